@@ -1,0 +1,81 @@
+"""The axes of a problem: grouping by them, and naming those that differ."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import fields
+from typing import TypeVar
+
+from .ranking import Contest
+from .results import Problem
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+# Taken from the class, so that an axis added to it splits panels without a change here.
+AXES = tuple(field.name for field in fields(Problem) if field.name != "id")
+SIZE_AXES = ("sizes", "sizes_kind", "batch", "target_fill", "target_rows")
+
+_PHRASES = {
+    "op": "{}",
+    "device": "{}",
+    "dtype": "{}",
+    "pass_": "{}",
+    "sizes": "{}",
+    "sizes_kind": "{}",
+    "params": "{}",
+    "layout": "{} layout",
+    "timing": "{} timing",
+    "target_fill": "target fill {:g}",
+    "target_rows": "target rows {:,}",
+    "buckets": "bucket limit {}",
+}
+
+
+def grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Groups in order of first appearance."""
+    groups: dict[K, list[T]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
+    return groups
+
+
+def other_than(*axes: str) -> list[str]:
+    return [axis for axis in AXES if axis not in axes]
+
+
+def values(problem: Problem, axes: Iterable[str]) -> tuple[Hashable, ...]:
+    return tuple(getattr(problem, axis) for axis in axes)
+
+
+def alike(contests: Iterable[Contest], axes: Sequence[str]) -> list[list[Contest]]:
+    """Groups of contests that agree on all of `axes`."""
+    return list(grouped(contests, lambda contest: values(contest.problem, axes)).values())
+
+
+def varying(problems: Collection[Problem], axes: Iterable[str]) -> list[str]:
+    """Those of `axes` that take more than one value, not counting "does not apply"."""
+    return [
+        axis for axis in axes if len({getattr(problem, axis) for problem in problems} - {None}) > 1
+    ]
+
+
+def describe(problem: Problem, axes: Iterable[str]) -> str:
+    """For example "dim 256, end-to-end timing"."""
+    return ", ".join(
+        _PHRASES.get(axis, axis + " {}").format(value)
+        for axis in axes
+        if (value := getattr(problem, axis)) not in (None, "")
+    )
+
+
+def joined(*parts: str) -> str:
+    return ", ".join(part for part in parts if part)
+
+
+def unambiguous(labels: Sequence[str], contests: Sequence[Contest]) -> list[str]:
+    """Adds the problem's id to equal labels: a newer harness may know axes that this does not."""
+    uses = Counter(labels)
+    return [
+        joined(label, f"problem {contest.problem.id}") if uses[label] > 1 else label
+        for label, contest in zip(labels, contests, strict=True)
+    ]

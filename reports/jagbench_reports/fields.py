@@ -1,0 +1,102 @@
+"""Typed access to a JSON object, with errors that say where the bad value is."""
+
+import json
+from collections.abc import Sequence
+from typing import NoReturn, TypeVar
+
+from .errors import InputError
+from .text import printable
+
+T = TypeVar("T")
+
+# Wider than any real count, time or rate, and narrow enough that ratios and log axes stay finite.
+SMALLEST, LARGEST = 1e-30, 1e30
+
+
+class Fields:
+    """The `maybe_` readers give None for a key that is null or absent; the others refuse it."""
+
+    def __init__(self, value: object, where: str) -> None:
+        if not isinstance(value, dict):
+            raise InputError(f"{where}: expected a JSON object")
+        self._values: dict[str, object] = value
+        self._where = where
+
+    def refuse(self, key: str, expected: str) -> NoReturn:
+        if key not in self._values:
+            raise InputError(f'{self._where}: "{key}" is missing')
+        got = json.dumps(self._values[key])
+        got = got if len(got) <= 40 else got[:37] + "..."
+        raise InputError(f'{self._where}: "{key}" must be {expected}, not {got}')
+
+    def _required(self, key: str, value: T | None, expected: str) -> T:
+        if value is None:
+            self.refuse(key, expected)
+        return value
+
+    def maybe_text(self, key: str) -> str | None:
+        value = self._values.get(key)
+        if value is None:
+            return None
+        return printable(value) if isinstance(value, str) else self.refuse(key, "a string")
+
+    def text(self, key: str) -> str:
+        return self._required(key, self.maybe_text(key), "a string")
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        value = self.text(key)
+        return value if value in choices else self.refuse(key, f"one of {', '.join(choices)}")
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        value = self._values.get(key) or []
+        if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
+            self.refuse(key, "a list of strings")
+        return tuple(value)
+
+    def maybe_number(self, key: str) -> float | None:
+        value = self._values.get(key)
+        if value is None:
+            return None
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            self.refuse(key, "a number")
+        if value != 0 and not SMALLEST <= value <= LARGEST:
+            self.refuse(key, f"0 or a number from {SMALLEST:g} to {LARGEST:g}")
+        return value
+
+    def number(self, key: str) -> float:
+        return self._required(key, self.maybe_number(key), "a number")
+
+    def positive(self, key: str) -> float:
+        return self.number(key) or self.refuse(key, "above 0")
+
+    def maybe_count(self, key: str) -> int | None:
+        value = self.maybe_number(key)
+        if value is None:
+            return None
+        return int(value) if value == int(value) else self.refuse(key, "a whole number")
+
+    def count(self, key: str) -> int:
+        return self._required(key, self.maybe_count(key), "a whole number")
+
+    def count_or(self, key: str, word: str) -> int | str:
+        return word if self._values.get(key) == word else self.count(key)
+
+    def maybe_flag(self, key: str) -> bool | None:
+        value = self._values.get(key)
+        if value is None or isinstance(value, bool):
+            return value
+        return self.refuse(key, "true or false")
+
+    def child(self, key: str) -> "Fields":
+        """The object under `key`; an empty one when there is none."""
+        value = self._values.get(key)
+        return Fields({} if value is None else value, f'{self._where}: "{key}"')
+
+    def assignments(self) -> str:
+        """The whole object as `name=JSON` words, the same whatever the order of its keys."""
+        return printable(
+            " ".join(
+                f"{name}={json.dumps(value, sort_keys=True, ensure_ascii=False)}"
+                for name, value in sorted(self._values.items())
+            )
+        )

@@ -1,0 +1,152 @@
+"""The opening sentences. Each counts or quotes cells that the tables below it show."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from . import axes, text
+from .panels import fill_panels
+from .ranking import Contest
+from .study import Study
+
+# A count or a mean across any of these would describe no machine and no way of working.
+NEVER_POOLED = ("run", "host", "device", "timing")
+
+
+@dataclass(frozen=True)
+class Findings:
+    scope: str  # Empty when the study has only one.
+    sentences: Sequence[str]
+
+
+def findings(study: Study) -> list[Findings]:
+    scope = [axis for axis in study.varying if axis in NEVER_POOLED]
+    groups = (
+        Findings(axes.describe(group[0].problem, scope), _sentences(study, group))
+        for group in axes.alike(study.contests, NEVER_POOLED)
+    )
+    return [group for group in groups if group.sentences]
+
+
+def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
+    contested = [each for each in contests if len(each.measured) > 1]
+    real = [each for each in contested if each.problem.is_real]
+    judged = real or contested
+    where = "On real sizes" if real else "On generated sizes"
+    sentences: list[str | None] = []
+    wins = Counter(name for each in judged for name in each.fastest)
+    if wins:
+        sentences.append(_tally(where, "fastest", wins, len(judged)))
+    challenger = _challenger(study, judged, wins)
+    if challenger:
+        sentences.append(_speed_range(study, judged, challenger, where))
+        sentences.append(_fill_trend(study, contests, challenger))
+    sentences.append(_memory(study, judged, where))
+    sentences.append(_out_of_memory(contests))
+    return [sentence for sentence in sentences if sentence]
+
+
+def _challenger(study: Study, contests: Sequence[Contest], wins: Counter[str]) -> str | None:
+    """The baseline's best rival: by wins, then by mean speed-up."""
+    merits = {}
+    for name in study.backends:
+        ratios = [ratio for each in contests if (ratio := each.speedup(name, study.baseline))]
+        if ratios and name != study.baseline:
+            merits[name] = (wins[name], geometric_mean(ratios))
+    return max(merits, key=lambda name: merits[name], default=None)
+
+
+def _tally(where: str, quality: str, wins: Counter[str], total: int) -> str:
+    ranks = axes.grouped(wins.most_common(), lambda entry: entry[1])
+    (most, leaders), *others = (
+        (count, [name for name, _ in entries]) for count, entries in ranks.items()
+    )
+    verb = "was" if len(leaders) == 1 else "were each"
+    rest = "".join(f"; {text.listed(names)} in {count}" for count, names in others)
+    if total == 1:
+        outcome = f"was {quality}" if len(leaders) == 1 else f"tied for {quality}"
+        return f"{where}, {text.listed(leaders)} {outcome} in the one problem compared."
+    return (
+        f"{where}, {text.listed(leaders)} {verb} {quality} or tied for {quality} "
+        f"in {most} of {total} problems{rest}."
+    )
+
+
+def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where: str) -> str:
+    ratios = {
+        each.problem: ratio for each in contests if (ratio := each.speedup(backend, study.baseline))
+    }
+    ranked = sorted(ratios, key=lambda problem: ratios[problem])
+    low, high = (
+        f"{text.factor(ratios[problem])} ({study.title(problem)})"
+        for problem in (ranked[0], ranked[-1])
+    )
+    opening = f"{where}, the speed-up of {backend} over {study.baseline}"
+    if len(ranked) == 1:
+        return f"{opening} was {low}."
+    mean = text.factor(geometric_mean(ratios.values()))
+    return f"{opening} was {mean} (geometric mean of {len(ranked)} problems), from {low} to {high}."
+
+
+def _fill_trend(study: Study, contests: Sequence[Contest], backend: str) -> str | None:
+    """Compares the two ends of the fill axis, over the same series at both."""
+    in_scope = {each.problem for each in contests}
+    spans: dict[tuple[float, float], list[tuple[float, float]]] = {}
+    for panel in (panel for op in study.ops for panel in fill_panels(study, op)):
+        points = [
+            (each.problem.target_fill or 0, ratio)
+            for each in panel.contests
+            if each.problem in in_scope and (ratio := each.speedup(backend, study.baseline))
+        ]
+        if len(points) > 1:
+            (even, first), (ragged, last) = points[0], points[-1]
+            spans.setdefault((even, ragged), []).append((first, last))
+    if not spans:
+        return None
+    (even, ragged), ends = max(spans.items(), key=lambda entry: len(entry[1]))
+    at_even, at_ragged = (text.factor(geometric_mean(end)) for end in zip(*ends, strict=True))
+    basis = f"geometric mean of {len(ends)} series" if len(ends) > 1 else "one series"
+    return (
+        f"As generated sizes grew more ragged, the speed-up of {backend} over {study.baseline} "
+        f"went from {at_even} at fill {even:g} to {at_ragged} at fill {ragged:g} ({basis})."
+    )
+
+
+def _memory(study: Study, contests: Sequence[Contest], where: str) -> str | None:
+    sized = [each for each in contests if len(each.peaks) > 1]
+    if not sized:
+        return None
+    wins = Counter(name for each in sized for name in each.smallest)
+    tally = _tally(where, "smallest", wins, len(sized))
+    savings = {
+        each.problem: ratio
+        for each in sized
+        if study.baseline not in each.smallest
+        and (ratio := each.saving(each.smallest[0], study.baseline))
+    }
+    if not savings:
+        return tally
+    worst = max(savings, key=lambda problem: savings[problem])
+    return (
+        f"{tally} At worst, {study.baseline} took {text.factor(savings[worst])} the memory of "
+        f"the smallest ({study.title(worst)})."
+    )
+
+
+def _out_of_memory(contests: Sequence[Contest]) -> str | None:
+    needs = axes.grouped(
+        (
+            (name, cell.needed_bytes)
+            for each in contests
+            for name, cell in each.cells.items()
+            if cell.needed_bytes
+        ),
+        lambda need: need[0],
+    )
+    parts = [
+        f"{name} in {text.counted(len(group), 'problem')} "
+        f"(it needed up to {text.size(max(needed for _, needed in group))})"
+        for name, group in needs.items()
+    ]
+    return f"The memory limit ruled out {text.listed(parts)}." if parts else None

@@ -1,0 +1,191 @@
+"""Reads results folders."""
+
+import codecs
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from .errors import InputError
+from .fields import Fields
+from .results import (
+    FORMAT,
+    RESULTS_FILE,
+    RUN_FILE,
+    SIZES_KINDS,
+    STATUSES,
+    Batch,
+    Build,
+    Cell,
+    Machine,
+    Measurement,
+    Problem,
+    Run,
+)
+
+
+def load_runs(folders: Sequence[Path]) -> list[Run]:
+    """One run a folder. A folder that is named twice is read once."""
+    distinct: dict[str, Path] = {}
+    for folder in folders:
+        distinct.setdefault(os.path.realpath(folder), folder)
+    runs = []
+    for number, folder in enumerate(distinct.values(), start=1):
+        try:
+            runs.append(_load_run(folder, number))
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename or folder}: {error.strerror}") from error
+    if not any(run.cells for run in runs):
+        files = ", ".join(str(run.folder / RESULTS_FILE) for run in runs)
+        raise InputError(f"no cells in {files}; run the sweep again to measure them")
+    return runs
+
+
+def _load_run(folder: Path, number: int) -> Run:
+    if not folder.exists():
+        raise InputError(f"no such folder: {folder}")
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; give the folder that holds {RUN_FILE}")
+    path = folder / RUN_FILE
+    if not path.is_file():
+        raise InputError(f"no {RUN_FILE} in {folder}; give the --out folder of a sweep")
+    header = Fields(_parse(path.read_bytes(), str(path)), str(path))
+    version = header.count("format")
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this jagbench reads format {FORMAT}; "
+            "use a newer jagbench"
+        )
+    if version != FORMAT:
+        header.refuse("format", str(FORMAT))
+    spec, machine, build = header.child("spec"), header.child("machine"), header.child("build")
+    cells, warnings = _load_cells(folder / RESULTS_FILE, number)
+    return Run(
+        number=number,
+        folder=folder,
+        name=spec.maybe_text("name") or "",
+        description=spec.maybe_text("description") or "",
+        baseline=spec.maybe_text("baseline") or "padded",
+        created=header.maybe_text("created"),
+        command=header.texts("command"),
+        seed=header.maybe_count("seed"),
+        planned_cells=header.maybe_count("cells"),
+        machine=Machine(
+            host=machine.maybe_text("host"),
+            cpu=machine.maybe_text("cpu"),
+            cores=machine.maybe_count("cores"),
+            memory_bytes=machine.maybe_count("memory_bytes"),
+            cache_bytes=machine.maybe_count("cache_bytes"),
+            os=machine.maybe_text("os"),
+            simd=machine.maybe_text("simd"),
+        ),
+        build=Build(
+            version=build.maybe_text("version"),
+            commit=build.maybe_text("commit"),
+            compiler=build.maybe_text("compiler"),
+            type=build.maybe_text("type"),
+        ),
+        cells=tuple(cells),
+        warnings=tuple(warnings),
+    )
+
+
+def _parse(data: bytes, where: str) -> object:
+    try:
+        return json.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where}: not valid JSON") from error
+
+
+def _load_cells(path: Path, run: int) -> tuple[list[Cell], list[str]]:
+    if not path.is_file():
+        return [], []
+    lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
+    cells: dict[tuple[Problem, str], Cell] = {}
+    warnings = []
+    repeats = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        where = f"{path}:{number}"
+        try:
+            value = _parse(line, where)
+        except InputError:
+            # A line that has its newline was written whole, so only the last can be cut short.
+            if number < len(lines):
+                raise
+            warnings.append(f"{where}: ignored a half-written last line")
+            continue
+        cell = _cell(Fields(value, where), run)
+        key = (cell.problem, cell.backend)
+        if key in cells:
+            repeats.append(where)
+        cells[key] = cell
+    if repeats:
+        more = f" (and {len(repeats) - 1} more)" if len(repeats) > 1 else ""
+        warnings.append(f"{repeats[0]}{more}: repeats an earlier cell; the last result is used")
+    return list(cells.values()), warnings
+
+
+def _cell(line: Fields, run: int) -> Cell:
+    status = line.choice("status", STATUSES)
+    drawn = status == "ok" or line.maybe_number("fill") is not None
+    return Cell(
+        problem=_problem(line, run),
+        backend=line.text("backend"),
+        batch=_batch(line) if drawn else None,
+        status=status,
+        reason=line.maybe_text("reason") or "",
+        needed_bytes=line.maybe_count("needed_bytes") if status == "skipped" else None,
+        measured=_measurement(line) if status == "ok" else None,
+    )
+
+
+def _problem(line: Fields, run: int) -> Problem:
+    return Problem(
+        run=run,
+        host=line.text("host"),
+        id=line.text("problem"),
+        op=line.text("op"),
+        device=line.text("device"),
+        dtype=line.text("dtype"),
+        pass_=line.text("pass"),
+        layout=line.text("layout"),
+        timing=line.text("timing"),
+        sizes=line.text("sizes"),
+        sizes_kind=line.choice("sizes_kind", SIZES_KINDS),
+        batch=line.count_or("batch", "all"),
+        target_fill=line.maybe_number("target_fill"),
+        target_rows=line.maybe_count("target_rows"),
+        dim=line.count("dim"),
+        threads=line.count("threads"),
+        params=line.child("params").assignments(),
+        seed=line.count("seed"),
+        buckets=line.count("buckets"),
+    )
+
+
+def _batch(line: Fields) -> Batch:
+    return Batch(
+        items=line.count("items"),
+        rows=line.count("rows"),
+        longest=line.count("longest"),
+        fill=line.number("fill"),
+    )
+
+
+def _measurement(line: Fields) -> Measurement:
+    return Measurement(
+        time_ns=line.positive("time_ns"),
+        time_low_ns=line.positive("time_low_ns"),
+        time_high_ns=line.positive("time_high_ns"),
+        rows_per_s=line.number("rows_per_s"),
+        gb_per_s=line.maybe_number("gb_per_s"),
+        gflop_per_s=line.maybe_number("gflop_per_s"),
+        peak_bytes=line.maybe_count("peak_bytes"),
+        padding_bytes=line.maybe_count("padding_bytes"),
+        workspace_bytes=line.maybe_count("workspace_bytes"),
+        launches=line.maybe_count("launches"),
+        checked_share=line.maybe_number("checked_share"),
+        fits_in_cache=line.maybe_flag("fits_in_cache"),
+    )

@@ -1,0 +1,120 @@
+"""Results format 1, as the rest of the package sees it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+FORMAT = 1
+RUN_FILE = "run.json"
+RESULTS_FILE = "results.jsonl"
+STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
+FAILURES = ("wrong", "crashed", "timeout")
+STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
+SIZES_KINDS = ("generator", "workload", "file")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What the backends were asked to do. Only cells with equal problems may be compared."""
+
+    run: int  # Counts from 1, in the order of the command line.
+    host: str
+    id: str
+    op: str
+    device: str
+    dtype: str
+    pass_: str
+    layout: str
+    timing: str
+    sizes: str
+    sizes_kind: str
+    batch: int | str
+    target_fill: float | None
+    target_rows: int | None
+    dim: int
+    threads: int
+    params: str  # Canonical text, so that a problem can be a key.
+    seed: int
+    buckets: int
+
+    @property
+    def is_real(self) -> bool:
+        return self.sizes_kind != "generator"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The sizes that were drawn."""
+
+    items: int
+    rows: int
+    longest: int
+    fill: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The figures of an `ok` cell. None is unknown."""
+
+    time_ns: float
+    time_low_ns: float
+    time_high_ns: float
+    rows_per_s: float
+    gb_per_s: float | None
+    gflop_per_s: float | None
+    peak_bytes: int | None
+    padding_bytes: int | None
+    workspace_bytes: int | None
+    launches: int | None
+    checked_share: float | None
+    fits_in_cache: bool | None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One backend on one problem."""
+
+    problem: Problem
+    backend: str
+    batch: Batch | None  # None when a generator could not reach the fill.
+    status: str
+    reason: str
+    needed_bytes: int | None  # Only when skipped for memory.
+    measured: Measurement | None  # Only when ok, whatever else the line holds.
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: str | None
+    cpu: str | None
+    cores: int | None
+    memory_bytes: int | None
+    cache_bytes: int | None
+    os: str | None
+    simd: str | None
+
+
+@dataclass(frozen=True)
+class Build:
+    version: str | None
+    commit: str | None
+    compiler: str | None
+    type: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One results folder."""
+
+    number: int
+    folder: Path
+    name: str
+    description: str
+    baseline: str
+    created: str | None
+    command: tuple[str, ...]
+    seed: int | None
+    planned_cells: int | None
+    machine: Machine
+    build: Build
+    cells: tuple[Cell, ...]
+    warnings: tuple[str, ...]

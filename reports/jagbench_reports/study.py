@@ -1,0 +1,109 @@
+"""All the runs of one report, and what every section needs to know about them."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from . import axes, text
+from .errors import InputError
+from .ranking import Contest
+from .results import STRATEGIES, Cell, Problem, Run
+
+
+class Study:
+    """Runs side by side. The run and the host are axes of a problem, so none are pooled."""
+
+    def __init__(self, runs: Sequence[Run], baseline: str | None = None) -> None:
+        self.runs = runs
+        self.cells = [cell for run in runs for cell in run.cells]
+        self.backends = _in_order(self.cells)
+        self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
+        self.contests = [
+            Contest(problem, self._by_backend(cells))
+            for problem, cells in axes.grouped(self.cells, lambda cell: cell.problem).items()
+        ]
+        self.ops = axes.grouped(self.contests, lambda contest: contest.problem.op)
+        problems = [contest.problem for contest in self.contests]
+        self._entrants = {run.number: _in_order(run.cells) for run in runs}
+        self._short_names = _short_names(problems)
+        # Each op has parameters of its own, so they are a difference only within an op.
+        self._params_vary = {
+            op: len({contest.problem.params for contest in contests}) > 1
+            for op, contests in self.ops.items()
+        }
+        settings = axes.other_than("op", "params", "sizes", "sizes_kind", "target_fill")
+        self.varying = axes.varying(problems, settings)
+        self.shared = [axis for axis in settings if axis not in self.varying]
+
+    def _known(self, backend: str) -> str:
+        if backend in self.backends:
+            return backend
+        nearest = difflib.get_close_matches(backend.lower(), self.backends, n=1, cutoff=0)[0]
+        raise InputError(
+            f"unknown --baseline '{backend}'; did you mean '{nearest}'? "
+            f"These results have: {', '.join(self.backends)}"
+        )
+
+    def _by_backend(self, cells: list[Cell]) -> dict[str, Cell]:
+        ordered = sorted(cells, key=lambda cell: self.backends.index(cell.backend))
+        return {cell.backend: cell for cell in ordered}
+
+    def gaps(self, contest: Contest) -> list[str]:
+        """The backends of the contest's run that one of its rankings lacks, each with why."""
+        gaps = []
+        for name in self._entrants[contest.problem.run]:
+            cell = contest.cells.get(name)
+            if cell is None:
+                gaps.append(f"{name} (not run)")
+            elif cell.needed_bytes:
+                gaps.append(f"{name} (skipped: would need {text.size(cell.needed_bytes)})")
+            elif cell.measured is None:
+                gaps.append(f"{name} ({cell.status})")
+            elif name not in contest.peaks:
+                gaps.append(f"the memory of {name} (unknown)")
+        return gaps
+
+    def cache_bytes(self, problem: Problem) -> int | None:
+        """The last-level cache, if run.json describes the processor that ran this problem."""
+        machine = self.runs[problem.run - 1].machine
+        described = problem.host == machine.host and problem.device == "cpu"
+        return machine.cache_bytes if described else None
+
+    def op_name(self, problem: Problem) -> str:
+        return axes.joined(problem.op, problem.params if self._params_vary[problem.op] else "")
+
+    def sizes_name(self, problem: Problem) -> str:
+        return self._short_names.get((problem.sizes, problem.sizes_kind), problem.sizes)
+
+    def source(self, problem: Problem) -> str:
+        """For example "lognormal, target fill 0.5"."""
+        return axes.joined(self.sizes_name(problem), axes.describe(problem, ["target_fill"]))
+
+    def setting(self, problem: Problem) -> str:
+        """The problem's values on the other axes that vary in this study."""
+        return axes.describe(problem, self.varying)
+
+    def title(self, problem: Problem) -> str:
+        return axes.joined(
+            f"{self.op_name(problem)} on {self.source(problem)}", self.setting(problem)
+        )
+
+
+def _in_order(cells: Sequence[Cell]) -> list[str]:
+    names = {cell.backend for cell in cells}
+    return [name for name in STRATEGIES if name in names] + sorted(names.difference(STRATEGIES))
+
+
+def _short_names(problems: Sequence[Problem]) -> dict[tuple[str, str], str]:
+    """A file goes by its base name, unless another source has the same one."""
+    names = {
+        (problem.sizes, problem.sizes_kind): PurePosixPath(problem.sizes).name
+        for problem in problems
+    }
+    uses = Counter(names.values())
+    return {
+        (sizes, kind): name if name and uses[name] == 1 else f"{sizes} (file)"
+        for (sizes, kind), name in names.items()
+        if kind == "file"
+    }

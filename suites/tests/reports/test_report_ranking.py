@@ -1,0 +1,87 @@
+"""The tie rule, and the sentences that are computed from it."""
+
+import pytest
+
+from jagbench_reports import text
+from jagbench_reports.findings import findings
+from synthetic import at_fill, cell, out_of_memory, study_of
+
+
+@pytest.mark.parametrize(
+    ("time_ns", "low_ns", "ties"),
+    [(1050, 1040, True), (1051, 1040, False), (2000, 1010, True), (2000, 1011, False)],
+)
+def test_time_ties_within_five_percent_or_by_overlap(tmp_path, time_ns, low_ns, ties):
+    cells = [cell("loop", time_ns, time_low_ns=low_ns), cell("jagged", 1000, time_high_ns=1010)]
+    (contest,) = study_of(tmp_path, cells).contests
+    assert contest.fastest == (["jagged", "loop"] if ties else ["jagged"])
+
+
+def test_memory_ties_within_five_percent_and_unknown_never_wins(tmp_path):
+    peaks = {"padded": 1051, "loop": 1050, "jagged": 1000, "plugin": None}
+    cells = [cell(name, peak_bytes=peak) for name, peak in peaks.items()]
+    (contest,) = study_of(tmp_path, cells).contests
+    assert contest.smallest == ["jagged", "loop"]
+    assert contest.saving("jagged", "padded") == 1.051
+    assert contest.saving("jagged", "plugin") is None
+
+
+@pytest.mark.parametrize("status", ["wrong", "unsupported", "skipped", "crashed", "timeout"])
+def test_only_ok_cells_are_ranked_even_if_others_carry_figures(tmp_path, status):
+    cells = [cell("padded", 1, peak_bytes=1, status=status), cell("jagged")]
+    (contest,) = study_of(tmp_path, cells).contests
+    assert contest.fastest == contest.smallest == ["jagged"]
+    assert contest.speedup("jagged", "padded") is None
+
+
+def test_findings_quote_the_data(tmp_path):
+    cells = [
+        cell("padded", 8000, peak_bytes=48_000_000),
+        cell("jagged", 1000),
+        cell("padded", 500, op="sum"),
+        cell("jagged", 1000, op="sum"),
+        cell("padded", 1000, **at_fill(1)),
+        cell("jagged", 1000, **at_fill(1)),
+        cell("padded", 9000, **at_fill(0.1)),
+        cell("jagged", 1000, **at_fill(0.1)),
+        out_of_memory("padded", 5_000_000_000, **at_fill(0.01)),
+        cell("jagged", 1000, **at_fill(0.01)),
+    ]
+    ((speed, spread, trend, memory, limit),) = (
+        group.sentences for group in findings(study_of(tmp_path, cells))
+    )
+    assert "jagged and padded were each fastest or tied for fastest in 1 of 2 problems" in speed
+    assert "2.00× (geometric mean of 2 problems), from 0.500× (sum on ud-ewt) to 8.00×" in spread
+    assert "from 1.00× at fill 1 to 9.00× at fill 0.1" in trend
+    assert "in 2 of 2 problems; padded in 1. At worst, padded took 3.00×" in memory
+    assert "padded in 1 problem (it needed up to 5.00 GB)" in limit
+
+
+@pytest.mark.parametrize("change", [{"host": "beta"}, {"timing": "end-to-end"}, {"device": "cuda"}])
+def test_findings_are_not_pooled(tmp_path, change):
+    cells = [cell("padded", 2000), cell(), cell("padded", 8000, **change), cell(**change)]
+    first, second = findings(study_of(tmp_path, cells))
+    assert "was 2.00×" in first.sentences[1]
+    assert "was 8.00×" in second.sentences[1]
+    assert next(iter(change.values())) in second.scope
+
+
+def test_a_lone_backend_is_not_called_a_winner(tmp_path):
+    assert findings(study_of(tmp_path, [cell()])) == []
+
+
+@pytest.mark.parametrize(
+    ("show", "value", "shown"),
+    [
+        (text.duration, 999.4, "999 ns"),
+        (text.duration, 999.6, "1.00 µs"),
+        (text.duration, 4.2e12, "4,200 s"),
+        (text.size, 0, "0 B"),
+        (text.size, None, "unknown"),
+        (text.size, 16_777_216, "16.8 MB"),
+        (text.factor, 9.996, "10.0×"),
+        (text.share, 0.99999, "99.9%"),
+    ],
+)
+def test_numbers_round_into_the_right_unit(show, value, shown):
+    assert show(value) == shown
