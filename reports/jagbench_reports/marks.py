@@ -1,0 +1,36 @@
+"""Each backend's colour and marker, the same in every plot and table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mark:
+    colour: str
+    marker: str  # matplotlib's name for the shape.
+    glyph: str  # The same shape as a character.
+    dashes: tuple[float, ...]  # On and off, in line widths; empty for a solid line.
+
+
+# Okabe and Ito's colours. The last three lines often coincide and are drawn in this order, so
+# each has gaps through which the earlier ones show.
+_STRATEGIES = {
+    "padded": Mark("#D55E00", "s", "■", ()),
+    "bucketed": Mark("#E69F00", "D", "◆", ()),
+    "loop": Mark("#CC79A7", "v", "▼", ()),
+    "foreach": Mark("#009E73", "^", "▲", (4, 4)),
+    "jagged": Mark("#0072B2", "o", "●", (2, 2)),
+}
+# The rest of Okabe and Ito's, then Paul Tol's muted ones. The two lengths share no factor, so a
+# pair of colour and shape repeats only after 30 plug-ins. U+FE0E asks for text, not an emoji.
+_COLOURS = ("#000000", "#56B4E9", "#882255", "#999933", "#332288", "#777777")
+_SHAPES = (("P", "✚"), ("X", "✖\ufe0e"), ("*", "★"), ("<", "◀\ufe0e"), (">", "▶\ufe0e"))
+
+
+def marks_for(backends: Sequence[str]) -> dict[str, Mark]:
+    plugins = [name for name in backends if name not in _STRATEGIES]
+    marks = _STRATEGIES | {
+        name: Mark(_COLOURS[i % len(_COLOURS)], *_SHAPES[i % len(_SHAPES)], (1, 2 + i % 3))
+        for i, name in enumerate(plugins)
+    }
+    return {name: marks[name] for name in backends}

@@ -1,0 +1,1 @@
+"""matplotlib figures. Nothing here knows of HTML, and nothing uses pyplot."""

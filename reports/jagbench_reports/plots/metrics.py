@@ -1,0 +1,79 @@
+"""What a plot can show of a cell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from .. import text
+from ..ranking import Contest
+
+
+@dataclass(frozen=True)
+class Point:
+    value: float
+    low: float
+    high: float
+    needed_only: bool = False  # The cell did not run: this is what it would have taken.
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    axis_label: str
+    tick: Callable[[float], str]
+    # None when there is nothing to draw. That includes 0, which a log axis has no place for.
+    point: Callable[[Contest, str], Point | None]
+
+    def points(self, contests: Sequence[Contest]) -> list[Point]:
+        return [
+            point for each in contests for name in each.cells if (point := self.point(each, name))
+        ]
+
+
+def _speed(contest: Contest, backend: str, value: float) -> Point:
+    """A quantity that is inversely proportional to time, with the time's interval."""
+    measured = contest.measured[backend]
+    work = value * measured.time_ns
+    return Point(value, work / measured.time_high_ns, work / measured.time_low_ns)
+
+
+def _throughput(contest: Contest, backend: str) -> Point | None:
+    measured = contest.measured.get(backend)
+    if not measured or not measured.rows_per_s:
+        return None
+    return _speed(contest, backend, measured.rows_per_s)
+
+
+def _memory(contest: Contest, backend: str) -> Point | None:
+    if peak := contest.peaks.get(backend):
+        return Point(peak, peak, peak)
+    cell = contest.cells.get(backend)
+    if cell and (needed := cell.needed_bytes):
+        return Point(needed, needed, needed, needed_only=True)
+    return None
+
+
+THROUGHPUT = Metric(
+    "Throughput",
+    "Real rows per second (higher is better)",
+    partial(text.rate, exact=True),
+    _throughput,
+)
+MEMORY = Metric(
+    "Peak memory", "Peak memory (lower is better)", partial(text.size, exact=True), _memory
+)
+
+
+def relative_speed(contests: Sequence[Contest], baseline: str) -> Metric:
+    """Speed against the baseline; against the fastest if that would leave a problem undrawn."""
+    has_baseline = all(baseline in each.measured for each in contests if each.measured)
+
+    def point(contest: Contest, backend: str) -> Point | None:
+        if backend not in contest.measured:
+            return None
+        ratio = contest.speedup(backend, baseline if has_baseline else contest.fastest[0])
+        return _speed(contest, backend, ratio) if ratio else None
+
+    name = f"Speed-up over {baseline}" if has_baseline else "Speed relative to the fastest"
+    label = f"{name} (higher is better)" if has_baseline else f"{name} (1× is best)"
+    return Metric(name, label, lambda value: f"{value:g}×", point)
