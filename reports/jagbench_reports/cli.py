@@ -1,0 +1,83 @@
+"""The command line of `jagbench report`."""
+
+import argparse
+import importlib
+import json
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .errors import InputError
+from .load import load_runs
+from .output import destination, write_atomically
+from .study import Study
+from .text import listed, printable
+
+_LIBRARIES = {"matplotlib": "matplotlib.figure", "Jinja2": "jinja2"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    parser = _Parser(
+        prog="jagbench report",
+        description="Write one self-contained HTML report of one or more sweeps.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a sweep's --out")
+    parser.add_argument("--out", metavar="FILE", help="default: report.html in the first DIR")
+    parser.add_argument("--baseline", metavar="NAME", help="default: that of the first DIR")
+    parser.add_argument("--json", action="store_true", help='print {"report": PATH}')
+    try:
+        options = parser.parse_args(arguments)
+        path = _write_report(options.folders, options.out, options.baseline)
+    except InputError as error:
+        _say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    # As bytes, because a path need not be valid in the locale's encoding.
+    line = json.dumps({"report": str(path)}) if options.json else path
+    sys.stdout.buffer.write(os.fsencode(line) + b"\n")
+    return 0
+
+
+def _write_report(folders: Sequence[Path], out: str | None, baseline: str | None) -> Path:
+    runs = load_runs(folders)
+    study = Study(runs, baseline)
+    path = destination(out, runs)
+    _import_libraries()
+    from .page import render
+
+    write_atomically(path, render(study))
+    for run in runs:
+        for warning in run.warnings:
+            _say(f"warning: {warning}")
+    return path
+
+
+def _import_libraries() -> None:
+    # Notebooks export a backend that this interpreter may lack, and matplotlib then fails to load.
+    os.environ.pop("MPLBACKEND", None)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    missing = []
+    for package, module in _LIBRARIES.items():
+        try:
+            importlib.import_module(module)
+        except ImportError:
+            missing.append(package)
+    if missing:
+        command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+        raise InputError(f"the report needs {listed(missing)}; install with: {command}")
+
+
+def _say(message: str) -> None:
+    print(f"jagbench: {printable(message)}", file=sys.stderr)

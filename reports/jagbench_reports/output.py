@@ -1,0 +1,46 @@
+"""Where the report goes, and getting it there whole."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+from .errors import InputError
+from .results import RESULTS_FILE, RUN_FILE, Run
+
+
+def destination(out: str | None, runs: Sequence[Run]) -> Path:
+    """The report's absolute path, with links followed so that writing keeps them."""
+    if out is not None and (not out or out.endswith(os.sep)):
+        raise InputError(f"--out must name a file, not '{out}'")
+    asked = runs[0].folder / "report.html" if out is None else Path(out)
+    path = Path(os.path.realpath(asked))
+    reserved = (RUN_FILE, RESULTS_FILE)
+    inputs = {os.path.realpath(run.folder / name) for run in runs for name in reserved}
+    # By name as well, to spare runs that are not part of this report.
+    if str(path) in inputs or asked.name.lower() in reserved or path.name.lower() in reserved:
+        raise InputError(f"will not write the report to {asked}: that file belongs to a run")
+    try:
+        if path.is_dir():
+            raise InputError(f"cannot write {asked}: it is a folder; --out names a file")
+        # Renaming over a device or a pipe would replace it.
+        if asked.exists() and not asked.is_file():
+            raise InputError(f"cannot write {asked}: it is not a regular file")
+    except OSError as error:
+        raise InputError(f"cannot write {asked}: {error.strerror}") from error
+    return path
+
+
+def write_atomically(path: Path, content: str) -> None:
+    draft = path.with_name(f".report-{uuid.uuid4().hex}.tmp")
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(content, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,34 @@
+"""The sections for look-up: tables of what was recorded, and the glossary."""
+
+from .. import axes
+from ..results import STATUSES
+from ..study import Study
+from . import Section
+
+
+def unmeasured(study: Study) -> Section:
+    """Failures first. Backends that share a problem, a status and a reason share a row."""
+    cells = [cell for each in study.contests for cell in each.cells.values() if not cell.measured]
+    cells.sort(key=lambda cell: STATUSES.index(cell.status))
+    rows = axes.grouped(
+        cells, lambda cell: (cell.problem, cell.status, cell.reason, cell.needed_bytes)
+    )
+    return Section("unmeasured", "Skipped and failed cells", {"rows": list(rows.values())})
+
+
+def cells(study: Study) -> Section:
+    titles = [study.title(each.problem) for each in study.contests]
+    rows = zip(axes.unambiguous(titles, study.contests), study.contests, strict=True)
+    return Section("cells", "All cells", {"problems": list(rows)})
+
+
+def provenance(study: Study) -> Section:
+    runs = [
+        (run, sorted({cell.problem.host for cell in run.cells} - {run.machine.host or ""}))
+        for run in study.runs
+    ]
+    return Section("provenance", "Machine, build and command", {"runs": runs})
+
+
+def glossary(study: Study) -> Section:
+    return Section("glossary", "Glossary")

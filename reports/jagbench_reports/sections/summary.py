@@ -1,0 +1,64 @@
+"""What was compared, what to beware of, and what was found."""
+
+from collections import Counter
+
+from .. import axes, text
+from ..findings import findings
+from ..results import FAILURES
+from ..study import Study
+from . import Section
+
+_FAILED = {"wrong": "gave a wrong result", "crashed": "crashed", "timeout": "timed out"}
+
+
+def summary(study: Study) -> Section:
+    problems = [contest.problem for contest in study.contests]
+    shares = [
+        cell.measured.checked_share
+        for cell in study.cells
+        if cell.measured and cell.measured.checked_share is not None
+    ]
+    shared = [axis for axis in study.shared if axis not in ("run", "host", "target_rows")]
+    return Section(
+        "summary",
+        "Summary",
+        {
+            "real": list(dict.fromkeys(study.sizes_name(p) for p in problems if p.is_real)),
+            "generators": list(dict.fromkeys(p.sizes for p in problems if not p.is_real)),
+            "fills": sorted({p.target_fill for p in problems if p.target_fill}, reverse=True),
+            "shared": axes.describe(problems[0], shared),
+            "statuses": Counter(cell.status for cell in study.cells),
+            "partly_checked": [share for share in shares if share < 1],
+            "cautions": _cautions(study),
+            "findings": findings(study),
+        },
+    )
+
+
+def _cautions(study: Study) -> list[str]:
+    cautions = []
+    failed = Counter((cell.backend, cell.status) for cell in study.cells if cell.status in FAILURES)
+    if failed:
+        parts = (
+            f"{backend} {_FAILED[status]} in {text.counted(count, 'cell')}"
+            for (backend, status), count in failed.items()
+        )
+        cautions.append(f"Failed, and left out of every ranking: {text.listed(parts)}.")
+    if not any(cell.measured for cell in study.cells):
+        cautions.append("No cell was measured, so nothing is ranked.")
+    elif not any(study.baseline in contest.measured for contest in study.contests):
+        cautions.append(
+            f"The baseline, {study.baseline}, was not measured, so there are no speed-ups. "
+            "Choose another with --baseline."
+        )
+    for run in study.runs:
+        name = f"Run {run.number}" if len(study.runs) > 1 else "This run"
+        if run.planned_cells and len(run.cells) < run.planned_cells:
+            cautions.append(
+                f"{name} is partial: it has {len(run.cells):,} of "
+                f"{text.counted(run.planned_cells, 'planned cell')}."
+            )
+        if (run.build.type or "").lower() == "debug":
+            cautions.append(f"{name} used a debug build, whose times say little about real use.")
+        cautions.extend(run.warnings)
+    return cautions

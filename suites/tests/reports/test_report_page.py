@@ -1,0 +1,112 @@
+"""The page, as a reader gets it."""
+
+from jagbench_reports.load import load_runs
+from jagbench_reports.page import render
+from jagbench_reports.study import Study
+from synthetic import Page, at_fill, cell, out_of_memory, study_of, unreachable, write_run
+
+
+def page_of(folder, *runs, baseline=None):
+    return Page(render(study_of(folder, *runs, baseline=baseline)))
+
+
+def test_page_is_whole_self_contained_and_repeatable(tmp_path):
+    sources = [{}, at_fill(1), at_fill(0.1)]
+    study = study_of(tmp_path, [cell(b, **each) for each in sources for b in ("padded", "jagged")])
+    html = render(study)
+    page = Page(html)
+    assert html == render(study)
+    assert len(page.images) == 5
+    assert all(image["alt"] for image in page.images)
+    links = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
+    assert {link for link in links if not link.startswith("data:")} == {
+        f"#{section}" for section in page.sections
+    }
+    assert "url(" not in html
+    assert "jagbench sweep quick --out 'my run'" in page.text("provenance")
+
+
+def test_winner_row_has_ties_ratios_and_gaps(tmp_path):
+    cells = [
+        cell("padded", 5000, peak_bytes=64_000_000, fits_in_cache=False),
+        cell("loop", 1, status="wrong", reason="y[0] is off"),
+        cell("foreach", 1020, peak_bytes=20_000_000),
+        cell("jagged", 1000),
+    ]
+    page = page_of(tmp_path, cells)
+    assert page.rows("workloads")[1:] == [
+        ["softmax", "jagged foreach (tie)", "5.00×†", "jagged", "4.00×"],
+        ["", "Not ranked: loop (wrong)."],
+    ]
+    assert "loop gave a wrong result in 1 cell" in page.text("summary")
+    assert page.rows("unmeasured")[1] == ["wrong", "loop", "softmax on ud-ewt", "y[0] is off"]
+    assert "loop" not in page.plot_labels
+
+
+def test_baseline_can_be_changed(tmp_path):
+    page = page_of(tmp_path, [cell("padded", 9000), cell("loop", 3000), cell()], baseline="loop")
+    heading, row = page.rows("workloads")
+    assert (heading[2], row[2]) == ("Speed-up over loop", "3.00×")
+
+
+def test_one_cell_with_unknown_counts_never_shows_them_as_zero(tmp_path):
+    unknown = ["peak_bytes", "padding_bytes", "workspace_bytes", "launches", "fits_in_cache"]
+    page = page_of(tmp_path, [cell("plugin", **dict.fromkeys(unknown))])
+    assert page.rows("cells")[2][7:12] == ["unknown"] * 5
+    assert page.rows("workloads")[1] == ["softmax", "plugin (unopposed)", "–", "unknown", "–"]
+    assert "The baseline, padded, was not measured" in page.text("summary")
+
+
+def test_run_with_no_ok_cell(tmp_path):
+    page = page_of(tmp_path, [out_of_memory("padded", 9_000_000_000), unreachable("jagged", 0.001)])
+    assert "No cell was measured" in page.text("summary")
+    assert "would need 9.00 GB" in page.text("unmeasured")
+    assert "cannot reach this fill" in page.text("unmeasured")
+    assert [image["alt"].split(" of ")[0] for image in page.images] == ["Peak memory"]
+
+
+def test_batch_of_empty_items_is_tabled_but_has_no_place_on_a_log_axis(tmp_path):
+    empty = dict.fromkeys(["rows", "longest", "fill", "rows_per_s", "peak_bytes"], 0)
+    page = page_of(tmp_path, [cell("padded", **empty), cell("jagged", **empty)])
+    assert "ops" not in page.sections
+    assert page.rows("cells")[2][7] == "0 B"
+
+
+def test_partial_run_says_what_is_missing(tmp_path):
+    write_run(tmp_path, [cell("padded"), cell("jagged"), cell("padded", op="sum")])
+    header = tmp_path / "run.json"
+    header.write_text(header.read_text().replace('"cells": 3', '"cells": 10'))
+    page = Page(render(Study(load_runs([tmp_path]))))
+    assert "partial: it has 3 of 10 planned cells" in page.text("summary")
+    assert "Not ranked: jagged (not run)" in page.text("workloads")
+
+
+def test_same_cell_in_two_runs_is_shown_twice(tmp_path):
+    page = page_of(tmp_path, [cell("padded", 2000), cell()], [cell("padded", 7000), cell()])
+    assert [row[2] for row in page.rows("workloads") if row[0] == "softmax"] == ["2.00×", "7.00×"]
+    assert {"ud-ewt, run 1", "ud-ewt, run 2"} <= set(page.plot_labels)
+
+
+def test_files_with_one_base_name_are_told_apart(tmp_path):
+    paths = ["a/sizes.txt", "b/sizes.txt", "c/other.txt"]
+    page = page_of(tmp_path, [cell(sizes=path, sizes_kind="file") for path in paths])
+    assert "a/sizes.txt (file), b/sizes.txt (file), other.txt" in page.text("summary")
+    assert "c/other.txt" in page.text("cells")
+
+
+def test_names_stay_text(tmp_path):
+    name = '_<u>$\\x$"{{1}}'
+    where = {"sizes": name, "sizes_kind": "file", "op": name, "host": name}
+    cells = [
+        cell(name, **where),
+        cell("a\x01\ud800", **where),
+        cell("loop", status="wrong", reason=name, **where),
+    ]
+    spec = {"name": name, "description": name, "baseline": name}
+    write_run(tmp_path, cells, spec=spec, command=[name, "\ud800"])
+    page = Page(render(Study(load_runs([tmp_path]))).encode().decode())
+    assert "u" not in {tag for tag, _ in page.tags}
+    assert all(set(image) == {"src", "alt"} and name in image["alt"] for image in page.images)
+    assert {name, "a\\x01\\ud800"} <= set(page.plot_labels)
+    for section in ("header", "summary", "workloads", "ops", "unmeasured", "cells", "provenance"):
+        assert name in page.text(section)
