@@ -1,0 +1,14 @@
+find_package(fmt 8 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(jagbench_impl STATIC ${sources})
+target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_compile_options(jagbench_impl PRIVATE -fno-math-errno)
+
+# Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
+# targets would multiply the build time, and its scalable ones cannot be kept in arrays.
+target_compile_definitions(jagbench_impl PRIVATE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")

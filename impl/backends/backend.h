@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "impl/kernels/kernel.h"
+#include "impl/ops/op.h"
+
+namespace jagbench {
+
+/// The resources and settings that a backend runs with.
+struct Context {
+  /// Everything that an execution holds comes from here.
+  Allocator allocator = default_allocator();
+  Threads threads{};
+  /// The most buckets that `bucketed` may use.
+  int64_t buckets = 8;
+};
+
+/// One problem on one backend. The steps are separate so that each can be timed.
+class Execution {
+ public:
+  virtual ~Execution() = default;
+
+  /// Brings the inputs into the backend's layout. A backend that can use them as they are keeps
+  /// them, and sees later writes; any other holds no reference to them afterwards.
+  virtual void load(const Values& inputs) = 0;
+  /// Allocates the outputs and the workspace. Once, after `load`.
+  virtual void plan() = 0;
+  /// Computes the outputs from the loaded inputs, as often as it is called.
+  virtual void run() = 0;
+
+  /// Views of the memory that `run` reads and writes, in the problem's order, with items in the
+  /// batch's order and no padding.
+  virtual Values inputs() const = 0;
+  virtual Values outputs() const = 0;
+
+  /// Kernel launches in the last `run`. Empty when the backend cannot tell.
+  virtual std::optional<int64_t> launches() const = 0;
+};
+
+struct Backend {
+  std::string name;
+  std::string summary;
+  /// Empty when the backend can run the problem.
+  std::function<std::optional<std::string>(const Problem&)> why_unsupported;
+  /// Does no work yet. The execution keeps its own copy of both arguments.
+  std::function<std::unique_ptr<Execution>(const Problem&, const Context&)> start;
+};
+
+const std::vector<Backend>& builtin_backends();
+
+/// Validates, loads, plans and runs, for callers who want only the outputs.
+Values call(const Backend& backend, const Op& op, const Values& inputs, const Params& params = {},
+            const Context& context = {});
+
+}  // namespace jagbench

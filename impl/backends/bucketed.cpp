@@ -1,0 +1,17 @@
+#include "impl/backends/buckets.h"
+#include "impl/backends/strategies.h"
+
+namespace jagbench::strategies {
+
+Backend bucketed() {
+  return strategy_backend("bucketed", "items sorted by length and padded bucket by bucket",
+                          [](const Problem& problem, const Context& context) {
+                            const auto cost = [&](int64_t rows) {
+                              return problem.op->item_flops(problem, rows);
+                            };
+                            return std::make_unique<PaddedLayout>(
+                                context, best_buckets(problem.lengths(), context.buckets, cost));
+                          });
+}
+
+}  // namespace jagbench::strategies

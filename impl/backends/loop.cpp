@@ -1,0 +1,32 @@
+#include "impl/backends/list_layout.h"
+#include "impl/backends/strategies.h"
+
+namespace jagbench::strategies {
+namespace {
+
+class Loop final : public ListLayout {
+ public:
+  using ListLayout::ListLayout;
+
+  int64_t launch_all(Kernel& kernel) override {
+    for (int64_t item = 0; item < batch_; ++item) {
+      for (size_t operand = 0; operand < lists_.size(); ++operand) {
+        const Tensor& tensor = lists_[operand].members()[static_cast<size_t>(item)];
+        segments_[operand].count = 1;
+        segments_[operand].base = tensor.data();
+        segments_[operand].uniform_rows = tensor.shape()[0];
+      }
+      kernel.launch({.operands = segments_, .first_item = item});
+    }
+    return batch_;
+  }
+};
+
+}  // namespace
+
+Backend loop() {
+  return strategy_backend("loop", "a list of tensors, one launch an item",
+                          std::make_unique<Loop, const Problem&, const Context&>);
+}
+
+}  // namespace jagbench::strategies

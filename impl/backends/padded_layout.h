@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "impl/backends/strategy.h"
+
+namespace jagbench {
+
+/// Items in groups. Group g is `order[ends[g - 1]]` up to `order[ends[g]]`.
+struct Grouping {
+  std::vector<int64_t> order;  ///< Empty for the batch's own order.
+  std::vector<int64_t> ends;
+};
+
+/// The layout of `padded` and `bucketed`: for each group, a dense tensor padded to its longest item
+/// and a mask; one launch a group. Kernels are told of no length, only of the mask.
+class PaddedLayout final : public Strategy {
+ public:
+  PaddedLayout(const Context& context, const Grouping& grouping);
+
+  void add_input(const Operand& operand, const Ragged& batch) override;
+  void add_output(const Operand& operand) override;
+  int64_t launch_all(Kernel& kernel) override;
+  Ragged view(size_t operand) const override;
+
+ private:
+  struct Group {
+    int64_t begin;
+    int64_t count;
+    std::vector<Tensor> blocks{};  ///< For each operand, (count * longest, ...).
+    std::vector<Tensor> masks{};
+    std::vector<Segments> segments{};
+  };
+
+  Launch launch_of(const Group& group) const;
+  void add_block(Group& group, const Operand& operand, size_t same_lengths_as) const;
+  Tensor make_mask(const Group& group, const Lengths& lengths, int64_t longest) const;
+
+  const Context& context_;
+  Tensor order_;
+  std::vector<Group> groups_;
+  std::vector<Lengths> lengths_;
+};
+
+}  // namespace jagbench

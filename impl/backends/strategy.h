@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "impl/backends/backend.h"
+
+namespace jagbench {
+
+/// A way of batching: a layout for ragged operands and a policy for launches, and nothing of any op.
+/// Operands are numbered as they are added, which is their position in a Launch.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  /// Adds an operand that holds the elements of `batch`, whose items are contiguous.
+  virtual void add_input(const Operand& operand, const Ragged& batch) = 0;
+  /// Adds an operand with room for its elements.
+  virtual void add_output(const Operand& operand) = 0;
+  /// Once, after the last operand.
+  virtual void plan() {}
+
+  /// Launches `kernel` until every item is done, allocating nothing. Returns how many it took.
+  virtual int64_t launch_all(Kernel& kernel) = 0;
+
+  /// An operand's items, in the batch's order and without padding.
+  virtual Ragged view(size_t operand) const = 0;
+};
+
+/// The arguments outlive the strategy.
+using StrategyFactory = std::function<std::unique_ptr<Strategy>(const Problem&, const Context&)>;
+
+/// A backend that runs each op's own kernel under a strategy.
+Backend strategy_backend(std::string name, std::string summary, StrategyFactory make_strategy);
+
+}  // namespace jagbench

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace jagbench {
+
+/// What an allocation is for, which decides how it is counted.
+enum class Purpose : uint8_t {
+  values,     ///< Elements of inputs and outputs.
+  padding,    ///< Room for items. It counts as padding until `Storage::claim` says an item has it.
+  workspace,  ///< Scratch and masks.
+  index,      ///< Offsets and tables. Counted as workspace, and real even in a dry run.
+};
+
+/// Bytes held at one moment.
+struct MemoryUse {
+  int64_t values = 0;
+  int64_t padding = 0;
+  int64_t workspace = 0;
+
+  int64_t total() const { return values + padding + workspace; }
+};
+
+struct AllocatorOptions {
+  /// Count, but give no memory: what a problem would need, found by the code that would run it.
+  bool dry_run = false;
+  /// Fill new memory with kPoisonByte, so that an element never written cannot look right.
+  bool poison = false;
+  /// Surround each allocation with bytes that `Allocator::damaged_guards` inspects.
+  bool guards = false;
+};
+
+/// All ones: NaN in every float type.
+inline constexpr int kPoisonByte = 0xff;
+
+class Ledger;
+
+/// One allocation, aligned to a cache line. It stays counted until it is destroyed.
+class Storage {
+ public:
+  Storage(std::shared_ptr<Ledger> ledger, int64_t bytes, Purpose purpose, bool backed);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  /// Must not be dereferenced unless `backed()`.
+  std::byte* data() const { return data_; }
+  int64_t bytes() const { return bytes_; }
+  /// False in a dry run.
+  bool backed() const { return block_ != nullptr; }
+
+  /// Records that an item occupies `bytes` of what was allocated as padding.
+  void claim(int64_t bytes);
+
+ private:
+  friend class Ledger;
+
+  std::shared_ptr<Ledger> ledger_;
+  std::byte* block_ = nullptr;
+  std::byte* data_ = nullptr;
+  int64_t bytes_;
+  MemoryUse counted_;
+};
+
+/// Hands out host memory and counts it. Copies share one count. Thread-safe.
+class Allocator {
+ public:
+  explicit Allocator(AllocatorOptions options = {});
+
+  /// Throws OutOfMemory if the system refuses.
+  std::shared_ptr<Storage> allocate(int64_t bytes, Purpose purpose) const;
+
+  /// Counts `bytes` of workspace that live elsewhere, such as a list's table of tensors, for as long
+  /// as the result does.
+  std::shared_ptr<Storage> account(int64_t bytes) const;
+
+  MemoryUse live() const;
+  /// What was held when the total was highest.
+  MemoryUse peak() const;
+  /// Starts the peak again from what is live.
+  void reset_peak() const;
+
+  /// How many allocations, live or freed, were written just outside their bounds.
+  int64_t damaged_guards() const;
+
+  const AllocatorOptions& options() const;
+
+ private:
+  std::shared_ptr<Ledger> ledger_;
+};
+
+/// For callers who keep no count of their own.
+const Allocator& default_allocator();
+
+}  // namespace jagbench

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "impl/core/allocator.h"
+#include "impl/core/dims.h"
+#include "impl/core/dtype.h"
+
+namespace jagbench {
+
+/// A strided view of a Storage, which it keeps alive. Copying a Tensor copies no element.
+class Tensor {
+ public:
+  Tensor() = default;
+
+  /// Contiguous and uninitialised.
+  static Tensor empty(const Dims& shape, DType dtype,
+                      const Allocator& allocator = default_allocator(),
+                      Purpose purpose = Purpose::values);
+  /// Contiguous, holding `values` (row-major) rounded to `dtype`.
+  static Tensor of(const Dims& shape, DType dtype, std::span<const double> values,
+                   const Allocator& allocator = default_allocator());
+  /// An i64 vector, counted as an index.
+  static Tensor index(std::span<const int64_t> values,
+                      const Allocator& allocator = default_allocator());
+
+  bool defined() const { return storage_ != nullptr; }
+  DType dtype() const { return dtype_; }
+  int rank() const { return shape_.rank(); }
+  const Dims& shape() const { return shape_; }
+  /// In elements.
+  const Dims& strides() const { return strides_; }
+  int64_t elements() const { return shape_.product(); }
+  /// Of the elements seen, not of the storage.
+  int64_t bytes() const { return elements() * size_of(dtype_); }
+  Storage& storage() const { return *storage_; }
+
+  std::byte* data() const { return data_; }
+  template <class T>
+  T* data_as() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+  /// Row-major with no gaps. The strides of dims of size 1 do not matter.
+  bool is_contiguous() const;
+
+  /// Entries [start, start + length) of `dim`.
+  Tensor narrow(int dim, int64_t start, int64_t length) const;
+  /// The same elements in another shape. The tensor must be contiguous.
+  Tensor reshape(const Dims& shape) const;
+
+  /// The elements in row-major order.
+  std::vector<double> to_doubles() const;
+  /// Overwrites the elements, in row-major order.
+  void assign(std::span<const double> values) const;
+
+ private:
+  std::shared_ptr<Storage> storage_;
+  std::byte* data_ = nullptr;
+  Dims shape_;
+  Dims strides_;
+  DType dtype_ = DType::f32;
+};
+
+/// Copies between tensors of one shape and dtype, with any strides. Does nothing in a dry run.
+void copy(const Tensor& from, const Tensor& to);
+
+/// A contiguous copy.
+Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator = default_allocator());
+
+}  // namespace jagbench

@@ -1,0 +1,137 @@
+// Compiled once for each instruction set, hence the toggling guard.
+#if defined(JAGBENCH_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGBENCH_VECTORS_INL_H
+#undef JAGBENCH_VECTORS_INL_H
+#else
+#define JAGBENCH_VECTORS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <type_traits>
+
+#include "impl/kernels/kernel.h"
+
+#undef JAGBENCH_WIDE_X86
+#define JAGBENCH_WIDE_X86 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+
+// Loading, storing and walking arrays of any float type as vectors of its accumulator type.
+HWY_BEFORE_NAMESPACE();
+namespace jagbench::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Acc = std::conditional_t<std::is_same_v<T, double>, double, float>;
+template <class T>
+using Tag = hn::ScalableTag<Acc<T>>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class T>
+constexpr int64_t kLanes = hn::MaxLanes(Tag<T>{});
+
+/// Makes `Concrete<T>` for the problem's dtype.
+template <template <class> class Concrete, class... Args>
+std::unique_ptr<Kernel> make_for_dtype(const KernelSetup& setup, const Args&... args) {
+  return std::make_unique<Concrete<float>>(setup, args...);
+}
+
+template <class T>
+HWY_INLINE Vec<T> splat(double value) {
+  return hn::Set(Tag<T>{}, static_cast<Acc<T>>(value));
+}
+
+/// How much of a vector exists in memory: all of it, or its first `count` lanes.
+struct Full {};
+struct Partial {
+  int64_t count;
+};
+
+template <class T>
+HWY_INLINE Vec<T> load(const T* from, Full /*span*/ = {}) {
+  return hn::LoadU(Tag<T>{}, from);
+}
+
+template <class T>
+HWY_INLINE void store(Vec<T> value, T* to, Full /*span*/ = {}) {
+  hn::StoreU(value, Tag<T>{}, to);
+}
+
+/// Copies fewer than kLanes elements in pieces of fixed size, which beats a call to memcpy.
+template <class T>
+HWY_INLINE void copy_partial(const T* from, T* to, int64_t count) {
+  int64_t done = 0;
+  for (int64_t size = kLanes<T> / 2; size > 0; size /= 2) {
+    if ((count & size) == 0) continue;
+    std::memcpy(to + done, from + done, static_cast<size_t>(size) * sizeof(T));
+    done += size;
+  }
+}
+
+/// The missing lanes are 0.
+template <class T>
+HWY_INLINE Vec<T> load(const T* from, Partial span) {
+#if JAGBENCH_WIDE_X86
+  return hn::MaskedLoad(hn::FirstN(Tag<T>{}, static_cast<size_t>(span.count)), Tag<T>{}, from);
+#else
+  T lanes[kLanes<T>] = {};
+  copy_partial(from, lanes, span.count);
+  return load(lanes);
+#endif
+}
+
+template <class T>
+HWY_INLINE void store(Vec<T> value, T* to, Partial span) {
+  T lanes[kLanes<T>];
+  store(value, lanes);
+  copy_partial(lanes, to, span.count);
+}
+
+/// `value` with 0 in the lanes that do not exist.
+template <class V>
+HWY_INLINE V within(V value, Full /*span*/) {
+  return value;
+}
+template <class V>
+HWY_INLINE V within(V value, Partial span) {
+  return hn::IfThenElseZero(hn::FirstN(hn::DFromV<V>{}, static_cast<size_t>(span.count)), value);
+}
+
+template <class V>
+HWY_INLINE auto sum_of_lanes(V value) {
+  return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>{}, value));
+}
+
+/// Calls `body(index, span)` for each vector of an array of `count` elements.
+template <class T, class Body>
+HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
+  int64_t index = 0;
+#pragma GCC unroll 2
+  for (; index <= count - kLanes<T>; index += kLanes<T>) body(index, Full{});
+  if (index < count) body(index, Partial{count - index});
+}
+
+template <int N>
+using Count = std::integral_constant<int, N>;
+
+/// Calls `body(column, vectors, span)` for strips of up to kWidest vectors that cover `width`.
+/// `vectors` is a constant, so that the body can keep a register for each.
+template <class T, int kWidest, class Body>
+HWY_INLINE void for_each_strip(int64_t width, const Body& body) {
+  constexpr int64_t kStep = kLanes<T>;
+  int64_t column = 0;
+  for (; column <= width - kWidest * kStep; column += kWidest * kStep) {
+    body(column, Count<kWidest>{}, Full{});
+  }
+  for (; column <= width - 2 * kStep; column += 2 * kStep) body(column, Count<2>{}, Full{});
+  for (; column <= width - kStep; column += kStep) body(column, Count<1>{}, Full{});
+  if (column < width) body(column, Count<1>{}, Partial{width - column});
+}
+
+}  // namespace jagbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

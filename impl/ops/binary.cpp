@@ -1,0 +1,44 @@
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  Operand& other = problem.input("other");
+  const int rank = other.shape.rank();
+  const int64_t width = require_rows(problem, "x", rank > 0 ? other.shape[rank - 1] : 0);
+  const Operand& x = problem.input("x");
+  if (other.is_ragged()) {
+    require_rows(problem, "other", width);
+    require_same_items(x, other);
+  } else if (rank == 1) {
+    require_shape(problem, "other", {width});
+  } else if (rank == 3) {
+    require_shape(problem, "other", {problem.batch(), 1, width});
+    other.role = Role::per_item;
+  } else {
+    refuse("other must be ragged, (D) or (B, 1, D), got {}", shape_text(other));
+  }
+  problem.outputs = {ragged_output("y", x, x.shape)};
+}
+
+}  // namespace
+
+Op binary(Arithmetic arithmetic) {
+  const bool add = arithmetic == Arithmetic::add;
+  return {
+      .name = add ? "add" : "mul",
+      .summary = fmt::format("x {} a second batch, one row for all, or one row an item",
+                             add ? "plus" : "times"),
+      .inputs = {{"x"}, {"other"}},
+      .shape_rule = shape_rule,
+      .item_flops = flops_per_element(1),
+      .cpu_kernel =
+          [arithmetic](const KernelSetup& setup) { return cpu::binary(setup, arithmetic); },
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "impl/kernels/functions.h"
+#include "impl/ops/op.h"
+
+// The built-in ops, a file each or a family each. `builtin_ops` lists them.
+namespace jagbench::ops {
+
+Op pointwise(Function function);
+Op chain();
+Op binary(Arithmetic arithmetic);
+Op reduce(Reduction reduction);
+Op softmax();
+Op layer_norm();
+Op linear();
+
+}  // namespace jagbench::ops

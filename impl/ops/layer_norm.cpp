@@ -1,0 +1,35 @@
+#include <cmath>
+
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  const double eps = problem.param<double>("eps");
+  if (!std::isfinite(eps) || eps < 0) refuse("eps must be finite and at least 0, got {}", eps);
+  const int64_t width = require_rows(problem, "x", require_dense(problem, "weight", 1).shape[0]);
+  require_shape(problem, "weight", {width});
+  require_shape(problem, "bias", {width});
+  problem.outputs = {ragged_output("y", problem.input("x"), {width})};
+}
+
+}  // namespace
+
+Op layer_norm() {
+  return {
+      .name = "layer_norm",
+      .summary = "each row normalised, scaled and shifted",
+      .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
+      .defaults = {{"eps", 1e-5}},
+      .shape_rule = shape_rule,
+      // Add; subtract, square, add; scale, weigh, shift.
+      .item_flops = flops_per_element(7),
+      .cpu_kernel = cpu::layer_norm,
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,32 @@
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  const Dims weight = require_dense(problem, "weight", 2).shape;
+  require_shape(problem, "weight", {weight[0], require_rows(problem, "x", weight[1])});
+  require_shape(problem, "bias", {weight[0]});
+  problem.outputs = {ragged_output("y", problem.input("x"), {weight[0]})};
+}
+
+}  // namespace
+
+Op linear() {
+  return {
+      .name = "linear",
+      .summary = "each row times a shared matrix, plus a bias",
+      .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
+      .shape_rule = shape_rule,
+      .item_flops =
+          [](const Problem& problem, int64_t rows) {
+            return 2 * static_cast<double>(rows) *
+                   static_cast<double>(problem.input("weight").elements());
+          },
+      .cpu_kernel = cpu::linear,
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "impl/core/value.h"
+
+namespace jagbench {
+
+/// How many rows each item of a batch has. Copies share one array.
+class Lengths {
+ public:
+  Lengths() : Lengths(std::vector<int64_t>{}) {}
+  /// Refuses a negative length and a total that overflows.
+  explicit Lengths(std::vector<int64_t> lengths);
+
+  int64_t size() const { return std::ssize(*values_); }
+  int64_t operator[](int64_t item) const { return (*values_)[static_cast<size_t>(item)]; }
+  const std::vector<int64_t>& values() const { return *values_; }
+  int64_t total() const { return total_; }
+  int64_t longest() const { return longest_; }
+  /// Real rows over padded rows; 1 when there are none.
+  double fill() const;
+
+ private:
+  std::shared_ptr<const std::vector<int64_t>> values_;
+  int64_t total_ = 0;
+  int64_t longest_ = 0;
+};
+
+/// How an operand relates to the batch's items.
+enum class Role : uint8_t {
+  ragged,    ///< Each item has its own rows.
+  per_item,  ///< Dense, with one entry of its first dim for each item.
+  shared,    ///< Dense, and the same for all items.
+};
+
+/// An input or output described without its elements.
+struct Operand {
+  std::string name;
+  Role role = Role::shared;
+  DType dtype = DType::f32;
+  Dims shape;         ///< If ragged, of one row; otherwise of the whole tensor.
+  Lengths lengths{};  ///< Only if ragged.
+
+  bool is_ragged() const { return role == Role::ragged; }
+  /// A batch of no items has no row shape or dtype of its own.
+  bool has_no_items() const { return is_ragged() && lengths.size() == 0; }
+  int64_t elements() const;
+  int64_t bytes() const { return checked_product(elements(), size_of(dtype)); }
+  /// Of one row of a ragged operand.
+  int64_t row_bytes() const { return checked_product(shape.product(), size_of(dtype)); }
+};
+
+/// As "<L, 4>" for a ragged operand and "(3, 4)" for a dense one.
+std::string shape_text(const Operand& operand);
+
+/// Refuses a batch whose items differ in more than their first dim.
+Operand describe(const Value& value);
+std::vector<Operand> describe(const Values& values);
+
+/// Uninitialised memory for an operand; a ragged one becomes a list of separate tensors.
+Value allocate_as_list(const Operand& operand, const Allocator& allocator);
+
+}  // namespace jagbench

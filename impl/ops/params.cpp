@@ -1,0 +1,33 @@
+#include "impl/ops/params.h"
+
+#include <array>
+
+#include "impl/core/error.h"
+
+namespace jagbench {
+namespace {
+
+constexpr std::array<const char*, std::variant_size_v<Param>> kTypeNames{
+    "true or false", "a number", "a string", "a list of numbers", "a list of strings"};
+
+}  // namespace
+
+Params resolve_params(const Params& defaults, const Params& given) {
+  Params resolved = defaults;
+  for (const auto& [name, value] : given) {
+    const auto slot = resolved.find(name);
+    if (slot == resolved.end()) {
+      std::vector<std::string> known;
+      for (const auto& entry : defaults) known.push_back(entry.first);
+      refuse_unknown("parameter", name, known);
+    }
+    if (value.index() != slot->second.index()) {
+      refuse("parameter {} must be {}, not {}", quote(name), kTypeNames[slot->second.index()],
+             kTypeNames[value.index()]);
+    }
+    slot->second = value;
+  }
+  return resolved;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,26 @@
+#include "impl/ops/definitions.h"
+
+namespace jagbench {
+
+const std::vector<Op>& builtin_ops() {
+  static const std::vector<Op> all{
+      ops::pointwise(Function::relu),
+      ops::pointwise(Function::gelu),
+      ops::pointwise(Function::silu),
+      ops::pointwise(Function::sin),
+      ops::pointwise(Function::cos),
+      ops::pointwise(Function::exp),
+      ops::chain(),
+      ops::binary(Arithmetic::add),
+      ops::binary(Arithmetic::mul),
+      ops::reduce(Reduction::sum),
+      ops::reduce(Reduction::mean),
+      ops::reduce(Reduction::max),
+      ops::softmax(),
+      ops::layer_norm(),
+      ops::linear(),
+  };
+  return all;
+}
+
+}  // namespace jagbench

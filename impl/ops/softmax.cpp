@@ -1,0 +1,23 @@
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+
+Op softmax() {
+  return {
+      .name = "softmax",
+      .summary = "softmax along each item's rows",
+      .inputs = {{"x"}},
+      .shape_rule =
+          [](Problem& problem) {
+            const int64_t width = require_rows(problem, "x");
+            problem.outputs = {ragged_output("y", problem.input("x"), {width})};
+          },
+      // Compare, subtract, exp, add, scale.
+      .item_flops = flops_per_element(5),
+      .cpu_kernel = cpu::softmax,
+  };
+}
+
+}  // namespace jagbench::ops
