@@ -7,8 +7,8 @@ namespace jagbench {
 
 const std::vector<Backend>& builtin_backends() {
   static const std::vector<Backend> all{
-      strategies::padded(),  strategies::bucketed(), strategies::loop(),
-      strategies::foreach(), strategies::jagged(),
+      strategies::padded(),   strategies::bucketed(), strategies::loop(),
+      strategies::foreach (), strategies::jagged(),
   };
   return all;
 }

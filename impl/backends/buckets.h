@@ -6,9 +6,9 @@
 
 namespace jagbench {
 
-/// Sorts items by length and cuts them into at most `most_buckets` groups, so that the total cost is
-/// the least possible when each item costs what the longest of its group does. `item_cost` must not
-/// fall as the length grows.
+/// Sorts items by length and cuts them into at most `most_buckets` groups, so that the total cost
+/// is the least possible when each item costs what the longest of its group does. `item_cost` must
+/// not fall as the length grows.
 Grouping best_buckets(const Lengths& lengths, int64_t most_buckets,
                       const std::function<double(int64_t rows)>& item_cost);
 

@@ -24,7 +24,8 @@ class Foreach final : public ListLayout {
     int64_t launches = 0;
     for (int64_t first = 0; first < batch_; first += kItemsPerTable, ++launches) {
       const int64_t count = std::min(kItemsPerTable, batch_ - first);
-      for (size_t operand = 0; operand < lists_.size(); ++operand) fill_table(operand, first, count);
+      for (size_t operand = 0; operand < lists_.size(); ++operand)
+        fill_table(operand, first, count);
       kernel.launch({.operands = segments_, .first_item = first});
     }
     return launches;
@@ -55,7 +56,7 @@ class Foreach final : public ListLayout {
 
 }  // namespace
 
-Backend foreach() {
+Backend foreach () {
   return strategy_backend("foreach", "a list of tensors, one launch over a table of pointers",
                           std::make_unique<Foreach, const Problem&, const Context&>);
 }

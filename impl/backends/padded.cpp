@@ -4,11 +4,11 @@
 namespace jagbench::strategies {
 
 Backend padded() {
-  return strategy_backend("padded", "one dense tensor padded to the longest item, and a mask",
-                          [](const Problem& problem, const Context& context) {
-                            return std::make_unique<PaddedLayout>(context,
-                                                                  Grouping{{}, {problem.batch()}});
-                          });
+  return strategy_backend(
+      "padded", "one dense tensor padded to the longest item, and a mask",
+      [](const Problem& problem, const Context& context) {
+        return std::make_unique<PaddedLayout>(context, Grouping{{}, {problem.batch()}});
+      });
 }
 
 }  // namespace jagbench::strategies

@@ -48,8 +48,9 @@ void PaddedLayout::add_block(Group& group, const Operand& operand, size_t same_l
     longest = std::max(longest, operand.lengths[members.item(i)]);
     real_rows += operand.lengths[members.item(i)];
   }
-  const Tensor block = Tensor::empty(operand.shape.with_front(checked_product(group.count, longest)),
-                                     operand.dtype, context_.allocator, Purpose::padding);
+  const Tensor block =
+      Tensor::empty(operand.shape.with_front(checked_product(group.count, longest)), operand.dtype,
+                    context_.allocator, Purpose::padding);
   block.storage().claim(real_rows * operand.row_bytes());
   const Tensor mask = same_lengths_as < group.masks.size()
                           ? group.masks[same_lengths_as]

@@ -8,7 +8,7 @@ namespace jagbench::strategies {
 Backend padded();
 Backend bucketed();
 Backend loop();
-Backend foreach();
+Backend foreach ();
 Backend jagged();
 
 }  // namespace jagbench::strategies

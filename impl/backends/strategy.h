@@ -7,8 +7,8 @@
 
 namespace jagbench {
 
-/// A way of batching: a layout for ragged operands and a policy for launches, and nothing of any op.
-/// Operands are numbered as they are added, which is their position in a Launch.
+/// A way of batching: a layout for ragged operands and a policy for launches, and nothing of any
+/// op. Operands are numbered as they are added, which is their position in a Launch.
 class Strategy {
  public:
   virtual ~Strategy() = default;

@@ -53,7 +53,7 @@ class Ledger {
     return !is_guard(storage.block_) || !is_guard(storage.data_ + storage.bytes_);
   }
 
-  const AllocatorOptions options;
+  AllocatorOptions options;
   std::mutex mutex;
   MemoryUse live;
   MemoryUse peak;
@@ -139,6 +139,8 @@ int64_t Allocator::damaged_guards() const {
 }
 
 const AllocatorOptions& Allocator::options() const { return ledger_->options; }
+
+void Allocator::set_poison(bool poison) const { ledger_->options.poison = poison; }
 
 const Allocator& default_allocator() {
   static const Allocator allocator;

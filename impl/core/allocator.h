@@ -72,8 +72,8 @@ class Allocator {
   /// Throws OutOfMemory if the system refuses.
   std::shared_ptr<Storage> allocate(int64_t bytes, Purpose purpose) const;
 
-  /// Counts `bytes` of workspace that live elsewhere, such as a list's table of tensors, for as long
-  /// as the result does.
+  /// Counts `bytes` of workspace that live elsewhere, such as a list's table of tensors, for as
+  /// long as the result does.
   std::shared_ptr<Storage> account(int64_t bytes) const;
 
   MemoryUse live() const;
@@ -86,6 +86,8 @@ class Allocator {
   int64_t damaged_guards() const;
 
   const AllocatorOptions& options() const;
+  /// Not while another thread allocates.
+  void set_poison(bool poison) const;
 
  private:
   std::shared_ptr<Ledger> ledger_;

@@ -35,7 +35,8 @@ class Dims {
   Dims with_front(int64_t size) const;
   Dims without(int dim) const;
 
-  /// Refuses negative sizes and overflow, even of sizes beside a zero, whose strides would overflow.
+  /// Refuses negative sizes and overflow, even of sizes beside a zero, whose strides would
+  /// overflow.
   int64_t product() const;
   /// Row-major strides for this shape, in elements.
   Dims contiguous_strides() const;

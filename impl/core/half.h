@@ -32,7 +32,8 @@ struct Float16 {
     if (magnitude >= 0x47800000U) {  // 2^16 and above, inf and NaN
       narrow = magnitude > 0x7f800000U ? 0x7e00U : 0x7c00U;
     } else if (magnitude < 0x38800000U) {
-      // Below 2^-14 the spacing is 2^-24, as it is for floats next to 0.5: the sum does the rounding.
+      // Below 2^-14 the spacing is 2^-24, as it is for floats next to 0.5: the sum does the
+      // rounding.
       narrow = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
     } else {
       narrow = (magnitude - kBiasGap + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
@@ -43,7 +44,8 @@ struct Float16 {
     const uint32_t magnitude = bits & 0x7fffU;
     uint32_t wide = (magnitude << 13) + kBiasGap;
     if (magnitude >= 0x7c00U) wide += kBiasGap;
-    if (magnitude < 0x400U) wide = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
+    if (magnitude < 0x400U)
+      wide = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
     return std::bit_cast<float>(wide | ((bits & 0x8000U) << 16));
   }
 

@@ -117,6 +117,21 @@ void copy(const Tensor& from, const Tensor& to) {
   });
 }
 
+bool same_bits(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape() || a.dtype() != b.dtype()) return false;
+  const int64_t size = size_of(a.dtype());
+  bool same = true;
+  for_each_run(a.shape(), a.strides(), b.strides(), [&](const Run& run) {
+    const int64_t together = run.first_step == 1 && run.second_step == 1 ? run.count : 1;
+    for (int64_t i = 0; same && i < run.count; i += together) {
+      same = std::memcmp(a.data() + (run.first_start + i * run.first_step) * size,
+                         b.data() + (run.second_start + i * run.second_step) * size,
+                         static_cast<size_t>(together * size)) == 0;
+    }
+  });
+  return same;
+}
+
 Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator) {
   Tensor result = Tensor::empty(tensor.shape(), tensor.dtype(), allocator);
   copy(tensor, result);

@@ -69,6 +69,9 @@ class Tensor {
 /// Copies between tensors of one shape and dtype, with any strides. Does nothing in a dry run.
 void copy(const Tensor& from, const Tensor& to);
 
+/// Whether two tensors have the same shape, dtype and bits. Unlike ==, a NaN equals itself.
+bool same_bits(const Tensor& a, const Tensor& b);
+
 /// A contiguous copy.
 Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator = default_allocator());
 

@@ -8,7 +8,8 @@
 namespace jagbench {
 
 /// Where one ragged operand's rows are during one launch. A segment is an item as its strategy
-/// stores it, padding included; its rows are contiguous. This is all that a kernel knows of a layout.
+/// stores it, padding included; its rows are contiguous. This is all that a kernel knows of a
+/// layout.
 struct Segments {
   int64_t count = 0;
   int64_t row_bytes = 0;
@@ -40,7 +41,8 @@ struct Segments {
 
   template <class T>
   T* data(int64_t segment, int64_t row = 0) const {
-    std::byte* start = starts != nullptr ? starts[segment] : base + rows_before(segment) * row_bytes;
+    std::byte* start =
+        starts != nullptr ? starts[segment] : base + rows_before(segment) * row_bytes;
     return reinterpret_cast<T*>(start + row * row_bytes);
   }
   const uint8_t* mask_of(int64_t segment, int64_t row = 0) const {

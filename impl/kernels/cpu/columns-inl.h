@@ -108,8 +108,7 @@ HWY_INLINE void fold_tiles(int64_t begin, int64_t end, int64_t width, A* result,
 template <class Fold, int kStripVectors, class A, class Terms>
 HWY_INLINE void fold_columns(int64_t rows, int64_t width, A* result, A* spare, const Terms& terms) {
   constexpr int64_t kShortRows = 256;
-  const int64_t chunk =
-      rows <= kShortRows ? kShortRows : 8 * static_cast<int64_t>(std::sqrt(rows));
+  const int64_t chunk = rows <= kShortRows ? kShortRows : 8 * static_cast<int64_t>(std::sqrt(rows));
   int64_t begin = 0;
   do {
     const int64_t end = std::min(begin + chunk, rows);

@@ -62,7 +62,8 @@ HWY_NOINLINE void multiply_tile(const Acc<T>* const* rows, const Panel<T>& panel
     for (int v = 0; v < kPanelVectors; ++v) columns[v] = load(right + v * kLanes<T>);
     for (int r = 0; r < kRows; ++r) {
       const Vec<T> factor = hn::Set(Tag<T>{}, left[r][k]);
-      for (int v = 0; v < kPanelVectors; ++v) sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
+      for (int v = 0; v < kPanelVectors; ++v)
+        sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
     }
   }
   const int64_t columns = panel.columns;

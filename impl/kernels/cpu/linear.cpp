@@ -54,8 +54,8 @@ class LinearKernel final : public Kernel {
     const Segments x = launch.operands[x_].merged();
     const Segments y = launch.operands[y_].merged();
     const int64_t rows = x.total_rows();
-    const double row_ns = kMultiplyAddNs * static_cast<double>((depth_ + 1) * panel_count_) *
-                          kPanelColumns<T>;
+    const double row_ns =
+        kMultiplyAddNs * static_cast<double>((depth_ + 1) * panel_count_) * kPanelColumns<T>;
     const int parts = parts_for(threads_, static_cast<double>(rows) * row_ns);
     if (rows < 4 * kBlockRows * parts && panel_count_ >= 4 * int64_t{parts}) {
       // Too few rows to share evenly: each thread takes some of the columns.
@@ -67,7 +67,8 @@ class LinearKernel final : public Kernel {
       });
       return;
     }
-    // Blocks are taken as threads come free, so that a core that is slowed does not hold up the rest.
+    // Blocks are taken as threads come free, so that a core that is slowed does not hold up the
+    // rest.
     const int64_t block = std::min(kBlockRows, round_up(ceil_div(rows, parts), kTileRows));
     const int64_t stretch = block * std::max<int64_t>(1, rows / (kBlockRows * 64 * parts));
     std::atomic<int64_t> next_row = 0;

@@ -121,9 +121,9 @@ HWY_INLINE Floats normal_cdf(Floats x) {
   const Floats rounded = hn::Add(log_tail, splat<float>(kExponentRounder));
   const Floats r = hn::Sub(log_tail, hn::Sub(rounded, splat<float>(kExponentRounder)));
   // 2^r, with relative error 9.2e-8 for |r| <= 1/2.
-  const Floats tail = hn::Mul(
-      polynomial(r, 1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151657, 0.00132647369),
-      power_of_two(rounded));
+  const Floats tail =
+      hn::Mul(polynomial(r, 1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151657, 0.00132647369),
+              power_of_two(rounded));
   return hn::IfThenElse(hn::Gt(x, splat<float>(0)), hn::Sub(splat<float>(1), tail), tail);
 }
 

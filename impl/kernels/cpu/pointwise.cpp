@@ -39,7 +39,8 @@ class PointwiseKernel final : public Kernel {
         y_(setup.ragged("y")),
         threads_(setup.threads),
         cost_{.unit_ns = 0.05, .units_per_row = setup.problem.input("x").shape.product()} {
-    for (const Function function : functions_) cost_.unit_ns += function == Function::relu ? 0 : 0.2;
+    for (const Function function : functions_)
+      cost_.unit_ns += function == Function::relu ? 0 : 0.2;
   }
 
   void launch(const Launch& launch) override {

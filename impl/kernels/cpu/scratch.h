@@ -7,8 +7,8 @@
 
 namespace jagbench::cpu {
 
-/// Workspace of `rows` arrays of `width` elements. Each is rounded up to whole cache lines, so whole
-/// vectors may be read and written at its end and threads never share a line.
+/// Workspace of `rows` arrays of `width` elements. Each is rounded up to whole cache lines, so
+/// whole vectors may be read and written at its end and threads never share a line.
 template <class T>
 class Scratch {
  public:

@@ -1,0 +1,37 @@
+find_package(benchmark 1.6 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+# Only Boost's headers are used, and some installations of them have no CMake package.
+find_path(JAGBENCH_BOOST_INCLUDE_DIR boost/math/distributions/normal.hpp REQUIRED)
+
+set(build_info "${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp")
+add_custom_target(jagbench_build_info
+  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${build_info}" "-DVERSION=${PROJECT_VERSION}"
+          "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          "-DTYPE=$<CONFIG>$<$<BOOL:${JAGBENCH_SANITIZE}>:+sanitizers>"
+          -P "${PROJECT_SOURCE_DIR}/cmake/build_info.cmake"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  BYPRODUCTS "${build_info}"
+  COMMENT "Noting the commit"
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
+add_library(jagbench_harness STATIC ${sources} "${build_info}")
+target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
+target_link_libraries(jagbench_harness
+  PUBLIC jagbench_suites nlohmann_json::nlohmann_json
+  PRIVATE benchmark::benchmark CLI11::CLI11)
+# Nothing here is inside the clock but one call, and JSON compiles much faster this way.
+target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_executable(jagbench cli/main.cpp)
+target_link_libraries(jagbench PRIVATE jagbench_harness)
+
+# `jagbench report` finds the Python package by its place beside the binary.
+file(GLOB_RECURSE report_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     "${PROJECT_SOURCE_DIR}/reports/*.py" "${PROJECT_SOURCE_DIR}/reports/*.html"
+     "${PROJECT_SOURCE_DIR}/reports/*.css" "${PROJECT_SOURCE_DIR}/reports/*.txt")
+foreach(file IN LISTS report_files)
+  configure_file("${PROJECT_SOURCE_DIR}/${file}" "${PROJECT_BINARY_DIR}/share/jagbench/${file}" COPYONLY)
+endforeach()

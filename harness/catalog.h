@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "impl/backends/backend.h"
+#include "impl/core/named.h"
+#include "suites/reference/reference.h"
+
+namespace jagbench {
+
+/// The ops and backends that a process offers. The harness reaches them only through this, so an
+/// added entry appears in every command. Problems point into it: add nothing once it is in use.
+struct Catalog {
+  std::vector<Op> ops = builtin_ops();
+  std::vector<Reference> references = builtin_references();
+  std::vector<Backend> backends = builtin_backends();
+
+  const Op& op(std::string_view name) const { return get_named(ops, name, "op"); }
+  const Reference& reference(std::string_view name) const {
+    return get_named(references, name, "op");
+  }
+  const Backend& backend(std::string_view name) const {
+    return get_named(backends, name, "backend");
+  }
+};
+
+}  // namespace jagbench

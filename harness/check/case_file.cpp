@@ -1,0 +1,120 @@
+#include "harness/check/case_file.h"
+
+#include "harness/check/tensor_json.h"
+#include "harness/text/json.h"
+#include "harness/text/text_file.h"
+
+namespace jagbench {
+namespace {
+
+/// Calls `read(json[key])`, naming the field in any refusal.
+template <class Read>
+auto field(const Json& json, const char* key, const Read& read) {
+  if (!json.contains(key)) refuse("the field {} is missing", quote(key));
+  return with_context(key, [&] { return read(json[key]); });
+}
+
+std::string text_field(const Json& json, const char* key, const std::string& otherwise) {
+  return json.contains(key) ? field(json, key, string_of) : otherwise;
+}
+
+std::vector<Json> documents_of(std::string_view text) {
+  const auto lines = split(text, '\n');
+  const auto is_blank = [](std::string_view line) {
+    return trim(line).empty() || trim(line).starts_with("//");
+  };
+  const auto first = std::ranges::find_if_not(lines, is_blank);
+  if (first == lines.end()) return {};
+  if (!trim(*first).starts_with('{') || !Json::accept(*first, /*ignore_comments=*/true)) {
+    const Json whole = parse_json(text);
+    return whole.is_array() ? std::vector<Json>(whole.begin(), whole.end())
+                            : std::vector<Json>(1, whole);
+  }
+  std::vector<Json> documents;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (is_blank(lines[i])) continue;
+    documents.push_back(
+        with_context(fmt::format("line {}", i + 1), [&] { return parse_json(lines[i]); }));
+  }
+  return documents;
+}
+
+StoredCase store(const Json& json, const std::string& file, size_t number) {
+  const bool named = json.is_object() && json.contains("name") && json["name"].is_string();
+  StoredCase stored;
+  stored.name = named ? string_of(json["name"]) : fmt::format("{}, case {}", file, number);
+  stored.place =
+      fmt::format("{}, case {}", file, named ? quote(stored.name) : std::to_string(number));
+  with_context(stored.place, [&] {
+    require_keys(json, "field",
+                 {"name", "op", "dtype", "pass", "params", "inputs", "expect", "expect_error"});
+    stored.op = field(json, "op", string_of);
+    stored.dtype = name_of(parse_dtype(text_field(json, "dtype", "f32")));
+    stored.pass = text_field(json, "pass", "forward");
+    choice_index("pass", stored.pass, {"forward", "backward"});
+  });
+  stored.json = dump(json);
+  return stored;
+}
+
+void use_stated_outputs(const Json& json, const Reference& reference, const ParsedValues& inputs,
+                        Case& test) {
+  const Problem& problem = *test.problem;
+  const Values stated = field(json, "expect", [&](const Json& expect) {
+    require_keys(expect, "output", names_of(problem.outputs));
+    Values values = parse_values(expect, DType::f64).as_written();
+    for (const Value& value : values) {
+      const auto difference =
+          shape_difference(value, get_named(problem.outputs, value.name, "output"));
+      if (difference) refuse("{}", *difference);
+    }
+    return values;
+  });
+  // The author worked from the numbers as written, and the kernel is given them rounded.
+  test.expectation->allow_difference_from(Expectation(problem, reference, inputs.as_written()));
+  test.expectation->replace_values(stated);
+}
+
+}  // namespace
+
+std::vector<StoredCase> read_case_file(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path);
+  const std::string file = printable(path.string());
+  std::vector<StoredCase> cases;
+  for (const Json& json : with_context(file, [&] { return documents_of(text); })) {
+    cases.push_back(store(json, file, cases.size() + 1));
+  }
+  if (cases.empty()) refuse("{} holds no case", quote(path.string()));
+  return cases;
+}
+
+Case parse_case(const Catalog& catalog, const Json& json) {
+  const Op& op = catalog.op(field(json, "op", string_of));
+  const DType dtype = parse_dtype(text_field(json, "dtype", "f32"));
+  const Params params =
+      json.contains("params") ? field(json, "params", params_from_json) : Params{};
+  const ParsedValues inputs =
+      field(json, "inputs", [&](const Json& values) { return parse_values(values, dtype); });
+  Case test;
+  test.expect_error = json.contains("expect_error") && field(json, "expect_error", bool_of);
+  if (test.expect_error && json.contains("expect")) {
+    refuse("'expect' and 'expect_error' cannot both be given");
+  }
+  if (text_field(json, "pass", "forward") != "forward") {
+    test.unsupported = "there is no backward pass";
+    return test;
+  }
+  try {
+    test.inputs = inputs.rounded();
+    test.problem = make_problem(op, describe(test.inputs), params);
+  } catch (const InputError& error) {
+    if (!test.expect_error) refuse("inputs: {}", error.what());
+    test.refusal = error.what();
+  }
+  if (test.expect_error) return test;
+  test.expectation.emplace(*test.problem, catalog.reference(op.name), test.inputs);
+  if (json.contains("expect")) use_stated_outputs(json, catalog.reference(op.name), inputs, test);
+  return test;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/check/case.h"
+#include "harness/text/json_fwd.h"
+
+namespace jagbench {
+
+/// One case of a file, read only as far as choosing among them needs.
+struct StoredCase {
+  std::string name;
+  std::string place;  ///< For messages: the file and the case.
+  std::string op;
+  std::string dtype;
+  std::string pass;
+  std::string json;
+};
+
+/// Reads one JSON object, an array of them, or JSON Lines.
+std::vector<StoredCase> read_case_file(const std::filesystem::path& path);
+
+/// Refuses a malformed case, naming the field.
+Case parse_case(const Catalog& catalog, const Json& json);
+
+}  // namespace jagbench

@@ -1,0 +1,134 @@
+#include "harness/check/subject.h"
+
+#include <cstring>
+
+#include "impl/core/named.h"
+#include "impl/core/strided_runs.h"
+
+namespace jagbench {
+namespace {
+
+void copy_values(const Values& from, const Values& to) {
+  for (const Value& source : from) {
+    const Value& target = get_named(to, source.name, "input");
+    for (int64_t i = 0; i < source.tensor_count(); ++i) copy(source.tensor(i), target.tensor(i));
+  }
+}
+
+void poison(const Tensor& tensor) {
+  const int64_t size = size_of(tensor.dtype());
+  for_each_run(tensor.shape(), tensor.strides(), tensor.strides(), [&](const Run& run) {
+    const int64_t together = run.first_step == 1 ? run.count : 1;
+    for (int64_t i = 0; i < run.count; i += together) {
+      std::memset(tensor.data() + (run.first_start + i * run.first_step) * size, kPoisonByte,
+                  static_cast<size_t>(together * size));
+    }
+  });
+}
+
+std::optional<std::string> changed_input(const Values& original, const Values& now) {
+  for (const Value& before : original) {
+    const Value& after = get_named(now, before.name, "input");
+    for (int64_t i = 0; i < before.tensor_count(); ++i) {
+      if (same_bits(before.tensor(i), after.tensor(i))) continue;
+      return fmt::format("the input {} was overwritten{}", before.name,
+                         before.is_ragged() ? fmt::format(" in item {}", i) : "");
+    }
+  }
+  return std::nullopt;
+}
+
+/// Poisons what is allocated while it lives.
+class Poisoning {
+ public:
+  explicit Poisoning(const Allocator& allocator)
+      : allocator_(allocator), before_(allocator.options().poison) {
+    allocator.set_poison(true);
+  }
+  Poisoning(const Poisoning&) = delete;
+  Poisoning& operator=(const Poisoning&) = delete;
+  ~Poisoning() { allocator_.set_poison(before_); }
+
+ private:
+  const Allocator& allocator_;
+  bool before_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& timing_names() {
+  static const std::vector<std::string> names{"op", "end-to-end"};
+  return names;
+}
+
+Subject::Subject(const Backend& backend, Problem problem, Context context, Timing timing,
+                 const Values& inputs)
+    : backend_(backend),
+      problem_(std::move(problem)),
+      context_(std::move(context)),
+      timing_(timing) {
+  for (const Operand& operand : problem_.inputs) {
+    lists_in_.push_back(allocate_as_list(operand, context_.allocator));
+  }
+  copy_values(inputs, lists_in_);
+  if (timing_ == Timing::end_to_end) return;
+  start();
+  // Whatever the backend did not keep is not part of its footprint.
+  lists_in_.clear();
+  context_.allocator.reset_peak();
+  const Poisoning poisoning(context_.allocator);
+  execution_->plan();
+}
+
+MemoryUse Subject::predict_memory(const Backend& backend, const Problem& problem, Context context,
+                                  Timing timing) {
+  context.allocator = Allocator({.dry_run = true});
+  Subject subject(backend, problem, std::move(context), timing, {});
+  subject.call();
+  return subject.memory();
+}
+
+void Subject::start() {
+  execution_ = backend_.start(problem_, context_);
+  execution_->load(lists_in_);
+}
+
+void Subject::call() {
+  if (timing_ == Timing::end_to_end) {
+    lists_out_.clear();
+    execution_.reset();
+    start();
+    execution_->plan();
+  }
+  if (!context_.allocator.options().dry_run) execution_->run();
+  if (timing_ == Timing::end_to_end) {
+    lists_out_ = execution_->outputs();
+    for (Value& output : lists_out_) {
+      if (output.is_ragged()) output.data = output.ragged().unbind(context_.allocator);
+    }
+  }
+  if (!memory_) memory_ = context_.allocator.peak();
+}
+
+Values Subject::input_views() const {
+  return timing_ == Timing::op ? execution_->inputs() : lists_in_;
+}
+
+std::optional<std::string> Subject::checked_call(const Values& inputs,
+                                                 const Expectation& expectation) {
+  // Before the first call the outputs are as the allocator poisoned them.
+  if (memory_) {
+    for (const Value& output : execution_->outputs()) {
+      for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
+    }
+  }
+  const Poisoning poisoning(context_.allocator);
+  call();
+  if (context_.allocator.damaged_guards() > 0) return "memory outside an allocation was written";
+  if (auto fault = expectation.first_fault(execution_->outputs())) return fault;
+  return changed_input(inputs, input_views());
+}
+
+void Subject::replace_inputs(const Values& inputs) { copy_values(inputs, input_views()); }
+
+}  // namespace jagbench

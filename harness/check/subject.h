@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/check/expectation.h"
+#include "impl/backends/backend.h"
+
+namespace jagbench {
+
+/// What one call includes.
+enum class Timing : uint8_t {
+  op,          ///< From the backend's own layout, planned.
+  end_to_end,  ///< From a list of tensors to a list of tensors.
+};
+
+/// In the order of the enumeration.
+const std::vector<std::string>& timing_names();
+
+/// A backend set up on its own copy of a problem's inputs, to be checked and timed. The calls that
+/// are timed are the calls that were checked, on the same memory.
+class Subject {
+ public:
+  /// `backend` must outlive the subject. `context.allocator` must be fresh, since it is the count.
+  Subject(const Backend& backend, Problem problem, Context context, Timing timing,
+          const Values& inputs);
+
+  /// What `memory()` will be, found without allocating it.
+  static MemoryUse predict_memory(const Backend& backend, const Problem& problem, Context context,
+                                  Timing timing);
+
+  void call();
+
+  /// Poisons the outputs, makes a call, and says what is wrong afterwards: with the outputs, with
+  /// the inputs (which must still equal `inputs`), or with the bytes around any allocation.
+  std::optional<std::string> checked_call(const Values& inputs, const Expectation& expectation);
+
+  /// Writes other values to the same addresses, which exposes a backend that kept a result.
+  void replace_inputs(const Values& inputs);
+
+  /// The peak up to the end of the first call.
+  const MemoryUse& memory() const { return *memory_; }
+  std::optional<int64_t> launches() const { return execution_->launches(); }
+
+ private:
+  void start();
+  Values input_views() const;
+
+  const Backend& backend_;
+  Problem problem_;
+  Context context_;
+  Timing timing_;
+  /// End to end, the lists that each call starts from and ends with.
+  Values lists_in_;
+  Values lists_out_;
+  std::unique_ptr<Execution> execution_;
+  std::optional<MemoryUse> memory_;
+};
+
+}  // namespace jagbench

@@ -1,0 +1,172 @@
+#include "harness/cli/cli.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "harness/cli/commands.h"
+#include "harness/results/build_info.h"
+#include "harness/sweep/settings.h"
+#include "harness/worker/protocol.h"
+#include "harness/worker/serve.h"
+
+namespace jagbench {
+namespace {
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  void (*declare)(CLI::App& app, Invocation& invocation);
+  int (*run)(const Catalog& catalog, const Invocation& invocation);
+};
+
+/// A flag that may be repeated, with one value each time.
+CLI::Option* add_repeated(CLI::App& app, const std::string& flag, std::vector<std::string>& values,
+                          const std::string& help) {
+  const auto keep = [&values](const CLI::results_t& given) {
+    values = given;
+    return true;
+  };
+  return app.add_option(flag, keep, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, bool with_default) {
+  const bool shown = with_default && !setting.fallback.empty();
+  add_repeated(app, setting.flag(), invocation.settings[setting.name],
+               setting.help + (shown ? fmt::format(" (default: {})", setting.fallback) : ""))
+      ->type_name(setting.is_axis ? "LIST" : "VALUE");
+}
+
+void declare_list(CLI::App& app, Invocation& invocation) {
+  app.add_option("WHAT", invocation.operands, "ops, backends, devices, workloads or sweeps");
+}
+
+void declare_check(CLI::App& app, Invocation& invocation) {
+  add_repeated(app, "--case", invocation.case_files,
+               "Run a case file instead of the built-in cases")
+      ->type_name("FILE");
+  for (const char* name :
+       {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed", "timeout"}) {
+    const Setting& setting = get_named(settings(), name, "setting");
+    add_setting(app, invocation, setting, !setting.is_axis);
+  }
+}
+
+void declare_sweep(CLI::App& app, Invocation& invocation) {
+  app.add_option("SPEC", invocation.operands, "A built-in sweep or a JSON file; flags override it");
+  app.add_option("--out", invocation.out, "The run's folder; an unfinished run in it is completed")
+      ->type_name("DIR");
+  for (const Setting& setting : settings()) add_setting(app, invocation, setting, true);
+  add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
+      ->type_name("NAME=JSON");
+}
+
+void declare_report(CLI::App& app, Invocation& invocation) {
+  app.add_option("DIR", invocation.operands, "Folders that sweeps wrote");
+  app.add_option("--out", invocation.out, "Where to write (default: report.html in the first DIR)")
+      ->type_name("FILE");
+  add_setting(app, invocation, get_named(settings(), "baseline", "setting"), false);
+}
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all{
+      {"list", "Say what there is", "list backends", declare_list, list_command},
+      {"check", "Compare backends with the oracle", "check --op softmax,sum --backend jagged",
+       declare_check, check_command},
+      {"sweep", "Check, then measure, every cell",
+       "sweep --op softmax --sizes ud-ewt --batch 256 --out runs/softmax", declare_sweep,
+       sweep_command},
+      {"report", "Write one self-contained HTML file", "report runs/softmax", declare_report,
+       report_command},
+  };
+  return all;
+}
+
+void refuse_leftovers(const CLI::App& app, const std::string& command) {
+  for (const std::string& extra : app.remaining()) {
+    if (extra == "--") continue;
+    if (!extra.starts_with('-')) refuse("{} takes no argument {}", command, quote(extra));
+    std::vector<std::string> flags;
+    for (const CLI::Option* option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+    }
+    refuse_unknown("flag", extra.substr(0, extra.find('=')), flags);
+  }
+}
+
+int run_command(const Command& command, const std::vector<std::string>& arguments,
+                const Catalog& catalog) {
+  Invocation invocation;
+  invocation.arguments = arguments;
+  CLI::App app(command.summary, "jagbench " + command.name);
+  app.allow_extras();
+  app.footer("Example: jagbench " + command.example);
+  command.declare(app, invocation);
+  app.add_flag("--json", invocation.json, "Print one JSON value on standard output");
+  try {
+    // CLI11 takes the arguments last first.
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend() - 2));
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return kExitOk;
+  } catch (const CLI::ParseError& error) {
+    refuse_leftovers(app, command.name);
+    refuse("{}", error.what());
+  }
+  refuse_leftovers(app, command.name);
+  return command.run(catalog, invocation);
+}
+
+std::string usage() {
+  std::string text =
+      "Checks and measures ways of batching variable-size tensors.\n\n"
+      "Usage: jagbench COMMAND [OPTIONS]\n\n";
+  for (const Command& command : commands()) {
+    text += fmt::format("  {:8}{}\n", command.name, command.summary);
+  }
+  return text +
+         "\n'jagbench COMMAND --help' says more. Start with: jagbench sweep quick --out DIR\n";
+}
+
+int dispatch(const std::vector<std::string>& arguments, const Catalog& catalog) {
+  if (arguments.size() < 2) {
+    fmt::print(stderr, "{}", usage());
+    return kExitBadInput;
+  }
+  const std::string& first = arguments[1];
+  if (first == "--help" || first == "-h" || first == "help") {
+    fmt::print("{}", usage());
+  } else if (first == "--version") {
+    fmt::print("jagbench {} ({})\n", build_info().version, build_info().commit);
+  } else if (first == kWorkerCommand) {
+    serve(catalog);
+  } else if (first.starts_with('-')) {
+    refuse("unknown flag {}; the nearest is {}, and a command's own flags go after it",
+           quote(first), quote(nearest_choice(first, {"--help", "--version"})));
+  } else {
+    return run_command(get_named(commands(), first, "command"), arguments, catalog);
+  }
+  return kExitOk;
+}
+
+int complain(const std::exception& error, int status) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "jagbench: %s\n", printable(error.what()).c_str());
+  return status;
+}
+
+}  // namespace
+
+int run_cli(const std::vector<std::string>& arguments, const Catalog& catalog) {
+  try {
+    const int status = dispatch(arguments, catalog);
+    if (std::fflush(stdout) != 0) refuse("cannot write to standard output");
+    return status;
+  } catch (const InputError& error) {
+    return complain(error, kExitBadInput);
+  } catch (const std::exception& error) {
+    return complain(error, kExitFailed);
+  }
+}
+
+}  // namespace jagbench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/catalog.h"
+
+namespace jagbench {
+
+/// Runs a command line, program name first, and returns its exit status.
+int run_cli(const std::vector<std::string>& arguments, const Catalog& catalog);
+
+}  // namespace jagbench

@@ -1,0 +1,17 @@
+#include "harness/cli/commands.h"
+
+#include "harness/sweep/settings.h"
+#include "harness/text/json.h"
+
+namespace jagbench {
+
+Json Invocation::flags(const Catalog& catalog) const {
+  Json parsed{{"params", parse_param_flags(params)}};
+  for (const auto& [name, texts] : settings) {
+    if (texts.empty()) continue;
+    parsed[name] = parse_flag(catalog, get_named(jagbench::settings(), name, "setting"), texts);
+  }
+  return parsed;
+}
+
+}  // namespace jagbench

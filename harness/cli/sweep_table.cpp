@@ -1,0 +1,181 @@
+#include "harness/cli/sweep_table.h"
+
+#include <map>
+
+#include "harness/cli/table.h"
+#include "harness/measure/statistics.h"
+#include "harness/text/json.h"
+#include "harness/text/numbers.h"
+#include "impl/core/error.h"
+
+namespace jagbench {
+namespace {
+
+constexpr size_t kMostProblemsInDetail = 8;
+
+using Names = std::vector<std::string>;
+
+bool is_ok(const Json& cell) { return cell.at("status") == "ok"; }
+
+Estimate time_of(const Json& cell) {
+  return {cell.at("time_ns"), cell.at("time_low_ns"), cell.at("time_high_ns")};
+}
+
+std::string plain(const Json& value) {
+  if (value.is_null()) return "-";
+  if (value.is_number_float()) return fmt::format("{:.2g}", value.get<double>());
+  return value.is_string() ? string_of(value) : dump(value);
+}
+
+/// The cells of one problem. Only those that are ok are ever compared.
+class Contenders {
+ public:
+  void add(const Json& cell) {
+    cells_.push_back(&cell);
+    if (is_ok(cell) && (fastest_ == nullptr || cell.at("time_ns") < fastest_->at("time_ns"))) {
+      fastest_ = &cell;
+    }
+  }
+
+  const std::vector<const Json*>& cells() const { return cells_; }
+  const Json& axes() const { return *cells_.front(); }
+  const Json* fastest() const { return fastest_; }
+  const Json* find(const std::string& backend) const {
+    const auto found = std::ranges::find_if(
+        cells_, [&](const Json* cell) { return cell->at("backend") == backend; });
+    return found != cells_.end() ? *found : nullptr;
+  }
+
+  std::string time_text(const Json& cell) const {
+    if (!is_ok(cell)) return string_of(cell.at("status")) + "  ";
+    return format_duration(cell.at("time_ns")) +
+           (ties_with(time_of(*fastest_), time_of(cell)) ? " *" : "  ");
+  }
+
+  /// How many times `key` of the baseline is that of `cell`.
+  std::string gain(const Json* cell, const std::string& baseline, const char* key) const {
+    const Json* base = find(baseline);
+    if (cell == nullptr || base == nullptr || !is_ok(*base) || !(cell->at(key) > 0)) return "-";
+    return format_number(base->at(key).get<double>() / cell->at(key).get<double>()) + 'x';
+  }
+
+ private:
+  std::vector<const Json*> cells_;
+  const Json* fastest_ = nullptr;
+};
+
+std::vector<Contenders> by_problem(const std::vector<Json>& records) {
+  std::vector<Contenders> problems;
+  std::map<std::string, size_t> positions;
+  for (const Json& record : records) {
+    const auto [position, is_new] = positions.try_emplace(record.at("problem"), problems.size());
+    if (is_new) problems.emplace_back();
+    problems[position->second].add(record);
+  }
+  return problems;
+}
+
+/// The fill reached, or the one asked for in vain.
+std::string fill_text(const Json& axes) {
+  return plain(axes.at(axes.at("fill").is_null() ? "target_fill" : "fill"));
+}
+
+/// Those of `axes` that are not the same throughout.
+Names varying(const std::vector<Json>& records, Names axes) {
+  std::erase_if(axes, [&](const std::string& axis) {
+    const Json* first = nullptr;
+    return std::ranges::all_of(records, [&](const Json& record) {
+      if (record.at(axis).is_null() || record.at(axis).empty()) return true;
+      if (first == nullptr) first = &record.at(axis);
+      return record.at(axis) == *first;
+    });
+  });
+  return axes;
+}
+
+std::string title_of(const Json& axes, const Names& further) {
+  std::string title = fmt::format("{} on {}: ", plain(axes.at("op")), plain(axes.at("sizes")));
+  if (!axes.at("rows").is_null()) {
+    title += fmt::format("{} items, {} rows, ", plain(axes.at("items")), plain(axes.at("rows")));
+  }
+  title += fmt::format("fill {}, dim {}, {}, threads {}, {} timing", fill_text(axes),
+                       plain(axes.at("dim")), plain(axes.at("dtype")), plain(axes.at("threads")),
+                       plain(axes.at("timing")));
+  for (const std::string& axis : further)
+    title += fmt::format(", {} {}", axis, plain(axes.at(axis)));
+  return printable(title);
+}
+
+std::string detailed(const Contenders& problem, const std::string& baseline) {
+  Table table({"backend", "time  ", "95% interval", "speed-up", "rows/s", "GB/s", "GFLOP/s", "peak",
+               "padding", "launches"},
+              "lrrrrrrrrr");
+  for (const Json* cell : problem.cells()) {
+    const std::string& backend = string_of(cell->at("backend"));
+    if (!is_ok(*cell)) {
+      table.add({backend, plain(cell->at("status")) + ": " + plain(cell->at("reason"))});
+      continue;
+    }
+    const Estimate time = time_of(*cell);
+    table.add({backend, problem.time_text(*cell),
+               fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - time.low / time.median),
+                           100 * (time.high / time.median - 1)),
+               problem.gain(cell, baseline, "time_ns"), format_count(cell->at("rows_per_s")),
+               format_number(cell->at("gb_per_s")), format_number(cell->at("gflop_per_s")),
+               format_bytes(cell->at("peak_bytes")), format_bytes(cell->at("padding_bytes")),
+               plain(cell->at("launches"))});
+  }
+  return table.text();
+}
+
+std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
+                    const std::string& baseline) {
+  const Names axes = varying(records, {"batch", "target_rows", "dim", "dtype", "device", "pass",
+                                       "layout", "threads", "timing", "params"});
+  Names backends;
+  for (const Json& record : records) {
+    const std::string& backend = string_of(record.at("backend"));
+    if (std::ranges::count(backends, backend) == 0) backends.push_back(backend);
+  }
+  Names header{"op", "sizes", "fill"};
+  header.insert(header.end(), axes.begin(), axes.end());
+  for (const std::string& backend : backends) header.push_back(backend + "  ");
+  header.insert(header.end(), {"faster", "smaller"});
+
+  Table table(header, "ll" + std::string(header.size() - 2, 'r'));
+  std::string reasons;
+  for (const Contenders& problem : problems) {
+    const Json& first = problem.axes();
+    Names row{plain(first.at("op")), plain(first.at("sizes")), fill_text(first)};
+    for (const std::string& axis : axes) row.push_back(plain(first.at(axis)));
+    for (const std::string& backend : backends) {
+      const Json* cell = problem.find(backend);
+      row.push_back(cell != nullptr ? problem.time_text(*cell) : "");
+      if (cell == nullptr || is_ok(*cell)) continue;
+      reasons +=
+          printable(fmt::format("{} on {} at fill {}, {}: {}: {}", row[0], row[1], row[2], backend,
+                                plain(cell->at("status")), plain(cell->at("reason"))));
+      reasons += '\n';
+    }
+    row.push_back(problem.gain(problem.fastest(), baseline, "time_ns"));
+    row.push_back(problem.gain(problem.fastest(), baseline, "peak_bytes"));
+    table.add(row);
+  }
+  return fmt::format("{}\n{}* fastest, or tied with it. The last two columns compare it with {}.",
+                     table.text(), reasons.empty() ? "" : reasons + '\n', baseline);
+}
+
+}  // namespace
+
+std::string sweep_table(const std::vector<Json>& records, const std::string& baseline) {
+  const std::vector<Contenders> problems = by_problem(records);
+  if (problems.size() > kMostProblemsInDetail) return compact(records, problems, baseline);
+  const Names further = varying(records, {"device", "pass", "layout", "params"});
+  std::string text;
+  for (const Contenders& problem : problems) {
+    text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));
+  }
+  return text + fmt::format("* fastest, or tied with it. Speed-up is over {}.", baseline);
+}
+
+}  // namespace jagbench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/text/json_fwd.h"
+
+namespace jagbench {
+
+/// A run's cells for the terminal: a line a cell if there are few problems, else a line a problem.
+std::string sweep_table(const std::vector<Json>& records, const std::string& baseline);
+
+}  // namespace jagbench

@@ -1,0 +1,67 @@
+#include "harness/measure/bench.h"
+
+namespace jagbench {
+
+Bench::Bench(const Catalog& catalog, BenchSetup setup)
+    : setup_(std::move(setup)),
+      reference_(catalog.reference(setup_.recipe.op)),
+      problem_(problem_of(setup_.recipe, catalog.op(setup_.recipe.op), reference_)) {}
+
+Context Bench::context() const {
+  return {.allocator = Allocator(), .threads = {setup_.threads}, .buckets = setup_.buckets};
+}
+
+int64_t Bench::overhead_bytes() const {
+  // The inputs, and a list of them on its way into a backend's layout.
+  double bytes = 0;
+  for (const Operand& input : problem_.inputs) {
+    const double handles = 512 * static_cast<double>(input.lengths.size());
+    const double wide_copies = input.role == Role::shared ? 32 : 0;
+    bytes += 2 * (static_cast<double>(input.bytes()) + handles) +
+             wide_copies * static_cast<double>(input.elements());
+  }
+  // What the oracle keeps, and its working copies of a column of the longest item.
+  for (const Operand& output : problem_.outputs) {
+    bytes += 16 * std::min(static_cast<double>(output.elements()), kOracleBudget);
+  }
+  if (reference_.independent == Independent::columns) {
+    bytes += 160 * static_cast<double>(problem_.lengths().longest());
+  }
+  return static_cast<int64_t>(std::min(bytes, 0x1p62));
+}
+
+MemoryUse Bench::predict_memory(const Backend& backend) const {
+  return Subject::predict_memory(backend, problem_, context(), setup_.timing);
+}
+
+void Bench::make_expectation(uint64_t seed, double budget) {
+  Recipe recipe = setup_.recipe;
+  recipe.seed = seed;
+  expectation_.reset();
+  inputs_.clear();
+  inputs_ = make_inputs(recipe, reference_);
+  expectation_.emplace(problem_, reference_, inputs_, budget, seed);
+}
+
+double Bench::prepare() {
+  make_expectation(setup_.recipe.seed, kOracleBudget);
+  return expectation_->share();
+}
+
+void Bench::renew() { make_expectation(~setup_.recipe.seed, kOracleBudget / 32); }
+
+std::optional<std::string> Bench::open(const Backend& backend) {
+  subjects_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, inputs_);
+  auto fault = subject(backend).checked_call(inputs_, *expectation_);
+  if (fault) subjects_.erase(backend.name);
+  return fault;
+}
+
+std::optional<std::string> Bench::recheck(const Backend& backend) {
+  subject(backend).replace_inputs(inputs_);
+  auto fault = subject(backend).checked_call(inputs_, *expectation_);
+  subjects_.erase(backend.name);
+  return fault;
+}
+
+}  // namespace jagbench

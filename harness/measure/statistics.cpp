@@ -1,0 +1,25 @@
+#include "harness/measure/statistics.h"
+
+#include <algorithm>
+#include <boost/math/distributions/binomial.hpp>
+#include <stdexcept>
+
+namespace jagbench {
+
+Estimate estimate_median(std::vector<double> samples) {
+  const size_t count = samples.size();
+  if (count < kFewestSamples) throw std::invalid_argument("too few samples for an interval");
+  std::ranges::sort(samples);
+  // The number of samples below the true median is binomial.
+  const boost::math::binomial below(static_cast<double>(count), 0.5);
+  size_t outside = 0;
+  while (cdf(below, static_cast<double>(outside + 1)) <= 0.025) ++outside;
+  return {(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[outside],
+          samples[count - 1 - outside]};
+}
+
+bool ties_with(const Estimate& fastest, const Estimate& other) {
+  return other.low <= fastest.high || other.median <= 1.05 * fastest.median;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/measure/rounds.h"
+
+namespace jagbench {
+
+enum class Status : uint8_t { ok, wrong, unsupported, skipped, crashed, timeout };
+
+/// In the order of the enumeration.
+inline const std::vector<std::string>& status_names() {
+  static const std::vector<std::string> names{"ok",      "wrong",   "unsupported",
+                                              "skipped", "crashed", "timeout"};
+  return names;
+}
+
+/// What is known so far of one backend on one problem.
+struct Cell {
+  std::string backend;
+  /// Empty until the cell has ended.
+  std::optional<Status> status{};
+  std::string reason{};
+  /// The peak that a dry run predicts.
+  std::optional<int64_t> needed_bytes{};
+
+  int64_t peak_bytes = 0;
+  int64_t padding_bytes = 0;
+  int64_t workspace_bytes = 0;
+  std::optional<int64_t> launches{};
+  double checked_share = 0;
+  Samples samples{};
+
+  void end(Status how, std::string why = "") {
+    status = how;
+    reason = std::move(why);
+  }
+};
+
+}  // namespace jagbench

@@ -1,0 +1,177 @@
+#include "harness/sweep/plan.h"
+
+#include <set>
+
+#include "suites/cases/random.h"
+
+namespace jagbench {
+namespace {
+
+constexpr double kMostCells = 1e6;
+constexpr int64_t kDefaultRowsAnItem = 128;
+
+std::string digest_of(std::string_view text) { return fmt::format("{:016x}", stable_hash(text)); }
+
+double cells_in(const Json& grid) {
+  double cells = 1;
+  for (const Json& axis : grid) cells *= axis.is_array() ? static_cast<double>(axis.size()) : 1;
+  return cells;
+}
+
+/// Every combination of the grid's axes but the backend, the last axis varying fastest.
+std::vector<Json> points_of(const Json& grid) {
+  std::vector<Json> points(1, Json::object());
+  for (const auto& axis : grid.items()) {
+    if (!axis.value().is_array() || axis.key() == "backend") continue;
+    std::vector<Json> longer;
+    for (const Json& point : points) {
+      for (const Json& value : axis.value()) longer.emplace_back(point)[axis.key()] = value;
+    }
+    points = std::move(longer);
+  }
+  return points;
+}
+
+/// The op's defaults, overridden by those of `given` that it takes.
+Params params_for(const Op& op, const Json& given) {
+  Params params = params_from_json(given);
+  std::erase_if(params, [&](const auto& entry) { return !op.defaults.contains(entry.first); });
+  return with_context(op.name, [&] { return resolve_params(op.defaults, params); });
+}
+
+Recipe recipe_of(const Json& axes, Lengths lengths) {
+  return {.op = axes["op"],
+          .params = params_from_json(axes["params"]),
+          .dtype = parse_dtype(string_of(axes["dtype"])),
+          .lengths = std::move(lengths),
+          .dim = axes["dim"],
+          .seed = axes["seed"]};
+}
+
+/// Ids are stored, so this text must stay as it is. An axis that is added later must be left out
+/// wherever it does not apply.
+std::string problem_id(const Json& axes, const SizeSource& source) {
+  std::map<std::string, std::string> sorted;
+  for (const auto& axis : axes.items()) {
+    if (!axis.value().is_null()) sorted[axis.key()] = dump(axis.value());
+  }
+  sorted["sizes"] = source.identity();
+  std::string text;
+  for (const auto& [key, value] : sorted) text += fmt::format("{}={}\n", key, value);
+  return digest_of(text);
+}
+
+}  // namespace
+
+std::string PlannedProblem::cell_id(const std::string& backend) const {
+  return digest_of(id + '\n' + backend);
+}
+
+std::string PlannedProblem::label() const {
+  const Json& fill = axes["target_fill"];
+  return fmt::format("{} on {}{}", string_of(axes["op"]), printable(string_of(axes["sizes"])),
+                     fill.is_null() ? "" : fmt::format(" at fill {}", fill.get<double>()));
+}
+
+Plan::Plan(const Catalog& catalog, const Spec& spec) {
+  double cells = 0;
+  for (const Json& grid : spec.json["grids"]) cells += cells_in(grid);
+  if (cells > kMostCells)
+    refuse("the sweep has {:.0f} cells; the most is {:.0f}", cells, kMostCells);
+  for (const Json& grid : spec.json["grids"]) {
+    for (const Json& point : points_of(grid)) add(catalog, spec, grid, point);
+  }
+  require_all_used(catalog, spec);
+}
+
+void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point) {
+  const std::string& sizes = string_of(point["sizes"]);
+  const SizeSource& source = sources_.try_emplace(sizes, sizes).first->second;
+  const Op& op = catalog.op(string_of(point["op"]));
+
+  Json axes = point;
+  axes.erase("fill");
+  axes.erase("rows");
+  axes["sizes_kind"] = source.kind();
+  axes["target_fill"] = nullptr;
+  axes["target_rows"] = nullptr;
+  if (source.is_generator()) {
+    if (point["batch"] == "all") {
+      refuse("batch 'all' needs a workload or a file; give the generator {} a number",
+             quote(sizes));
+    }
+    axes["target_fill"] = point.value("fill", Json());
+    axes["target_rows"] = point.value("rows", kDefaultRowsAnItem * point["batch"].get<int64_t>());
+  }
+  axes["params"] = params_to_json(params_for(op, grid["params"]));
+  axes["buckets"] = spec.json["buckets"];
+  axes["seed"] = spec.json["seed"];
+
+  const std::string id = problem_id(axes, source);
+  const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
+  if (is_new) {
+    // Lets the op refuse its parameters now, before anything is measured.
+    problem_of(recipe_of(axes, Lengths({1})), op, catalog.reference(op.name));
+    problems_.push_back({id, std::move(axes), {}});
+  }
+  std::vector<std::string>& backends = problems_[position->second].backends;
+  for (const Json& backend : grid["backend"]) {
+    if (std::ranges::count(backends, string_of(backend)) == 0) backends.push_back(backend);
+  }
+}
+
+void Plan::require_all_used(const Catalog& catalog, const Spec& spec) const {
+  std::set<std::string> taken;
+  bool generated = false;
+  for (const PlannedProblem& problem : problems_) {
+    for (const auto& entry : catalog.op(string_of(problem.axes["op"])).defaults) {
+      taken.insert(entry.first);
+    }
+    generated = generated || problem.axes["sizes_kind"] == "generator";
+  }
+  for (const std::string& axis : spec.insisted) {
+    if (!generated && (axis == "fill" || axis == "rows")) {
+      refuse("{} applies only to generators, and the sweep has none", axis);
+    }
+  }
+  for (const std::string& name : spec.insisted_params) {
+    choice_index("parameter", name, {taken.begin(), taken.end()});
+  }
+}
+
+size_t Plan::cell_count() const {
+  size_t count = 0;
+  for (const PlannedProblem& problem : problems_) count += problem.backends.size();
+  return count;
+}
+
+std::string Plan::digest() const {
+  // A sum, so that the order does not matter.
+  uint64_t sum = 0;
+  for (const PlannedProblem& problem : problems_) {
+    for (const std::string& backend : problem.backends)
+      sum += stable_hash(problem.cell_id(backend));
+  }
+  return fmt::format("{:016x}", sum);
+}
+
+std::vector<std::string> Plan::notes() const {
+  std::vector<std::string> notes;
+  for (const auto& [name, source] : sources_) {
+    notes.insert(notes.end(), source.notes().begin(), source.notes().end());
+  }
+  return notes;
+}
+
+BenchSetup Plan::setup_of(const PlannedProblem& problem) const {
+  const Json& axes = problem.axes;
+  BatchRequest request{.items = std::nullopt, .seed = axes["seed"]};
+  if (axes["batch"] != "all") request.items = axes["batch"].get<int64_t>();
+  if (!axes["target_rows"].is_null()) request.rows = axes["target_rows"];
+  if (!axes["target_fill"].is_null()) request.fill = axes["target_fill"].get<double>();
+  return {recipe_of(axes, sources_.at(string_of(axes["sizes"])).draw(request)),
+          static_cast<Timing>(choice_index("timing", string_of(axes["timing"]), timing_names())),
+          axes["threads"], axes["buckets"]};
+}
+
+}  // namespace jagbench

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "harness/measure/bench.h"
+#include "harness/sweep/spec.h"
+#include "harness/workload/size_source.h"
+
+namespace jagbench {
+
+/// One point of a sweep and the backends to compare on it, each of which is a cell.
+struct PlannedProblem {
+  std::string id;
+  /// Every axis, parameter and seed that defines it, under its name in the results.
+  Json axes;
+  std::vector<std::string> backends;
+
+  std::string cell_id(const std::string& backend) const;
+  /// A few words, for progress.
+  std::string label() const;
+};
+
+/// A spec's problems, each once.
+class Plan {
+ public:
+  /// Reads the size files, and refuses whatever would stop the sweep later or be silently ignored.
+  Plan(const Catalog& catalog, const Spec& spec);
+
+  const std::vector<PlannedProblem>& problems() const { return problems_; }
+  size_t cell_count() const;
+  /// Equal for two plans of the same cells.
+  std::string digest() const;
+  std::vector<std::string> notes() const;
+
+  /// Draws the problem's lengths; throws Unreachable if its generator cannot.
+  BenchSetup setup_of(const PlannedProblem& problem) const;
+
+ private:
+  void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point);
+  void require_all_used(const Catalog& catalog, const Spec& spec) const;
+
+  std::map<std::string, SizeSource> sources_;
+  std::vector<PlannedProblem> problems_;
+  std::map<std::string, size_t> positions_;
+};
+
+}  // namespace jagbench

@@ -1,0 +1,97 @@
+#include "harness/sweep/records.h"
+
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "harness/measure/statistics.h"
+#include "harness/results/build_info.h"
+#include "harness/results/machine.h"
+#include "harness/results/run_folder.h"
+
+namespace jagbench {
+namespace {
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  gmtime_r(&now, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+Json batch_facts(const std::optional<Problem>& problem) {
+  Json facts = Json::object();
+  for (const char* key : {"items", "rows", "longest", "fill", "work_fill"}) facts[key] = nullptr;
+  if (!problem) return facts;
+  const Work work = work_of(*problem);
+  facts["items"] = problem->batch();
+  facts["rows"] = problem->lengths().total();
+  facts["longest"] = problem->lengths().longest();
+  facts["fill"] = problem->lengths().fill();
+  facts["work_fill"] = work.padded_flops > 0 ? work.flops / work.padded_flops : 1;
+  return facts;
+}
+
+Json measurements(const Problem& problem, const Cell& cell) {
+  std::vector<double> samples = cell.samples.nanoseconds;
+  // Digits below a picosecond would only lengthen the file.
+  for (double& sample : samples) sample = std::round(sample * 1000) / 1000;
+  const Estimate time = estimate_median(samples);
+  const Work work = work_of(problem);
+  const auto cache = this_machine().cache_bytes;
+  return {{"time_ns", time.median},
+          {"time_low_ns", time.low},
+          {"time_high_ns", time.high},
+          {"rows_per_s", static_cast<double>(problem.lengths().total()) / time.median * 1e9},
+          {"gb_per_s", static_cast<double>(work.bytes) / time.median},
+          {"gflop_per_s", work.flops / time.median},
+          {"useful_bytes", work.bytes},
+          {"useful_flops", work.flops},
+          {"peak_bytes", cell.peak_bytes},
+          {"padding_bytes", cell.padding_bytes},
+          {"workspace_bytes", cell.workspace_bytes},
+          {"fits_in_cache", cache ? Json(cell.peak_bytes <= *cache) : Json()},
+          {"launches", or_null(cell.launches)},
+          {"checked_share", cell.checked_share},
+          {"calls_per_sample", cell.samples.calls},
+          {"samples_ns", samples}};
+}
+
+}  // namespace
+
+Json run_header(const Spec& spec, const Plan& plan, const std::vector<std::string>& command) {
+  const BuildInfo& build = build_info();
+  return {{"format", kResultsFormat},
+          {"created", utc_now()},
+          {"command", command},
+          {"seed", spec.json["seed"]},
+          {"cells", plan.cell_count()},
+          {"plan", plan.digest()},
+          {"machine", machine_to_json(this_machine())},
+          {"build",
+           {{"version", build.version},
+            {"commit", build.commit},
+            {"compiler", build.compiler},
+            {"type", build.type}}},
+          {"spec", spec.json}};
+}
+
+Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                 const Cell& cell) {
+  Json record{{"id", planned.cell_id(cell.backend)},
+              {"problem", planned.id},
+              {"op", planned.axes["op"]},
+              {"backend", cell.backend}};
+  record.update(planned.axes);
+  record["host"] = this_machine().host;
+  record.update(batch_facts(problem));
+  record["status"] = status_names()[static_cast<size_t>(cell.status.value())];
+  record["reason"] = cell.reason;
+  if (cell.status == Status::ok) record.update(measurements(problem.value(), cell));
+  if (cell.status == Status::skipped && cell.needed_bytes)
+    record["needed_bytes"] = *cell.needed_bytes;
+  return record;
+}
+
+}  // namespace jagbench

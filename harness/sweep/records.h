@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/sweep/cell.h"
+#include "harness/sweep/plan.h"
+
+// What a run's folder stores. docs/results.md describes every key; keys are never renamed.
+namespace jagbench {
+
+/// The contents of run.json.
+Json run_header(const Spec& spec, const Plan& plan, const std::vector<std::string>& command);
+
+/// A line of results.jsonl. `problem` is empty if no batch could be made.
+Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                 const Cell& cell);
+
+}  // namespace jagbench

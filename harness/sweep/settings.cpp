@@ -1,0 +1,154 @@
+#include "harness/sweep/settings.h"
+
+#include <filesystem>
+
+#include "harness/check/subject.h"
+#include "harness/results/machine.h"
+#include "harness/text/json.h"
+#include "harness/text/numbers.h"
+#include "harness/text/text_file.h"
+
+namespace jagbench {
+namespace {
+
+using Parser = std::function<Json(const Catalog&, const std::string&)>;
+
+constexpr int64_t kMostItems = 100'000'000;
+constexpr double kLongestSeconds = 1e7;
+
+Parser one_of(std::string what, std::vector<std::string> choices) {
+  return [what = std::move(what), choices = std::move(choices)](const Catalog& /*catalog*/,
+                                                                const std::string& text) {
+    return Json(choices[choice_index(what, text, choices)]);
+  };
+}
+
+Parser whole(int64_t least, int64_t most) {
+  return [=](const Catalog& /*catalog*/, const std::string& text) {
+    return Json(parse_whole(text, least, most));
+  };
+}
+
+Parser positive(double most) {
+  return [=](const Catalog& /*catalog*/, const std::string& text) {
+    return Json(parse_positive(text, most));
+  };
+}
+
+/// A whole number, or "all" for `all`.
+Parser count_or_all(int64_t most, Json (*all)()) {
+  return [=](const Catalog& /*catalog*/, const std::string& text) {
+    if (text == "all") return all();
+    if (!parse_number(text)) refuse("{} is neither a whole number nor 'all'", quote(text));
+    return Json(parse_whole(text, 1, most));
+  };
+}
+
+Json parse_op(const Catalog& catalog, const std::string& text) { return catalog.op(text).name; }
+Json parse_backend(const Catalog& catalog, const std::string& text) {
+  return catalog.backend(text).name;
+}
+Json parse_memory(const Catalog& /*catalog*/, const std::string& text) { return parse_bytes(text); }
+Json parse_source(const Catalog& /*catalog*/, const std::string& text) {
+  if (text.empty()) refuse("a name is empty");
+  return text;
+}
+
+Json parse_values(const Catalog& catalog, const Setting& setting,
+                  const std::vector<std::string>& texts) {
+  if (texts.empty()) refuse("there is no value");
+  if (!setting.is_axis) {
+    if (texts.size() > 1) refuse("there can be only one value");
+    return setting.parse(catalog, texts.front());
+  }
+  Json values = Json::array();
+  for (const std::string& text : texts) {
+    Json value = setting.parse(catalog, text);
+    if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+  }
+  return values;
+}
+
+}  // namespace
+
+std::string Setting::flag() const {
+  std::string text = "--" + name;
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
+const std::vector<Setting>& settings() {
+  static const std::vector<Setting> all{
+      {"op", true, "Ops (default: all)", "", parse_op},
+      {"backend", true, "Backends (default: all)", "", parse_backend},
+      {"device", true, "Devices", "cpu", one_of("device", device_names())},
+      {"dtype", true, "Element types", "f32", one_of("dtype", {"f64", "f32", "bf16", "f16"})},
+      {"pass", true, "Passes", "forward", one_of("pass", {"forward"})},
+      {"layout", true, "Layouts of the inputs", "contiguous", one_of("layout", {"contiguous"})},
+      {"timing", true, "op, or end-to-end: from a list of tensors and back", "op",
+       one_of("timing", timing_names())},
+      {"sizes", true, "Generators, workloads, or files of one length a line", "lognormal",
+       parse_source},
+      {"batch", true, "Items in a batch, or all", "64",
+       count_or_all(kMostItems, [] { return Json("all"); })},
+      {"fill", true, "For generators: real rows over padded rows (default: near 0.5)", "",
+       positive(1)},
+      {"rows", true, "For generators: rows in the whole batch (default: 128 an item)", "",
+       whole(1, int64_t{1} << 40)},
+      {"dim", true, "Elements in a row", "256", whole(1, int64_t{1} << 30)},
+      {"threads", true, "Threads, or all", "all",
+       count_or_all(1024, [] { return Json(this_machine().cores); })},
+      {"seed", false, "Seed of the sizes, the values and the order of turns", "0",
+       whole(0, (int64_t{1} << 53) - 1)},
+      {"buckets", false, "Most buckets for bucketed", "8", whole(1, 4096)},
+      {"baseline", false, "The backend that speed-ups are over", "padded", parse_backend},
+      {"min_time", false, "Seconds to go on timing each problem", "0.5", positive(kLongestSeconds)},
+      {"max_memory", false, "Skip cells above this, as in 2G (default: most of what is free)", "",
+       parse_memory},
+      {"timeout", false, "Seconds that a backend may take to answer", "300",
+       positive(kLongestSeconds)},
+  };
+  return all;
+}
+
+Json parse_flag(const Catalog& catalog, const Setting& setting,
+                const std::vector<std::string>& texts) {
+  std::vector<std::string> values;
+  for (const std::string& text : texts) {
+    std::error_code error;
+    // A file's name may have a comma in it.
+    if (!setting.is_axis || (setting.name == "sizes" && std::filesystem::exists(text, error))) {
+      values.push_back(text);
+      continue;
+    }
+    for (const std::string_view value : split(text, ',')) values.emplace_back(trim(value));
+  }
+  return with_context(setting.flag(), [&] { return parse_values(catalog, setting, values); });
+}
+
+Json parse_key(const Catalog& catalog, const Setting& setting, const Json& value) {
+  std::vector<std::string> texts;
+  const auto add = [&](const Json& one) {
+    texts.push_back(one.is_string() ? string_of(one) : dump(one));
+  };
+  value.is_array() ? static_cast<void>(std::for_each(value.begin(), value.end(), add)) : add(value);
+  return with_context(setting.name, [&] { return parse_values(catalog, setting, texts); });
+}
+
+Json parse_param_flags(const std::vector<std::string>& texts) {
+  Json params = Json::object();
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos) refuse("--param: {} is not NAME=JSON", quote(text));
+    const std::string value = text.substr(equals + 1);
+    const bool word = !value.empty() && std::isalpha(static_cast<unsigned char>(value[0])) != 0 &&
+                      !Json::accept(value);
+    params[text.substr(0, equals)] =
+        word ? Json(value)
+             : with_context("--param " + quote(text), [&] { return parse_json(value); });
+  }
+  with_context("--param", [&] { params_from_json(params); });
+  return params;
+}
+
+}  // namespace jagbench

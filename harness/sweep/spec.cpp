@@ -1,0 +1,130 @@
+#include "harness/sweep/spec.h"
+
+#include <filesystem>
+
+#include "harness/sweep/settings.h"
+#include "harness/text/text_file.h"
+#include "harness/workload/size_source.h"
+#include "suites/embedded.h"
+
+namespace jagbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The settings in one object of a spec: its top level, or a grid.
+Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::path& folder) {
+  std::vector<std::string> known{"params"};
+  if (top) known.insert(known.end(), {"name", "description", "grids"});
+  for (const Setting& setting : settings()) {
+    if (top || setting.is_axis) {
+      known.push_back(setting.name);
+    } else if (level.contains(setting.name)) {
+      refuse("{} is for the whole sweep, and belongs at the top level", quote(setting.name));
+    }
+  }
+  require_keys(level, "key", known);
+
+  Json parsed = Json::object();
+  for (const Setting& setting : settings()) {
+    if (!level.contains(setting.name)) continue;
+    parsed[setting.name] = parse_key(catalog, setting, level[setting.name]);
+  }
+  if (level.contains("params")) {
+    with_context("params", [&] { params_from_json(level["params"]); });
+    parsed["params"] = level["params"];
+  }
+  if (!parsed.contains("sizes")) return parsed;
+  // A spec and its size files travel together, so its paths start from its own folder.
+  for (Json& source : parsed["sizes"]) {
+    const std::string& name = string_of(source);
+    std::error_code error;
+    const bool is_path = SizeSource::looks_like_path(name) || fs::exists(folder / name, error);
+    if (is_path && !SizeSource::is_builtin(name)) source = (folder / name).string();
+  }
+  return parsed;
+}
+
+struct ParsedFile {
+  std::string name;
+  std::string description;
+  Json top = Json::object();
+  std::vector<Json> grids = std::vector<Json>(1, Json::object());
+};
+
+ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::path& path) {
+  const Json json = parse_json(text);
+  ParsedFile file;
+  file.top = parse_level(catalog, json, true, path.parent_path());
+  const auto text_of = [&](const char* key, const std::string& otherwise) {
+    return json.contains(key) ? with_context(key, [&] { return string_of(json[key]); }) : otherwise;
+  };
+  file.name = text_of("name", path.stem().string());
+  file.description = text_of("description", "");
+  if (!json.contains("grids")) return file;
+  if (with_context("grids", [&] { return list_of(json["grids"]).empty(); })) {
+    refuse("grids: the list is empty");
+  }
+  file.grids.clear();
+  for (const Json& grid : json["grids"]) {
+    file.grids.push_back(with_context(fmt::format("grid {}", file.grids.size() + 1), [&] {
+      return parse_level(catalog, grid, false, path.parent_path());
+    }));
+  }
+  return file;
+}
+
+ParsedFile read_source(const Catalog& catalog, const std::string& source) {
+  if (source.empty()) return {};
+  const EmbeddedFile* builtin = find_named(embedded_sweeps(), source);
+  std::error_code error;
+  if (builtin == nullptr && !SizeSource::looks_like_path(source) && !fs::exists(source, error)) {
+    refuse_unknown("sweep", source, names_of(embedded_sweeps()));
+  }
+  const std::string text = builtin != nullptr ? std::string(builtin->text) : read_text_file(source);
+  return with_context(printable(source), [&] { return parse_file(catalog, text, source); });
+}
+
+void add_keys(const Json& object, std::set<std::string>& keys) {
+  for (const auto& entry : object.items()) keys.insert(entry.key());
+}
+
+Json defaults(const Catalog& catalog) {
+  Json values{{"op", names_of(catalog.ops)},
+              {"backend", names_of(catalog.backends)},
+              {"params", Json::object()}};
+  for (const Setting& setting : settings()) {
+    if (setting.fallback.empty()) continue;
+    values[setting.name] = parse_key(catalog, setting, setting.fallback);
+  }
+  return values;
+}
+
+}  // namespace
+
+Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags) {
+  const ParsedFile file = read_source(catalog, source);
+  Spec spec{{{"name", file.name}, {"description", file.description}}};
+  Json grids = Json::array();
+  for (const Json& own : file.grids) {
+    Json merged = defaults(catalog);
+    for (const Json* layer : {&file.top, &own, &flags}) {
+      merged.merge_patch(*layer);
+      if (layer == &flags || !flags.contains("sizes")) add_keys(*layer, spec.insisted);
+      if (layer->contains("params") && (layer == &flags || !flags.contains("op"))) {
+        add_keys((*layer)["params"], spec.insisted_params);
+      }
+    }
+    Json grid = Json::object();
+    for (const Setting& setting : settings()) {
+      if (!merged.contains(setting.name)) continue;
+      (setting.is_axis ? grid : spec.json)[setting.name] = merged[setting.name];
+    }
+    grid["params"] = merged["params"];
+    grids.push_back(std::move(grid));
+  }
+  spec.json["grids"] = std::move(grids);
+  return spec;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "harness/catalog.h"
+#include "harness/text/json.h"
+
+namespace jagbench {
+
+/// A sweep, with flags and defaults applied and every value checked.
+struct Spec {
+  /// Itself a valid spec: "name", "description", each setting that is not an axis, and "grids", an
+  /// array of objects that each hold axes and "params".
+  Json json;
+  /// What must have an effect, or else be refused: all that the flags gave, and what the spec gave
+  /// unless flags have chosen other sizes or ops.
+  std::set<std::string> insisted{};
+  std::set<std::string> insisted_params{};
+
+  template <class T>
+  T get(const char* key) const {
+    return json.at(key).get<T>();
+  }
+};
+
+/// `source` is a built-in sweep's name, a JSON file, or empty. `flags` holds parsed settings and
+/// perhaps "params", and overrides it.
+Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags);
+
+}  // namespace jagbench

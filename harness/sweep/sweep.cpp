@@ -1,0 +1,71 @@
+#include "harness/sweep/sweep.h"
+
+#include <set>
+
+#include "harness/sweep/contest.h"
+#include "harness/sweep/records.h"
+
+namespace jagbench {
+namespace {
+
+Limits limits_of(const Spec& spec) {
+  Limits limits{spec.get<double>("min_time"), spec.get<double>("timeout"), std::nullopt};
+  if (spec.json.contains("max_memory")) limits.max_memory_bytes = spec.get<int64_t>("max_memory");
+  return limits;
+}
+
+std::vector<Json> run_problem(const Catalog& catalog, const Plan& plan, const Limits& limits,
+                              const PlannedProblem& planned, std::vector<Cell> cells) {
+  std::optional<BenchSetup> setup;
+  std::optional<Problem> problem;
+  const auto skip_all = [&](const std::exception& why) {
+    problem.reset();
+    for (Cell& cell : cells) cell.end(Status::skipped, why.what());
+  };
+  try {
+    setup = plan.setup_of(planned);
+    const std::string& op = setup->recipe.op;
+    problem = problem_of(setup->recipe, catalog.op(op), catalog.reference(op));
+    work_of(*problem);
+  } catch (const Unreachable& error) {
+    skip_all(error);
+  } catch (const InputError& error) {
+    // The plan has vetted the parameters, so this is a batch too large to count in 64 bits.
+    skip_all(error);
+  }
+  if (problem) run_contest(*setup, limits, cells);
+
+  std::vector<Json> records;
+  records.reserve(cells.size());
+  for (const Cell& cell : cells) records.push_back(cell_record(planned, problem, cell));
+  return records;
+}
+
+}  // namespace
+
+void run_sweep(const Catalog& catalog, const Spec& spec, const Plan& plan, RunFolder& folder,
+               const SweepObserver& observer) {
+  std::set<std::string> finished;
+  folder.for_each_record([&](const Json& record) { finished.insert(string_of(record["id"])); });
+  const auto missing_cells = [&](const PlannedProblem& planned) {
+    std::vector<Cell> cells;
+    for (const std::string& backend : planned.backends) {
+      if (!finished.contains(planned.cell_id(backend))) cells.push_back({backend});
+    }
+    return cells;
+  };
+  size_t total = 0;
+  for (const PlannedProblem& planned : plan.problems()) total += missing_cells(planned).size();
+
+  size_t done = 0;
+  for (const PlannedProblem& planned : plan.problems()) {
+    const std::vector<Cell> cells = missing_cells(planned);
+    if (cells.empty()) continue;
+    observer(done, total, planned.label());
+    folder.append(run_problem(catalog, plan, limits_of(spec), planned, cells));
+    done += cells.size();
+  }
+  observer(done, total, "");
+}
+
+}  // namespace jagbench

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "harness/results/run_folder.h"
+#include "harness/sweep/plan.h"
+
+namespace jagbench {
+
+/// Told before each problem, and at the end, how many of the cells that were missing are done.
+using SweepObserver = std::function<void(size_t done, size_t total, const std::string& next)>;
+
+/// Runs the cells of `plan` that `folder` lacks, appending each problem's as it ends.
+void run_sweep(const Catalog& catalog, const Spec& spec, const Plan& plan, RunFolder& folder,
+               const SweepObserver& observer);
+
+}  // namespace jagbench

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Numbers as people write and read them, the same in every locale.
+namespace jagbench {
+
+/// Empty unless all of `text` is one finite number.
+std::optional<double> parse_number(std::string_view text);
+
+/// A whole number in [least, most], also as "12.0" or "1e3". `most` must not pass 2^53.
+int64_t parse_whole(std::string_view text, int64_t least, int64_t most);
+
+/// A number above 0 and at most `most`.
+double parse_positive(std::string_view text, double most);
+
+/// "512M", "1.5 GiB" or plain bytes. Every unit is a power of 1024.
+int64_t parse_bytes(std::string_view text);
+
+/// To three significant digits: "0.512", "12.3", "1230".
+std::string format_number(double value);
+std::string format_bytes(double bytes);
+std::string format_duration(double nanoseconds);
+/// With k, M or G.
+std::string format_count(double count);
+
+}  // namespace jagbench

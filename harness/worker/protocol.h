@@ -1,0 +1,21 @@
+#pragma once
+
+#include "harness/text/json_fwd.h"
+#include "suites/cases/recipe.h"
+
+// A supervisor and a worker exchange one line of JSON each way, the worker only ever answering.
+// A request is {"do": verb, ...}; the verbs are in serve.cpp. A worker that cannot do what was
+// asked answers {"error": text, "out_of_memory": bool} and must then be replaced.
+namespace jagbench {
+
+/// Raised with any change that an older peer would misread.
+inline constexpr int kProtocolVersion = 1;
+/// The worker's end of the socket. Standard output stays free for whatever a backend prints.
+inline constexpr int kWorkerSocket = 3;
+/// The command that makes a jagbench a worker.
+inline constexpr const char* kWorkerCommand = "--worker";
+
+Json recipe_to_json(const Recipe& recipe);
+Recipe recipe_from_json(const Json& json);
+
+}  // namespace jagbench

@@ -1,0 +1,135 @@
+#include "harness/worker/serve.h"
+
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "harness/check/case_file.h"
+#include "harness/measure/bench.h"
+#include "harness/measure/timer.h"
+#include "harness/text/json.h"
+#include "harness/worker/channel.h"
+#include "harness/worker/protocol.h"
+
+namespace jagbench {
+namespace {
+
+class Server {
+ public:
+  explicit Server(const Catalog& catalog) : catalog_(catalog) {}
+
+  Json answer(const Json& request) {
+    const std::string& verb = string_of(request.at("do"));
+    if (verb == "hello") return {{"protocol", kProtocolVersion}};
+    if (verb == "load case") return load_case(request);
+    if (verb == "load problem") return load_problem(request);
+    if (verb == "prepare") return {{"checked_share", bench_.value().prepare()}};
+    if (verb == "renew") {
+      bench_.value().renew();
+      return Json::object();
+    }
+    const Backend& backend = catalog_.backend(string_of(request.at("backend")));
+    if (verb == "try case") return try_on(backend, request);
+    if (verb == "size") return size(backend);
+    if (verb == "open") return open(backend);
+    if (verb == "sample") return sample(backend, request);
+    if (verb == "recheck") return {{"fault", or_null(bench_.value().recheck(backend))}};
+    refuse("unknown request {}", quote(verb));
+  }
+
+ private:
+  Json load_case(const Json& request) {
+    case_.reset();
+    case_ = request.contains("recipe")
+                ? make_case(catalog_, recipe_from_json(request["recipe"]))
+                : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
+    return Json::object();
+  }
+
+  Json try_on(const Backend& backend, const Json& request) const {
+    const Verdict verdict = try_case(case_.value(), backend, request.at("threads"));
+    return {{"status", outcome_names()[static_cast<size_t>(verdict.outcome)]},
+            {"reason", verdict.reason}};
+  }
+
+  Json load_problem(const Json& request) {
+    const size_t timing = choice_index("timing", string_of(request.at("timing")), timing_names());
+    bench_.emplace(catalog_,
+                   BenchSetup{recipe_from_json(request.at("recipe")), static_cast<Timing>(timing),
+                              request.at("threads"), request.at("buckets")});
+    return {{"overhead_bytes", bench_->overhead_bytes()}};
+  }
+
+  Json size(const Backend& backend) const {
+    if (auto reason = backend.why_unsupported(bench_.value().problem())) {
+      return {{"unsupported", *reason}};
+    }
+    return {{"bytes", bench_->predict_memory(backend).total()}};
+  }
+
+  Json open(const Backend& backend) {
+    if (auto fault = bench_.value().open(backend)) return {{"fault", *fault}};
+    const Subject& subject = bench_->subject(backend);
+    return {{"fault", nullptr},
+            {"peak_bytes", subject.memory().total()},
+            {"padding_bytes", subject.memory().padding},
+            {"workspace_bytes", subject.memory().workspace},
+            {"launches", or_null(subject.launches())}};
+  }
+
+  Json sample(const Backend& backend, const Json& request) {
+    Subject& subject = bench_.value().subject(backend);
+    for (int64_t left = request.at("warm_up"); left > 0; --left) subject.call();
+    return {{"ns", time_calls([&] { subject.call(); }, request.at("calls"))}};
+  }
+
+  const Catalog& catalog_;
+  std::optional<Case> case_;
+  std::optional<Bench> bench_;
+};
+
+void become_worker() {
+  // Ctrl-C is the supervisor's to act on. A worker that died of it would be recorded as a crash.
+  std::signal(SIGINT, SIG_IGN);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_NAME, "jagbench-worker");
+  // When memory runs out, the kernel should take a worker and spare the sweep.
+  std::ofstream("/proc/self/oom_score_adj") << 800;
+  // A crash is a result here, and a core file of gigabytes would stall the run.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  // Freed memory stays mapped, which keeps page faults out of the clock when calls allocate.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+  mallopt(M_TOP_PAD, 16 << 20);
+}
+
+Json failure(const char* reason, bool out_of_memory) {
+  return {{"error", reason}, {"out_of_memory", out_of_memory}};
+}
+
+}  // namespace
+
+void serve(const Catalog& catalog) {
+  become_worker();
+  Channel channel(kWorkerSocket);
+  Server server(catalog);
+  while (const auto line = channel.receive()) {
+    Json reply;
+    try {
+      reply = server.answer(Json::parse(*line));
+    } catch (const OutOfMemory& error) {
+      reply = failure(error.what(), true);
+    } catch (const std::bad_alloc&) {
+      reply = failure("out of memory", true);
+    } catch (const std::exception& error) {
+      reply = failure(error.what(), false);
+    }
+    if (!channel.send(dump(reply))) return;
+  }
+}
+
+}  // namespace jagbench

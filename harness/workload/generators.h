@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "impl/ops/operand.h"
+
+namespace jagbench {
+
+/// A family of length distributions with one knob, which is turned to reach a fill.
+struct Generator {
+  std::string name;
+  std::string summary;
+  /// Lengths relative to the longest, which comes first. `quantiles` fall from 1 to 0. The mean
+  /// must rise with `evenness`, which runs from 0 to 1. `fill` is the aim, for families with a
+  /// second knob.
+  std::vector<double> (*shape)(const std::vector<double>& quantiles, double evenness, double fill);
+};
+
+const std::vector<Generator>& generators();
+
+/// A generator cannot make the batch that was asked for. The message says what it can make.
+class Unreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// `batch` lengths of at least 1 that add up to `rows`, in seeded order, with a fill within 2% of
+/// `fill`; throws Unreachable otherwise. Without `fill`, as near to one half as the family goes.
+Lengths generate_lengths(const Generator& generator, int64_t batch, int64_t rows,
+                         std::optional<double> fill, uint64_t seed);
+
+}  // namespace jagbench

@@ -1,0 +1,50 @@
+#include "harness/workload/workloads.h"
+
+#include "harness/text/numbers.h"
+#include "harness/text/text_file.h"
+#include "impl/core/named.h"
+#include "suites/embedded.h"
+
+namespace jagbench {
+
+const std::vector<Workload>& workloads() {
+  const char* const azure =
+      "Microsoft's Azure LLM inference traces (Patel et al., 2024), CC BY 4.0";
+  const char* const graphcore = "Graphcore's packed BERT histograms (arXiv 2107.02027), MIT";
+  const char* const torchvision = "torchvision's model definitions";
+  static const std::vector<Workload> all{
+      {"amazon-video", "items a user",
+       "McAuley's Amazon reviews, as prepared for SASRec (Kang and McAuley, 2018)"},
+      {"azure-code", "prompt tokens", azure},
+      {"azure-conv", "prompt tokens", azure},
+      {"coco-images", "pixels", "COCO val2014 (COCO Consortium), CC BY 4.0", true},
+      {"cora-degree", "neighbours a node",
+       "Cora, as prepared for Planetoid (Yang, Cohen and Salakhutdinov, 2016)"},
+      {"librispeech", "10 ms frames", "LibriSpeech (Panayotov et al., 2015), CC BY 4.0"},
+      {"mooncake-conv", "prompt tokens", "The Mooncake project's FAST'25 trace, Apache-2.0"},
+      {"proteins-nodes", "nodes a graph",
+       "The TU benchmark PROTEINS, as prepared for DGCNN (Zhang)"},
+      {"resnet50-params", "elements a parameter", torchvision},
+      {"squad-bert", "BERT tokens", graphcore},
+      {"ud-ewt", "words a sentence", "Universal Dependencies English Web Treebank, CC BY-SA 4.0"},
+      {"vit-b16-params", "elements a parameter", torchvision},
+      {"wikipedia-bert", "BERT tokens", graphcore},
+  };
+  return all;
+}
+
+std::vector<int64_t> sizes_of(const Workload& workload) {
+  const auto lines = split(get_named(embedded_workloads(), workload.name, "workload").text, '\n');
+  std::vector<int64_t> sizes;
+  // Under a header, each line is "length,count" or "height,width,count".
+  for (size_t line = 1; line < lines.size(); ++line) {
+    if (lines[line].empty()) continue;
+    const auto fields = split(lines[line], ',');
+    const auto field = [&](size_t index) { return parse_whole(fields[index], 0, INT32_MAX); };
+    const int64_t size = workload.images ? field(0) * field(1) : field(0);
+    sizes.insert(sizes.end(), static_cast<size_t>(field(fields.size() - 1)), size);
+  }
+  return sizes;
+}
+
+}  // namespace jagbench

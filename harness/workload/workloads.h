@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace jagbench {
+
+/// The sizes of a public data set, shipped inside the binary.
+struct Workload {
+  std::string name;
+  std::string unit;
+  std::string credit;
+  bool images = false;
+};
+
+const std::vector<Workload>& workloads();
+
+/// Every size that the workload holds, in its own order; of images, in pixels.
+std::vector<int64_t> sizes_of(const Workload& workload);
+
+}  // namespace jagbench

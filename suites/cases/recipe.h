@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "impl/ops/op.h"
+#include "suites/reference/reference.h"
+
+namespace jagbench {
+
+/// A problem with made-up elements, in a few numbers. Equal recipes give equal inputs anywhere.
+struct Recipe {
+  std::string op;
+  std::string variant{};  ///< One of the reference's.
+  Params params{};        ///< On top of the variant's.
+  DType dtype = DType::f32;
+  Lengths lengths{};
+  int64_t dim = 0;
+  std::string pattern = "ordinary";  ///< Of the ragged inputs' elements; see patterns.h.
+  uint64_t seed = 0;
+};
+
+/// Refuses what the op would.
+Problem problem_of(const Recipe& recipe, const Op& op, const Reference& reference);
+
+/// Ragged inputs are lists.
+Values make_inputs(const Recipe& recipe, const Reference& reference);
+
+}  // namespace jagbench

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+
+#include "suites/reference/definitions.h"
+
+// Eigen's view of the oracle's matrices. Eigen is slow to compile: only references include this.
+namespace jagbench::references {
+
+using Array = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using RowArray = Eigen::Array<double, 1, Eigen::Dynamic>;
+using ColumnArray = Eigen::ArrayXd;
+
+inline Eigen::Map<const Array> array_of(const Matrix& matrix) {
+  return {matrix.values.data(), matrix.rows, matrix.columns};
+}
+
+inline Eigen::Map<const RowArray> row_of(const Matrix& matrix) {
+  return {matrix.values.data(), matrix.columns};
+}
+
+/// The input `name` as one row, or zeros if it was left out.
+inline RowArray row_or_zeros(const OracleCall& call, std::string_view name, int64_t columns) {
+  return call.has(name) ? RowArray(row_of(call[name])) : RowArray(RowArray::Zero(columns));
+}
+
+inline Matrix matrix_of(const Array& array) {
+  return {array.rows(), array.cols(), {array.data(), array.data() + array.size()}};
+}
+
+inline Expected expected(const Array& value, const Array& bound) {
+  return {matrix_of(value), matrix_of(bound)};
+}
+
+/// How many roundoffs of the summed magnitudes a sum of `terms` terms may be off by. The worst case
+/// is one an addition. Roundings that fall either way add up as the root, and this is about eight
+/// standard deviations of a left-to-right sum's error.
+inline double sum_growth(int64_t terms) {
+  const auto count = static_cast<double>(terms);
+  return std::clamp(count - 1, 0.0, 4 + 2 * std::sqrt(count));
+}
+
+/// `bound`, lifted wherever finite terms whose magnitudes total `magnitude` could overflow.
+inline Array unless_overflowing(const Array& bound, const Array& magnitude,
+                                const FloatLimits& limits) {
+  return (magnitude > limits.largest && magnitude.isFinite()).select(kUnconstrained, bound);
+}
+
+}  // namespace jagbench::references

@@ -1,0 +1,29 @@
+#include "suites/reference/arrays.h"
+
+namespace jagbench::references {
+namespace {
+
+/// Two exponentials (an item may be done in pieces and rescaled), a division and a product.
+constexpr double kRoundoffs = 20;
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  const auto x = array_of(call["x"]);
+  if (x.size() == 0) return {expected(x, x)};
+  const RowArray peak = x.colwise().maxCoeff();
+  const Array shifted = x.rowwise() - peak;
+  const Array weights = shifted.unaryExpr([](double value) { return std::exp(value); });
+  const RowArray total = weights.colwise().sum();
+  const Array y = weights.rowwise() / total;
+
+  // Rounding x - peak moves its exponential by that many roundoffs, in the element and in the sum.
+  const Array from_shift = (y > 0).select(-shifted * y, 0);
+  const RowArray from_sum = from_shift.colwise().sum() + sum_growth(x.rows()) + kRoundoffs;
+  const Array bound = call.limits.roundoff * (from_shift + y.rowwise() * from_sum);
+  return {expected(y, bound + 2 * call.limits.smallest_normal)};
+}
+
+}  // namespace
+
+Reference softmax() { return {"softmax", Independent::columns, oracle, {rows_only()}}; }
+
+}  // namespace jagbench::references
