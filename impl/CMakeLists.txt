@@ -12,3 +12,10 @@ target_compile_options(jagbench_impl PRIVATE -fno-math-errno)
 # targets would multiply the build time, and its scalable ones cannot be kept in arrays.
 target_compile_definitions(jagbench_impl PRIVATE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+# On x86, GCC leaves independent chains of arithmetic one after another, and a polynomial's is too
+# long for the CPU to overlap with the next by itself.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(kernels/cpu/pointwise.cpp kernels/cpu/softmax.cpp
+    PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()

@@ -63,7 +63,8 @@ class Examiner {
 
   Verdict examine(const SuiteCase& test, const std::string& backend) {
     try {
-      if (!worker_) worker_.emplace();
+      // Checks use more threads than there are cores, and those must not spin while they wait.
+      if (!worker_) worker_.emplace(std::vector<std::string>{"OMP_WAIT_POLICY=passive"});
       if (loaded_ != &test)
         worker_->ask(test.load_request, std::max(kLoadSeconds, timeout_seconds_));
       loaded_ = &test;

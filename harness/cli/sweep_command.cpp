@@ -28,7 +28,6 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
     Json& count = counts[string_of(record["status"])];
     count = count.is_null() ? 1 : count.get<int64_t>() + 1;
     records.push_back(record);
-    if (!invocation.json) records.back().erase("samples_ns");
   });
   if (invocation.json) {
     fmt::print("{}\n", dump({{"out", invocation.out}, {"counts", counts}, {"cells", records}}));

@@ -49,7 +49,7 @@ class Contenders {
   std::string time_text(const Json& cell) const {
     if (!is_ok(cell)) return string_of(cell.at("status")) + "  ";
     return format_duration(cell.at("time_ns")) +
-           (ties_with(time_of(*fastest_), time_of(cell)) ? " *" : "  ");
+           (ties_with(fastest_->at("samples_ns"), cell.at("samples_ns")) ? " *" : "  ");
   }
 
   /// How many times `key` of the baseline is that of `cell`.

@@ -18,8 +18,12 @@ Estimate estimate_median(std::vector<double> samples) {
           samples[count - 1 - outside]};
 }
 
-bool ties_with(const Estimate& fastest, const Estimate& other) {
-  return other.low <= fastest.high || other.median <= 1.05 * fastest.median;
+bool ties_with(const std::vector<double>& fastest, const std::vector<double>& other) {
+  std::vector<double> ratios(std::min(fastest.size(), other.size()));
+  for (size_t round = 0; round < ratios.size(); ++round)
+    ratios[round] = other[round] / fastest[round];
+  return estimate_median(other).median <= 1.05 * estimate_median(fastest).median ||
+         estimate_median(ratios).low <= 1;
 }
 
 }  // namespace jagbench

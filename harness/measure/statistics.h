@@ -18,7 +18,8 @@ struct Estimate {
 /// whatever the distribution. Needs kFewestSamples.
 Estimate estimate_median(std::vector<double> samples);
 
-/// Whether `other` cannot be told from `fastest`: their intervals overlap, or it is within 5%.
-bool ties_with(const Estimate& fastest, const Estimate& other);
+/// Whether `other` cannot be told from `fastest`: its median is within 5%, or the interval of their
+/// ratio, round by round, reaches 1. Pairing the rounds cancels the machine's drift.
+bool ties_with(const std::vector<double>& fastest, const std::vector<double>& other);
 
 }  // namespace jagbench

@@ -8,8 +8,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/math-inl.h"
+#include "impl/kernels/cpu/schedule.h"
 
 // Folding an item's rows into one, column by column: the heart of the reductions and of softmax.
 HWY_BEFORE_NAMESPACE();
@@ -54,16 +57,35 @@ class Row {
   hn::Mask<Tag<T>> real_{};
 };
 
-/// Consecutive rows of one item.
+/// Few enough rows at a time that memory is still read nearly in order.
+constexpr int64_t kFoldRows = 8;
+
+/// Consecutive rows of one item, or a range of their columns.
 template <class T, bool kMasked>
 struct Rows {
   const T* data;
   const uint8_t* mask;
   int64_t count;
   int64_t width;
+  int64_t stride;
+
+  Rows(const Segments& segments, const Piece& piece, const ColumnRange& columns)
+      : data(segments.data<const T>(piece.segment, piece.begin) + columns.first),
+        mask(segments.mask_of(piece.segment, piece.begin)),
+        count(piece.size()),
+        width(columns.count),
+        stride(segments.row_bytes / int64_t{sizeof(T)}) {}
 
   HWY_INLINE Row<T, kMasked> operator[](int64_t row) const {
-    return {data + row * width, mask, row};
+    return {data + row * stride, mask, row};
+  }
+
+  /// A tile ahead of a fold over `first`, which is laid out as these rows are. Very wide rows are
+  /// long streams that need no help.
+  HWY_INLINE std::optional<Lookahead> lookahead(const T* first) const {
+    const int64_t tile_bytes = kFoldRows * width * int64_t{sizeof(T)};
+    if (width != stride || tile_bytes > 32768) return std::nullopt;
+    return Lookahead(first, std::max<int64_t>(tile_bytes, 2048));
   }
 };
 
@@ -76,21 +98,24 @@ HWY_INLINE void combine_into(A* total, const A* other, int64_t width) {
 }
 
 /// Folds rows [begin, end) into `result`, which need not be initialised.
-template <class Fold, int kStripVectors, class A, class Terms>
-HWY_INLINE void fold_tiles(int64_t begin, int64_t end, int64_t width, A* result,
-                           const Terms& terms) {
-  // Few enough rows at a time that memory is still read nearly in order.
-  constexpr int64_t kTileRows = 8;
+template <class Fold, int kStripVectors, class T, class A, class Terms, class Copy>
+HWY_INLINE void fold_tiles(int64_t begin, int64_t end, int64_t width, A* result, const Terms& terms,
+                           std::optional<Lookahead>& ahead, Copy copy, int64_t stride) {
   int64_t top = begin;
   do {
-    const int64_t bottom = std::min(top + kTileRows, end);
+    const int64_t bottom = std::min(top + kFoldRows, end);
     for_each_strip<A, kStripVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
       Vec<A> running[decltype(vectors)::value];
       for (Vec<A>& lanes : running) lanes = splat<A>(Fold::kIdentity);
       for (int64_t row = top; row < bottom; ++row) {
         const auto term = terms(row);
+        if (ahead) ahead->advance(vectors * kLanes<T> * int64_t{sizeof(T)});
+        Vec<A> next[decltype(vectors)::value];
+        for (int v = 0; v < vectors; ++v) next[v] = term(column + v * kLanes<A>, span);
         for (int v = 0; v < vectors; ++v) {
-          running[v] = Fold::combine(running[v], term(column + v * kLanes<A>, span));
+          running[v] = Fold::combine(running[v], next[v]);
+          if constexpr (!std::is_null_pointer_v<Copy>)
+            store(next[v], copy + row * stride + column + v * kLanes<A>, span);
         }
       }
       for (int v = 0; v < vectors; ++v) {
@@ -103,16 +128,20 @@ HWY_INLINE void fold_tiles(int64_t begin, int64_t end, int64_t width, A* result,
 }
 
 /// Sets result[c] to the fold, over `rows` rows, of `terms(row)(c, span)`. `result` and `spare` are
-/// workspace rows. Long items are folded in about sqrt(rows) chunks, so that a sum's rounding error
-/// grows with the root of the length even when every term is the same.
-template <class Fold, int kStripVectors, class A, class Terms>
-HWY_INLINE void fold_columns(int64_t rows, int64_t width, A* result, A* spare, const Terms& terms) {
+/// workspace rows. Unless `copy` is nullptr, the terms are also stored there, rows `stride` apart.
+/// Long items are folded in about sqrt(rows) chunks, so that a sum's rounding error grows with the
+/// root of the length even when every term is the same.
+template <class Fold, int kStripVectors, class T, class A, class Terms, class Copy>
+HWY_INLINE void fold_columns(int64_t rows, int64_t width, A* result, A* spare,
+                             std::optional<Lookahead> ahead, Copy copy, int64_t stride,
+                             const Terms& terms) {
   constexpr int64_t kShortRows = 256;
   const int64_t chunk = rows <= kShortRows ? kShortRows : 8 * static_cast<int64_t>(std::sqrt(rows));
   int64_t begin = 0;
   do {
     const int64_t end = std::min(begin + chunk, rows);
-    fold_tiles<Fold, kStripVectors>(begin, end, width, begin == 0 ? result : spare, terms);
+    fold_tiles<Fold, kStripVectors, T>(begin, end, width, begin == 0 ? result : spare, terms, ahead,
+                                       copy, stride);
     if (begin > 0) combine_into<Fold>(result, spare, width);
     begin = end;
   } while (begin < rows);
@@ -121,10 +150,12 @@ HWY_INLINE void fold_columns(int64_t rows, int64_t width, A* result, A* spare, c
 /// Folds the rows' own elements; padding counts as the identity.
 template <class Fold, class T, bool kMasked>
 HWY_INLINE void fold_rows(Rows<T, kMasked> rows, Acc<T>* result, Acc<T>* spare) {
-  fold_columns<Fold, 8>(rows.count, rows.width, result, spare, [rows](int64_t index) HWY_ATTR {
-    return [row = rows[index]](int64_t column, auto span)
-               HWY_ATTR { return row.read(column, span, Fold::kIdentity); };
-  });
+  fold_columns<Fold, 8, T>(rows.count, rows.width, result, spare, rows.lookahead(rows.data),
+                           nullptr, 0, [rows](int64_t index) HWY_ATTR {
+                             return [row = rows[index]](int64_t column, auto span) HWY_ATTR {
+                               return row.read(column, span, Fold::kIdentity);
+                             };
+                           });
 }
 
 }  // namespace jagbench::cpu::HWY_NAMESPACE

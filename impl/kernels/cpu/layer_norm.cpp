@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/schedule.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,7 +49,7 @@ class LayerNormKernel final : public Kernel {
   template <int kRows>
   void normalise(const T* x, T* y) const {
     const int64_t width = width_;
-    const auto count = static_cast<Acc<T>>(width);
+    const Acc<T> share = 1 / static_cast<Acc<T>>(width);
     Vec<T> mean[kRows];
     Vec<T> scale[kRows];
     for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<T>(0);
@@ -56,22 +57,29 @@ class LayerNormKernel final : public Kernel {
     for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
       for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
     });
-    for (Vec<T>& lanes : mean) lanes = hn::Set(Tag<T>{}, sum_of_lanes(lanes) / count);
+    for (Vec<T>& lanes : mean) lanes = hn::Set(Tag<T>{}, sum_of_lanes(lanes) * share);
 
+    // This pass and the next would leave memory idle, so they fetch what will be needed after them.
+    constexpr int64_t kStepBytes = kRows * kLanes<T> * int64_t{sizeof(T)};
+    const int64_t ahead = std::max<int64_t>(kRows * width * int64_t{sizeof(T)}, 2048);
+    Lookahead next_input(x, ahead);
+    Lookahead next_output(y, ahead);
     for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
+      next_input.advance(kStepBytes);
       for (int r = 0; r < kRows; ++r) {
         const Vec<T> centred = within(hn::Sub(load(x + r * width + i, span), mean[r]), span);
         scale[r] = hn::MulAdd(centred, centred, scale[r]);
       }
     });
     for (Vec<T>& lanes : scale) {
-      lanes = hn::Set(Tag<T>{}, 1 / std::sqrt(sum_of_lanes(lanes) / count + eps_));
+      lanes = hn::Set(Tag<T>{}, 1 / std::sqrt(sum_of_lanes(lanes) * share + eps_));
     }
 
     const T* weights = weight_;
     const T* biases = bias_;
     for (int r = 0; r < kRows; ++r) {
       for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
+        next_output.advance(kStepBytes / kRows);
         const Vec<T> unit = hn::Mul(hn::Sub(load(x + r * width + i, span), mean[r]), scale[r]);
         const Vec<T> bias = biases != nullptr ? load(biases + i, span) : splat<T>(0);
         store(hn::MulAdd(unit, load(weights + i, span), bias), y + r * width + i, span);

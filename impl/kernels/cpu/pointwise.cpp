@@ -13,8 +13,14 @@ namespace {
 
 template <class In, class Out, class Map>
 HWY_INLINE void map_elements(const In* x, Out* y, int64_t count, const Map& map) {
-  for_each_vector<In>(
-      count, [=](int64_t i, auto span) HWY_ATTR { store(map(load(x + i, span)), y + i, span); });
+  // Several vectors are loaded before any is stored, so that their long chains can be interleaved.
+  for_each_strip<In, 4>(count, [=](int64_t i, auto vectors, auto span) HWY_ATTR {
+    Vec<In> results[decltype(vectors)::value];
+#pragma GCC unroll 4
+    for (int v = 0; v < decltype(vectors)::value; ++v)
+      results[v] = map(load(x + i + v * kLanes<In>, span));
+    for (int v = 0; v < vectors; ++v) store(results[v], y + i + v * kLanes<In>, span);
+  });
 }
 
 template <class In, class Out>

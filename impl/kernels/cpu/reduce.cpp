@@ -41,36 +41,43 @@ class ReduceKernel final : public Kernel {
     const Segments& x = launch.operands[x_];
     const double row_ns = 0.5 + 0.06 * static_cast<double>(width_);
     // Writing an item's result costs about what reading two of its rows does.
-    const Schedule schedule(x, {.unit_ns = row_ns, .segment_ns = 10 + 2 * row_ns}, threads_);
+    const Schedule schedule(
+        x, {.unit_ns = row_ns, .segment_ns = 10 + 2 * row_ns, .split_penalty = 2}, threads_);
+    const auto reduce_piece = [&](int part, const Piece& piece,
+                                  const ColumnRange& columns) HWY_ATTR {
+      const int slot = SplitItems::slot_of(part, piece);
+      fold_rows<Fold>(Rows<T, kMasked>(x, piece, columns), partials_[slot], spares_[part]);
+      piece.whole ? finish(launch, piece.segment, columns, partials_[slot])
+                  : splits_.keep(slot, piece);
+    };
+    if (schedule.run_by_columns(width_, reduce_piece)) return;
     splits_.clear(schedule.parts());
     schedule.run([&](int part, const Piece& piece) HWY_ATTR {
-      const int slot = SplitItems::slot_of(part, piece);
-      const Rows<T, kMasked> rows{x.data<const T>(piece.segment, piece.begin),
-                                  x.mask_of(piece.segment, piece.begin), piece.size(), width_};
-      fold_rows<Fold>(rows, partials_[slot], spares_[part]);
-      piece.whole ? finish(launch, piece.segment, partials_[slot]) : splits_.keep(slot, piece);
+      reduce_piece(part, piece, {0, width_});
     });
     splits_.for_each([&](int first_slot, const Piece& first) HWY_ATTR {
       if (first.begin > 0) return;
       splits_.for_each_of(first.segment, [&](int slot, const Piece& /*piece*/) HWY_ATTR {
         if (slot != first_slot) combine_into<Fold>(partials_[first_slot], partials_[slot], width_);
       });
-      finish(launch, first.segment, partials_[first_slot]);
+      finish(launch, first.segment, {0, width_}, partials_[first_slot]);
     });
   }
 
-  HWY_INLINE void finish(const Launch& launch, int64_t segment, const Acc<T>* folded) const {
-    T* y = y_ + launch.item(segment) * width_;
+  HWY_INLINE void finish(const Launch& launch, int64_t segment, const ColumnRange& columns,
+                         const Acc<T>* folded) const {
+    T* y = y_ + launch.item(segment) * width_ + columns.first;
     if (reduction_ != Reduction::mean) {
-      return for_each_vector<T>(
-          width_, [=](int64_t i, auto span) HWY_ATTR { store(load(folded + i), y + i, span); });
+      return for_each_vector<T>(columns.count, [=](int64_t i, auto span) HWY_ATTR {
+        store(load(folded + i), y + i, span);
+      });
     }
     const Segments& x = launch.operands[x_];
     const uint8_t* mask = x.mask_of(segment);
     const int64_t rows = x.rows(segment);
     const Vec<T> count = splat<T>(static_cast<double>(
         mask != nullptr ? std::accumulate(mask, mask + rows, int64_t{0}) : rows));
-    for_each_vector<T>(width_, [=](int64_t i, auto span) HWY_ATTR {
+    for_each_vector<T>(columns.count, [=](int64_t i, auto span) HWY_ATTR {
       store(hn::Div(load(folded + i), count), y + i, span);
     });
   }

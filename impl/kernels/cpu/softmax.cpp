@@ -40,24 +40,31 @@ class SoftmaxKernel final : public Kernel {
   void launch(const Launch& launch) override {
     const Segments& x = launch.operands[x_];
     const Segments& y = launch.operands[y_];
-    const double row_ns = 3 + 0.3 * static_cast<double>(width_);
-    const Schedule schedule(x, {.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2}, threads_);
-    splits_.clear(schedule.parts());
-    schedule.run([&](int part, const Piece& piece) HWY_ATTR {
+    const double row_ns = 3 + 0.4 * static_cast<double>(width_);
+    const Schedule schedule(
+        x, {.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}, threads_);
+    const auto weigh_piece = [&](int part, const Piece& piece,
+                                 const ColumnRange& columns) HWY_ATTR {
       if (piece.size() == 0) return;
       const int slot = SplitItems::slot_of(part, piece);
-      x.mask != nullptr ? exponentiate<true>(x, y, piece, slot, spares_[part])
-                        : exponentiate<false>(x, y, piece, slot, spares_[part]);
+      T* out = y.data<T>(piece.segment, piece.begin) + columns.first;
+      x.mask != nullptr ? exponentiate<true>({x, piece, columns}, out, slot, spares_[part])
+                        : exponentiate<false>({x, piece, columns}, out, slot, spares_[part]);
       if (!piece.whole) return splits_.keep(slot, piece);
-      invert(sums_[slot]);
-      rescale(y, piece, sums_[slot]);
+      invert(sums_[slot], columns.count);
+      rescale(out, piece.size(), columns.count, sums_[slot]);
+    };
+    if (schedule.run_by_columns(width_, weigh_piece)) return;
+    splits_.clear(schedule.parts());
+    schedule.run([&](int part, const Piece& piece) HWY_ATTR {
+      weigh_piece(part, piece, {0, width_});
     });
     if (!splits_.any()) return;
     for_each_part(threads_, schedule.parts(), [&](int part) HWY_ATTR {
       for (int slot = SplitItems::slots_for(part); slot < SplitItems::slots_for(part + 1); ++slot) {
         if (const Piece* piece = splits_.at(slot)) {
           share_of_item(slot, piece->segment, spares_[part]);
-          rescale(y, *piece, spares_[part]);
+          rescale(y.data<T>(piece->segment, piece->begin), piece->size(), width_, spares_[part]);
         }
       }
     });
@@ -67,30 +74,24 @@ class SoftmaxKernel final : public Kernel {
   using A = Acc<T>;
 
   template <bool kMasked>
-  void exponentiate(const Segments& x, const Segments& y, const Piece& piece, int slot,
-                    A* spare) const {
-    const Rows<T, kMasked> rows{x.data<const T>(piece.segment, piece.begin),
-                                x.mask_of(piece.segment, piece.begin), piece.size(), width_};
+  void exponentiate(Rows<T, kMasked> rows, T* out, int slot, A* spare) const {
     A* peak = peaks_[slot];
     fold_rows<PeakFold>(rows, peak, spare);
     // A piece of only -inf must give zeros, not NaN: another piece of its item may be finite.
-    for (int64_t i = 0; i < width_; i += kLanes<A>) {
+    for (int64_t i = 0; i < rows.width; i += kLanes<A>) {
       store(at_least(splat<A>(std::numeric_limits<A>::lowest()), load(peak + i)), peak + i);
     }
-    T* out = y.data<T>(piece.segment, piece.begin);
-    fold_columns<SumFold, 4>(rows.count, width_, sums_[slot], spare, [=](int64_t index) HWY_ATTR {
-      return [row = rows[index], to = out + index * rows.width, peak](int64_t i, auto span)
-                 HWY_ATTR {
-                   const Vec<T> weight =
-                       exp_without_overflow(hn::Sub(row.read(i, span, -HUGE_VAL), load(peak + i)));
-                   store(weight, to + i, span);
-                   return weight;
-                 };
-    });
+    fold_columns<SumFold, 4, T>(
+        rows.count, rows.width, sums_[slot], spare, rows.lookahead(out), out, rows.stride,
+        [=](int64_t index) HWY_ATTR {
+          return [row = rows[index], peak](int64_t i, auto span) HWY_ATTR {
+            return exp_without_overflow(hn::Sub(row.read(i, span, -HUGE_VAL), load(peak + i)));
+          };
+        });
   }
 
-  HWY_INLINE void invert(A* sums) const {
-    for (int64_t i = 0; i < width_; i += kLanes<A>) {
+  static HWY_INLINE void invert(A* sums, int64_t width) {
+    for (int64_t i = 0; i < width; i += kLanes<A>) {
       store(hn::Div(splat<A>(1), load(sums + i)), sums + i);
     }
   }
@@ -112,12 +113,11 @@ class SoftmaxKernel final : public Kernel {
     }
   }
 
-  void rescale(const Segments& y, const Piece& piece, const A* factors) const {
-    const int64_t width = width_;
-    T* first = y.data<T>(piece.segment);
+  void rescale(T* first, int64_t rows, int64_t width, const A* factors) const {
+    const int64_t stride = width_;
     // Backwards, since the last rows written are the likeliest to be in cache.
-    for (int64_t index = piece.end - 1; index >= piece.begin; --index) {
-      T* row = first + index * width;
+    for (int64_t index = rows - 1; index >= 0; --index) {
+      T* row = first + index * stride;
       for_each_vector<T>(width, [=](int64_t i, auto span) HWY_ATTR {
         store(hn::Mul(load(row + i, span), load(factors + i)), row + i, span);
       });

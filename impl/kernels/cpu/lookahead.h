@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+namespace jagbench::cpu {
+
+/// Prefetches memory in order, ahead of a loop that visits it in another order or in bursts. The
+/// hardware's prefetcher loses track of such loops, which then get half of the bandwidth.
+class Lookahead {
+ public:
+  /// Starts `distance` bytes after `start`. It may run past any allocation: prefetches never fault.
+  Lookahead(const void* start, int64_t distance)
+      : next_(reinterpret_cast<uintptr_t>(start) + static_cast<uintptr_t>(distance)) {}
+
+  /// The loop has dealt with `bytes` more.
+  [[gnu::always_inline]] void advance(int64_t bytes) {
+    constexpr int64_t kLineBytes = 64;
+    for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
+      __builtin_prefetch(reinterpret_cast<const void*>(next_ + static_cast<uintptr_t>(offset)));
+    }
+    next_ += static_cast<uintptr_t>(bytes);
+  }
+
+ private:
+  uintptr_t next_;
+};
+
+}  // namespace jagbench::cpu
