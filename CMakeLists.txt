@@ -2,8 +2,6 @@ cmake_minimum_required(VERSION 3.22)
 project(jagbench VERSION 0.1.0 LANGUAGES CXX)
 
 option(JAGBENCH_TESTS "Build the tests" OFF)
-option(JAGBENCH_WERROR "Treat warnings as errors" OFF)
-option(JAGBENCH_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,11 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${JAGBENCH_WERROR}>:-Werror>)
-if(JAGBENCH_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
-endif()
+add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi)
 
 add_subdirectory(impl)
 add_subdirectory(suites)

@@ -8,7 +8,7 @@ set(build_info "${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp")
 add_custom_target(jagbench_build_info
   COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${build_info}" "-DVERSION=${PROJECT_VERSION}"
           "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-          "-DTYPE=$<CONFIG>$<$<BOOL:${JAGBENCH_SANITIZE}>:+sanitizers>"
+          "-DTYPE=$<CONFIG>"
           -P "${PROJECT_SOURCE_DIR}/cmake/build_info.cmake"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   BYPRODUCTS "${build_info}"

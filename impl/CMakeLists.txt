@@ -6,7 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(jagbench_impl STATIC ${sources})
 target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
-target_compile_options(jagbench_impl PRIVATE -fno-math-errno)
+target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize>:-O1>)
 
 # Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
 # targets would multiply the build time, and its scalable ones cannot be kept in arrays.

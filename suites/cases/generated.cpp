@@ -45,6 +45,7 @@ void add_lengths(std::vector<Shape>& shapes) {
     shapes.push_back(
         {fmt::format("lengths around {}", edge), {edge + 1, edge - 1, edge}, 11, "whole numbers"});
   }
+  shapes.push_back({"a few very wide rows", {3, 1}, 2100, "whole numbers"});
   shapes.push_back({"a very long item", {20011}, 3, "whole numbers"});
   shapes.push_back({"a very long item of one value", {30000}, 1, "constant"});
 }

@@ -1,0 +1,22 @@
+# Everything that scripts/run and scripts/test need, without root.
+name: jagbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.22
+  - ninja
+  - libhwy>=1.0
+  - eigen>=3.4
+  - fmt>=8
+  - nlohmann_json>=3.10
+  - cli11>=2
+  - benchmark>=1.6
+  - libboost-headers
+  - gtest
+  - gmock
+  - python>=3.10
+  - pip
+  - matplotlib-base>=3.6
+  - jinja2>=3.1

@@ -1,0 +1,130 @@
+# shellcheck shell=bash
+# Finds, installs and builds what the other scripts need. They source it; all that it says goes to
+# standard error, so that their standard output stays the program's.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv="$root/build/venv"
+
+# Each is "Debian package|how to tell that it is there|what it is".
+# shellcheck disable=SC2034 # The scripts choose among these.
+{
+  build_needs=(
+    "g++|has_compiler|a C++20 compiler with OpenMP"
+    "cmake|has_command cmake|CMake"
+    "ninja-build|has_command ninja|Ninja"
+    "libhwy-dev|has_header hwy/highway.h|Highway"
+    "libeigen3-dev|has_header eigen3/Eigen/Core|Eigen"
+    "libfmt-dev|has_header fmt/core.h|fmt"
+    "nlohmann-json3-dev|has_header nlohmann/json.hpp|nlohmann_json"
+    "libcli11-dev|has_header CLI/CLI.hpp|CLI11"
+    "libbenchmark-dev|has_header benchmark/benchmark.h|Google Benchmark"
+    "libboost-dev|has_header boost/math/distributions/normal.hpp|Boost's headers"
+    "python3-venv|has_python|Python 3.10 or newer, with venv"
+  )
+  test_needs=(
+    "libgtest-dev|has_header gtest/gtest.h|GoogleTest"
+    "libgmock-dev|has_header gmock/gmock.h|GoogleMock"
+  )
+  lint_needs=(
+    "git|has_command git|git"
+    "clang|has_command clang++|Clang"
+    "libomp-dev|has_clang_openmp|Clang's OpenMP"
+    "clang-format|has_command clang-format|clang-format"
+    "clang-tidy|has_command clang-tidy|clang-tidy"
+    "shellcheck|has_command shellcheck|ShellCheck"
+  )
+}
+
+say() { printf '%s\n' "$@" >&2; }
+
+has_command() { command -v "$1" >/dev/null; }
+has_compiler() { has_command "${CXX:-c++}"; }
+has_clang_openmp() { clang++ -fopenmp -E -x c++ - <<<'#include <omp.h>' &>/dev/null; }
+has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }
+
+has_header() {
+  local prefix prefixes
+  IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:/usr/local:/usr"
+  for prefix in "${prefixes[@]}"; do
+    [[ -n $prefix && -e $prefix/include/$1 ]] && return
+  done
+  return 1
+}
+
+# CMake does not look in a conda environment by itself. One without our libraries, such as an
+# always-active base, is left out: its other libraries would be mixed with the system's.
+in_our_conda_environment() { [[ -e ${CONDA_PREFIX:-/nonexistent}/include/hwy/highway.h ]]; }
+if in_our_conda_environment; then
+  export CMAKE_PREFIX_PATH="$CONDA_PREFIX${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
+fi
+
+# Sets `missing_packages` and `missing_things` from the needs given.
+find_missing() {
+  local need package probe thing
+  missing_packages=()
+  missing_things=()
+  for need in "$@"; do
+    IFS='|' read -r package probe thing <<<"$need"
+    $probe && continue
+    missing_packages+=("$package")
+    missing_things+=("  $thing (Debian and Ubuntu: $package)")
+  done
+}
+
+give_up() {
+  say "Missing:" "${missing_things[@]}" "" "$1" \
+    "Without root, or on another system, conda-forge has it all:" \
+    "  conda env create -f environment.yml && conda activate jagbench"
+  exit 2
+}
+
+ensure_packages() {
+  find_missing "$@"
+  ((${#missing_packages[@]})) || return 0
+  has_command apt-get || give_up "There is no apt-get here to install them with."
+  local as_root=()
+  if (($(id -u) != 0)); then
+    has_command sudo || give_up "Installing them needs root, and there is no sudo."
+    as_root=(sudo)
+  fi
+  say "Installing with ${as_root[*]}${as_root[*]:+ }apt-get: ${missing_packages[*]}"
+  if ((${#as_root[@]})); then sudo true || give_up "Installing them needs root."; fi
+  # One unreachable repository fails the update, though the packages may be in another.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing_packages[@]}" >&2 ||
+    give_up "apt-get could not install them. It takes Debian 12, Ubuntu 24.04 or newer."
+  hash -r
+  find_missing "$@"
+  ((${#missing_packages[@]} == 0)) || give_up "They are still not found after installing."
+}
+
+# $1 is a requirements file in reports/.
+ensure_python_packages() {
+  local stamp="$venv/$1.installed" wanted options=()
+  wanted=$(cat "$root"/reports/requirements*.txt)
+  if ! "$venv/bin/python" -m pip --version &>/dev/null; then
+    # A conda environment has the packages already, and may have no network.
+    in_our_conda_environment && options=(--system-site-packages)
+    python3 -m venv --clear "${options[@]}" "$venv" >&2
+  fi
+  [[ -e $stamp && $(<"$stamp") == "$wanted" ]] && return
+  say "Installing reports/$1 into build/venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/reports/$1" >&2
+  printf '%s\n' "$wanted" >"$stamp"
+}
+
+# $1 is a preset of CMakePresets.json.
+configure() {
+  local log
+  log=$(cd "$root" && cmake --preset "$1" 2>&1) || {
+    say "$log" "" "CMake failed. environment.yml lists a set of dependencies that works."
+    exit 2
+  }
+}
+
+# $1 is a preset, and $2 its folder under the root.
+build() {
+  configure "$1"
+  cmake --build "$root/$2" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+}

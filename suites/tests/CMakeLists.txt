@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED CONFIG)
+include(GoogleTest)
+
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE jagbench_harness GTest::gmock GTest::gtest_main)
+  # Tests use more threads than there are cores, and those must not spin while they wait.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 900)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS library/*.cpp harness/*.cpp)
+add_test_program(jagbench_tests ${sources})
+target_precompile_headers(jagbench_tests PRIVATE <gmock/gmock.h>)
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  add_test_program(jagbench_no_allocation_test no_allocation_test.cpp)
+endif()
+
+add_executable(jagbench_faulty faulty/main.cpp faulty/tampering.cpp)
+target_link_libraries(jagbench_faulty PRIVATE jagbench_harness)

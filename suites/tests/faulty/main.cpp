@@ -1,0 +1,73 @@
+// jagbench with misbehaving backends added, for the tests of its supervision.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "harness/cli/cli.h"
+#include "suites/tests/faulty/tampering.h"
+
+namespace jagbench::faulty {
+namespace {
+
+void spoil_last_element(const Call& call) {
+  call.inner.run();
+  const Value y = call.output();
+  for (int64_t item = y.tensor_count() - 1; item >= 0; --item) {
+    std::vector<double> values = y.tensor(item).to_doubles();
+    if (values.empty()) continue;
+    values.back() += 1;
+    return y.tensor(item).assign(values);
+  }
+}
+
+void replay_first_result(const Call& call) {
+  if (call.number == 1) {
+    call.inner.run();
+    for (int64_t i = 0; i < call.output().tensor_count(); ++i) {
+      call.memory.push_back({"y", contiguous_copy(call.output().tensor(i))});
+    }
+  }
+  const Value y = call.output();
+  for (int64_t i = 0; i < y.tensor_count(); ++i) {
+    copy(call.memory[static_cast<size_t>(i)].dense(), y.tensor(i));
+  }
+}
+
+void segfault() {
+  // A sanitizer's handler would turn the signal into an exit status.
+  std::signal(SIGSEGV, SIG_DFL);
+  std::raise(SIGSEGV);
+}
+
+Catalog misbehaving_catalog() {
+  Catalog catalog;
+  const auto add = [&](const char* name, std::function<void(const Call&)> run) {
+    catalog.backends.push_back(tampered(name, "jagged", std::move(run)));
+  };
+  add("wrong", spoil_last_element);
+  add("idle", [](const Call& /*call*/) {});
+  add("cached", replay_first_result);
+  add("crashes", [](const Call& /*call*/) { segfault(); });
+  add("crashes-when-timed",
+      [](const Call& call) { call.number > 5 ? segfault() : call.inner.run(); });
+  add("hangs", [](const Call& /*call*/) { pause(); });
+  add("throws", [](const Call& /*call*/) { throw std::runtime_error("a kernel's own message"); });
+  add("prints", [](const Call& call) {
+    if (call.number == 1) std::puts("chatter from a backend");
+    std::fflush(stdout);
+    call.inner.run();
+  });
+  add("refuses", [](const Call& /*call*/) {});
+  catalog.backends.back().why_unsupported = [](const Problem& /*problem*/) {
+    return "never willing";
+  };
+  return catalog;
+}
+
+}  // namespace
+}  // namespace jagbench::faulty
+
+int main(int argc, char** argv) {
+  return jagbench::run_cli({argv, argv + argc}, jagbench::faulty::misbehaving_catalog());
+}

@@ -1,0 +1,99 @@
+#include "harness/workload/generators.h"
+
+#include "harness/workload/size_source.h"
+#include "harness/workload/workloads.h"
+#include "impl/core/named.h"
+#include "suites/embedded.h"
+#include "suites/tests/support.h"
+
+namespace jagbench {
+namespace {
+
+Lengths generate(const char* name, int64_t batch, int64_t rows, std::optional<double> fill,
+                 uint64_t seed = 0) {
+  return generate_lengths(get_named(generators(), name, "generator"), batch, rows, fill, seed);
+}
+
+std::vector<int64_t> sorted(const Lengths& lengths) {
+  std::vector<int64_t> values = lengths.values();
+  std::ranges::sort(values);
+  return values;
+}
+
+TEST(Generators, ReachTheFillAndKeepTheRows) {
+  for (const char* name : {"lognormal", "zipf", "bimodal", "one-outlier", "uniform"}) {
+    for (const double fill : {1.0, 0.9, 0.75, 0.55, 0.25, 0.1, 0.02}) {
+      if (fill < 0.5 && std::string(name) == "uniform") continue;
+      const Lengths lengths = generate(name, 256, 32768, fill);
+      SCOPED_TRACE(fmt::format("{} at {}", name, fill));
+      EXPECT_EQ(lengths.size(), 256);
+      EXPECT_EQ(lengths.total(), 32768);
+      EXPECT_GE(sorted(lengths).front(), 1);
+      EXPECT_NEAR(lengths.fill(), fill, 0.005 * fill);
+    }
+  }
+}
+
+TEST(Generators, KeepTheRowsOfAnySmallBatch) {
+  for (const Generator& generator : generators()) {
+    for (int64_t batch = 1; batch <= 9; ++batch) {
+      for (const int64_t rows : {batch, batch + 1, 3 * batch + 2, 1000 * batch}) {
+        const Lengths lengths = generate(generator.name.c_str(), batch, rows, std::nullopt);
+        ASSERT_EQ(std::pair(lengths.size(), lengths.total()), std::pair(batch, rows));
+        ASSERT_GE(sorted(lengths).front(), 1);
+      }
+    }
+  }
+}
+
+TEST(Generators, HaveTheShapesThatTheyAreNamedFor) {
+  EXPECT_EQ(generate("constant", 100, 9600, std::nullopt).values(), std::vector<int64_t>(100, 96));
+  const auto outlier = sorted(generate("one-outlier", 64, 8192, 0.1));
+  EXPECT_LE(outlier[62] - outlier[0], 1);
+  const auto uniform = sorted(generate("uniform", 101, 30300, 0.75));
+  EXPECT_NEAR(static_cast<double>(uniform[25]), 250, 3);
+  const auto zipf = sorted(generate("zipf", 64, 64000, 0.1));
+  const auto ratio = [&](size_t rank) {
+    return static_cast<double>(zipf[64 - rank]) / static_cast<double>(zipf[64 - 2 * rank]);
+  };
+  EXPECT_NEAR(ratio(1), ratio(8), 0.02);
+  const auto bimodal = sorted(generate("bimodal", 64, 8192, 0.25));
+  EXPECT_GT(bimodal[56], bimodal[63] * 3 / 4);
+  EXPECT_LT(bimodal[55], bimodal[63] / 4);
+}
+
+TEST(Generators, SayWhatTheyCanReachInstead) {
+  const auto unreachable = [](const char* ending) {
+    return testing::ThrowsMessage<Unreachable>(testing::EndsWith(ending));
+  };
+  EXPECT_THAT([] { generate("constant", 64, 8192, 0.5); }, unreachable("the nearest is 1"));
+  EXPECT_THAT([] { generate("uniform", 64, 8192, 0.1); }, unreachable("the nearest is 0.502"));
+  EXPECT_THAT([] { generate("one-outlier", 4, 400, 0.01); }, unreachable("the nearest is 0.252"));
+  EXPECT_THAT([] { generate("zipf", 4, 3, 0.5); }, unreachable("4 items a row"));
+}
+
+TEST(Generators, ASeedAlwaysGivesTheSameLengths) {
+  EXPECT_THAT(generate("lognormal", 6, 300, 0.4, 7).values(), ElementsAre(44, 125, 31, 11, 21, 68));
+  EXPECT_NE(generate("lognormal", 6, 300, 0.4, 8).values(),
+            generate("lognormal", 6, 300, 0.4, 7).values());
+}
+
+TEST(Workloads, EveryShippedFileIsListedAndWhole) {
+  EXPECT_EQ(names_of(workloads()), names_of(embedded_workloads()));
+  for (const Workload& workload : workloads()) {
+    const size_t exact = workload.name == "resnet50-params" ? 161 : 152;
+    EXPECT_EQ(sizes_of(workload).size(), workload.name.ends_with("-params") ? exact : 1024);
+  }
+}
+
+TEST(Workloads, ABatchHasTheSourcesMeanInAnyOrder) {
+  const SizeSource source("wikipedia-bert");
+  const Lengths all = source.draw({std::nullopt});
+  const Lengths batch = source.draw({.items = 32, .seed = 1});
+  EXPECT_NEAR(static_cast<double>(batch.total()) / 32, static_cast<double>(all.total()) / 1024, 2);
+  EXPECT_FALSE(std::ranges::is_sorted(batch.values()));
+  EXPECT_EQ(sorted(batch), sorted(source.draw({.items = 32, .seed = 2})));
+}
+
+}  // namespace
+}  // namespace jagbench

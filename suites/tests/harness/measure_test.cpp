@@ -1,0 +1,73 @@
+#include <map>
+
+#include "harness/measure/rounds.h"
+#include "harness/measure/statistics.h"
+#include "harness/measure/timer.h"
+#include "suites/tests/support.h"
+
+namespace jagbench {
+namespace {
+
+std::vector<double> count_down(size_t from) {
+  std::vector<double> values(from);
+  std::iota(values.rbegin(), values.rend(), 1);
+  return values;
+}
+
+TEST(Statistics, TheIntervalHasTheRanksOfTheSignTest) {
+  for (const auto& [count, rank] : {std::pair(6, 1), {10, 2}, {20, 6}, {100, 40}}) {
+    const Estimate estimate = estimate_median(count_down(static_cast<size_t>(count)));
+    EXPECT_EQ(estimate.median, (count + 1) / 2.0);
+    EXPECT_EQ(estimate.low, rank);
+    EXPECT_EQ(estimate.high, count + 1 - rank);
+  }
+  EXPECT_THROW(estimate_median(count_down(5)), std::invalid_argument);
+}
+
+TEST(Statistics, DriftThatHitsBothIsNoTieButNoiseIs) {
+  const std::vector<double> drifting = count_down(10);
+  const auto times = [&](double even, double odd) {
+    std::vector<double> other = drifting;
+    for (size_t i = 0; i < other.size(); ++i) other[i] *= i % 2 == 0 ? even : odd;
+    return other;
+  };
+  EXPECT_FALSE(ties_with(drifting, times(1.06, 1.06)));
+  EXPECT_TRUE(ties_with(drifting, times(1.04, 1.04)));
+  EXPECT_TRUE(ties_with(drifting, times(2, 0.95)));
+}
+
+TEST(Rounds, EveryContenderTakesEveryPlaceEquallyOften) {
+  std::vector<size_t> turns;
+  const Sampler sampler = [&](size_t contender, int64_t warm_up, int64_t /*calls*/) {
+    if (warm_up > 0) turns.push_back(contender);
+    return 1e4 * static_cast<double>(contender + 1);
+  };
+  const std::vector<Samples> samples = run_rounds(3, sampler, 1e-9, 5);
+  ASSERT_EQ(turns.size(), 36);
+  std::map<std::pair<size_t, size_t>, int> visits;
+  for (size_t turn = 0; turn < turns.size(); ++turn) ++visits[{turn % 3, turns[turn]}];
+  EXPECT_THAT(visits, testing::Each(testing::Pair(testing::_, 4)));
+  EXPECT_EQ(samples[1].nanoseconds, std::vector<double>(12, 2e4));
+  EXPECT_EQ(samples[1].calls, 150);
+
+  const std::vector<size_t> first = std::exchange(turns, {});
+  run_rounds(3, sampler, 1e-9, 5);
+  EXPECT_EQ(std::exchange(turns, {}), first);
+  run_rounds(3, sampler, 1e-9, 6);
+  EXPECT_NE(turns, first);
+}
+
+TEST(Rounds, GoOnUntilTheTimeIsSpent) {
+  const Sampler tenth_of_a_second = [](size_t, int64_t, int64_t) { return 1e8; };
+  EXPECT_EQ(run_rounds(1, tenth_of_a_second, 2.5, 0)[0].nanoseconds.size(), 25);
+}
+
+TEST(Timer, MakesExactlyTheCallsAskedForAndPassesOnAFailure) {
+  int calls = 0;
+  EXPECT_GT(time_calls([&] { ++calls; }, 1000), 0);
+  EXPECT_EQ(calls, 1000);
+  EXPECT_THROW(time_calls([] { throw std::domain_error(""); }, 3), std::domain_error);
+}
+
+}  // namespace
+}  // namespace jagbench

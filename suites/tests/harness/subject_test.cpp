@@ -1,0 +1,68 @@
+#include "harness/check/subject.h"
+
+#include "harness/check/case.h"
+#include "suites/tests/support.h"
+
+namespace jagbench {
+namespace {
+
+struct Footprint {
+  MemoryUse memory;
+  int64_t launches;
+};
+
+Footprint footprint(const char* backend, const char* op, std::vector<int64_t> lengths,
+                    Timing timing = Timing::op) {
+  const Catalog catalog;
+  const Case test =
+      make_case(catalog, {.op = op, .lengths = Lengths(std::move(lengths)), .dim = 250});
+  Subject subject(catalog.backend(backend), *test.problem, {Allocator(), {}, 2}, timing,
+                  test.inputs);
+  EXPECT_EQ(subject.checked_call(test.inputs, *test.expectation), std::nullopt);
+  return {subject.memory(), subject.launches().value()};
+}
+
+constexpr int64_t kRowBytes = 1000;
+
+TEST(Subject, EachStrategyPaysForItsOwnPaddingAndLaunches) {
+  struct Bill {
+    const char* backend;
+    int64_t padding_rows;
+    int64_t launches;
+  };
+  for (const Bill& bill : {Bill{"padded", 106, 1}, Bill{"bucketed", 10, 2}, Bill{"loop", 0, 4},
+                           Bill{"foreach", 0, 1}, Bill{"jagged", 0, 1}}) {
+    const Footprint found = footprint(bill.backend, "relu", {2, 50, 1, 41});
+    SCOPED_TRACE(bill.backend);
+    EXPECT_EQ(found.memory.values, kRowBytes * 2 * 94);
+    EXPECT_EQ(found.memory.padding, kRowBytes * 2 * bill.padding_rows);
+    EXPECT_LT(found.memory.workspace, 2000);
+    EXPECT_EQ(found.launches, bill.launches);
+  }
+}
+
+TEST(Subject, EndToEndHoldsTheListAsWellAsAnyCopyOfIt) {
+  EXPECT_EQ(footprint("jagged", "relu", {4, 6}, Timing::end_to_end).memory.values, 30 * kRowBytes);
+  EXPECT_EQ(footprint("foreach", "relu", {4, 6}, Timing::end_to_end).memory.values, 20 * kRowBytes);
+}
+
+TEST(Subject, ADryRunPredictsThePeakToTheByte) {
+  const Catalog catalog;
+  for (const Op& op : catalog.ops) {
+    const Case test =
+        make_case(catalog, {.op = op.name, .lengths = Lengths({7, 0, 30, 2}), .dim = 20});
+    for (const Backend& backend : catalog.backends) {
+      for (const Timing timing : {Timing::op, Timing::end_to_end}) {
+        const Context context{Allocator(), {2}};
+        Subject subject(backend, *test.problem, context, timing, test.inputs);
+        subject.call();
+        EXPECT_EQ(Subject::predict_memory(backend, *test.problem, context, timing).total(),
+                  subject.memory().total())
+            << op.name << " on " << backend.name;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jagbench

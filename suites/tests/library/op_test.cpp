@@ -1,0 +1,70 @@
+#include "impl/backends/backend.h"
+#include "impl/core/named.h"
+#include "suites/tests/support.h"
+
+namespace jagbench {
+namespace {
+
+Operand ragged(const char* name, std::vector<int64_t> lengths, const Dims& row,
+               DType dtype = DType::f32) {
+  return {name, Role::ragged, dtype, row, Lengths(std::move(lengths))};
+}
+Operand dense(const char* name, const Dims& shape) {
+  return {name, Role::shared, DType::f32, shape};
+}
+const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
+
+std::string refusal(const char* name, const std::vector<Operand>& inputs,
+                    const Params& params = {}) {
+  return refusal_of([&] { make_problem(op(name), inputs, params); });
+}
+
+TEST(Op, RefusalsNameTheOpAndTheCause) {
+  const Operand x = ragged("x", {1, 2}, {3});
+  EXPECT_EQ(refusal("add", {x, ragged("other", {2, 1}, {3})}),
+            "add: item 0 has 1 rows in x but 2 in other");
+  EXPECT_EQ(refusal("add", {x, ragged("other", {3}, {3})}), "add: x has 2 items but other has 1");
+  EXPECT_EQ(refusal("mul", {x, ragged("other", {1, 2}, {3}, DType::f16)}),
+            "mul: other is f16 but x is f32");
+  EXPECT_EQ(refusal("add", {x, dense("other", {3, 1, 3})}),
+            "add: other must have the shape (2, 1, 3), got (3, 1, 3)");
+  EXPECT_EQ(refusal("add", {x}), "add: the input 'other' is missing");
+  EXPECT_EQ(refusal("linear", {x, dense("weight", {5, 4})}),
+            "linear: weight must have the shape (5, 3), got (5, 4)");
+  EXPECT_EQ(refusal("sum", {ragged("x", {1}, {2, 2})}),
+            "sum: x must have items <L, D>, got <L, 2, 2>");
+  EXPECT_EQ(refusal("relu", {ragged("x", {1}, {2}, DType::i64)}),
+            "relu: x must be of a float type, got i64");
+}
+
+TEST(Op, RefusesUnknownAndMistypedParameters) {
+  const std::vector inputs{ragged("x", {1}, {3}), dense("weight", {3})};
+  EXPECT_EQ(refusal("layer_norm", inputs, {{"esp", 1.0}}),
+            "layer_norm: unknown parameter 'esp'; the nearest is 'eps'");
+  EXPECT_THAT(refusal("layer_norm", inputs, {{"eps", true}}), HasSubstr("must be a number"));
+  EXPECT_THAT(refusal("layer_norm", inputs, {{"eps", -1.0}}), HasSubstr("at least 0"));
+  EXPECT_EQ(refusal("chain", {inputs[0]}, {{"fns", std::vector<std::string>{"sinh"}}}),
+            "chain: unknown function 'sinh'; the nearest is 'sin'");
+}
+
+TEST(Op, WorkCountsOnlyRealRows) {
+  const Work work = work_of(make_problem(
+      op("linear"), {ragged("x", {1, 3}, {8}), dense("weight", {5, 8}), dense("bias", {5})}));
+  EXPECT_EQ(work.flops, 2 * 4 * 8 * 5);
+  EXPECT_EQ(work.padded_flops, 2 * 6 * 8 * 5);
+  EXPECT_EQ(work.bytes, 4 * (4 * 8 + 5 * 8 + 5 + 4 * 5));
+}
+
+TEST(Op, EveryBackendTakesAListOrPackedValues) {
+  const Ragged packed = Ragged::packed(counting({6, 2}), indices({1, 3, 3, 4}));
+  for (const Backend& backend : builtin_backends()) {
+    for (const Ragged& x : {packed, packed.unbind()}) {
+      EXPECT_THAT(call(backend, op("sum"), {{"x", x}})[0].dense().to_doubles(),
+                  ElementsAre(6, 8, 0, 0, 6, 7))
+          << backend.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jagbench

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "impl/core/error.h"
+#include "impl/core/value.h"
+
+namespace jagbench {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// The message that `body` is refused with.
+template <class Body>
+std::string refusal_of(const Body& body) {
+  try {
+    body();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(not refused)";
+}
+
+/// first, first + 1, ... in row-major order.
+inline Tensor counting(const Dims& shape, double first = 0, DType dtype = DType::f32) {
+  std::vector<double> values(static_cast<size_t>(shape.product()));
+  std::iota(values.begin(), values.end(), first);
+  return Tensor::of(shape, dtype, values);
+}
+
+inline Tensor indices(const std::vector<int64_t>& values) { return Tensor::index(values); }
+
+}  // namespace jagbench
