@@ -69,6 +69,17 @@ class Fields:
     def positive(self, key: str) -> float:
         return self.number(key) or self.refuse(key, "above 0")
 
+    def positives(self, key: str) -> tuple[float, ...]:
+        """Empty for a key that is null or absent."""
+        value = self._values.get(key)
+        if value is None:
+            return ()
+        if not isinstance(value, list) or not all(
+            type(each) in (int, float) and SMALLEST <= each <= LARGEST for each in value
+        ):
+            self.refuse(key, "a list of numbers above 0")
+        return tuple(value)
+
     def maybe_count(self, key: str) -> int | None:
         value = self.maybe_number(key)
         if value is None:

@@ -179,6 +179,7 @@ def _measurement(line: Fields) -> Measurement:
         time_ns=line.positive("time_ns"),
         time_low_ns=line.positive("time_low_ns"),
         time_high_ns=line.positive("time_high_ns"),
+        samples_ns=line.positives("samples_ns"),
         rows_per_s=line.number("rows_per_s"),
         gb_per_s=line.maybe_number("gb_per_s"),
         gflop_per_s=line.maybe_number("gflop_per_s"),

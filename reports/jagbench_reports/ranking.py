@@ -1,12 +1,39 @@
 """Who wins a problem. The terminal table of `jagbench sweep` applies the same tie rule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from .results import Batch, Cell, Measurement, Problem
 
 TIE_MARGIN = 0.05
+
+
+def median_lower_bound(samples: Sequence[float]) -> float | None:
+    """The low end of the median's 95% order-statistic interval. It takes six samples."""
+    count = len(samples)
+    bound = None
+    # The number of samples below the true median is binomial. Whole numbers keep its tail exact.
+    ways, tail = 1, 0
+    for below, sample in enumerate(sorted(samples)):
+        tail += ways
+        if 40 * tail > 2**count:
+            break
+        bound = sample
+        ways = ways * (count - below) // (below + 1)
+    return bound
+
+
+def ties_with(fastest: Measurement, other: Measurement) -> bool:
+    """Whether `other` cannot be told from `fastest`. Pairing the rounds cancels drift."""
+    if other.time_ns <= fastest.time_ns * (1 + TIE_MARGIN):
+        return True
+    rounds = zip(other.samples_ns, fastest.samples_ns, strict=False)
+    low = median_lower_bound([slow / fast for slow, fast in rounds])
+    if low is None:
+        # Too few rounds to pair, which leaves the intervals that were recorded.
+        return other.time_low_ns <= fastest.time_high_ns
+    return low <= 1
 
 
 @dataclass(frozen=True)
@@ -38,15 +65,7 @@ class Contest:
     def fastest(self) -> list[str]:
         """The backend with the lowest median, then those that tie with it."""
         ranked = sorted(self.measured.items(), key=lambda entry: entry[1].time_ns)
-        if not ranked:
-            return []
-        best = ranked[0][1]
-        return [
-            name
-            for name, each in ranked
-            if each.time_low_ns <= best.time_high_ns
-            or each.time_ns <= best.time_ns * (1 + TIE_MARGIN)
-        ]
+        return [name for name, each in ranked if ties_with(ranked[0][1], each)]
 
     @cached_property
     def smallest(self) -> list[str]:

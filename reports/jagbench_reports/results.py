@@ -58,6 +58,7 @@ class Measurement:
     time_ns: float
     time_low_ns: float
     time_high_ns: float
+    samples_ns: tuple[float, ...]  # One a round, in order.
     rows_per_s: float
     gb_per_s: float | None
     gflop_per_s: float | None

@@ -65,7 +65,7 @@ def cell(backend="jagged", time_ns=1000.0, **changes):
         "time_ns": time_ns,
         "time_low_ns": time_ns * 0.99,
         "time_high_ns": time_ns * 1.01,
-        "samples_ns": [time_ns] * 5,
+        "samples_ns": [time_ns] * 10,
         "calls_per_sample": 10,
         "rows_per_s": 8192e9 / time_ns,
         "gb_per_s": 16e6 / time_ns,

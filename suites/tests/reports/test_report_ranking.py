@@ -1,20 +1,61 @@
 """The tie rule, and the sentences that are computed from it."""
 
+from statistics import median
+
 import pytest
 
 from jagbench_reports import text
 from jagbench_reports.findings import findings
+from jagbench_reports.ranking import median_lower_bound
 from synthetic import at_fill, cell, out_of_memory, study_of
 
 
+def timed(backend, samples):
+    interval = {"time_low_ns": min(samples), "time_high_ns": max(samples)}
+    return cell(backend, median(samples), samples_ns=samples, **interval)
+
+
+def tied(folder, fastest, other):
+    (contest,) = study_of(folder, [other, fastest]).contests
+    assert contest.fastest[0] == fastest["backend"]
+    return other["backend"] in contest.fastest
+
+
 @pytest.mark.parametrize(
-    ("time_ns", "low_ns", "ties"),
-    [(1050, 1040, True), (1051, 1040, False), (2000, 1010, True), (2000, 1011, False)],
+    ("count", "rank"),
+    [(0, None), (5, None), (6, 1), (8, 1), (9, 2), (10, 2), (25, 8), (100, 40), (1000, 469)],
 )
-def test_time_ties_within_five_percent_or_by_overlap(tmp_path, time_ns, low_ns, ties):
-    cells = [cell("loop", time_ns, time_low_ns=low_ns), cell("jagged", 1000, time_high_ns=1010)]
-    (contest,) = study_of(tmp_path, cells).contests
-    assert contest.fastest == (["jagged", "loop"] if ties else ["jagged"])
+def test_interval_starts_at_the_order_statistic_of_the_sign_test(count, rank):
+    assert median_lower_bound(range(count, 0, -1)) == rank
+
+
+@pytest.mark.parametrize(("time_ns", "ties"), [(1050, True), (1051, False)])
+def test_time_ties_within_five_percent(tmp_path, time_ns, ties):
+    assert tied(tmp_path, cell("jagged", 1000), cell("loop", time_ns)) == ties
+
+
+@pytest.mark.parametrize(("level_rounds", "ties"), [(1, False), (2, True)])
+def test_time_ties_when_the_interval_of_the_ratio_reaches_one(tmp_path, level_rounds, ties):
+    slow = [1000] * level_rounds + [2000] * (10 - level_rounds)
+    assert tied(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow)) == ties
+
+
+def test_drift_that_both_share_makes_no_tie(tmp_path):
+    drifting = [1000 + 200 * number for number in range(10)]
+    slow = [1.1 * sample for sample in drifting]
+    assert not tied(tmp_path, timed("jagged", drifting), timed("loop", slow))
+
+
+def test_rounds_that_only_one_ran_are_left_out(tmp_path):
+    slow = [2000] * 10 + [500] * 5
+    assert not tied(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow))
+
+
+@pytest.mark.parametrize("samples", [None, [], [2000] * 5])
+@pytest.mark.parametrize(("low_ns", "ties"), [(1010, True), (1011, False)])
+def test_under_six_rounds_the_recorded_intervals_decide(tmp_path, samples, low_ns, ties):
+    other = cell("loop", 2000, time_low_ns=low_ns, samples_ns=samples)
+    assert tied(tmp_path, cell("jagged", 1000, time_high_ns=1010), other) == ties
 
 
 def test_memory_ties_within_five_percent_and_unknown_never_wins(tmp_path):
