@@ -19,7 +19,7 @@ _PHRASES = {
     "op": "{}",
     "device": "{}",
     "dtype": "{}",
-    "pass_": "{}",
+    "pass_": "{} pass",
     "sizes": "{}",
     "sizes_kind": "{}",
     "params": "{}",

@@ -9,6 +9,8 @@ from ..study import Study
 from . import Section
 
 _FAILED = {"wrong": "gave a wrong result", "crashed": "crashed", "timeout": "timed out"}
+# A run is noisy when, in this share of its cells, the interval's ends are this factor apart.
+_NOISY_SHARE, _NOISY_FACTOR = 0.1, 1.5
 
 
 def summary(study: Study) -> Section:
@@ -60,5 +62,13 @@ def _cautions(study: Study) -> list[str]:
             )
         if (run.build.type or "").lower() == "debug":
             cautions.append(f"{name} used a debug build, whose times say little about real use.")
+        timed = [cell.measured for cell in run.cells if cell.measured]
+        wide = sum(each.time_high_ns > _NOISY_FACTOR * each.time_low_ns for each in timed)
+        if wide > _NOISY_SHARE * len(timed):
+            cautions.append(
+                f"{name} is noisy: in {wide:,} of {text.counted(len(timed), 'measured cell')}, the "
+                f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its ties and "
+                "speed-ups say little; repeat it on an idle machine, or with a longer --min-time."
+            )
         cautions.extend(run.warnings)
     return cautions

@@ -57,6 +57,30 @@ def test_one_cell_with_unknown_counts_never_shows_them_as_zero(tmp_path):
     assert "The baseline, padded, was not measured" in page.text("summary")
 
 
+def test_dtypes_passes_and_layouts_are_ranked_apart(tmp_path):
+    other = {"dtype": "bf16", "pass": "train", "layout": "holes"}
+    cells = [cell("padded", 2000), cell(), cell("padded", 7000, **other), cell(**other)]
+    page = page_of(tmp_path, cells)
+    assert [row[2] for row in page.rows("workloads") if row[0] == "softmax"] == ["2.00×", "7.00×"]
+    assert "ud-ewt, bf16, train pass, holes layout" in page.text("workloads")
+    assert "Shared settings" in page.text("summary")
+
+
+def test_op_that_only_moves_data_is_ranked_and_plotted(tmp_path):
+    moving = {"op": "cat", "useful_flops": 0, "gflop_per_s": 0}
+    page = page_of(tmp_path, [cell("padded", 2000, **moving), cell(**moving)])
+    heading, _, padded, _ = page.rows("cells")
+    assert padded[heading.index("GFLOP/s")] == "–"
+    assert page.rows("workloads")[1][:3] == ["cat", "jagged", "2.00×"]
+    assert len(page.images) == 3
+
+
+def test_wide_intervals_bring_a_caution(tmp_path):
+    assert "noisy" not in page_of(tmp_path, [cell("padded"), cell()]).text("summary")
+    page = page_of(tmp_path, [cell("padded", time_high_ns=3000), cell()])
+    assert "noisy: in 1 of 2 measured cells" in page.text("summary")
+
+
 def test_run_with_no_ok_cell(tmp_path):
     page = page_of(tmp_path, [out_of_memory("padded", 9_000_000_000), unreachable("jagged", 0.001)])
     assert "No cell was measured" in page.text("summary")
