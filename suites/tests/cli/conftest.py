@@ -1,0 +1,70 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("driver")
+
+from driver import TINY, Program, flags, wait_for  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _python_for_reports(monkeypatch):
+    monkeypatch.setenv("JAGBENCH_PYTHON", sys.executable)
+
+
+@pytest.fixture
+def jagbench(tmp_path):
+    return Program("jagbench", tmp_path)
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    """jagbench with misbehaving backends. Always name backends: one of them hangs."""
+    return Program("jagbench_faulty", tmp_path)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes where the programs run, and returns the name."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def three_items(write):
+    """The settings for a batch of 15 rows that pads to 30."""
+    return {"sizes": write("sizes.txt", "2\n3\n10\n"), "batch": "all"}
+
+
+def _children(parent):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == parent:
+                found.append(stat.parent)
+        except OSError:  # It ended while we looked.
+            continue
+    return found
+
+
+@pytest.fixture
+def stuck_sweep(faulty):
+    """A sweep into "stuck" whose backend hangs: the supervisor, and its worker's /proc folder."""
+    settings = TINY | {"backend": "prints,hangs", "out": "stuck"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with faulty.start("sweep", *flags(**settings), **quiet) as supervisor:
+        try:
+            # `prints` is checked just before `hangs` is.
+            assert any(b"chatter" in line for line in supervisor.stderr)
+            (worker,) = wait_for(lambda: _children(supervisor.pid))
+            yield supervisor, worker
+        finally:
+            supervisor.kill()

@@ -1,0 +1,118 @@
+"""Runs the built programs, and reads what they leave."""
+
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BIN = Path(os.environ.get("JAGBENCH_BUILD", ROOT / "build")).resolve() / "bin"
+STRATEGIES = ["padded", "bucketed", "loop", "foreach", "jagged"]
+# Only ever waited out by a test that is failing, so it can allow for sanitizers on a busy machine.
+PATIENCE_S = 120
+TINY = {"op": "sum", "backend": "jagged", "dim": 4, "threads": 1, "min_time": 0.001}
+# Each cell is planned, drawn and recorded, then skipped: the fast way to see how input was read.
+UNTIMED = {"max_memory": 1}
+
+
+def flags(**settings):
+    """`min_time=1` as `--min-time 1`. None leaves a flag out, and a list is joined by commas."""
+    words = []
+    for name, value in settings.items():
+        if value is not None:
+            values = value if isinstance(value, list) else [value]
+            words += [f"--{name.replace('_', '-')}", ",".join(map(str, values))]
+    return words
+
+
+def read_records(folder):
+    path = folder / "results.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return value
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    def assert_refused(self, *names):
+        """Bad input: status 2, and one line on standard error that has all of `names`."""
+        assert (self.code, self.stdout) == (2, ""), self.stderr
+        (line,) = self.stderr.splitlines()
+        for name in names:
+            assert name in line
+
+
+@dataclass
+class Sweep(Result):
+    folder: Path
+    records: list
+
+    @property
+    def header(self):
+        return json.loads((self.folder / "run.json").read_text())
+
+    @property
+    def by_backend(self):
+        cells = {record["backend"]: record for record in self.records}
+        assert len(cells) == len(self.records)
+        return cells
+
+    def column(self, *keys):
+        """One key's values, or tuples of several keys' values."""
+        rows = [tuple(record[key] for key in keys) for record in self.records]
+        return rows if len(keys) > 1 else [value for (value,) in rows]
+
+
+class Program:
+    """One binary, run in one folder."""
+
+    def __init__(self, name, folder):
+        self.path = BIN / name
+        assert self.path.exists(), f"no {self.path}: run scripts/test, or set JAGBENCH_BUILD"
+        self.folder = folder
+        self._sweeps = 0
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [self.path, *arguments], cwd=self.folder, stdin=subprocess.DEVNULL, **options
+        )
+
+    def __call__(self, *arguments):
+        done = subprocess.run(
+            [self.path, *arguments],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE_S,
+            check=False,
+        )
+        # A worker's report need not change the exit status.
+        assert "Sanitizer" not in done.stderr, done.stderr
+        assert "runtime error:" not in done.stderr, done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def sweep(self, *arguments, out=None, base=TINY, **settings):
+        """A sweep with the `base` flags and `settings` over them, by default into a new folder."""
+        self._sweeps += 1
+        out = out or f"{self.path.name}-{self._sweeps}"
+        done = self("sweep", *arguments, *flags(**base | settings, out=out))
+        folder = self.folder / out
+        records = [] if done.code == 2 and not done.stdout else read_records(folder)
+        return Sweep(done.code, done.stdout, done.stderr, folder, records)

@@ -1,0 +1,91 @@
+"""Sweeps from JSON files, and flags over them."""
+
+import json
+
+import pytest
+
+from driver import UNTIMED
+
+SPEC = {
+    "name": "mine",
+    "op": ["sum", "max"],
+    "backend": "jagged",
+    "dim": 4,
+    "threads": 1,
+    "seed": 3,
+    "min_time": 0.001,
+    "grids": [{"sizes": "ud-ewt", "batch": 8}, {"sizes": "zipf", "fill": [0.5], "dim": 2}],
+}
+
+
+def test_grids_inherit_from_the_top_level(jagbench, write):
+    run = jagbench.sweep(write("spec.json", json.dumps(SPEC)), base={})
+    assert (run.code, run.header["spec"]["name"]) == (0, "mine")
+    assert run.column("op", "sizes", "batch", "dim", "seed", "status") == [
+        ("sum", "ud-ewt", 8, 4, 3, "ok"),
+        ("max", "ud-ewt", 8, 4, 3, "ok"),
+        ("sum", "zipf", 64, 2, 3, "ok"),
+        ("max", "zipf", 64, 2, 3, "ok"),
+    ]
+
+
+def test_flags_override_every_level(jagbench, write):
+    spec = write("spec.json", json.dumps(SPEC))
+    run = jagbench.sweep(spec, base=UNTIMED, op="relu", dim=6, seed=9)
+    assert run.column("op", "sizes", "dim", "seed") == [
+        ("relu", "ud-ewt", 6, 9),
+        ("relu", "zipf", 6, 9),
+    ]
+
+
+def test_grids_that_a_flag_makes_equal_run_once(jagbench, three_items):
+    run = jagbench.sweep("quick", **three_items)
+    assert (run.code, run.header["spec"]["name"]) == (0, "quick")
+    assert run.column("op", "rows") == [("sum", 15)]
+
+
+def test_a_runs_own_spec_plans_the_same_cells(jagbench, write):
+    first = jagbench.sweep(write("spec.json", json.dumps(SPEC)), base=UNTIMED)
+    again = jagbench.sweep(write("stored.json", json.dumps(first.header["spec"])), base={})
+    assert again.column("id") == first.column("id")
+
+
+def test_size_files_are_found_beside_their_spec(jagbench, write):
+    write("sizes.txt", "100\n")
+    write("study/sizes.txt", "2\n3\n")
+    spec = write("study/spec.json", '{"sizes": "sizes.txt", "batch": "all"}')
+    assert jagbench.sweep(spec, **UNTIMED).column("rows") == [5]
+
+
+def test_parameter_goes_to_the_ops_that_take_it(jagbench, write):
+    spec = write("spec.json", '{"params": {"eps": 0.25}}')
+    settings = {"op": "sum,layer_norm", **UNTIMED}
+    assert jagbench.sweep(spec, **settings).column("params") == [{}, {"eps": 0.25}]
+    assert jagbench.sweep(spec, param="eps=0.5", **settings).column("params") == [{}, {"eps": 0.5}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_spec_saved_on_windows(jagbench, write, encoding):
+    spec = write("spec.json", '{\r\n"batch": 5\r\n}\r\n'.encode(encoding))
+    assert jagbench.sweep(spec, **UNTIMED).column("items") == [5]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('{"bakend": "loop"}', ["'bakend'", "'backend'"]),
+        ('{"op": ["sofmax"]}', ["'sofmax'", "'softmax'"]),
+        ('{"grids": [{}, {"dims": 4}]}', ["grid 2", "'dims'", "'dim'"]),
+        ('{"grids": [{"seed": 1}]}', ["'seed'", "top level"]),
+        ('{"grids": []}', ["grids"]),
+        ('{"batch": []}', ["batch"]),
+        ('{"batch": 2.5}', ["batch", "2.5"]),
+        ('{\n"batch": 4,\n}', ["line 3"]),
+        ("[]", []),
+        ("", []),
+    ],
+)
+def test_bad_spec_is_refused_before_anything_is_written(jagbench, write, text, names):
+    run = jagbench.sweep(write("spec.json", text))
+    run.assert_refused("spec.json", *names)
+    assert not run.folder.exists()
