@@ -1,4 +1,5 @@
 find_package(benchmark 1.6 REQUIRED)
+find_package(Threads REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 # Only Boost's headers are used, and some installations of them have no CMake package.
@@ -21,7 +22,7 @@ add_library(jagbench_harness STATIC ${sources} "${build_info}")
 target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
 target_link_libraries(jagbench_harness
   PUBLIC jagbench_suites nlohmann_json::nlohmann_json
-  PRIVATE benchmark::benchmark CLI11::CLI11)
+  PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads)
 # Nothing here is inside the clock but one call, and JSON compiles much faster this way.
 target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
 

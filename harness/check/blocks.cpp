@@ -14,19 +14,24 @@ constexpr double kBlockOverhead = 64;
 class Cutter {
  public:
   Cutter(const Problem& problem, Independent independent)
-      : problem_(problem), by_rows_(independent == Independent::rows) {
+      : problem_(problem),
+        by_rows_(independent == Independent::rows),
+        whole_(independent == Independent::neither) {
     for (const auto* operands : {&problem.inputs, &problem.outputs}) {
       for (const Operand& operand : *operands) {
         if (operand.is_ragged()) width_ = std::max(width_, operand.shape.product());
+        if (operand.role == Role::per_item) dense_ += operand.shape.without(0).product();
       }
     }
   }
 
-  int64_t extent(int64_t item) const { return by_rows_ ? problem_.lengths()[item] : width_; }
+  int64_t extent(int64_t item) const {
+    return whole_ ? 1 : by_rows_ ? problem_.lengths[item] : width_;
+  }
 
   /// Appends blocks that cover [begin, end) of `item`.
   void cover(int64_t item, int64_t begin, int64_t end, std::vector<Block>& blocks) const {
-    const int64_t across = std::max<int64_t>(1, by_rows_ ? width_ : problem_.lengths()[item]);
+    const int64_t across = std::max<int64_t>(1, by_rows_ ? width_ : problem_.lengths[item]);
     const int64_t step =
         std::max<int64_t>(1, (by_rows_ ? kRowBlockElements : kColumnBlockElements) / across);
     for (; begin < end; begin += step) blocks.push_back({item, begin, std::min(begin + step, end)});
@@ -36,12 +41,13 @@ class Cutter {
   double output_size(const Block& block) const {
     const bool scales = !by_rows_ && problem_.outputs.front().is_ragged();
     return static_cast<double>((block.end - block.begin) *
-                               (scales ? problem_.lengths()[block.item] : 1));
+                               (scales ? problem_.lengths[block.item] : 1));
   }
 
   double cost(const Block& block) const {
-    const int64_t rows = problem_.lengths()[block.item];
-    const double whole = static_cast<double>(rows) * static_cast<double>(width_) +
+    const int64_t rows = problem_.lengths[block.item];
+    const double whole = static_cast<double>(dense_) +
+                         static_cast<double>(rows) * static_cast<double>(width_) +
                          problem_.op->item_flops(problem_, rows) / kFlopsPerElement;
     return kBlockOverhead + whole * static_cast<double>(block.end - block.begin) /
                                 static_cast<double>(extent(block.item));
@@ -50,7 +56,10 @@ class Cutter {
  private:
   const Problem& problem_;
   bool by_rows_;
+  bool whole_;
   int64_t width_ = 0;
+  /// Elements of an item in the dense operands.
+  int64_t dense_ = 0;
 };
 
 /// Appends blocks from `candidates`, in order, until they have used up `budget`.
@@ -66,7 +75,7 @@ double take(const std::vector<Block>& candidates, const Cutter& cutter, double b
 
 std::vector<Block> sample(const Problem& problem, const Cutter& cutter, double budget,
                           uint64_t seed) {
-  const auto& lengths = problem.lengths().values();
+  const auto& lengths = problem.lengths.values();
   const int64_t longest = std::ranges::max_element(lengths) - lengths.begin();
   std::vector<Block> taken;
   std::vector<Block> edges;
@@ -112,11 +121,16 @@ BlockChoice choose_blocks(const Problem& problem, Independent independent, doubl
 
 Tensor block_of(const Value& value, const Operand& operand, const Block& block,
                 Independent independent) {
+  if (operand.role == Role::shared) return value.dense();
+  if (operand.is_ragged() && !operand.has_item(block.item))
+    return Tensor::empty(operand.shape.with_front(0), operand.dtype);
+  Tensor item = operand.is_ragged()
+                    ? as_rows(value.ragged().item(block.item - operand.first_item), operand)
+                    : value.dense().select(0, block.item);
   const int64_t size = block.end - block.begin;
-  const Tensor item = operand.is_ragged() ? value.ragged().item(block.item)
-                                          : value.dense().narrow(0, block.item, 1);
   if (independent == Independent::columns) return item.narrow(item.rank() - 1, block.begin, size);
-  return operand.is_ragged() ? item.narrow(0, block.begin, size) : item;
+  return independent == Independent::rows && operand.is_ragged() ? item.narrow(0, block.begin, size)
+                                                                 : item;
 }
 
 }  // namespace jagbench

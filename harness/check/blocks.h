@@ -8,7 +8,8 @@
 
 namespace jagbench {
 
-/// A part of one item that the oracle can compute alone: a range of its rows or of its columns.
+/// A part of one item that the oracle can compute alone: a range of its rows or of its columns, or
+/// all of it as [0, 1).
 struct Block {
   int64_t item;
   int64_t begin;
@@ -30,7 +31,7 @@ struct BlockChoice {
 BlockChoice choose_blocks(const Problem& problem, Independent independent, double budget,
                           uint64_t seed);
 
-/// The part of `value` that belongs to `block`. `operand` describes `value`, which is not shared.
+/// The part of `value` that belongs to `block`. `operand` describes `value`.
 Tensor block_of(const Value& value, const Operand& operand, const Block& block,
                 Independent independent);
 

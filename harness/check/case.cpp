@@ -1,25 +1,55 @@
 #include "harness/check/case.h"
 
+#include <array>
+
+#include "harness/check/differences.h"
 #include "harness/check/subject.h"
+#include "suites/cases/random.h"
 
 namespace jagbench {
 namespace {
 
-Context strict_context(const Problem& problem, int threads) {
-  // Even a tiny launch is shared among all threads, unless a loop would make thousands of them.
+/// As every byte of an element, a huge finite number in each float type. It shows the leaks that a
+/// NaN does not, such as into a maximum that drops NaN.
+constexpr int kHugeByte = 0x7b;
+
+Context strict_context(const Problem& problem, const Trial& trial) {
+  // Even a tiny launch is shared among all threads, unless a loop would make a thousand of them.
   const double smallest_share_ns = problem.batch() <= 64 ? 1 : 200;
   return {.allocator = Allocator({.poison = true, .guards = true}),
-          .threads = {threads, smallest_share_ns}};
+          .threads = {trial.threads, smallest_share_ns},
+          .padding_byte = static_cast<int>(trial.layout) % 2 == 0 ? kPoisonByte : kHugeByte};
 }
 
-std::optional<std::string> find_fault(const Case& test, const Backend& backend, int threads) {
-  try {
-    Subject subject(backend, *test.problem, strict_context(*test.problem, threads), Timing::op,
-                    test.inputs);
-    if (auto fault = subject.checked_call(test.inputs, *test.expectation)) return fault;
-    if (auto fault = subject.checked_call(test.inputs, *test.expectation)) {
-      return "on a second call, " + *fault;
+Values other_values(const Problem& problem, const Values& inputs) {
+  Values values;
+  for (const Operand& operand : problem.inputs) {
+    const Value& value =
+        values.emplace_back(present(operand, &get_named(inputs, operand.name, "input"),
+                                    Layout::contiguous, default_allocator()));
+    for (int64_t i = 0; is_float(operand.dtype) && i < value.tensor_count(); ++i) {
+      std::vector<double> elements = value.tensor(i).to_doubles();
+      for (double& element : elements) element = 0.25 - element / 2;
+      value.tensor(i).assign(elements);
     }
+  }
+  return values;
+}
+
+std::optional<std::string> find_fault(const Case& test, const Backend& backend,
+                                      const Trial& trial) {
+  const Question& first =
+      trial.layout == Layout::expanded ? test.expanded.value() : test.given.value();
+  try {
+    Subject subject(backend, *test.problem, strict_context(*test.problem, trial), Timing::op,
+                    trial.layout, first.inputs);
+    if (auto fault = subject.checked_call(first.inputs, first.expectation)) return fault;
+    // One list and one packed layout are enough to catch a backend that keeps a result.
+    if (!test.renewed || (trial.layout != Layout::contiguous && trial.layout != Layout::transposed))
+      return std::nullopt;
+    subject.replace_inputs(test.renewed->inputs);
+    if (auto fault = subject.checked_call(test.renewed->inputs, test.renewed->expectation))
+      return "on a second call, with new values, " + *fault;
     return std::nullopt;
   } catch (const std::exception& error) {
     return fmt::format("threw: {}", error.what());
@@ -28,13 +58,58 @@ std::optional<std::string> find_fault(const Case& test, const Backend& backend, 
 
 }  // namespace
 
-Case make_case(const Catalog& catalog, const Recipe& recipe) {
-  const Reference& reference = catalog.reference(recipe.op);
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs) {
+  const auto question = [&](Values values) {
+    Expectation expectation(problem, catalog.reference(problem.op->name), values);
+    return Question{std::move(values), std::move(expectation)};
+  };
   Case test;
-  test.problem = problem_of(recipe, catalog.op(recipe.op), reference);
-  test.inputs = make_inputs(recipe, reference);
-  test.expectation.emplace(*test.problem, reference, test.inputs);
+  test.problem = problem;
+  test.renewed = question(other_values(problem, inputs));
+  test.expanded = question(repeated(inputs));
+  test.given = question(std::move(inputs));
   return test;
+}
+
+Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge) {
+  const Reference& reference = catalog.reference(recipe.op);
+  const Problem problem = problem_of(recipe, catalog.op(recipe.op), reference);
+  const Values inputs = make_inputs(recipe, problem, reference);
+  Case test;
+  if (judge == Judge::sample) {
+    test.problem = problem;
+    test.given = {inputs, {problem, reference, inputs, kOracleBudget, recipe.seed}};
+    return test;
+  }
+  test = make_case(catalog, problem, inputs);
+  if (judge == Judge::differences)
+    test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
+                                           kDifferenceError);
+  return test;
+}
+
+std::vector<Trial> all_trials(const std::vector<Layout>& layouts, const std::vector<int>& threads) {
+  std::vector<Trial> trials;
+  // One thread, the usual split in two, and more threads than most cases have items.
+  for (const int count : threads.empty() ? std::vector{1, 2, 7} : threads) {
+    for (size_t index = 0; index < layout_names().size(); ++index) {
+      const auto layout = static_cast<Layout>(index);
+      if (layouts.empty() || std::ranges::count(layouts, layout) > 0)
+        trials.push_back({layout, count});
+    }
+  }
+  return trials;
+}
+
+std::vector<Trial> rotating_trials(const std::string& name) {
+  // Waking threads is most of a small trial's time, so most layouts get one.
+  constexpr std::array kCounts{1, 2, 1, 7, 1, 2, 1};
+  const uint64_t turn = stable_hash(name) % kCounts.size();
+  std::vector<Trial> trials = all_trials();
+  std::erase_if(trials, [&](const Trial& trial) {
+    return trial.threads != kCounts[(static_cast<size_t>(trial.layout) + turn) % kCounts.size()];
+  });
+  return trials;
 }
 
 const std::vector<std::string>& outcome_names() {
@@ -42,22 +117,12 @@ const std::vector<std::string>& outcome_names() {
   return names;
 }
 
-const std::vector<int>& conformance_thread_counts() {
-  static const std::vector<int> counts{1, 2, 7};
-  return counts;
-}
-
-Verdict try_case(const Case& test, const Backend& backend, const std::vector<int>& thread_counts) {
-  if (test.unsupported) return {Outcome::unsupported, *test.unsupported};
-  if (test.expect_error) {
+Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials) {
+  if (test.expect_error)
     return test.problem ? Verdict{Outcome::failed, "the inputs were not refused"} : Verdict{};
-  }
   if (auto reason = backend.why_unsupported(*test.problem)) return {Outcome::unsupported, *reason};
-  for (const int threads : thread_counts) {
-    if (auto fault = find_fault(test, backend, threads)) {
-      return {Outcome::failed,
-              fmt::format("{} ({} thread{})", *fault, threads, threads == 1 ? "" : "s")};
-    }
+  for (const Trial& trial : trials) {
+    if (auto fault = find_fault(test, backend, trial)) return {Outcome::failed, *fault, trial};
   }
   return {};
 }

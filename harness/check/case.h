@@ -6,24 +6,45 @@
 
 #include "harness/catalog.h"
 #include "harness/check/expectation.h"
-#include "suites/cases/recipe.h"
+#include "harness/check/layouts.h"
+#include "suites/cases/generated.h"
 
 namespace jagbench {
 
-/// One call of an op and what must come of it, ready to be tried on any backend.
-struct Case {
+/// Inputs, and what must come of them.
+struct Question {
   Values inputs;
-  /// The call must be refused.
-  bool expect_error = false;
-  /// Empty if the op refused the inputs, for the reason in `refusal`.
-  std::optional<Problem> problem;
-  std::string refusal;
-  std::optional<Expectation> expectation;
-  /// Why no backend can be asked, if none can.
-  std::optional<std::string> unsupported;
+  Expectation expectation;
 };
 
-Case make_case(const Catalog& catalog, const Recipe& recipe);
+/// One call of an op, ready to be tried on any backend.
+struct Case {
+  /// Empty if the op refused the inputs, which only a case that expects an error allows.
+  std::optional<Problem> problem;
+  bool expect_error = false;
+  std::optional<Question> given;
+  /// Other values of the same shapes, for a second call at the same addresses.
+  std::optional<Question> renewed;
+  /// Values that repeat along a dim, so that they can be laid out with a stride of 0.
+  std::optional<Question> expanded;
+};
+
+/// A case of `inputs`, judged by the oracle.
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs);
+Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge = Judge::oracle);
+
+/// One way of putting a case to a backend.
+struct Trial {
+  Layout layout = Layout::contiguous;
+  int threads = 1;
+};
+
+/// Each of `layouts` at each of `threads`. Where a list is empty: every layout; 1, 2 and 7 threads.
+std::vector<Trial> all_trials(const std::vector<Layout>& layouts = {},
+                              const std::vector<int>& threads = {});
+/// Every layout once, and each of 1, 2 and 7 threads at least once. Which goes with which depends
+/// on `name`.
+std::vector<Trial> rotating_trials(const std::string& name);
 
 enum class Outcome : uint8_t { passed, failed, unsupported };
 
@@ -33,12 +54,11 @@ const std::vector<std::string>& outcome_names();
 struct Verdict {
   Outcome outcome = Outcome::passed;
   std::string reason{};
+  /// The one that failed, if one did.
+  std::optional<Trial> trial{};
 };
 
-/// One thread, the usual split in two, and more threads than most cases have items.
-const std::vector<int>& conformance_thread_counts();
-
-/// Tries `backend` at each thread count, on poisoned and guarded memory.
-Verdict try_case(const Case& test, const Backend& backend, const std::vector<int>& thread_counts);
+/// Tries `backend` on poisoned and guarded memory, until a trial fails.
+Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials);
 
 }  // namespace jagbench

@@ -51,7 +51,7 @@ StoredCase store(const Json& json, const std::string& file, size_t number) {
     stored.op = field(json, "op", string_of);
     stored.dtype = name_of(parse_dtype(text_field(json, "dtype", "f32")));
     stored.pass = text_field(json, "pass", "forward");
-    choice_index("pass", stored.pass, {"forward", "backward"});
+    parse_pass(stored.pass);
   });
   stored.json = dump(json);
   return stored;
@@ -62,6 +62,7 @@ void use_stated_outputs(const Json& json, const Reference& reference, const Pars
   const Problem& problem = *test.problem;
   const Values stated = field(json, "expect", [&](const Json& expect) {
     require_keys(expect, "output", names_of(problem.outputs));
+    if (expect.empty()) refuse("it names no output; leave it out for the oracle to judge");
     Values values = parse_values(expect, DType::f64).as_written();
     for (const Value& value : values) {
       const auto difference =
@@ -71,8 +72,9 @@ void use_stated_outputs(const Json& json, const Reference& reference, const Pars
     return values;
   });
   // The author worked from the numbers as written, and the kernel is given them rounded.
-  test.expectation->allow_difference_from(Expectation(problem, reference, inputs.as_written()));
-  test.expectation->replace_values(stated);
+  test.given->expectation.allow_difference_from(
+      Expectation(problem, reference, inputs.as_written()));
+  test.given->expectation.replace_values(stated);
 }
 
 }  // namespace
@@ -82,7 +84,7 @@ std::vector<StoredCase> read_case_file(const std::filesystem::path& path) {
   const std::string file = printable(path.string());
   std::vector<StoredCase> cases;
   for (const Json& json : with_context(file, [&] { return documents_of(text); })) {
-    cases.push_back(store(json, file, cases.size() + 1));
+    cases.emplace_back(store(json, file, cases.size() + 1)).file = path.string();
   }
   if (cases.empty()) refuse("{} holds no case", quote(path.string()));
   return cases;
@@ -95,26 +97,37 @@ Case parse_case(const Catalog& catalog, const Json& json) {
       json.contains("params") ? field(json, "params", params_from_json) : Params{};
   const ParsedValues inputs =
       field(json, "inputs", [&](const Json& values) { return parse_values(values, dtype); });
-  Case test;
-  test.expect_error = json.contains("expect_error") && field(json, "expect_error", bool_of);
-  if (test.expect_error && json.contains("expect")) {
+  const Pass pass = parse_pass(text_field(json, "pass", "forward"));
+  const bool expect_error = json.contains("expect_error") && field(json, "expect_error", bool_of);
+  if (expect_error && json.contains("expect"))
     refuse("'expect' and 'expect_error' cannot both be given");
-  }
-  if (text_field(json, "pass", "forward") != "forward") {
-    test.unsupported = "there is no backward pass";
-    return test;
-  }
+  // A misspelt input is refused too, but that is not the error that the case is about.
+  std::vector<std::string> known = names_of(op.inputs);
+  if (pass != Pass::forward) known.emplace_back("grad_y");
+  field(json, "inputs", [&](const Json& values) { require_keys(values, "input", known); });
+
+  Case test;
+  Values rounded;
   try {
-    test.inputs = inputs.rounded();
-    test.problem = make_problem(op, describe(test.inputs), params);
+    rounded = inputs.rounded();
+    test.problem = make_problem(op, describe(rounded), params, pass);
   } catch (const InputError& error) {
-    if (!test.expect_error) refuse("inputs: {}", error.what());
-    test.refusal = error.what();
+    if (!expect_error) refuse("inputs: {}", error.what());
   }
-  if (test.expect_error) return test;
-  test.expectation.emplace(*test.problem, catalog.reference(op.name), test.inputs);
+  test.expect_error = expect_error;
+  if (expect_error) return test;
+  test = make_case(catalog, *test.problem, std::move(rounded));
   if (json.contains("expect")) use_stated_outputs(json, catalog.reference(op.name), inputs, test);
   return test;
+}
+
+std::string case_text(const std::string& name, const Problem& problem, const Values& inputs) {
+  return dump({{"name", name},
+               {"op", problem.op->name},
+               {"dtype", name_of(problem.dtype())},
+               {"pass", name_of(problem.pass)},
+               {"params", params_to_json(problem.params)},
+               {"inputs", values_to_json(inputs, problem.dtype())}});
 }
 
 }  // namespace jagbench

@@ -9,8 +9,9 @@
 namespace jagbench {
 namespace {
 
-Matrix matrix_of(const Tensor& tensor, bool as_one_row) {
-  if (as_one_row) return {1, tensor.elements(), tensor.to_doubles()};
+/// Rows along the first dim. A dense vector or scalar is one row.
+Matrix matrix_of(const Tensor& tensor, bool ragged) {
+  if (!ragged && tensor.rank() < 2) return {1, tensor.elements(), tensor.to_doubles()};
   return {tensor.shape()[0], tensor.shape().without(0).product(), tensor.to_doubles()};
 }
 
@@ -28,28 +29,117 @@ bool holds_poison(const Tensor& tensor) {
   return found;
 }
 
+bool mostly_repeats(const Matrix& matrix) {
+  const std::vector<double>& values = matrix.values;
+  const auto along = [&](size_t step) {
+    // The first few say enough.
+    const size_t pairs = std::min<size_t>(values.size() - std::min(step, values.size()), 256);
+    size_t equal = 0;
+    for (size_t i = 0; i < pairs; ++i) equal += values[i] == values[i + step] ? 1 : 0;
+    return pairs > 0 && 2 * equal >= pairs;
+  };
+  return along(1) || along(static_cast<size_t>(matrix.columns));
+}
+
+FloatLimits limits_for(const Problem& problem) {
+  FloatLimits limits = limits_of(accumulator_of(problem.dtype()));
+  // The oracle's own rounding is then as large as the kernel's.
+  if (problem.dtype() == DType::f64) limits.roundoff *= 2;
+  return limits;
+}
+
+/// Calls the oracle on one block after another.
+class OracleRunner {
+ public:
+  OracleRunner(const Problem& problem, const Reference& reference, const Values& inputs)
+      : reference_(reference),
+        inputs_(inputs),
+        call_{problem, limits_for(problem)},
+        matrices_(problem.inputs.size()) {
+    for (size_t i = 0; i < matrices_.size(); ++i) {
+      const Operand& operand = problem.inputs[i];
+      call_.inputs[operand.name] = &matrices_[i];
+      if (operand.role == Role::shared)
+        matrices_[i] = matrix_of(get_named(inputs, operand.name, "input").dense(), false);
+    }
+  }
+
+  std::vector<Expected> operator()(const Block& block) {
+    const Problem& problem = call_.problem;
+    call_.item = block.item;
+    for (size_t i = 0; i < matrices_.size(); ++i) {
+      const Operand& operand = problem.inputs[i];
+      if (operand.role == Role::shared) continue;
+      matrices_[i] = matrix_of(block_of(get_named(inputs_, operand.name, "input"), operand, block,
+                                        reference_.independent),
+                               operand.is_ragged());
+    }
+    call_.repeats = std::ranges::any_of(matrices_, mostly_repeats);
+    any_repeats_ = any_repeats_ || call_.repeats;
+    std::vector<Expected> outputs;
+    if (problem.pass != Pass::backward) outputs = reference_.forward(call_);
+    if (problem.pass != Pass::forward)
+      std::ranges::move(reference_.backward(call_), std::back_inserter(outputs));
+    return outputs;
+  }
+
+  bool any_repeats() const { return any_repeats_; }
+
+ private:
+  const Reference& reference_;
+  const Values& inputs_;
+  OracleCall call_;
+  std::vector<Matrix> matrices_;
+  bool any_repeats_ = false;
+};
+
+Expected zeros(const Dims& shape) {
+  const int64_t rows = shape.rank() < 2 ? 1 : shape[0];
+  const Matrix matrix{rows, rows > 0 ? shape.product() / rows : 0,
+                      std::vector<double>(static_cast<size_t>(shape.product()))};
+  return {matrix, matrix, matrix};
+}
+
+void add_part(Expected& total, const Expected& part) {
+  for (size_t i = 0; i < total.value.values.size(); ++i) {
+    total.value.values[i] += part.value.values.at(i);
+    total.magnitude.values[i] += part.magnitude.values.at(i);
+    double& bound = total.bound.values[i];
+    const bool lifted = bound == kUnconstrained || part.bound.values.at(i) == kUnconstrained;
+    bound = lifted ? kUnconstrained : bound + part.bound.values[i];
+  }
+}
+
+void allow_for_sum(Expected& total, double growth, const FloatLimits& limits) {
+  for (size_t i = 0; i < total.bound.values.size(); ++i) {
+    const double magnitude = total.magnitude.values[i];
+    double& bound = total.bound.values[i];
+    if (std::isfinite(magnitude) && magnitude > limits.largest) bound = kUnconstrained;
+    if (bound != kUnconstrained) bound += growth * limits.roundoff * magnitude;
+  }
+  total.magnitude = {};
+}
+
 }  // namespace
 
 bool is_acceptable(double got, double want, double bound, DType dtype) {
   if (bound == kUnconstrained) return true;
-  if (std::isnan(want)) return std::isnan(got);
-  if (std::isinf(want)) return got == want;
+  if (!std::isfinite(want)) return std::isnan(want) ? std::isnan(got) : got == want;
   // Written so that a NaN, in the result or in the bound, fails.
-  return got >= round_to(dtype, want - bound) && got <= round_to(dtype, want + bound);
+  return std::abs(got - want) < bound ||
+         (got >= round_to(dtype, want - bound) && got <= round_to(dtype, want + bound));
 }
 
 std::optional<std::string> shape_difference(const Value& value, const Operand& operand) {
-  if (value.is_ragged() != operand.is_ragged()) {
+  if (value.is_ragged() != operand.is_ragged())
     return fmt::format("{} must be {}", operand.name, operand.is_ragged() ? "ragged" : "dense");
-  }
   if (operand.is_ragged() && value.tensor_count() != operand.lengths.size()) {
     return fmt::format("{} has {} items, not {}", operand.name, value.tensor_count(),
                        operand.lengths.size());
   }
   for (int64_t item = 0; item < value.tensor_count(); ++item) {
     const Dims got = value.tensor(item).shape();
-    const Dims want =
-        operand.is_ragged() ? operand.shape.with_front(operand.lengths[item]) : operand.shape;
+    const Dims want = operand.is_ragged() ? operand.item_shape(item) : operand.shape;
     if (got != want) {
       return fmt::format("{}{} has the shape {}, not {}", operand.name,
                          operand.is_ragged() ? fmt::format(", item {},", item) : "", to_string(got),
@@ -63,44 +153,100 @@ Expectation::Expectation(Problem problem, const Reference& reference, const Valu
                          double budget, uint64_t seed)
     : problem_(std::move(problem)),
       independent_(reference.independent),
-      choice_(choose_blocks(problem_, independent_, budget, seed)) {
-  OracleCall call{problem_.params, limits_of(accumulator_of(problem_.dtype()))};
-  std::vector<Matrix> matrices(problem_.inputs.size());
-  for (size_t i = 0; i < matrices.size(); ++i) {
-    const Operand& operand = problem_.inputs[i];
-    call.inputs[operand.name] = &matrices[i];
-    if (operand.role != Role::shared) continue;
-    matrices[i] =
-        matrix_of(get_named(inputs, operand.name, "input").dense(), operand.shape.rank() < 2);
-  }
-  for (const Block& block : choice_.blocks) {
-    for (size_t i = 0; i < matrices.size(); ++i) {
-      const Operand& operand = problem_.inputs[i];
-      if (operand.role == Role::shared) continue;
-      const Value& value = get_named(inputs, operand.name, "input");
-      matrices[i] = matrix_of(block_of(value, operand, block, independent_), false);
+      probes_(problem_.outputs.size()) {
+  const BlockChoice choice = choose_blocks(problem_, independent_, budget, seed);
+  share_ = choice.share;
+  bool any_summed = false;
+  for (size_t output = 0; output < probes_.size(); ++output) {
+    const Operand& operand = problem_.outputs[output];
+    if (!is_summed(operand)) continue;
+    any_summed = true;
+    const bool shared = operand.role == Role::shared;
+    for (int64_t item = 0; item < (shared ? 1 : problem_.batch()); ++item) {
+      probes_[output].push_back(
+          {{item, 0, 0}, zeros(shared ? operand.shape : operand.shape.without(0))});
     }
-    expected_.push_back(reference.oracle(call));
+  }
+  OracleRunner oracle(problem_, reference, inputs);
+  const auto run = [&](const std::vector<Block>& blocks, bool keep, bool sum) {
+    for (const Block& block : blocks) {
+      std::vector<Expected> outputs = oracle(block);
+      for (size_t output = 0; output < probes_.size(); ++output) {
+        const Operand& operand = problem_.outputs[output];
+        if (!is_summed(operand) && keep)
+          probes_[output].push_back({block, std::move(outputs.at(output))});
+        if (is_summed(operand) && sum) {
+          add_part(
+              probes_[output][static_cast<size_t>(operand.role == Role::shared ? 0 : block.item)]
+                  .want,
+              outputs.at(output));
+        }
+      }
+    }
+  };
+  run(choice.blocks, true, share_ == 1);
+  if (!any_summed) return;
+  // No sample can give a sum over all rows.
+  if (share_ < 1)
+    run(choose_blocks(problem_, independent_, kUnlimitedBudget, seed).blocks, false, true);
+  for (size_t output = 0; output < probes_.size(); ++output) {
+    const Operand& operand = problem_.outputs[output];
+    if (!is_summed(operand)) continue;
+    for (Probe& probe : probes_[output]) {
+      const int64_t terms = operand.role == Role::shared ? problem_.lengths.total()
+                                                         : problem_.lengths[probe.block.item];
+      allow_for_sum(probe.want, sum_growth(terms, oracle.any_repeats()), limits_for(problem_));
+    }
   }
 }
 
-void Expectation::replace_values(const Values& outputs) {
-  for (size_t output = 0; output < problem_.outputs.size(); ++output) {
-    const Operand& operand = problem_.outputs[output];
-    const Value* value = find_named(outputs, operand.name);
-    for (size_t block = 0; value != nullptr && block < expected_.size(); ++block) {
-      expected_[block][output].value.values =
-          block_of(*value, operand, choice_.blocks[block], independent_).to_doubles();
+bool Expectation::is_summed(const Operand& output) const {
+  return output.role == Role::shared ||
+         (output.role == Role::per_item && independent_ == Independent::rows);
+}
+
+std::vector<double> Expectation::elements_of(const Value& value, size_t output,
+                                             const Probe& probe) const {
+  std::vector<double> elements =
+      block_of(value, problem_.outputs[output], probe.block, independent_).to_doubles();
+  if (elements.size() != probe.want.value.values.size()) {
+    throw std::logic_error(fmt::format("the oracle of {} gave the wrong shape", problem_.op->name));
+  }
+  return elements;
+}
+
+double Expectation::dot(const Value& weights) const {
+  double total = 0;
+  for (const Probe& probe : probes_.front()) {
+    const std::vector<double> factors = elements_of(weights, 0, probe);
+    for (size_t i = 0; i < factors.size(); ++i) {
+      // An empty item's mean or max is not finite, and depends on nothing.
+      if (std::isfinite(probe.want.value.values[i]))
+        total += factors[i] * probe.want.value.values[i];
+    }
+  }
+  return total;
+}
+
+void Expectation::replace_values(const Values& outputs, double error) {
+  for (size_t output = 0; output < probes_.size(); ++output) {
+    const Value* value = find_named(outputs, problem_.outputs[output].name);
+    if (value == nullptr) continue;
+    for (Probe& probe : probes_[output]) {
+      probe.want.value.values = elements_of(*value, output, probe);
+      for (size_t i = 0; error > 0 && i < probe.want.bound.values.size(); ++i) {
+        probe.want.bound.values[i] = error * (1 + std::abs(probe.want.value.values[i]));
+      }
     }
   }
 }
 
 void Expectation::allow_difference_from(const Expectation& other) {
-  for (size_t block = 0; block < expected_.size(); ++block) {
-    for (size_t output = 0; output < expected_[block].size(); ++output) {
-      Expected& own = expected_[block][output];
+  for (size_t output = 0; output < probes_.size(); ++output) {
+    for (size_t probe = 0; probe < probes_[output].size(); ++probe) {
+      Expected& own = probes_[output][probe].want;
       for (size_t i = 0; i < own.value.values.size(); ++i) {
-        const double gap = own.value.values[i] - other.expected_[block][output].value.values[i];
+        const double gap = own.value.values[i] - other.probes_[output][probe].want.value.values[i];
         if (std::isfinite(gap) && own.bound.values[i] >= 0) own.bound.values[i] += std::abs(gap);
       }
     }
@@ -108,7 +254,7 @@ void Expectation::allow_difference_from(const Expectation& other) {
 }
 
 std::optional<std::string> Expectation::first_fault(const Values& outputs) const {
-  for (size_t output = 0; output < problem_.outputs.size(); ++output) {
+  for (size_t output = 0; output < probes_.size(); ++output) {
     const Operand& operand = problem_.outputs[output];
     const Value* value = find_named(outputs, operand.name);
     if (value == nullptr) return fmt::format("the output {} is missing", operand.name);
@@ -117,38 +263,35 @@ std::optional<std::string> Expectation::first_fault(const Values& outputs) const
       return fmt::format("{} is {}, not {}", operand.name, name_of(value->tensor(0).dtype()),
                          name_of(operand.dtype));
     }
-    for (size_t block = 0; block < expected_.size(); ++block) {
-      if (auto fault = fault_in_block(block, output, *value)) return fault;
+    for (const Probe& probe : probes_[output]) {
+      if (auto fault = fault_in(*value, output, probe)) return fault;
     }
-    for (int64_t item = 0; share() < 1 && item < value->tensor_count(); ++item) {
-      if (holds_poison(value->tensor(item))) {
+    for (int64_t item = 0; share_ < 1 && item < value->tensor_count(); ++item) {
+      if (holds_poison(value->tensor(item)))
         return fmt::format("part of {} was never written", operand.name);
-      }
     }
   }
   return std::nullopt;
 }
 
-std::optional<std::string> Expectation::fault_in_block(size_t block, size_t output,
-                                                       const Value& value) const {
+std::optional<std::string> Expectation::fault_in(const Value& value, size_t output,
+                                                 const Probe& probe) const {
   const Operand& operand = problem_.outputs[output];
-  const Block& where = choice_.blocks[block];
-  const Expected& want = expected_[block][output];
-  const std::vector<double> got = block_of(value, operand, where, independent_).to_doubles();
-  if (got.size() != want.value.values.size()) {
-    throw std::logic_error(fmt::format("the oracle of {} gave the wrong shape", problem_.op->name));
-  }
+  const Expected& want = probe.want;
+  const std::vector<double> got = elements_of(value, output, probe);
   for (size_t i = 0; i < got.size(); ++i) {
     if (is_acceptable(got[i], want.value.values[i], want.bound.values[i], operand.dtype)) continue;
     int64_t row = static_cast<int64_t>(i) / want.value.columns;
     int64_t column = static_cast<int64_t>(i) % want.value.columns;
-    (independent_ == Independent::rows ? row : column) += where.begin;
-    return fmt::format("{}, item {}, {}column {}: got {:.9g}, expected {:.9g}{}", operand.name,
-                       where.item, operand.is_ragged() ? fmt::format("row {}, ", row) : "", column,
-                       got[i], want.value.values[i],
-                       std::isfinite(want.value.values[i])
-                           ? fmt::format(" within {:.2g}", want.bound.values[i])
-                           : "");
+    (independent_ == Independent::columns ? column : row) += probe.block.begin;
+    const int digits = operand.dtype == DType::f64 ? 17 : 9;
+    return fmt::format(
+        "{}, {}{}column {}: got {:.{}g}, expected {:.{}g}{}", operand.name,
+        operand.role != Role::shared ? fmt::format("item {}, ", probe.block.item) : "",
+        operand.is_ragged() || want.value.rows > 1 ? fmt::format("row {}, ", row) : "", column,
+        got[i], digits, want.value.values[i], digits,
+        std::isfinite(want.value.values[i]) ? fmt::format(" within {:.2g}", want.bound.values[i])
+                                            : "");
   }
   return std::nullopt;
 }

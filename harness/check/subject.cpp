@@ -62,15 +62,17 @@ const std::vector<std::string>& timing_names() {
 }
 
 Subject::Subject(const Backend& backend, Problem problem, Context context, Timing timing,
-                 const Values& inputs)
+                 Layout layout, const Values& inputs)
     : backend_(backend),
       problem_(std::move(problem)),
       context_(std::move(context)),
       timing_(timing) {
   for (const Operand& operand : problem_.inputs) {
-    lists_in_.push_back(allocate_as_list(operand, context_.allocator));
+    Value& input = lists_in_.emplace_back(
+        present(operand, find_named(inputs, operand.name), layout, context_.allocator));
+    if (timing_ == Timing::end_to_end && input.is_ragged())
+      input.data = input.ragged().unbind(context_.allocator);
   }
-  copy_values(inputs, lists_in_);
   if (timing_ == Timing::end_to_end) return;
   start();
   // Whatever the backend did not keep is not part of its footprint.
@@ -81,9 +83,9 @@ Subject::Subject(const Backend& backend, Problem problem, Context context, Timin
 }
 
 MemoryUse Subject::predict_memory(const Backend& backend, const Problem& problem, Context context,
-                                  Timing timing) {
+                                  Timing timing, Layout layout) {
   context.allocator = Allocator({.dry_run = true});
-  Subject subject(backend, problem, std::move(context), timing, {});
+  Subject subject(backend, problem, std::move(context), timing, layout, {});
   subject.call();
   return subject.memory();
 }
@@ -116,16 +118,21 @@ Values Subject::input_views() const {
 
 std::optional<std::string> Subject::checked_call(const Values& inputs,
                                                  const Expectation& expectation) {
-  // Before the first call the outputs are as the allocator poisoned them.
-  if (memory_) {
-    for (const Value& output : execution_->outputs()) {
-      for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
-    }
+  // Taken before the call, so that a backend cannot do its work, off the clock, when asked for
+  // them. Before the first call they are as the allocator poisoned them, and views would count in
+  // the peak.
+  Values outputs;
+  if (memory_) outputs = execution_->outputs();
+  for (const Value& output : outputs) {
+    for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
   }
   const Poisoning poisoning(context_.allocator);
+  const bool same_memory = memory_ && timing_ == Timing::op;
+  if (!same_memory) outputs.clear();
   call();
+  if (!same_memory) outputs = execution_->outputs();
   if (context_.allocator.damaged_guards() > 0) return "memory outside an allocation was written";
-  if (auto fault = expectation.first_fault(execution_->outputs())) return fault;
+  if (auto fault = expectation.first_fault(outputs)) return fault;
   return changed_input(inputs, input_views());
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "harness/check/expectation.h"
+#include "harness/check/layouts.h"
 #include "impl/backends/backend.h"
 
 namespace jagbench {
@@ -23,12 +24,12 @@ const std::vector<std::string>& timing_names();
 class Subject {
  public:
   /// `backend` must outlive the subject. `context.allocator` must be fresh, since it is the count.
-  Subject(const Backend& backend, Problem problem, Context context, Timing timing,
+  Subject(const Backend& backend, Problem problem, Context context, Timing timing, Layout layout,
           const Values& inputs);
 
   /// What `memory()` will be, found without allocating it.
   static MemoryUse predict_memory(const Backend& backend, const Problem& problem, Context context,
-                                  Timing timing);
+                                  Timing timing, Layout layout);
 
   void call();
 

@@ -1,36 +1,37 @@
 #include "harness/check/suite.h"
 
-#include "harness/check/case_file.h"
+#include <future>
+#include <mutex>
+
+#include "harness/check/examiner.h"
+#include "harness/results/machine.h"
 #include "harness/text/json.h"
-#include "harness/worker/protocol.h"
-#include "harness/worker/worker.h"
-#include "suites/cases/generated.h"
+#include "harness/text/numbers.h"
 
 namespace jagbench {
 namespace {
 
-constexpr double kLoadSeconds = 1800;
-
-struct SuiteCase {
-  std::string name;
-  std::string op;
-  Json load_request;
-};
+/// The inputs, a backend's list of them and its own layout of them, of 4.3 GB each, with room to
+/// spare.
+constexpr int64_t kLargeCaseBytes = 16'000'000'000;
+constexpr int kMostWorkers = 16;
 
 bool allows(const std::vector<std::string>& chosen, const std::string& value) {
   return chosen.empty() || std::ranges::count(chosen, value) > 0;
+}
+
+bool allows(const SuiteRequest& request, const StoredCase& test) {
+  return allows(request.ops, test.op) && allows(request.dtypes, test.dtype) &&
+         allows(request.passes, test.pass);
 }
 
 std::vector<SuiteCase> stored_cases(const Catalog& catalog, const SuiteRequest& request) {
   std::vector<SuiteCase> cases;
   for (const std::string& path : request.case_files) {
     for (const StoredCase& stored : read_case_file(path)) {
-      if (!allows(request.ops, stored.op) || !allows(request.dtypes, stored.dtype) ||
-          !allows(request.passes, stored.pass)) {
-        continue;
-      }
+      if (!allows(request, stored)) continue;
       with_context(stored.place, [&] { parse_case(catalog, Json::parse(stored.json)); });
-      cases.push_back({stored.name, stored.op, {{"do", "load case"}, {"stored", stored.json}}});
+      cases.push_back({stored, std::nullopt});
     }
   }
   return cases;
@@ -38,73 +39,85 @@ std::vector<SuiteCase> stored_cases(const Catalog& catalog, const SuiteRequest& 
 
 std::vector<SuiteCase> made_up_cases(const Catalog& catalog, const SuiteRequest& request) {
   std::vector<SuiteCase> cases;
-  const std::vector<std::string> dtypes =
-      request.dtypes.empty() ? std::vector<std::string>{"f32"} : request.dtypes;
+  const auto add = [&](const std::vector<GeneratedCase>& batch) {
+    for (const GeneratedCase& generated : batch) {
+      const Recipe& recipe = generated.recipe;
+      const StoredCase label{.name = generated.name,
+                             .op = recipe.op,
+                             .dtype = name_of(recipe.dtype),
+                             .pass = name_of(recipe.pass)};
+      if (allows(request, label)) cases.push_back({label, generated});
+    }
+  };
   for (const Op& op : catalog.ops) {
-    if (!allows(request.ops, op.name)) continue;
-    for (const std::string& dtype : dtypes) {
-      for (const GeneratedCase& generated :
-           generated_cases(catalog.reference(op.name), parse_dtype(dtype), request.seed)) {
-        cases.push_back({generated.name,
-                         op.name,
-                         {{"do", "load case"}, {"recipe", recipe_to_json(generated.recipe)}}});
-      }
+    const Reference& reference = catalog.reference(op.name);
+    if (request.large) add(large_cases(reference, request.seed));
+    if (request.large || !allows(request.ops, op.name)) continue;
+    for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
+      for (const char* dtype : {"f32", "f64", "bf16", "f16"})
+        add(generated_cases(reference, parse_dtype(dtype), pass, request.seed));
     }
   }
   return cases;
 }
 
-/// Keeps a worker going, with the case in hand loaded.
-class Examiner {
- public:
-  explicit Examiner(const SuiteRequest& request)
-      : threads_(request.threads.empty() ? conformance_thread_counts() : request.threads),
-        timeout_seconds_(request.timeout_seconds) {}
-
-  Verdict examine(const SuiteCase& test, const std::string& backend) {
-    try {
-      // Checks use more threads than there are cores, and those must not spin while they wait.
-      if (!worker_) worker_.emplace(std::vector<std::string>{"OMP_WAIT_POLICY=passive"});
-      if (loaded_ != &test)
-        worker_->ask(test.load_request, std::max(kLoadSeconds, timeout_seconds_));
-      loaded_ = &test;
-      const Json reply = worker_->ask(
-          {{"do", "try case"}, {"backend", backend}, {"threads", threads_}}, timeout_seconds_);
-      const size_t outcome = choice_index("status", string_of(reply["status"]), outcome_names());
-      return {static_cast<Outcome>(outcome), reply["reason"]};
-    } catch (const WorkerFailure& failure) {
-      worker_.reset();
-      loaded_ = nullptr;
-      return {Outcome::failed, failure.what()};
-    }
+std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request) {
+  if (request.large) {
+    return all_trials(
+        request.layouts.empty() ? std::vector{Layout::contiguous} : request.layouts,
+        request.threads.empty() ? std::vector{std::max(2, this_machine().cores)} : request.threads);
   }
+  if (test.generated && request.layouts.empty() && request.threads.empty())
+    return rotating_trials(test.stored.name);
+  return all_trials(request.layouts, request.threads);
+}
 
- private:
-  std::vector<int> threads_;
-  double timeout_seconds_;
-  std::optional<Worker> worker_;
-  const SuiteCase* loaded_ = nullptr;
-};
+void require_large_can_run(const SuiteRequest& request) {
+  if (!request.case_files.empty()) refuse("--large and --case cannot both be given");
+  for (const Layout layout : request.layouts) {
+    if (layout == Layout::expanded || layout == Layout::strided)
+      refuse("--large has no layout {}", quote(name_of(layout)));
+  }
+  const int64_t available = free_memory_bytes();
+  if (available < kLargeCaseBytes) {
+    refuse("--large needs {} of memory, and {} is free", format_bytes(kLargeCaseBytes),
+           format_bytes(static_cast<double>(available)));
+  }
+}
 
 }  // namespace
 
-std::vector<CaseResult> run_suite(const Catalog& catalog, const SuiteRequest& request,
-                                  const SuiteObserver& observer) {
-  const std::vector<SuiteCase> cases =
-      request.case_files.empty() ? made_up_cases(catalog, request) : stored_cases(catalog, request);
-  const std::vector<std::string> backends =
-      request.backends.empty() ? names_of(catalog.backends) : request.backends;
-  Examiner examiner(request);
-  std::vector<CaseResult> results;
-  for (size_t done = 0; done < cases.size(); ++done) {
-    const SuiteCase& test = cases[done];
-    observer(done, cases.size(), test.op);
-    for (const std::string& backend : backends) {
-      results.push_back({test.name, test.op, backend, examiner.examine(test, backend)});
+Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
+                const SuiteObserver& observer) {
+  if (request.large) require_large_can_run(request);
+  Suite suite{request.backends.empty() ? names_of(catalog.backends) : request.backends,
+              request.case_files.empty() ? made_up_cases(catalog, request)
+                                         : stored_cases(catalog, request)};
+  std::mutex mutex;
+  size_t started = 0;
+  const auto next_case = [&]() -> SuiteCase* {
+    const std::lock_guard lock(mutex);
+    if (started == suite.cases.size()) return nullptr;
+    observer(started, suite.cases.size(), suite.cases[started].stored.op);
+    return &suite.cases[started++];
+  };
+  const auto work = [&] {
+    Examiner examiner(request.timeout_seconds);
+    while (SuiteCase* test = next_case()) {
+      test->generated ? examiner.take(*test->generated) : examiner.take_stored(test->stored.json);
+      const std::vector<Trial> trials = trials_for(*test, request);
+      for (const std::string& backend : suite.backends)
+        test->verdicts.push_back(examiner.examine(backend, trials));
     }
-  }
-  observer(cases.size(), cases.size(), "");
-  return results;
+  };
+  std::vector<std::future<void>> helpers;
+  const int workers = request.large ? 1 : std::min(this_machine().cores, kMostWorkers);
+  for (int helper = 1; helper < workers; ++helper)
+    helpers.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  observer(suite.cases.size(), suite.cases.size(), "");
+  return suite;
 }
 
 }  // namespace jagbench

@@ -1,38 +1,46 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/check/case.h"
+#include "harness/check/case_file.h"
 
 namespace jagbench {
 
 /// What `check` was asked for. An empty list means no restriction.
 struct SuiteRequest {
   std::vector<std::string> case_files;  ///< Without any, the generated cases.
+  bool large = false;                   ///< The large cases in place of the usual ones.
   std::vector<std::string> ops;
   std::vector<std::string> backends;
   std::vector<std::string> dtypes;
   std::vector<std::string> passes;
+  std::vector<Layout> layouts;
   std::vector<int> threads;
   uint64_t seed = 0;
   double timeout_seconds = 0;
 };
 
-struct CaseResult {
-  std::string name;
-  std::string op;
-  std::string backend;
-  Verdict verdict;
+/// A case of the suite, from a file or generated.
+struct SuiteCase {
+  StoredCase stored;  ///< If generated, without its JSON and its file.
+  std::optional<GeneratedCase> generated;
+  /// One for each of `Suite::backends`.
+  std::vector<Verdict> verdicts{};
 };
 
-/// Told before each case, and at the end, how many are done.
+struct Suite {
+  std::vector<std::string> backends;
+  std::vector<SuiteCase> cases;
+};
+
+/// Told as cases start, and at the end, how many are done.
 using SuiteObserver = std::function<void(size_t done, size_t total, const std::string& next)>;
 
-/// Tries every case on every backend in a worker, so that a crash or a hang fails only its own
-/// pair. A malformed case is refused before any is run.
-std::vector<CaseResult> run_suite(const Catalog& catalog, const SuiteRequest& request,
-                                  const SuiteObserver& observer);
+/// Tries every case on every backend in workers, so that a crash or a hang fails only its own pair.
+/// A malformed case is refused before any is run.
+Suite run_suite(const Catalog& catalog, const SuiteRequest& request, const SuiteObserver& observer);
 
 }  // namespace jagbench

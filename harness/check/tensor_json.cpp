@@ -61,6 +61,20 @@ ParsedValues::Entry parse_entry(const std::string& name, const Json& json, DType
   return entry;
 }
 
+Json tensor_to_json(const Tensor& tensor, DType dtype) {
+  Json json{{"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
+            {"data", Json::array()}};
+  if (tensor.dtype() != dtype) json["dtype"] = name_of(tensor.dtype());
+  Json& data = json["data"];
+  for (const double element : tensor.to_doubles()) {
+    data.push_back(std::isfinite(element) ? Json(element)
+                                          : Json(std::isnan(element) ? "nan"
+                                                 : element > 0       ? "inf"
+                                                                     : "-inf"));
+  }
+  return json;
+}
+
 }  // namespace
 
 Values ParsedValues::build(bool wide) const {
@@ -86,6 +100,17 @@ ParsedValues parse_values(const Json& json, DType dtype) {
                                    [&] { return parse_entry(entry.key(), entry.value(), dtype); }));
   }
   return ParsedValues(std::move(entries));
+}
+
+Json values_to_json(const Values& values, DType dtype) {
+  Json json = Json::object();
+  for (const Value& value : values) {
+    Json tensors = Json::array();
+    for (int64_t i = 0; i < value.tensor_count(); ++i)
+      tensors.push_back(tensor_to_json(value.tensor(i), dtype));
+    json[value.name] = value.is_ragged() ? Json{{"items", tensors}} : tensors[0];
+  }
+  return json;
 }
 
 }  // namespace jagbench

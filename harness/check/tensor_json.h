@@ -38,4 +38,7 @@ class ParsedValues {
 /// An object of named tensors and batches. `dtype` applies to those that name none.
 ParsedValues parse_values(const Json& json, DType dtype);
 
+/// What `parse_values` reads back exactly.
+Json values_to_json(const Values& values, DType dtype);
+
 }  // namespace jagbench

@@ -1,14 +1,17 @@
-#include "harness/check/suite.h"
+#include <fstream>
+
+#include "harness/check/replay.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"
+#include "harness/results/junit.h"
 #include "harness/sweep/settings.h"
 #include "harness/text/json.h"
 
 namespace jagbench {
 namespace {
 
-constexpr size_t kMostFailuresShown = 30;
+constexpr size_t kMostUnsavedShown = 10;
 
 struct Tally {
   size_t passed = 0;
@@ -24,6 +27,36 @@ struct Tally {
   }
 };
 
+/// One case on one backend.
+struct Result {
+  const StoredCase& test;
+  const std::string& backend;
+  const Verdict& verdict;
+  const Replay* replay;
+
+  /// The backend, and the trial that failed if one did.
+  std::string setting() const {
+    if (!verdict.trial) return backend;
+    const int threads = verdict.trial->threads;
+    return fmt::format("{}, layout {}, {} thread{}", backend, layout(), threads,
+                       threads == 1 ? "" : "s");
+  }
+  const std::string& layout() const { return name_of(verdict.trial->layout); }
+};
+
+std::vector<Result> results_of(const Suite& suite, const Replays& replays) {
+  std::vector<Result> results;
+  for (size_t index = 0; index < suite.cases.size(); ++index) {
+    for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
+      const auto replay = replays.find({index, backend});
+      results.push_back({suite.cases[index].stored, suite.backends[backend],
+                         suite.cases[index].verdicts[backend],
+                         replay != replays.end() ? &replay->second : nullptr});
+    }
+  }
+  return results;
+}
+
 SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
   const Json flags = invocation.flags(catalog);
   const auto names = [&](const char* axis) {
@@ -33,24 +66,36 @@ SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
     const Setting& setting = get_named(settings(), name, "setting");
     return flags.value(name, setting.parse(catalog, setting.fallback));
   };
+  std::vector<Layout> layouts;
+  for (const std::string& name : names("layout")) layouts.push_back(parse_layout(name));
   return {.case_files = invocation.case_files,
+          .large = invocation.large,
           .ops = names("op"),
           .backends = names("backend"),
           .dtypes = names("dtype"),
           .passes = names("pass"),
+          .layouts = layouts,
           .threads = flags.value("threads", std::vector<int>()),
           .seed = single("seed"),
           .timeout_seconds = single("timeout")};
 }
 
-Json to_json(const std::vector<CaseResult>& results, const Tally& total) {
+Json to_json(const std::vector<Result>& results, const Tally& total) {
   Json entries = Json::array();
-  for (const CaseResult& result : results) {
-    entries.push_back({{"case", result.name},
-                       {"op", result.op},
-                       {"backend", result.backend},
-                       {"status", outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
-                       {"reason", result.verdict.reason}});
+  for (const Result& result : results) {
+    Json entry{{"case", result.test.name},
+               {"op", result.test.op},
+               {"dtype", result.test.dtype},
+               {"pass", result.test.pass},
+               {"backend", result.backend},
+               {"status", outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
+               {"reason", result.verdict.reason}};
+    if (result.verdict.trial)
+      entry.update({{"layout", result.layout()}, {"threads", result.verdict.trial->threads}});
+    if (result.replay != nullptr) entry["replay"] = result.replay->command;
+    if (result.replay != nullptr && !result.replay->file.empty())
+      entry["saved"] = result.replay->file;
+    entries.push_back(std::move(entry));
   }
   return {{"passed", total.passed},
           {"failed", total.failed},
@@ -58,51 +103,89 @@ Json to_json(const std::vector<CaseResult>& results, const Tally& total) {
           {"results", std::move(entries)}};
 }
 
-std::string matrix_text(const std::vector<CaseResult>& results) {
-  std::vector<std::string> ops;
-  std::vector<std::string> header{"op"};
-  std::map<std::pair<std::string, std::string>, Tally> tallies;
-  for (const CaseResult& result : results) {
-    if (std::ranges::count(ops, result.op) == 0) ops.push_back(result.op);
-    if (std::count(header.begin() + 1, header.end(), result.backend) == 0) {
-      header.push_back(result.backend);
-    }
-    tallies[{result.op, result.backend}].add(result.verdict.outcome);
+std::string to_junit(const std::vector<Result>& results) {
+  std::vector<JUnitCase> cases;
+  for (const Result& result : results) {
+    const Outcome outcome = result.verdict.outcome;
+    using Kind = JUnitCase::Result;
+    cases.push_back({result.backend, result.backend + '.' + result.test.op, result.test.name,
+                     outcome == Outcome::passed   ? Kind::passed
+                     : outcome == Outcome::failed ? Kind::failed
+                                                  : Kind::skipped,
+                     result.verdict.reason,
+                     result.replay != nullptr ? fmt::format("On {}. Replay: {}", result.setting(),
+                                                            result.replay->command)
+                                              : ""});
   }
-  Table table(header, 'l' + std::string(header.size() - 1, 'r'));
+  return junit_xml(cases);
+}
+
+std::string matrix_text(const std::vector<Result>& results,
+                        const std::vector<std::string>& backends) {
+  std::vector<std::string> ops;
+  std::map<std::pair<std::string, std::string>, Tally> tallies;
+  for (const Result& result : results) {
+    if (std::ranges::count(ops, result.test.op) == 0) ops.push_back(result.test.op);
+    tallies[{result.test.op, result.backend}].add(result.verdict.outcome);
+  }
+  std::vector<std::string> header = backends;
+  header.insert(header.begin(), "op");
+  Table table(header, 'l' + std::string(backends.size(), 'r'));
   for (const std::string& op : ops) {
     std::vector<std::string> row{op};
-    for (size_t i = 1; i < header.size(); ++i) row.push_back(tallies[{op, header[i]}].brief());
+    for (const std::string& backend : backends) row.push_back(tallies[{op, backend}].brief());
     table.add(row);
   }
   return table.text();
 }
 
-void print_text(const std::vector<CaseResult>& results, const Tally& total) {
-  size_t shown = 0;
-  for (const CaseResult& result : results) {
-    if (result.verdict.outcome != Outcome::failed || ++shown > kMostFailuresShown) continue;
-    fmt::print("FAILED {} on {}\n  {}\n", quote(result.name), result.backend,
-               printable(result.verdict.reason));
+/// Every failure that was saved, and the first few of the rest.
+void print_failures(const std::vector<Result>& results) {
+  size_t unsaved = 0;
+  for (const Result& result : results) {
+    if (result.replay == nullptr || (result.replay->file.empty() && ++unsaved > kMostUnsavedShown))
+      continue;
+    fmt::print("FAILED {}: {} on {}\n  {}\n", quote(result.test.name), result.test.op,
+               result.setting(), printable(result.verdict.reason));
+    const std::string& small = result.replay->small_reason;
+    if (!small.empty() && small != result.verdict.reason)
+      fmt::print("  shrunk: {}\n", printable(small));
+    fmt::print("  replay: {}\n\n", printable(result.replay->command));
   }
-  if (shown > kMostFailuresShown) {
-    fmt::print("... and {} more; --json has them all\n", shown - kMostFailuresShown);
-  }
-  fmt::print("{}{}\n{} passed, {} failed, {} unsupported\n", shown > 0 ? "\n" : "",
-             matrix_text(results), total.passed, total.failed, total.unsupported);
+  if (unsaved > kMostUnsavedShown)
+    fmt::print("... and {} more; --json has them all\n\n", unsaved - kMostUnsavedShown);
 }
 
 }  // namespace
 
 int check_command(const Catalog& catalog, const Invocation& invocation) {
+  const SuiteRequest request = request_of(catalog, invocation);
+  // Now, and not after the whole suite has run. An existing file is kept until then.
+  if (!invocation.junit.empty() && !std::ofstream(invocation.junit, std::ios::app))
+    refuse("--junit: cannot write {}", quote(invocation.junit));
   Progress progress("cases");
-  const std::vector<CaseResult> results =
-      run_suite(catalog, request_of(catalog, invocation),
-                [&](auto... position) { progress.update(position...); });
-  if (results.empty()) refuse("nothing was checked: no case matches the flags");
+  const Suite suite =
+      run_suite(catalog, request, [&](auto... position) { progress.update(position...); });
+  if (suite.cases.empty()) refuse("nothing was checked: no case matches the flags");
+  const Replays replays =
+      make_replays(catalog, request, suite, invocation.arguments.front(), invocation.save);
+  const std::vector<Result> results = results_of(suite, replays);
+
   Tally total;
-  for (const CaseResult& result : results) total.add(result.verdict.outcome);
-  invocation.json ? fmt::print("{}\n", dump(to_json(results, total))) : print_text(results, total);
+  for (const Result& result : results) total.add(result.verdict.outcome);
+  for (const auto& [place, replay] : replays) {
+    if (!replay.problem.empty()) fmt::print(stderr, "note: {}\n", replay.problem);
+  }
+  if (invocation.json) {
+    fmt::print("{}\n", dump(to_json(results, total)));
+  } else {
+    print_failures(results);
+    fmt::print("{}\n{} passed, {} failed, {} unsupported\n", matrix_text(results, suite.backends),
+               total.passed, total.failed, total.unsupported);
+  }
+  if (!invocation.junit.empty() &&
+      !(std::ofstream(invocation.junit) << to_junit(results) << std::flush))
+    refuse("--junit: cannot write {}", quote(invocation.junit));
   if (total.failed > 0) return kExitFailed;
   if (total.passed == 0) refuse("nothing was checked: {}", results.front().verdict.reason);
   return kExitOk;

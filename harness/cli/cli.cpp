@@ -50,6 +50,11 @@ void declare_check(CLI::App& app, Invocation& invocation) {
     const Setting& setting = get_named(settings(), name, "setting");
     add_setting(app, invocation, setting, !setting.is_axis);
   }
+  app.add_flag("--large", invocation.large, "Run batches past 2^31 elements instead; needs 16 GB");
+  app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
+  app.add_option("--save", invocation.save,
+                 "Where shrunk failures go (default: " + invocation.save + ")")
+      ->type_name("DIR");
 }
 
 void declare_sweep(CLI::App& app, Invocation& invocation) {
@@ -85,7 +90,9 @@ const std::vector<Command>& commands() {
 void refuse_leftovers(const CLI::App& app, const std::string& command) {
   for (const std::string& extra : app.remaining()) {
     if (extra == "--") continue;
-    if (!extra.starts_with('-')) refuse("{} takes no argument {}", command, quote(extra));
+    if (!extra.starts_with('-'))
+      refuse("{} takes no argument {}{}", command, quote(extra),
+             command == "check" ? "; a case file follows --case" : "");
     std::vector<std::string> flags;
     for (const CLI::Option* option : app.get_options()) {
       for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
@@ -109,6 +116,10 @@ int run_command(const Command& command, const std::vector<std::string>& argument
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return kExitOk;
+  } catch (const CLI::ArgumentMismatch& error) {
+    refuse_leftovers(app, command.name);
+    const std::string message = error.what();
+    refuse("{} takes exactly one value", message.substr(0, message.find(':')));
   } catch (const CLI::ParseError& error) {
     refuse_leftovers(app, command.name);
     refuse("{}", error.what());
@@ -134,6 +145,8 @@ int dispatch(const std::vector<std::string>& arguments, const Catalog& catalog) 
     return kExitBadInput;
   }
   const std::string& first = arguments[1];
+  if (first == "help" && arguments.size() > 2)
+    return dispatch({arguments[0], arguments[2], "--help"}, catalog);
   if (first == "--help" || first == "-h" || first == "help") {
     fmt::print("{}", usage());
   } else if (first == "--version") {

@@ -22,6 +22,9 @@ struct Invocation {
   std::vector<std::string> params;
   std::vector<std::string> case_files;
   std::string out;
+  std::string junit;
+  std::string save = "jagbench-failures";
+  bool large = false;
   bool json = false;
 
   /// The settings that were given, parsed, and "params".

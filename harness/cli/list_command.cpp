@@ -23,17 +23,19 @@ std::string joined(const std::vector<std::string>& words) {
 
 Listing list_ops(const Catalog& catalog) {
   Json entries = Json::array();
-  Table table({"op", "inputs", "computes", "parameters"}, "llll");
+  Table table({"op", "inputs", "backward", "computes", "parameters"}, "lllll");
   for (const Op& op : catalog.ops) {
     const Json params = params_to_json(op.defaults);
     entries.push_back({{"name", op.name},
                        {"summary", op.summary},
                        {"inputs", names_of(op.inputs)},
-                       {"params", params}});
+                       {"params", params},
+                       {"backward", op.has(Pass::backward)}});
     std::vector<std::string> defaults;
     for (const auto& param : params.items())
       defaults.push_back(param.key() + '=' + dump(param.value()));
-    table.add({op.name, joined(names_of(op.inputs)), op.summary, joined(defaults)});
+    table.add({op.name, joined(names_of(op.inputs)), op.has(Pass::backward) ? "yes" : "",
+               op.summary, joined(defaults)});
   }
   return {entries, table.text()};
 }
@@ -41,11 +43,10 @@ Listing list_ops(const Catalog& catalog) {
 std::vector<std::string> supported_dtypes(const Catalog& catalog, const Backend& backend,
                                           const Op& op) {
   std::vector<std::string> dtypes;
-  for (const std::string& name : dtype_names()) {
+  for (const std::string& name : float_dtype_names()) {
     const Recipe recipe{
         .op = op.name, .dtype = parse_dtype(name), .lengths = Lengths({2, 1}), .dim = 8};
-    if (is_float(recipe.dtype) &&
-        !backend.why_unsupported(problem_of(recipe, op, catalog.reference(op.name)))) {
+    if (!backend.why_unsupported(problem_of(recipe, op, catalog.reference(op.name)))) {
       dtypes.push_back(name);
     }
   }

@@ -1,12 +1,13 @@
 #include "harness/cli/progress.h"
 
-#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+
+#include "impl/core/error.h"
 
 namespace jagbench {
 namespace {

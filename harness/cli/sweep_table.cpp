@@ -165,17 +165,30 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
                      table.text(), reasons.empty() ? "" : reasons + '\n', baseline);
 }
 
+std::string caution_about_noise(const std::vector<Json>& records) {
+  const auto noisy = std::ranges::count_if(records, [](const Json& cell) {
+    return is_ok(cell) && time_of(cell).high > 1.5 * time_of(cell).low;
+  });
+  if (noisy == 0) return "";
+  return fmt::format(
+      "\nThe machine was noisy: {} of the intervals span more than 1.5 times, and wide intervals "
+      "make ties.",
+      noisy);
+}
+
 }  // namespace
 
 std::string sweep_table(const std::vector<Json>& records, const std::string& baseline) {
   const std::vector<Contenders> problems = by_problem(records);
-  if (problems.size() > kMostProblemsInDetail) return compact(records, problems, baseline);
+  if (problems.size() > kMostProblemsInDetail)
+    return compact(records, problems, baseline) + caution_about_noise(records);
   const Names further = varying(records, {"device", "pass", "layout", "params"});
   std::string text;
   for (const Contenders& problem : problems) {
     text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));
   }
-  return text + fmt::format("* fastest, or tied with it. Speed-up is over {}.", baseline);
+  return text + fmt::format("* fastest, or tied with it. Speed-up is over {}.", baseline) +
+         caution_about_noise(records);
 }
 
 }  // namespace jagbench

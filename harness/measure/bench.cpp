@@ -12,26 +12,27 @@ Context Bench::context() const {
 }
 
 int64_t Bench::overhead_bytes() const {
-  // The inputs, and a list of them on its way into a backend's layout.
+  // The inputs, and a copy of them, perhaps with holes, on its way into a backend's layout.
   double bytes = 0;
   for (const Operand& input : problem_.inputs) {
     const double handles = 512 * static_cast<double>(input.lengths.size());
     const double wide_copies = input.role == Role::shared ? 32 : 0;
-    bytes += 2 * (static_cast<double>(input.bytes()) + handles) +
+    bytes += 2.25 * (static_cast<double>(input.bytes()) + handles) +
              wide_copies * static_cast<double>(input.elements());
   }
-  // What the oracle keeps, and its working copies of a column of the longest item.
+  // What the oracle keeps, and its working copies of the longest item or of a column of it.
   for (const Operand& output : problem_.outputs) {
     bytes += 16 * std::min(static_cast<double>(output.elements()), kOracleBudget);
   }
-  if (reference_.independent == Independent::columns) {
-    bytes += 160 * static_cast<double>(problem_.lengths().longest());
-  }
+  const auto longest = static_cast<double>(problem_.lengths.longest());
+  if (reference_.independent == Independent::columns) bytes += 160 * longest;
+  if (reference_.independent == Independent::neither)
+    bytes += 96 * longest * static_cast<double>(setup_.recipe.dim);
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
 }
 
 MemoryUse Bench::predict_memory(const Backend& backend) const {
-  return Subject::predict_memory(backend, problem_, context(), setup_.timing);
+  return Subject::predict_memory(backend, problem_, context(), setup_.timing, setup_.layout);
 }
 
 void Bench::make_expectation(uint64_t seed, double budget) {
@@ -39,7 +40,7 @@ void Bench::make_expectation(uint64_t seed, double budget) {
   recipe.seed = seed;
   expectation_.reset();
   inputs_.clear();
-  inputs_ = make_inputs(recipe, reference_);
+  inputs_ = make_inputs(recipe, problem_, reference_);
   expectation_.emplace(problem_, reference_, inputs_, budget, seed);
 }
 
@@ -51,7 +52,8 @@ double Bench::prepare() {
 void Bench::renew() { make_expectation(~setup_.recipe.seed, kOracleBudget / 32); }
 
 std::optional<std::string> Bench::open(const Backend& backend) {
-  subjects_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, inputs_);
+  subjects_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, setup_.layout,
+                        inputs_);
   auto fault = subject(backend).checked_call(inputs_, *expectation_);
   if (fault) subjects_.erase(backend.name);
   return fault;

@@ -13,6 +13,7 @@ namespace jagbench {
 struct BenchSetup {
   Recipe recipe;
   Timing timing = Timing::op;
+  Layout layout = Layout::contiguous;
   int threads = 1;
   int64_t buckets = 1;
 };

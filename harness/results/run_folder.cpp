@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <fstream>
 
@@ -82,11 +83,14 @@ void RunFolder::require_same_run(const Json& header) const {
   const Json stored = with_context(printable(path.string()), [&] { return parse_json(text); });
   const auto require_same = [&](const char* pointer, const char* what) {
     const Json::json_pointer place(pointer);
-    if (stored.contains(place) && stored[place] == header[place]) return;
+    if (stored.is_object() && stored.value(place, Json()) == header.value(place, Json())) return;
     refuse("{} holds a run of {}; choose another --out", quote(folder_.string()), what);
   };
   require_same("/format", "another format");
   require_same("/plan", "another sweep, or of other sizes");
+  // Cells that the old limits stopped would stand as if the new ones had.
+  require_same("/spec/max_memory", "another --max-memory");
+  require_same("/spec/timeout", "another --timeout");
   for (const char* key : {"/build/version", "/build/commit", "/build/compiler", "/build/type"}) {
     require_same(key, "another build");
   }
@@ -104,7 +108,10 @@ uintmax_t RunFolder::read_records(const std::function<void(const Json&)>& visit)
     ++number;
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!record.contains("id") || !record["id"].is_string() || !record.contains("status")) {
+    const auto has_text = [&](const char* key) {
+      return record.contains(key) && record[key].is_string();
+    };
+    if (!std::ranges::all_of(std::array{"id", "problem", "op", "backend", "status"}, has_text)) {
       refuse("{}, line {}: this is not a result", printable(path.string()), number);
     }
     visit(record);

@@ -14,9 +14,7 @@ constexpr double kUsableShareOfFreeMemory = 0.8;
 constexpr double kHarnessSeconds = 1800;
 
 std::vector<std::string> timing_environment(int threads) {
-  // Huge pages for the whole heap: given only to large buffers, they would favour packed layouts
-  // over lists, and physical placement would vary more between runs.
-  std::vector<std::string> environment{"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
+  std::vector<std::string> environment{kHugePagesSetting};
   // Pinned, a waking thread cannot land on a core where its team-mate spins. With cores to spare
   // there is no need, and two sweeps would both be pinned to the first ones.
   if (threads > 1 && threads == cores_in_affinity_mask()) {
@@ -78,6 +76,7 @@ class Heat {
     const Json loaded = ask_harness({{"do", "load problem"},
                                      {"recipe", recipe_to_json(setup_.recipe)},
                                      {"timing", timing_names()[static_cast<size_t>(setup_.timing)]},
+                                     {"layout", name_of(setup_.layout)},
                                      {"threads", setup_.threads},
                                      {"buckets", setup_.buckets}});
     const double overhead = loaded["overhead_bytes"];

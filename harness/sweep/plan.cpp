@@ -43,6 +43,7 @@ Recipe recipe_of(const Json& axes, Lengths lengths) {
   return {.op = axes["op"],
           .params = params_from_json(axes["params"]),
           .dtype = parse_dtype(string_of(axes["dtype"])),
+          .pass = parse_pass(string_of(axes["pass"])),
           .lengths = std::move(lengths),
           .dim = axes["dim"],
           .seed = axes["seed"]};
@@ -89,6 +90,12 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
   const SizeSource& source = sources_.try_emplace(sizes, sizes).first->second;
   const Op& op = catalog.op(string_of(point["op"]));
 
+  const std::string& layout = string_of(point["layout"]);
+  if (static_cast<size_t>(parse_layout(layout)) >= kTimedLayouts) {
+    refuse("the layout {} is only for check; a sweep takes contiguous, transposed or holes",
+           quote(layout));
+  }
+
   Json axes = point;
   axes.erase("fill");
   axes.erase("rows");
@@ -111,7 +118,9 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
   const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
   if (is_new) {
     // Lets the op refuse its parameters now, before anything is measured.
-    problem_of(recipe_of(axes, Lengths({1})), op, catalog.reference(op.name));
+    Recipe tiny = recipe_of(axes, Lengths({0}));
+    tiny.pass = Pass::forward;
+    problem_of(tiny, op, catalog.reference(op.name));
     problems_.push_back({id, std::move(axes), {}});
   }
   std::vector<std::string>& backends = problems_[position->second].backends;
@@ -160,6 +169,15 @@ std::vector<std::string> Plan::notes() const {
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
   }
+  for (const PlannedProblem& problem : problems_) {
+    const Json& batch = problem.axes["batch"];
+    const std::string& sizes = string_of(problem.axes["sizes"]);
+    const auto missed =
+        batch == "all" ? std::nullopt : sources_.at(sizes).missed_tail(batch.get<int64_t>());
+    if (!missed) continue;
+    std::string note = fmt::format("{}: {}", printable(sizes), *missed);
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
+  }
   return notes;
 }
 
@@ -171,7 +189,7 @@ BenchSetup Plan::setup_of(const PlannedProblem& problem) const {
   if (!axes["target_fill"].is_null()) request.fill = axes["target_fill"].get<double>();
   return {recipe_of(axes, sources_.at(string_of(axes["sizes"])).draw(request)),
           static_cast<Timing>(choice_index("timing", string_of(axes["timing"]), timing_names())),
-          axes["threads"], axes["buckets"]};
+          parse_layout(string_of(axes["layout"])), axes["threads"], axes["buckets"]};
 }
 
 }  // namespace jagbench

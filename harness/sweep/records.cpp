@@ -26,10 +26,11 @@ Json batch_facts(const std::optional<Problem>& problem) {
   if (!problem) return facts;
   const Work work = work_of(*problem);
   facts["items"] = problem->batch();
-  facts["rows"] = problem->lengths().total();
-  facts["longest"] = problem->lengths().longest();
-  facts["fill"] = problem->lengths().fill();
-  facts["work_fill"] = work.padded_flops > 0 ? work.flops / work.padded_flops : 1;
+  facts["rows"] = problem->lengths.total();
+  facts["longest"] = problem->lengths.longest();
+  facts["fill"] = problem->lengths.fill();
+  facts["work_fill"] =
+      work.padded_flops > 0 ? work.flops / work.padded_flops : problem->lengths.fill();
   return facts;
 }
 
@@ -43,7 +44,7 @@ Json measurements(const Problem& problem, const Cell& cell) {
   return {{"time_ns", time.median},
           {"time_low_ns", time.low},
           {"time_high_ns", time.high},
-          {"rows_per_s", static_cast<double>(problem.lengths().total()) / time.median * 1e9},
+          {"rows_per_s", static_cast<double>(problem.lengths.total()) / time.median * 1e9},
           {"gb_per_s", static_cast<double>(work.bytes) / time.median},
           {"gflop_per_s", work.flops / time.median},
           {"useful_bytes", work.bytes},

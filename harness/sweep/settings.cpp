@@ -13,7 +13,7 @@ namespace {
 
 using Parser = std::function<Json(const Catalog&, const std::string&)>;
 
-constexpr int64_t kMostItems = 100'000'000;
+constexpr int64_t kMostItems = 10'000'000;
 constexpr double kLongestSeconds = 1e7;
 
 Parser one_of(std::string what, std::vector<std::string> choices) {
@@ -39,7 +39,7 @@ Parser positive(double most) {
 Parser count_or_all(int64_t most, Json (*all)()) {
   return [=](const Catalog& /*catalog*/, const std::string& text) {
     if (text == "all") return all();
-    if (!parse_number(text)) refuse("{} is neither a whole number nor 'all'", quote(text));
+    if (!parse_number(text)) refuse("{} is not a whole number; the nearest is 'all'", quote(text));
     return Json(parse_whole(text, 1, most));
   };
 }
@@ -81,10 +81,13 @@ const std::vector<Setting>& settings() {
   static const std::vector<Setting> all{
       {"op", true, "Ops (default: all)", "", parse_op},
       {"backend", true, "Backends (default: all)", "", parse_backend},
-      {"device", true, "Devices", "cpu", one_of("device", device_names())},
-      {"dtype", true, "Element types", "f32", one_of("dtype", {"f64", "f32", "bf16", "f16"})},
-      {"pass", true, "Passes", "forward", one_of("pass", {"forward"})},
-      {"layout", true, "Layouts of the inputs", "contiguous", one_of("layout", {"contiguous"})},
+      {"device", true, "Devices", "cpu", one_of("device", {"cpu"})},
+      {"dtype", true, "f64, f32, bf16 or f16", "f32", one_of("dtype", float_dtype_names())},
+      {"pass", true, "forward, backward, or train for both", "forward",
+       one_of("pass", pass_names())},
+      {"layout", true,
+       "contiguous, transposed or holes; in check also packed, offset, strided, expanded",
+       "contiguous", one_of("layout", layout_names())},
       {"timing", true, "op, or end-to-end: from a list of tensors and back", "op",
        one_of("timing", timing_names())},
       {"sizes", true, "Generators, workloads, or files of one length a line", "lognormal",
@@ -121,7 +124,14 @@ Json parse_flag(const Catalog& catalog, const Setting& setting,
       values.push_back(text);
       continue;
     }
-    for (const std::string_view value : split(text, ',')) values.emplace_back(trim(value));
+    for (const std::string_view value : split(text, ',')) {
+      if (!values.empty() && value.size() == 3 && value[0] == '0' && value[1] != '.' &&
+          parse_number(value)) {
+        refuse("{}: {} has a thousands separator, but commas make lists", setting.flag(),
+               quote(text));
+      }
+      values.emplace_back(trim(value));
+    }
   }
   return with_context(setting.flag(), [&] { return parse_values(catalog, setting, values); });
 }

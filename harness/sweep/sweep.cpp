@@ -18,20 +18,25 @@ std::vector<Json> run_problem(const Catalog& catalog, const Plan& plan, const Li
                               const PlannedProblem& planned, std::vector<Cell> cells) {
   std::optional<BenchSetup> setup;
   std::optional<Problem> problem;
-  const auto skip_all = [&](const std::exception& why) {
+  const auto end_all = [&](Status status, const std::string& why) {
     problem.reset();
-    for (Cell& cell : cells) cell.end(Status::skipped, why.what());
+    for (Cell& cell : cells) cell.end(status, why);
   };
   try {
     setup = plan.setup_of(planned);
-    const std::string& op = setup->recipe.op;
-    problem = problem_of(setup->recipe, catalog.op(op), catalog.reference(op));
-    work_of(*problem);
+    const Op& op = catalog.op(setup->recipe.op);
+    if (op.has(setup->recipe.pass)) {
+      problem = problem_of(setup->recipe, op, catalog.reference(op.name));
+      work_of(*problem);
+    } else {
+      end_all(Status::unsupported, op.name + " has no backward pass");
+    }
   } catch (const Unreachable& error) {
-    skip_all(error);
+    end_all(Status::skipped, error.what());
   } catch (const InputError& error) {
-    // The plan has vetted the parameters, so this is a batch too large to count in 64 bits.
-    skip_all(error);
+    // The plan has vetted the parameters alone. This batch does not suit them, or overflows 64
+    // bits.
+    end_all(Status::skipped, error.what());
   }
   if (problem) run_contest(*setup, limits, cells);
 

@@ -14,6 +14,7 @@ constexpr int kDeepestNesting = 64;
 }
 
 Param param_from_json(const Json& json) {
+  if (json.is_null()) return std::monostate();
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_number()) return json.get<double>();
   if (json.is_string()) return json.get<std::string>();
@@ -44,7 +45,10 @@ Json parse_json(std::string_view text) {
     return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
-    refuse("not valid JSON: {}", printable(message.substr(message.find("] ") + 2, 300)));
+    const bool pythonic = text.find("NaN") != std::string_view::npos ||
+                          text.find("Infinity") != std::string_view::npos;
+    refuse("not valid JSON: {}{}", printable(message.substr(message.find("] ") + 2, 300)),
+           pythonic ? R"(; write NaN and Infinity as "nan" and "inf")" : "");
   }
 }
 
@@ -85,7 +89,14 @@ Params params_from_json(const Json& json) {
 Json params_to_json(const Params& params) {
   Json json = Json::object();
   for (const auto& [name, param] : params) {
-    json[name] = std::visit([](const auto& value) { return Json(value); }, param);
+    const auto convert = []<class T>(const T& value) {
+      if constexpr (std::is_same_v<T, std::monostate>) {
+        return Json();
+      } else {
+        return Json(value);
+      }
+    };
+    json[name] = std::visit(convert, param);
   }
   return json;
 }

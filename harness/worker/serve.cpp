@@ -44,22 +44,28 @@ class Server {
   Json load_case(const Json& request) {
     case_.reset();
     case_ = request.contains("recipe")
-                ? make_case(catalog_, recipe_from_json(request["recipe"]))
+                ? make_case(catalog_, recipe_from_json(request["recipe"]), request.at("judge"))
                 : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
     return Json::object();
   }
 
   Json try_on(const Backend& backend, const Json& request) const {
-    const Verdict verdict = try_case(case_.value(), backend, request.at("threads"));
-    return {{"status", outcome_names()[static_cast<size_t>(verdict.outcome)]},
-            {"reason", verdict.reason}};
+    std::vector<Trial> trials;
+    for (const Json& trial : request.at("trials")) trials.push_back({trial.at(0), trial.at(1)});
+    const Verdict verdict = try_case(case_.value(), backend, trials);
+    Json reply{{"outcome", verdict.outcome}, {"reason", verdict.reason}};
+    if (verdict.trial) reply["trial"] = {verdict.trial->layout, verdict.trial->threads};
+    return reply;
   }
 
   Json load_problem(const Json& request) {
+    // Even large blocks stay mapped when freed, which keeps page faults out of the clock.
+    mallopt(M_MMAP_MAX, 0);
     const size_t timing = choice_index("timing", string_of(request.at("timing")), timing_names());
     bench_.emplace(catalog_,
                    BenchSetup{recipe_from_json(request.at("recipe")), static_cast<Timing>(timing),
-                              request.at("threads"), request.at("buckets")});
+                              parse_layout(string_of(request.at("layout"))), request.at("threads"),
+                              request.at("buckets")});
     return {{"overhead_bytes", bench_->overhead_bytes()}};
   }
 
@@ -101,8 +107,8 @@ void become_worker() {
   // A crash is a result here, and a core file of gigabytes would stall the run.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  // Freed memory stays mapped, which keeps page faults out of the clock when calls allocate.
-  mallopt(M_MMAP_MAX, 0);
+  // Memory that is freed is soon wanted again.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, -1);
   mallopt(M_TOP_PAD, 16 << 20);
 }

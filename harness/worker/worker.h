@@ -22,6 +22,11 @@ class WorkerFailure : public std::runtime_error {
   Kind kind;
 };
 
+/// For a worker's environment: huge pages for the whole heap. Given only to large buffers they
+/// would favour packed layouts over lists, and without them physical placement varies more between
+/// runs.
+inline constexpr const char* kHugePagesSetting = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+
 /// The supervisor's handle on a worker process, which dies with the handle or with the supervisor.
 class Worker {
  public:

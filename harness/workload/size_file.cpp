@@ -15,9 +15,9 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 /// Without its comment, and the empty columns that a spreadsheet leaves on either side.
 std::string_view only_field(std::string_view line) {
   // A spreadsheet's "#N/A" and "#REF!" are missing values, not comments.
-  const bool error_value =
-      line.starts_with("#N/A") ||
-      (line.starts_with('#') && line.ends_with('!') && line.find(' ') == std::string_view::npos);
+  const bool error_value = line.starts_with("#N/A") ||
+                           (line.starts_with('#') && (line.ends_with('!') || line.ends_with('?')) &&
+                            line.find(' ') == std::string_view::npos);
   if (!error_value) line = line.substr(0, line.find('#'));
   const size_t first = line.find_first_not_of(",; \t");
   if (first == std::string_view::npos) return {};
@@ -31,6 +31,10 @@ bool is_heading(std::string_view field) {
   for (const char* missing : {"nan", "na", "n/a", "null", "none", "inf", "infinity"}) {
     if (lower == missing) return false;
   }
+  // "utt1 512" is an id and a length, and a full-width digit is no letter.
+  const size_t gap = field.find_last_of(",; \t");
+  if (gap != std::string_view::npos && parse_number(field.substr(gap + 1))) return false;
+  if (lower.starts_with("\xef\xbc") && lower.size() > 2 && (lower[2] & 0xf0) == 0x90) return false;
   // A word has two letters or more, which a mistyped "l2" has not.
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c & 0x80) != 0; };
   return !lower.empty() && is_letter(lower[0]) && !lower.starts_with("\xe2\x88\x92") &&

@@ -57,6 +57,17 @@ void SizeSource::load_file(const std::string& path) {
   in_order_ = Lengths(std::move(file.lengths));
 }
 
+int64_t SizeSource::quantile(int64_t index, int64_t items) const {
+  return sorted_[static_cast<size_t>((2 * index + 1) * std::ssize(sorted_) / (2 * items))];
+}
+
+std::optional<std::string> SizeSource::missed_tail(int64_t items) const {
+  if (kind_ != "file" || sorted_.back() <= 2 * quantile(items - 1, items)) return std::nullopt;
+  return fmt::format(
+      "a typical batch of {} reaches {} rows, but the longest item has {}; --batch all includes it",
+      items, quantile(items - 1, items), sorted_.back());
+}
+
 Lengths SizeSource::draw(const BatchRequest& request) const {
   if (!request.items) return in_order_;
   const int64_t items = *request.items;
@@ -65,8 +76,7 @@ Lengths SizeSource::draw(const BatchRequest& request) const {
   }
   std::vector<int64_t> lengths;
   for (int64_t i = 0; i < items; ++i) {
-    lengths.push_back(
-        sorted_[static_cast<size_t>((2 * i + 1) * std::ssize(sorted_) / (2 * items))]);
+    lengths.push_back(quantile(i, items));
   }
   Random(request.seed, "order").shuffle(lengths);
   return Lengths(std::move(lengths));

@@ -36,12 +36,16 @@ class SizeSource {
   /// Things passed over in a file, which the user should hear of.
   const std::vector<std::string>& notes() const { return notes_; }
 
+  /// For a file: that a batch of `items` leaves out much longer items, if it does.
+  std::optional<std::string> missed_tail(int64_t items) const;
+
   /// From stored sizes, the evenly spaced quantiles in seeded order. A generator needs
   /// `request.items`, and may throw Unreachable.
   Lengths draw(const BatchRequest& request) const;
 
  private:
   void load_file(const std::string& path);
+  int64_t quantile(int64_t index, int64_t items) const;
 
   std::string kind_;
   std::string identity_;

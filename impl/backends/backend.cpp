@@ -1,7 +1,6 @@
 #include "impl/backends/backend.h"
 
 #include "impl/backends/strategies.h"
-#include "impl/core/error.h"
 
 namespace jagbench {
 
@@ -11,19 +10,6 @@ const std::vector<Backend>& builtin_backends() {
       strategies::foreach (), strategies::jagged(),
   };
   return all;
-}
-
-Values call(const Backend& backend, const Op& op, const Values& inputs, const Params& params,
-            const Context& context) {
-  const Problem problem = make_problem(op, describe(inputs), params);
-  if (const auto reason = backend.why_unsupported(problem)) {
-    refuse("{} on {}: {}", op.name, backend.name, *reason);
-  }
-  const auto execution = backend.start(problem, context);
-  execution->load(inputs);
-  execution->plan();
-  execution->run();
-  return execution->outputs();
 }
 
 }  // namespace jagbench

@@ -19,6 +19,9 @@ struct Context {
   Threads threads{};
   /// The most buckets that `bucketed` may use.
   int64_t buckets = 8;
+  /// Every byte of an input's padding. People pad with zeros; checks choose values that show a
+  /// leak.
+  int padding_byte = 0;
 };
 
 /// One problem on one backend. The steps are separate so that each can be timed.
@@ -26,8 +29,9 @@ class Execution {
  public:
   virtual ~Execution() = default;
 
-  /// Brings the inputs into the backend's layout. A backend that can use them as they are keeps
-  /// them, and sees later writes; any other holds no reference to them afterwards.
+  /// Brings the inputs into the backend's layout. Batches are ragged in dim 1, but may be lists or
+  /// packed, with holes and with any strides. A backend that can use them as they are keeps them,
+  /// and sees later writes; any other holds no reference to them afterwards.
   virtual void load(const Values& inputs) = 0;
   /// Allocates the outputs and the workspace. Once, after `load`.
   virtual void plan() = 0;
@@ -53,9 +57,5 @@ struct Backend {
 };
 
 const std::vector<Backend>& builtin_backends();
-
-/// Validates, loads, plans and runs, for callers who want only the outputs.
-Values call(const Backend& backend, const Op& op, const Values& inputs, const Params& params = {},
-            const Context& context = {});
 
 }  // namespace jagbench

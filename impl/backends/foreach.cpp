@@ -4,8 +4,8 @@
 namespace jagbench::strategies {
 namespace {
 
-/// Enough to keep every thread busy on tiny items, and few enough for the table to stay in L2.
-constexpr int64_t kItemsPerTable = 4096;
+/// Enough to keep every thread busy on tiny items, and few enough for the table to stay in L1.
+constexpr int64_t kItemsPerTable = 1024;
 
 class Foreach final : public ListLayout {
  public:
@@ -13,7 +13,7 @@ class Foreach final : public ListLayout {
 
   void plan() override {
     const int64_t entries = std::min(batch_, kItemsPerTable);
-    for (size_t operand = 0; operand < lists_.size(); ++operand) {
+    for (size_t operand = 0; operand < segments_.size(); ++operand) {
       tables_.push_back({allocator_.allocate(entries * int64_t{sizeof(void*)}, Purpose::workspace),
                          Tensor::empty({entries + 1}, DType::i64, allocator_, Purpose::workspace)});
     }
@@ -24,7 +24,7 @@ class Foreach final : public ListLayout {
     int64_t launches = 0;
     for (int64_t first = 0; first < batch_; first += kItemsPerTable, ++launches) {
       const int64_t count = std::min(kItemsPerTable, batch_ - first);
-      for (size_t operand = 0; operand < lists_.size(); ++operand)
+      for (size_t operand = 0; operand < segments_.size(); ++operand)
         fill_table(operand, first, count);
       kernel.launch({.operands = segments_, .first_item = first});
     }
@@ -38,15 +38,14 @@ class Foreach final : public ListLayout {
   };
 
   void fill_table(size_t operand, int64_t first, int64_t count) {
-    const Tensor* tensors = lists_[operand].members().data() + first;
+    const std::span<const Tensor> tensors = select(operand, first, count);
     auto* starts = reinterpret_cast<std::byte**>(tables_[operand].starts->data());
     auto* offsets = tables_[operand].offsets.data_as<int64_t>();
     int64_t rows = offsets[0] = 0;
-    for (int64_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < tensors.size(); ++i) {
       starts[i] = tensors[i].data();
       offsets[i + 1] = rows += tensors[i].shape()[0];
     }
-    segments_[operand].count = count;
     segments_[operand].starts = starts;
     segments_[operand].offsets = offsets;
   }

@@ -1,3 +1,4 @@
+#include <deque>
 #include <numeric>
 
 #include "impl/backends/strategies.h"
@@ -13,16 +14,21 @@ class Jagged final : public Strategy {
 
   void add_input(const Operand& operand, const Ragged& batch) override {
     if (batch.is_packed()) return add(operand, batch);
-    add_output(operand);
+    add_output(operand, false);
     if (context_.allocator.options().dry_run) return;
-    cpu::gather_items(batch, {.operands = {&segments_.back(), 1}}, 0, context_.threads);
+    cpu::gather_items(batch, segments_.back(), {}, 0, context_.threads);
   }
 
-  void add_output(const Operand& operand) override {
+  void add_output(const Operand& operand, bool like_first) override {
     const Dims shape = operand.shape.with_front(operand.lengths.total());
-    add(operand, Ragged::packed(Tensor::empty(shape, operand.dtype, context_.allocator),
-                                offsets_for(operand.lengths)));
+    const Tensor values =
+        like_first && batches_[0].values().rank() == shape.rank()
+            ? Tensor::empty_ordered(shape, operand.dtype, batches_[0].values(), context_.allocator)
+            : Tensor::empty(shape, operand.dtype, context_.allocator);
+    add(operand, Ragged::packed(values, offsets_for(operand.lengths)));
   }
+
+  bool strided() const override { return !strided_values_.empty(); }
 
   int64_t launch_all(Kernel& kernel) override {
     kernel.launch({.operands = segments_});
@@ -32,13 +38,23 @@ class Jagged final : public Strategy {
   Ragged view(size_t operand) const override { return batches_[operand]; }
 
  private:
+  /// Runs on `batch` as it is, holes and strides included.
   void add(const Operand& operand, const Ragged& batch) {
-    const auto* offsets = batch.offsets().data_as<const int64_t>();
     batches_.push_back(batch);
-    segments_.push_back({.count = batch.size(),
-                         .row_bytes = operand.row_bytes(),
-                         .base = batch.values().data() + offsets[0] * operand.row_bytes(),
-                         .offsets = offsets});
+    const auto* offsets = batch.offsets().data_as<const int64_t>();
+    Segments& segments = segments_.emplace_back(Segments{.count = batch.size(),
+                                                         .row_bytes = operand.row_bytes(),
+                                                         .shift = operand.first_item,
+                                                         .offsets = offsets});
+    Tensor values = batch.values();
+    if (batch.lengths().defined()) {
+      segments.first_rows = offsets;
+      segments.offsets = offsets_for(operand.lengths).data_as<const int64_t>();
+    } else {
+      values = values.narrow(0, offsets[0], operand.lengths.total());
+    }
+    segments.base = values.data();
+    if (!values.is_contiguous()) segments.views = &strided_values_.emplace_back(values);
   }
 
   /// Operands of equal lengths share one array.
@@ -58,6 +74,8 @@ class Jagged final : public Strategy {
   const Context& context_;
   std::vector<std::pair<Lengths, Tensor>> offsets_;
   std::vector<Ragged> batches_;
+  /// Segments point into this, so it must not move what it holds.
+  std::deque<Tensor> strided_values_;
   std::vector<Segments> segments_;
 };
 

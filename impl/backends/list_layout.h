@@ -13,20 +13,56 @@ class ListLayout : public Strategy {
       : batch_(problem.batch()), allocator_(context.allocator) {}
 
   void add_input(const Operand& operand, const Ragged& batch) override {
-    lists_.push_back(batch.unbind(allocator_));
+    Ragged list = batch.unbind(allocator_);
+    const bool strided = !std::ranges::all_of(list.members(), &Tensor::is_contiguous);
+    lists_.push_back({std::move(list), operand.first_item, strided});
     segments_.push_back({.row_bytes = operand.row_bytes()});
   }
-  void add_output(const Operand& operand) override {
-    add_input(operand, allocate_as_list(operand, allocator_).ragged());
+
+  void add_output(const Operand& operand, bool like_first) override {
+    std::vector<Tensor> items;
+    items.reserve(operand.lengths.values().size());
+    for (const int64_t length : operand.lengths.values()) {
+      const Dims shape = operand.shape.with_front(length);
+      items.push_back(like_first ? Tensor::empty_ordered(shape, operand.dtype,
+                                                         lists_[0].batch.members()[items.size()],
+                                                         allocator_)
+                                 : Tensor::empty(shape, operand.dtype, allocator_));
+    }
+    add_input(operand, Ragged::list(std::move(items), allocator_));
   }
-  Ragged view(size_t operand) const override { return lists_[operand]; }
+
+  bool strided() const override { return std::ranges::any_of(lists_, &List::strided); }
+  Ragged view(size_t operand) const override { return lists_[operand].batch; }
 
  protected:
+  /// Gives an operand's segments the count, shift and views of the problem's items [first, first +
+  /// count), and returns the tensors that it has among those.
+  std::span<const Tensor> select(size_t operand, int64_t first, int64_t count) {
+    const List& list = lists_[operand];
+    const std::span<const Tensor> all = list.batch.members();
+    const int64_t begin = std::clamp<int64_t>(first - list.first_item, 0, std::ssize(all));
+    const int64_t end = std::clamp<int64_t>(first + count - list.first_item, 0, std::ssize(all));
+    Segments& segments = segments_[operand];
+    segments.count = end - begin;
+    segments.shift = list.first_item + begin - first;
+    segments.views = list.strided ? all.data() + begin : nullptr;
+    return {all.begin() + begin, all.begin() + end};
+  }
+
   int64_t batch_;
   Allocator allocator_;
-  std::vector<Ragged> lists_;
-  /// One for each list, for the launch in hand.
+  /// One for each operand, for the launch in hand.
   std::vector<Segments> segments_;
+
+ private:
+  struct List {
+    Ragged batch;
+    int64_t first_item;
+    bool strided;
+  };
+
+  std::vector<List> lists_;
 };
 
 }  // namespace jagbench

@@ -10,11 +10,11 @@ class Loop final : public ListLayout {
 
   int64_t launch_all(Kernel& kernel) override {
     for (int64_t item = 0; item < batch_; ++item) {
-      for (size_t operand = 0; operand < lists_.size(); ++operand) {
-        const Tensor& tensor = lists_[operand].members()[static_cast<size_t>(item)];
-        segments_[operand].count = 1;
-        segments_[operand].base = tensor.data();
-        segments_[operand].uniform_rows = tensor.shape()[0];
+      for (size_t operand = 0; operand < segments_.size(); ++operand) {
+        for (const Tensor& tensor : select(operand, item, 1)) {
+          segments_[operand].base = tensor.data();
+          segments_[operand].uniform_rows = tensor.shape()[0];
+        }
       }
       kernel.launch({.operands = segments_, .first_item = item});
     }

@@ -16,10 +16,10 @@ struct Grouping {
 /// and a mask; one launch a group. Kernels are told of no length, only of the mask.
 class PaddedLayout final : public Strategy {
  public:
-  PaddedLayout(const Context& context, const Grouping& grouping);
+  PaddedLayout(const Context& context, Grouping grouping);
 
   void add_input(const Operand& operand, const Ragged& batch) override;
-  void add_output(const Operand& operand) override;
+  void add_output(const Operand& operand, bool like_first) override;
   int64_t launch_all(Kernel& kernel) override;
   Ragged view(size_t operand) const override;
 
@@ -33,13 +33,15 @@ class PaddedLayout final : public Strategy {
   };
 
   Launch launch_of(const Group& group) const;
-  void add_block(Group& group, const Operand& operand, size_t same_lengths_as) const;
-  Tensor make_mask(const Group& group, const Lengths& lengths, int64_t longest) const;
+  /// The items of the segments that a group has for an operand, in the problem's numbering.
+  Launch members_of(const Group& group, const Segments& segments) const;
+  void add_block(Group& group, const Operand& operand, size_t same_items_as) const;
+  Tensor make_mask(const Launch& members, const Segments& segments, const Operand& operand) const;
 
   const Context& context_;
   Tensor order_;
   std::vector<Group> groups_;
-  std::vector<Lengths> lengths_;
+  std::vector<Operand> operands_;
 };
 
 }  // namespace jagbench

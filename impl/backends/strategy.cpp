@@ -1,13 +1,20 @@
 #include "impl/backends/strategy.h"
 
 #include "impl/core/named.h"
-#include "impl/kernels/cpu/kernels.h"
 
 namespace jagbench {
 namespace {
 
 Tensor as_contiguous(const Tensor& tensor, const Allocator& allocator) {
   return tensor.is_contiguous() ? tensor : contiguous_copy(tensor, allocator);
+}
+
+/// `batch` with `change` applied to each item and its number.
+template <class Change>
+Ragged with_items(const Ragged& batch, const Allocator& allocator, const Change& change) {
+  std::vector<Tensor> items;
+  for (int64_t i = 0; i < batch.size(); ++i) items.push_back(change(batch.item(i), i));
+  return Ragged::list(std::move(items), allocator);
 }
 
 class StrategyExecution final : public Execution {
@@ -21,8 +28,7 @@ class StrategyExecution final : public Execution {
     for (const Operand& operand : problem_.inputs) {
       const Value& value = get_named(inputs, operand.name, "input");
       if (operand.is_ragged()) {
-        require_contiguous_items(value);
-        strategy_->add_input(operand, value.ragged());
+        strategy_->add_input(operand, flattened(value.ragged(), operand));
         ++ragged_inputs_;
       } else {
         dense_.push_back({operand.name, as_contiguous(value.dense(), context_.allocator)});
@@ -33,18 +39,25 @@ class StrategyExecution final : public Execution {
   void plan() override {
     for (const Operand& operand : problem_.outputs) {
       if (operand.is_ragged()) {
-        strategy_->add_output(operand);
+        strategy_->add_output(operand, problem_.op->elementwise);
       } else {
         dense_.push_back(allocate_as_list(operand, context_.allocator));
       }
     }
     strategy_->plan();
-    kernel_ = problem_.op->cpu_kernel({problem_, dense_, context_.allocator, context_.threads});
+    const KernelSetup setup{problem_, dense_, context_.allocator, context_.threads,
+                            strategy_->strided()};
+    if (problem_.pass != Pass::backward) kernels_.push_back(problem_.op->cpu_kernel(setup));
+    if (problem_.pass != Pass::forward) kernels_.push_back(problem_.op->cpu_backward(setup));
   }
 
   void run() override {
-    kernel_->begin();
-    launches_ = strategy_->launch_all(*kernel_);
+    launches_ = 0;
+    for (const auto& kernel : kernels_) {
+      kernel->begin();
+      launches_ += strategy_->launch_all(*kernel);
+      kernel->finish();
+    }
   }
 
   Values inputs() const override { return views(problem_.inputs, 0); }
@@ -52,19 +65,27 @@ class StrategyExecution final : public Execution {
   std::optional<int64_t> launches() const override { return launches_; }
 
  private:
-  static void require_contiguous_items(const Value& value) {
-    const Ragged& batch = value.ragged();
-    if (batch.is_packed() ? !batch.values().is_contiguous()
-                          : !std::ranges::all_of(batch.members(), &Tensor::is_contiguous)) {
-      refuse("the items of {} must be contiguous", value.name);
-    }
+  Ragged flattened(const Ragged& batch, const Operand& operand) const {
+    if (!operand.grids) return batch;
+    return with_items(batch, context_.allocator, [&](const Tensor& item, int64_t /*index*/) {
+      return as_rows(item, operand, context_.allocator);
+    });
+  }
+
+  Ragged unflattened(const Ragged& batch, const Operand& operand) const {
+    if (!operand.grids) return batch;
+    return with_items(batch, context_.allocator, [&](const Tensor& rows, int64_t index) {
+      return rows.reshape(operand.item_shape(index));
+    });
   }
 
   Values views(const std::vector<Operand>& operands, size_t next_ragged) const {
     Values values;
     for (const Operand& operand : operands) {
-      values.push_back(operand.is_ragged() ? Value{operand.name, strategy_->view(next_ragged++)}
-                                           : get_named(dense_, operand.name, "operand"));
+      values.push_back(
+          operand.is_ragged()
+              ? Value{operand.name, unflattened(strategy_->view(next_ragged++), operand)}
+              : get_named(dense_, operand.name, "operand"));
     }
     return values;
   }
@@ -74,19 +95,15 @@ class StrategyExecution final : public Execution {
   std::unique_ptr<Strategy> strategy_;
   Values dense_;
   size_t ragged_inputs_ = 0;
-  std::unique_ptr<Kernel> kernel_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;
   int64_t launches_ = 0;
 };
-
-std::optional<std::string> why_unsupported(const Problem& problem) {
-  if (cpu::has_kernels_for(problem.dtype())) return std::nullopt;
-  return fmt::format("there is no {} kernel", name_of(problem.dtype()));
-}
 
 }  // namespace
 
 Backend strategy_backend(std::string name, std::string summary, StrategyFactory make_strategy) {
-  return {std::move(name), std::move(summary), why_unsupported,
+  return {std::move(name), std::move(summary),
+          [](const Problem& /*problem*/) { return std::optional<std::string>(); },
           [make = std::move(make_strategy)](const Problem& problem, const Context& context) {
             return std::make_unique<StrategyExecution>(problem, context, make);
           }};

@@ -13,10 +13,13 @@ class Strategy {
  public:
   virtual ~Strategy() = default;
 
-  /// Adds an operand that holds the elements of `batch`, whose items are contiguous.
+  /// Adds an operand that holds the elements of `batch`, in any layout.
   virtual void add_input(const Operand& operand, const Ragged& batch) = 0;
-  /// Adds an operand with room for its elements.
-  virtual void add_output(const Operand& operand) = 0;
+  /// Adds an operand with room for its elements. With `like_first` it has the first operand's
+  /// shape, and should have its order in memory.
+  virtual void add_output(const Operand& operand, bool like_first) = 0;
+  /// Whether kernels will be given any strided view.
+  virtual bool strided() const { return false; }
   /// Once, after the last operand.
   virtual void plan() {}
 

@@ -30,7 +30,7 @@ MemoryUse counted_as(Purpose purpose, int64_t bytes) {
 }
 
 bool is_guard(const std::byte* zone) {
-  return std::all_of(zone, zone + kGuardBytes, [](std::byte byte) { return byte == kGuardByte; });
+  return zone[0] == kGuardByte && std::memcmp(zone, zone + 1, kGuardBytes - 1) == 0;
 }
 
 }  // namespace

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <vector>
+#include <string_view>
 
 namespace jagbench {
 
-enum class Device : uint8_t { cpu };
+enum class Device : uint8_t {
+  cpu,
+  meta,  ///< Shapes with no elements, as a dry run's allocator gives.
+};
 
-/// In the order of the enumeration.
-inline const std::vector<std::string>& device_names() {
-  static const std::vector<std::string> names{"cpu"};
-  return names;
-}
+constexpr std::string_view name_of(Device device) { return device == Device::cpu ? "cpu" : "meta"; }
 
 }  // namespace jagbench

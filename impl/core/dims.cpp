@@ -39,6 +39,12 @@ Dims Dims::without(int dim) const {
   return result;
 }
 
+Dims Dims::slice(int first, int last) const {
+  Dims result;
+  for (int dim = first; dim < last; ++dim) result.push_back((*this)[dim]);
+  return result;
+}
+
 int64_t Dims::product() const {
   int64_t product = 1;
   bool empty = false;
@@ -58,6 +64,26 @@ Dims Dims::contiguous_strides() const {
     stride = checked_product(stride, std::max<int64_t>((*this)[dim], 1));
   }
   return strides;
+}
+
+Dims dims_by_stride(const Dims& strides) {
+  Dims order;
+  // An insertion sort, since it must be stable and must not allocate.
+  for (int dim = strides.rank() - 1; dim >= 0; --dim) {
+    order.push_back(dim);
+    for (int at = order.rank() - 1;
+         at > 0 && strides[static_cast<int>(order[at - 1])] > strides[dim]; --at) {
+      std::swap(order[at - 1], order[at]);
+    }
+  }
+  return order;
+}
+
+bool same_strides(const Dims& shape, const Dims& first, const Dims& second) {
+  for (int dim = 0; dim < shape.rank(); ++dim) {
+    if (shape[dim] > 1 && first[dim] != second[dim]) return false;
+  }
+  return true;
 }
 
 std::string to_string(const Dims& dims) {

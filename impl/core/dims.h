@@ -34,6 +34,8 @@ class Dims {
   void push_back(int64_t size);
   Dims with_front(int64_t size) const;
   Dims without(int dim) const;
+  /// Dims [first, last).
+  Dims slice(int first, int last) const;
 
   /// Refuses negative sizes and overflow, even of sizes beside a zero, whose strides would
   /// overflow.
@@ -47,6 +49,13 @@ class Dims {
   std::array<int64_t, kMaxRank> sizes_{};
   int rank_ = 0;
 };
+
+/// The dims from the innermost in memory to the outermost.
+Dims dims_by_stride(const Dims& strides);
+
+/// Whether two views of `shape` place every element alike. The strides of dims of size 1 do not
+/// matter.
+bool same_strides(const Dims& shape, const Dims& first, const Dims& second);
 
 /// As "(3, 4)".
 std::string to_string(const Dims& dims);

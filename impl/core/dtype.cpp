@@ -49,6 +49,15 @@ DType parse_dtype(std::string_view name) {
   return static_cast<DType>(choice_index("dtype", name, dtype_names()));
 }
 
+const std::vector<std::string>& float_dtype_names() {
+  static const std::vector<std::string> names(dtype_names().begin(), dtype_names().begin() + 4);
+  return names;
+}
+
+DType parse_float_dtype(std::string_view name) {
+  return static_cast<DType>(choice_index("float dtype", name, float_dtype_names()));
+}
+
 FloatLimits limits_of(DType dtype) {
   switch (dtype) {
     case DType::f64: return {0x1p-53, DBL_MIN, DBL_MAX};
@@ -66,6 +75,12 @@ double round_to(DType dtype, double value) {
     case DType::f16: return static_cast<float>(Float16(round_to_odd(value)));
     default: return value;
   }
+}
+
+bool can_hold(DType dtype, double value) {
+  if (is_float(dtype)) return true;
+  return value == std::floor(value) &&
+         (dtype == DType::u8 ? value >= 0 && value <= 255 : std::abs(value) < 0x1p63);
 }
 
 void read_elements(DType dtype, const std::byte* from, int64_t stride, int64_t count, double* to) {

@@ -14,6 +14,9 @@ enum class DType : uint8_t { f64, f32, bf16, f16, i64, u8 };
 const std::vector<std::string>& dtype_names();
 const std::string& name_of(DType dtype);
 DType parse_dtype(std::string_view name);
+/// The first few of `dtype_names()`.
+const std::vector<std::string>& float_dtype_names();
+DType parse_float_dtype(std::string_view name);
 
 constexpr int64_t size_of(DType dtype) {
   switch (dtype) {
@@ -42,6 +45,9 @@ FloatLimits limits_of(DType dtype);
 
 /// `value` rounded once, to nearest even, to the float type `dtype`. Overflow gives inf.
 double round_to(DType dtype, double value);
+
+/// Whether `value` can be stored: rounded, in a float type, or exactly, in an integer type.
+bool can_hold(DType dtype, double value);
 
 /// Reads `count` elements, `stride` elements apart.
 void read_elements(DType dtype, const std::byte* from, int64_t stride, int64_t count, double* to);

@@ -70,8 +70,15 @@ std::string nearest_choice(std::string_view name, const std::vector<std::string>
 void refuse_unknown(std::string_view what, std::string_view name,
                     const std::vector<std::string>& choices) {
   if (choices.empty()) refuse("unknown {} {}; there are none", what, quote(name));
-  refuse("unknown {} {}; the nearest is {}", what, quote(name),
-         quote(nearest_choice(name, choices)));
+  const std::string nearest = nearest_choice(name, choices);
+  std::string others;
+  // When even the nearest is far, the whole list says more.
+  if (2 * edit_distance(name.substr(0, kLongestQuote), nearest) > nearest.size() &&
+      choices.size() > 1) {
+    for (const std::string& choice : choices) others += (others.empty() ? " (of " : ", ") + choice;
+    others += ')';
+  }
+  refuse("unknown {} {}; the nearest is {}{}", what, quote(name), quote(nearest), others);
 }
 
 size_t choice_index(std::string_view what, std::string_view name,

@@ -1,6 +1,10 @@
 #pragma once
 
 #include <fmt/core.h>
+// Newer versions keep fmt::format out of core.h. For older ones this would only slow the build.
+#if FMT_VERSION >= 110000
+#include <fmt/format.h>
+#endif
 
 #include <cstdint>
 #include <stdexcept>

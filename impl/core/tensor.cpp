@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "impl/core/error.h"
+#include "impl/core/overlap.h"
 #include "impl/core/strided_runs.h"
 
 namespace jagbench {
@@ -22,6 +23,40 @@ void copy_run(const Run& run, const Tensor& from, const Tensor& to) {
   }
 }
 
+void convert_run(const Run& run, const Tensor& from, const Tensor& to) {
+  std::array<double, 256> wide{};
+  for (int64_t done = 0; done < run.count; done += std::ssize(wide)) {
+    const int64_t count = std::min(std::ssize(wide), run.count - done);
+    read_elements(from.dtype(),
+                  from.data() + (run.first_start + done * run.first_step) * size_of(from.dtype()),
+                  run.first_step, count, wide.data());
+    write_elements(wide.data(), count, to.dtype(),
+                   to.data() + (run.second_start + done * run.second_step) * size_of(to.dtype()),
+                   run.second_step);
+  }
+}
+
+void require_elements(const Tensor& tensor) {
+  if (tensor.device() == Device::meta) refuse("a tensor on the meta device has no elements");
+}
+
+void require_dim(const char* action, const Tensor& tensor, int dim) {
+  if (dim < 0 || dim >= tensor.rank())
+    refuse("{}: the shape {} has no dim {}", action, to_string(tensor.shape()), dim);
+}
+
+/// Strides without gaps for `shape`, its dims nested as they are by `strides`.
+Dims dense_strides(const Dims& shape, const Dims& strides) {
+  const Dims order = dims_by_stride(strides);
+  Dims dense = shape;
+  int64_t stride = 1;
+  for (const int64_t dim : order) {
+    dense[static_cast<int>(dim)] = stride;
+    stride *= std::max<int64_t>(shape[static_cast<int>(dim)], 1);
+  }
+  return dense;
+}
+
 }  // namespace
 
 Tensor Tensor::empty(const Dims& shape, DType dtype, const Allocator& allocator, Purpose purpose) {
@@ -31,6 +66,15 @@ Tensor Tensor::empty(const Dims& shape, DType dtype, const Allocator& allocator,
   tensor.shape_ = shape;
   tensor.strides_ = shape.contiguous_strides();
   tensor.dtype_ = dtype;
+  return tensor;
+}
+
+Tensor Tensor::empty_ordered(const Dims& shape, DType dtype, const Tensor& like,
+                             const Allocator& allocator, Purpose purpose) {
+  Tensor tensor = empty(shape, dtype, allocator, purpose);
+  if (!like.is_contiguous() && std::ranges::count(like.strides_, 0) == 0) {
+    tensor.strides_ = dense_strides(shape, like.strides_);
+  }
   return tensor;
 }
 
@@ -55,6 +99,55 @@ bool Tensor::is_contiguous() const {
     expected *= shape_[dim];
   }
   return dense || expected == 0;
+}
+
+bool Tensor::is_dense() const {
+  return is_contiguous() || same_strides(shape_, strides_, dense_strides(shape_, strides_));
+}
+
+Tensor Tensor::select(int dim, int64_t index) const {
+  Tensor view = narrow(dim, index, 1);
+  view.shape_ = shape_.without(dim);
+  view.strides_ = strides_.without(dim);
+  return view;
+}
+
+Tensor Tensor::transpose(int first, int second) const {
+  for (const int dim : {first, second}) require_dim("transpose", *this, dim);
+  Tensor view = *this;
+  std::swap(view.shape_[first], view.shape_[second]);
+  std::swap(view.strides_[first], view.strides_[second]);
+  return view;
+}
+
+Tensor Tensor::expand(const Dims& shape) const {
+  Dims strides = strides_;
+  for (int dim = 0; dim < std::max(rank(), shape.rank()); ++dim) {
+    if (shape.rank() != rank() || (shape[dim] != shape_[dim] && shape_[dim] != 1)) {
+      refuse("expand: {} cannot become {}", to_string(shape_), to_string(shape));
+    }
+    if (shape[dim] != shape_[dim]) strides[dim] = 0;
+  }
+  return as_strided(shape, strides);
+}
+
+Tensor Tensor::as_strided(const Dims& shape, const Dims& strides) const {
+  const bool none = checked_product(shape.product(), size_of(dtype_)) == 0;
+  bool valid = shape.rank() == strides.rank();
+  int64_t last = 0;
+  for (int dim = 0; valid && dim < shape.rank(); ++dim) {
+    valid = strides[dim] >= 0;
+    if (!none) last = checked_sum(last, checked_product(shape[dim] - 1, strides[dim]));
+  }
+  const int64_t room = (storage_->bytes() - (data_ - storage_->data())) / size_of(dtype_);
+  if (!valid || (!none && last >= room)) {
+    refuse("as_strided: the shape {} with strides {} does not fit the storage", to_string(shape),
+           to_string(strides));
+  }
+  Tensor view = *this;
+  view.shape_ = shape;
+  view.strides_ = strides;
+  return view;
 }
 
 Tensor Tensor::narrow(int dim, int64_t start, int64_t length) const {
@@ -83,6 +176,7 @@ Tensor Tensor::reshape(const Dims& shape) const {
 }
 
 std::vector<double> Tensor::to_doubles() const {
+  require_elements(*this);
   std::vector<double> values(static_cast<size_t>(elements()));
   for_each_run(shape_, strides_, shape_.contiguous_strides(), [&](const Run& run) {
     read_elements(dtype_, data_ + run.first_start * size_of(dtype_), run.first_step, run.count,
@@ -92,6 +186,8 @@ std::vector<double> Tensor::to_doubles() const {
 }
 
 void Tensor::assign(std::span<const double> values) const {
+  require_elements(*this);
+  require_no_overlap({this, 1});
   if (std::ssize(values) != elements()) {
     refuse("{} values do not fill the shape {}", values.size(), to_string(shape_));
   }
@@ -102,12 +198,18 @@ void Tensor::assign(std::span<const double> values) const {
 }
 
 void copy(const Tensor& from, const Tensor& to) {
-  if (from.shape() != to.shape() || from.dtype() != to.dtype()) {
+  const bool converts = from.dtype() != to.dtype();
+  if (from.shape() != to.shape() || (converts && !is_float(to.dtype()))) {
     refuse("copy: {} {} does not match {} {}", name_of(from.dtype()), to_string(from.shape()),
            name_of(to.dtype()), to_string(to.shape()));
   }
-  if (!to.storage().backed()) return;
+  if (to.device() == Device::meta) return;
+  require_elements(from);
+  require_no_overlap({&to, 1});
+  // Element by element, a copy onto its own source would read what it had just written.
+  if (may_share_memory(from, to)) return copy(contiguous_copy(from), to);
   for_each_run(from.shape(), from.strides(), to.strides(), [&](const Run& run) {
+    if (converts) return convert_run(run, from, to);
     switch (size_of(from.dtype())) {
       case 8: return copy_run<uint64_t>(run, from, to);
       case 4: return copy_run<uint32_t>(run, from, to);

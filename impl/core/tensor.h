@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "impl/core/allocator.h"
+#include "impl/core/device.h"
 #include "impl/core/dims.h"
 #include "impl/core/dtype.h"
 
@@ -21,6 +22,11 @@ class Tensor {
   static Tensor empty(const Dims& shape, DType dtype,
                       const Allocator& allocator = default_allocator(),
                       Purpose purpose = Purpose::values);
+  /// Uninitialised and without gaps, its dims in memory in the order of `like`'s, which has the
+  /// same rank. If `like` repeats elements it has no such order, and the result is contiguous.
+  static Tensor empty_ordered(const Dims& shape, DType dtype, const Tensor& like,
+                              const Allocator& allocator = default_allocator(),
+                              Purpose purpose = Purpose::values);
   /// Contiguous, holding `values` (row-major) rounded to `dtype`.
   static Tensor of(const Dims& shape, DType dtype, std::span<const double> values,
                    const Allocator& allocator = default_allocator());
@@ -30,6 +36,7 @@ class Tensor {
 
   bool defined() const { return storage_ != nullptr; }
   DType dtype() const { return dtype_; }
+  Device device() const { return storage_->backed() ? Device::cpu : Device::meta; }
   int rank() const { return shape_.rank(); }
   const Dims& shape() const { return shape_; }
   /// In elements.
@@ -48,14 +55,24 @@ class Tensor {
   /// Row-major with no gaps. The strides of dims of size 1 do not matter.
   bool is_contiguous() const;
 
+  /// Without gaps or repeats, whatever the order of its dims.
+  bool is_dense() const;
+
   /// Entries [start, start + length) of `dim`.
   Tensor narrow(int dim, int64_t start, int64_t length) const;
+  /// Entry `index` of `dim`, without that dim.
+  Tensor select(int dim, int64_t index) const;
+  Tensor transpose(int first, int second) const;
+  /// Repeats dims of size 1, by a stride of 0, to make `shape`, which has the same rank.
+  Tensor expand(const Dims& shape) const;
+  /// Any view that starts where this one does and stays within the storage.
+  Tensor as_strided(const Dims& shape, const Dims& strides) const;
   /// The same elements in another shape. The tensor must be contiguous.
   Tensor reshape(const Dims& shape) const;
 
   /// The elements in row-major order.
   std::vector<double> to_doubles() const;
-  /// Overwrites the elements, in row-major order.
+  /// Overwrites the elements, in row-major order. Refuses if any two share memory.
   void assign(std::span<const double> values) const;
 
  private:
@@ -66,7 +83,9 @@ class Tensor {
   DType dtype_ = DType::f32;
 };
 
-/// Copies between tensors of one shape and dtype, with any strides. Does nothing in a dry run.
+/// Copies between tensors of one shape, with any strides, rounding once if their float types
+/// differ. Refuses a target whose elements share memory. Does nothing to a target on the meta
+/// device.
 void copy(const Tensor& from, const Tensor& to);
 
 /// Whether two tensors have the same shape, dtype and bits. Unlike ==, a NaN equals itself.

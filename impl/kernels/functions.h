@@ -7,6 +7,6 @@ namespace jagbench {
 
 enum class Function : uint8_t { relu, gelu, silu, sin, cos, exp };
 enum class Arithmetic : uint8_t { add, mul };
-enum class Reduction : uint8_t { sum, mean, max };
+enum class Reduction : uint8_t { sum, mean, max, var, sentence_embedding };
 
 }  // namespace jagbench

@@ -4,9 +4,13 @@
 
 namespace jagbench {
 
-std::byte* KernelSetup::dense_data(std::string_view name) const {
+Tensor KernelSetup::dense(std::string_view name) const {
   const Value* value = find_named(dense_operands, name);
-  return value != nullptr ? value->dense().data() : nullptr;
+  return value != nullptr ? value->dense() : Tensor();
+}
+
+const Operand& KernelSetup::operand(std::string_view name) const {
+  return problem.has_input(name) ? problem.input(name) : get_named(problem.outputs, name, "output");
 }
 
 size_t KernelSetup::ragged(std::string_view name) const {

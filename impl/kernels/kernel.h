@@ -16,24 +16,21 @@ struct Threads {
   double smallest_share_ns = 2000;
 };
 
-/// What a kernel is built from. The references last only through its constructor; the memory of the
-/// dense operands lasts as long as the kernel.
+/// What a kernel is built from. The references last only through its constructor.
 struct KernelSetup {
   const Problem& problem;
   const Values& dense_operands;  ///< Inputs and outputs, each contiguous.
   const Allocator& allocator;
   Threads threads;
+  /// Whether any ragged operand may come as strided views.
+  bool strided = false;
 
-  /// Null for an optional input that was left out.
-  template <class T>
-  T* dense(std::string_view name) const {
-    return reinterpret_cast<T*>(dense_data(name));
-  }
+  /// Undefined for an optional input that was left out, and for its gradient.
+  Tensor dense(std::string_view name) const;
+  /// An input or an output.
+  const Operand& operand(std::string_view name) const;
   /// The position of a ragged operand in `Launch::operands`.
   size_t ragged(std::string_view name) const;
-
- private:
-  std::byte* dense_data(std::string_view name) const;
 };
 
 /// An op's arithmetic on one device, shared by every strategy.
@@ -47,6 +44,8 @@ class Kernel {
   /// Once a call, before its launches: work on shared inputs, such as packing weights.
   virtual void begin() {}
   virtual void launch(const Launch& launch) = 0;
+  /// Once a call, after its launches: writes the outputs that are summed over the batch.
+  virtual void finish() {}
 };
 
 }  // namespace jagbench

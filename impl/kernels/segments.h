@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <span>
+
+#include "impl/core/tensor.h"
 
 namespace jagbench {
 
 /// Where one ragged operand's rows are during one launch. A segment is an item as its strategy
-/// stores it, padding included; its rows are contiguous. This is all that a kernel knows of a
-/// layout.
+/// stores it, padding included. This is all that a kernel knows of a layout.
 struct Segments {
   int64_t count = 0;
   int64_t row_bytes = 0;
@@ -17,6 +19,14 @@ struct Segments {
   /// The first segment, when each follows the one before it. Otherwise `starts` has a pointer each.
   std::byte* base = nullptr;
   std::byte* const* starts = nullptr;
+
+  /// With holes between segments, the row after `base` at which each starts.
+  const int64_t* first_rows = nullptr;
+  /// Null when rows are contiguous. Otherwise the strided tensors that hold them: one for each of
+  /// `starts`, or else one that begins at `base`. Then `data` does not apply.
+  const Tensor* views = nullptr;
+  /// The launch's segment that is this operand's first, for one that has only some of the items.
+  int64_t shift = 0;
 
   /// `count + 1` running totals of rows. Null when every segment has `uniform_rows`.
   const int64_t* offsets = nullptr;
@@ -39,30 +49,40 @@ struct Segments {
     return std::upper_bound(offsets, offsets + count, offsets[0] + row) - offsets - 1;
   }
 
+  /// Counted from `base`, or within the segment's own view.
+  int64_t first_row(int64_t segment) const {
+    if (starts != nullptr) return 0;
+    return first_rows != nullptr ? first_rows[segment] : rows_before(segment);
+  }
+  const Tensor& view(int64_t segment) const { return views[starts != nullptr ? segment : 0]; }
+  /// Of rows [begin, end) of a segment, those that the mask marks.
+  int64_t real_rows(int64_t segment, int64_t begin, int64_t end) const {
+    if (mask == nullptr) return end - begin;
+    return std::accumulate(mask_of(segment, begin), mask_of(segment, end), int64_t{0});
+  }
+  int64_t real_rows(int64_t segment) const { return real_rows(segment, 0, rows(segment)); }
+
   template <class T>
   T* data(int64_t segment, int64_t row = 0) const {
-    std::byte* start =
-        starts != nullptr ? starts[segment] : base + rows_before(segment) * row_bytes;
+    std::byte* start = starts != nullptr ? starts[segment] : base + first_row(segment) * row_bytes;
     return reinterpret_cast<T*>(start + row * row_bytes);
   }
   const uint8_t* mask_of(int64_t segment, int64_t row = 0) const {
     return mask != nullptr ? mask + rows_before(segment) + row : nullptr;
   }
 
-  /// For kernels that treat all rows alike: one long segment, if the layout has no gaps.
-  Segments merged() const {
-    if (starts != nullptr) return *this;
-    return {.count = 1,
-            .row_bytes = row_bytes,
-            .base = base,
-            .uniform_rows = total_rows(),
-            .mask = mask};
+  bool has_gaps() const { return starts != nullptr || first_rows != nullptr; }
+  /// For kernels that treat all rows alike: one long segment. There must be no gaps.
+  void merge() {
+    uniform_rows = total_rows();
+    count = 1;
+    offsets = nullptr;
   }
 };
 
 /// One call of a kernel, on some or all of a batch's items.
 struct Launch {
-  /// The ragged inputs and then the ragged outputs, in the problem's order, all in one layout.
+  /// The ragged inputs and then the ragged outputs, in the problem's order.
   std::span<const Segments> operands;
   int64_t first_item = 0;
   /// The item that each segment holds, where they are not consecutive from `first_item`.

@@ -38,6 +38,13 @@ Op binary(Arithmetic arithmetic) {
       .item_flops = flops_per_element(1),
       .cpu_kernel =
           [arithmetic](const KernelSetup& setup) { return cpu::binary(setup, arithmetic); },
+      .cpu_backward =
+          [arithmetic](const KernelSetup& setup) {
+            return cpu::binary_backward(setup, arithmetic);
+          },
+      .backward_flops = add ? 0.0 : 2.0,
+      .backward_reads_inputs = !add,
+      .elementwise = true,
   };
 }
 

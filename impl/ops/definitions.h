@@ -10,8 +10,13 @@ Op pointwise(Function function);
 Op chain();
 Op binary(Arithmetic arithmetic);
 Op reduce(Reduction reduction);
+Op cumsum();
 Op softmax();
 Op layer_norm();
 Op linear();
+Op to_padded();
+Op from_padded();
+Op cat();
+Op cast();
 
 }  // namespace jagbench::ops

@@ -29,6 +29,7 @@ Op layer_norm() {
       // Add; subtract, square, add; scale, weigh, shift.
       .item_flops = flops_per_element(7),
       .cpu_kernel = cpu::layer_norm,
+      .cpu_backward = cpu::layer_norm_backward,
   };
 }
 

@@ -26,6 +26,7 @@ Op linear() {
                    static_cast<double>(problem.input("weight").elements());
           },
       .cpu_kernel = cpu::linear,
+      .cpu_backward = cpu::linear_backward,
   };
 }
 

@@ -1,9 +1,14 @@
 #include "impl/ops/op.h"
 
+#include <optional>
+
 #include "impl/core/named.h"
+#include "impl/ops/shape_rules.h"
 
 namespace jagbench {
 namespace {
+
+constexpr const char* kGradY = "grad_y";
 
 std::vector<Operand> in_op_order(const Op& op, const std::vector<Operand>& given) {
   for (const Operand& operand : given) {
@@ -37,7 +42,42 @@ void unify_float_types(std::vector<Operand>& inputs) {
   }
 }
 
+/// Turns a forward problem into its backward or training pass.
+void add_gradients(Problem& problem, Operand grad_y) {
+  Operand wanted = problem.outputs.front();
+  if (grad_y.has_no_items()) {
+    grad_y.shape = wanted.shape;
+    grad_y.dtype = wanted.dtype;
+  }
+  if (grad_y.is_ragged() && wanted.is_ragged()) require_same_items(wanted, grad_y);
+  if (grad_y.is_ragged() != wanted.is_ragged() || grad_y.shape != wanted.shape ||
+      grad_y.dtype != wanted.dtype) {
+    refuse("grad_y must be {} {} as y is, got {} {}", name_of(wanted.dtype), shape_text(wanted),
+           name_of(grad_y.dtype), shape_text(grad_y));
+  }
+  if (problem.pass == Pass::backward) problem.outputs.clear();
+  for (const Operand& input : problem.inputs) {
+    if (!is_float(input.dtype)) continue;
+    problem.outputs.emplace_back(input).name = "grad_" + input.name;
+    if (problem.pass == Pass::backward && !problem.op->backward_reads_inputs)
+      problem.unread_bytes += input.bytes();
+  }
+  wanted.name = kGradY;
+  problem.inputs.push_back(std::move(wanted));
+}
+
 }  // namespace
+
+const std::vector<std::string>& pass_names() {
+  static const std::vector<std::string> names{"forward", "backward", "train"};
+  return names;
+}
+
+const std::string& name_of(Pass pass) { return pass_names()[static_cast<size_t>(pass)]; }
+
+Pass parse_pass(std::string_view name) {
+  return static_cast<Pass>(choice_index("pass", name, pass_names()));
+}
 
 bool Problem::has_input(std::string_view name) const { return find_named(inputs, name) != nullptr; }
 
@@ -49,25 +89,43 @@ Operand& Problem::input(std::string_view name) {
   return const_cast<Operand&>(std::as_const(*this).input(name));
 }
 
-Problem make_problem(const Op& op, std::vector<Operand> inputs, const Params& params) {
+Problem make_problem(const Op& op, std::vector<Operand> inputs, const Params& params, Pass pass) {
   return with_context(op.name, [&] {
+    if (!op.has(pass)) refuse("there is no backward pass");
+    std::optional<Operand> grad_y;
+    if (pass != Pass::forward) {
+      const auto found = std::ranges::find(inputs, kGradY, &Operand::name);
+      if (found == inputs.end()) refuse("the input {} is missing", quote(kGradY));
+      grad_y = *found;
+      inputs.erase(found);
+    }
     Problem problem;
     problem.op = &op;
+    problem.pass = pass;
     problem.params = resolve_params(op.defaults, params);
     problem.inputs = in_op_order(op, inputs);
+    problem.lengths = problem.inputs.front().lengths;
     unify_float_types(problem.inputs);
     op.shape_rule(problem);
+    if (grad_y) add_gradients(problem, *grad_y);
     return problem;
   });
 }
 
+Problem forward_of(const Problem& problem) {
+  if (problem.pass == Pass::forward) return problem;
+  return make_problem(*problem.op, {problem.inputs.begin(), problem.inputs.end() - 1},
+                      problem.params);
+}
+
 Work work_of(const Problem& problem) {
-  Work work;
-  for (const int64_t rows : problem.lengths().values()) {
-    work.flops += problem.op->item_flops(problem, rows);
-  }
-  work.padded_flops = static_cast<double>(problem.batch()) *
-                      problem.op->item_flops(problem, problem.lengths().longest());
+  const double passes = (problem.pass != Pass::backward ? 1 : 0) +
+                        (problem.pass != Pass::forward ? problem.op->backward_flops : 0);
+  Work work{.bytes = -problem.unread_bytes};
+  for (const int64_t rows : problem.lengths.values())
+    work.flops += passes * problem.op->item_flops(problem, rows);
+  work.padded_flops = passes * static_cast<double>(problem.batch()) *
+                      problem.op->item_flops(problem, problem.lengths.longest());
   for (const auto* operands : {&problem.inputs, &problem.outputs}) {
     for (const Operand& operand : *operands) work.bytes = checked_sum(work.bytes, operand.bytes());
   }

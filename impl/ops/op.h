@@ -16,6 +16,17 @@ struct Problem;
 struct KernelSetup;
 class Kernel;
 
+/// `train` is the forward pass and then the backward. There is no tape: the backward pass takes the
+/// forward inputs and `grad_y`, and gives `grad_NAME` for every float input.
+enum class Pass : uint8_t { forward, backward, train };
+
+/// In the order of the enumeration.
+const std::vector<std::string>& pass_names();
+const std::string& name_of(Pass pass);
+Pass parse_pass(std::string_view name);
+
+using KernelFactory = std::function<std::unique_ptr<Kernel>(const KernelSetup&)>;
+
 struct InputSpec {
   std::string name;
   bool optional = false;
@@ -25,27 +36,42 @@ struct InputSpec {
 struct Op {
   std::string name;
   std::string summary;
-  /// The first is ragged, and gives the batch its size and the problem its dtype.
+  /// The first gives the problem its dtype and, unless the shape rule says otherwise, its lengths.
   std::vector<InputSpec> inputs;
   Params defaults{};
   /// Refuses what the op cannot take, gives dense inputs their roles, and adds the outputs.
   std::function<void(Problem&)> shape_rule;
   /// Floating-point operations for one item of that many rows. A transcendental counts as one.
   std::function<double(const Problem&, int64_t rows)> item_flops;
-  std::function<std::unique_ptr<Kernel>(const KernelSetup&)> cpu_kernel;
+  KernelFactory cpu_kernel;
+  /// Empty for an op with no backward pass.
+  KernelFactory cpu_backward{};
+  /// The backward pass's operations, as a multiple of the forward's.
+  double backward_flops = 2;
+  /// Whether the backward pass needs the elements of the forward inputs, and not only their shapes.
+  bool backward_reads_inputs = true;
+  /// No element's place matters, so outputs take the order in memory of the first input.
+  bool elementwise = false;
+
+  bool has(Pass pass) const { return pass == Pass::forward || cpu_backward != nullptr; }
 };
 
 /// One call of an op, validated, without its elements.
 struct Problem {
   const Op* op = nullptr;  ///< Must outlive the problem.
   Device device = Device::cpu;
+  Pass pass = Pass::forward;
   Params params;
+  /// The rows of each item: what work is counted in, and what buckets are made by.
+  Lengths lengths;
   std::vector<Operand> inputs;  ///< In the op's order, less optional ones that were left out.
   std::vector<Operand> outputs;
 
   DType dtype() const { return inputs.front().dtype; }
-  const Lengths& lengths() const { return inputs.front().lengths; }
-  int64_t batch() const { return lengths().size(); }
+  int64_t batch() const { return lengths.size(); }
+
+  /// The part of the inputs' bytes that a call need not touch.
+  int64_t unread_bytes = 0;
 
   bool has_input(std::string_view name) const;
   const Operand& input(std::string_view name) const;
@@ -58,7 +84,11 @@ struct Problem {
 };
 
 /// Refuses, naming the op and the cause, whatever the op cannot take.
-Problem make_problem(const Op& op, std::vector<Operand> inputs, const Params& params = {});
+Problem make_problem(const Op& op, std::vector<Operand> inputs, const Params& params = {},
+                     Pass pass = Pass::forward);
+
+/// The forward pass of the same call.
+Problem forward_of(const Problem& problem);
 
 /// The work of one call. Only real rows are useful, whichever strategy runs it.
 struct Work {

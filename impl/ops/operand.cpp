@@ -23,31 +23,63 @@ int64_t Operand::elements() const {
   return checked_product(is_ragged() ? lengths.total() : 1, shape.product());
 }
 
+Dims Operand::item_shape(int64_t item) const {
+  if (!grids) return shape.with_front(lengths[item]);
+  Dims whole = (*grids)[static_cast<size_t>(item)];
+  for (const int64_t size : shape) whole.push_back(size);
+  return whole;
+}
+
 std::string shape_text(const Operand& operand) {
   if (!operand.is_ragged()) return to_string(operand.shape);
   std::string text = "<L";
+  for (int dim = 1; operand.grids && dim < operand.grids->front().rank(); ++dim) text += ", j";
   for (const int64_t size : operand.shape) text += fmt::format(", {}", size);
   return text + ">";
 }
 
 Operand describe(const Value& value) {
   if (!value.is_ragged()) {
-    return {value.name, Role::shared, value.dense().dtype(), value.dense().shape()};
+    const Tensor& tensor = value.dense();
+    Operand operand{value.name, Role::shared, tensor.dtype(), tensor.shape()};
+    if (tensor.dtype() == DType::i64 && tensor.rank() == 1) {
+      const Tensor flat = contiguous_copy(tensor);
+      operand.indices.assign(flat.data_as<int64_t>(), flat.data_as<int64_t>() + flat.elements());
+    }
+    return operand;
   }
   const Ragged& batch = value.ragged();
-  std::vector<int64_t> lengths;
-  Dims row;
-  for (int64_t i = 0; i < batch.size(); ++i) {
-    const Dims shape = batch.item(i).shape();
-    if (shape.rank() == 0) refuse("{}: item {} is a scalar and has no rows", value.name, i);
-    if (i == 0) row = shape.without(0);
-    if (shape.without(0) != row) {
-      refuse("{}: item {} has the shape {}, but item 0 has rows of {}", value.name, i,
-             to_string(shape), to_string(row));
-    }
-    lengths.push_back(shape[0]);
+  Operand operand{value.name, Role::ragged, batch.dtype(), {}};
+  if (batch.size() == 0) {
+    if (batch.is_packed()) operand.shape = batch.values().shape().without(0);
+    return operand;
   }
-  return {value.name, Role::ragged, batch.dtype(), row, Lengths(std::move(lengths))};
+  const Dims first = batch.item(0).shape();
+  if (first.rank() == 0) refuse("{}: its items are scalars and have no rows", value.name);
+  int leading = 1;
+  std::vector<Dims> shapes;
+  for (int64_t i = 0; i < batch.size(); ++i) {
+    shapes.push_back(batch.item(i).shape());
+    for (int dim = leading; dim < first.rank(); ++dim) {
+      if (shapes.back()[dim] != first[dim]) leading = dim + 1;
+    }
+  }
+  std::vector<int64_t> lengths;
+  for (Dims& shape : shapes) {
+    shape = shape.slice(0, leading);
+    lengths.push_back(shape.product());
+  }
+  operand.shape = first.slice(leading, first.rank());
+  operand.lengths = Lengths(std::move(lengths));
+  if (leading > 1) operand.grids = std::make_shared<const std::vector<Dims>>(std::move(shapes));
+  return operand;
+}
+
+Tensor as_rows(const Tensor& item, const Operand& operand, const Allocator& allocator) {
+  if (!operand.grids) return item;
+  const int64_t rows = item.shape().slice(0, item.rank() - operand.shape.rank()).product();
+  return (item.is_contiguous() ? item : contiguous_copy(item, allocator))
+      .reshape(operand.shape.with_front(rows));
 }
 
 std::vector<Operand> describe(const Values& values) {
@@ -62,8 +94,8 @@ Value allocate_as_list(const Operand& operand, const Allocator& allocator) {
   }
   std::vector<Tensor> items;
   items.reserve(operand.lengths.values().size());
-  for (const int64_t length : operand.lengths.values()) {
-    items.push_back(Tensor::empty(operand.shape.with_front(length), operand.dtype, allocator));
+  for (int64_t item = 0; item < operand.lengths.size(); ++item) {
+    items.push_back(Tensor::empty(operand.item_shape(item), operand.dtype, allocator));
   }
   return {operand.name, Ragged::list(std::move(items), allocator)};
 }

@@ -45,6 +45,22 @@ struct Operand {
   Dims shape;         ///< If ragged, of one row; otherwise of the whole tensor.
   Lengths lengths{};  ///< Only if ragged.
 
+  /// Only if several dims are ragged: each item's dims up to the last of those. Strategies and
+  /// kernels see them flattened, as `lengths` rows.
+  std::shared_ptr<const std::vector<Dims>> grids{};
+  /// The problem's item that this operand's first belongs to. Nearly always an operand has them
+  /// all.
+  int64_t first_item = 0;
+  /// Only of a dense i64 vector: its elements, for shape rules that depend on them.
+  std::vector<int64_t> indices{};
+
+  Dims item_shape(int64_t item) const;
+  /// Of the problem's `item`; 0 if the operand has no part in it.
+  int64_t rows_of(int64_t item) const { return has_item(item) ? lengths[item - first_item] : 0; }
+  bool has_item(int64_t item) const {
+    return item >= first_item && item < first_item + lengths.size();
+  }
+
   bool is_ragged() const { return role == Role::ragged; }
   /// A batch of no items has no row shape or dtype of its own.
   bool has_no_items() const { return is_ragged() && lengths.size() == 0; }
@@ -57,9 +73,14 @@ struct Operand {
 /// As "<L, 4>" for a ragged operand and "(3, 4)" for a dense one.
 std::string shape_text(const Operand& operand);
 
-/// Refuses a batch whose items differ in more than their first dim.
+/// Takes a batch as its items lie, whatever its `ragged_dim`.
 Operand describe(const Value& value);
 std::vector<Operand> describe(const Values& values);
+
+/// One item of `operand` as its rows: a view, unless several ragged dims cannot be flattened in
+/// place.
+Tensor as_rows(const Tensor& item, const Operand& operand,
+               const Allocator& allocator = default_allocator());
 
 /// Uninitialised memory for an operand; a ragged one becomes a list of separate tensors.
 Value allocate_as_list(const Operand& operand, const Allocator& allocator);

@@ -8,7 +8,7 @@ namespace jagbench {
 namespace {
 
 constexpr std::array<const char*, std::variant_size_v<Param>> kTypeNames{
-    "true or false", "a number", "a string", "a list of numbers", "a list of strings"};
+    "true or false", "a number", "a string", "a list of numbers", "a list of strings", "null"};
 
 }  // namespace
 
@@ -21,8 +21,10 @@ Params resolve_params(const Params& defaults, const Params& given) {
       for (const auto& entry : defaults) known.push_back(entry.first);
       refuse_unknown("parameter", name, known);
     }
-    if (value.index() != slot->second.index()) {
-      refuse("parameter {} must be {}, not {}", quote(name), kTypeNames[slot->second.index()],
+    const bool unset = std::holds_alternative<std::monostate>(slot->second);
+    const size_t wanted = unset ? Param(0.0).index() : slot->second.index();
+    if (value.index() != wanted && value != slot->second) {
+      refuse("parameter {} must be {}, not {}", quote(name), kTypeNames[wanted],
              kTypeNames[value.index()]);
     }
     slot->second = value;

@@ -39,6 +39,11 @@ Op pointwise(Function function) {
       .item_flops = flops_per_element(1),
       .cpu_kernel =
           [function](const KernelSetup& setup) { return cpu::pointwise(setup, {function}); },
+      .cpu_backward =
+          [function](const KernelSetup& setup) {
+            return cpu::pointwise_backward(setup, {function});
+          },
+      .elementwise = true,
   };
 }
 
@@ -50,7 +55,7 @@ Op chain() {
       .defaults = {{"fns", Names{"sin", "cos", "silu"}}},
       .shape_rule =
           [](Problem& problem) {
-            chained_functions(problem);
+            if (chained_functions(problem).empty()) refuse("fns must name at least one function");
             same_shape(problem);
           },
       .item_flops =
@@ -62,6 +67,11 @@ Op chain() {
           [](const KernelSetup& setup) {
             return cpu::pointwise(setup, chained_functions(setup.problem));
           },
+      .cpu_backward =
+          [](const KernelSetup& setup) {
+            return cpu::pointwise_backward(setup, chained_functions(setup.problem));
+          },
+      .elementwise = true,
   };
 }
 

@@ -16,9 +16,16 @@ const std::vector<Op>& builtin_ops() {
       ops::reduce(Reduction::sum),
       ops::reduce(Reduction::mean),
       ops::reduce(Reduction::max),
+      ops::reduce(Reduction::var),
+      ops::reduce(Reduction::sentence_embedding),
+      ops::cumsum(),
       ops::softmax(),
       ops::layer_norm(),
       ops::linear(),
+      ops::to_padded(),
+      ops::from_padded(),
+      ops::cat(),
+      ops::cast(),
   };
   return all;
 }

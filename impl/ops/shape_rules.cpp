@@ -25,7 +25,7 @@ int64_t require_rows(Problem& problem, std::string_view name, int64_t width_if_u
   if (operand.has_no_items() && operand.shape.rank() == 0) {
     problem.input(name).shape = {width_if_unknown};
   }
-  if (operand.shape.rank() != 1) {
+  if (operand.shape.rank() != 1 || operand.grids) {
     refuse("{} must have items <L, D>, got {}", name, shape_text(operand));
   }
   return operand.shape[0];
@@ -58,15 +58,20 @@ void require_same_items(const Operand& first, const Operand& second) {
            shape_text(second));
   }
   for (int64_t item = 0; item < first.lengths.size(); ++item) {
-    if (first.lengths[item] != second.lengths[item]) {
-      refuse("item {} has {} rows in {} but {} in {}", item, first.lengths[item], first.name,
-             second.lengths[item], second.name);
+    if (first.item_shape(item) != second.item_shape(item)) {
+      refuse("item {} is {} in {} but {} in {}", item, to_string(first.item_shape(item)),
+             first.name, to_string(second.item_shape(item)), second.name);
     }
   }
 }
 
 Operand ragged_output(std::string name, const Operand& like, const Dims& row) {
-  return {std::move(name), Role::ragged, like.dtype, row, like.lengths};
+  return {std::move(name), Role::ragged, like.dtype, row, like.lengths, like.grids};
+}
+
+void same_rows(Problem& problem) {
+  const int64_t width = require_rows(problem, "x");
+  problem.outputs = {ragged_output("y", problem.input("x"), {width})};
 }
 
 std::function<double(const Problem&, int64_t)> flops_per_element(double per_element) {

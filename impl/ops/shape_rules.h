@@ -27,6 +27,9 @@ void require_same_items(const Operand& first, const Operand& second);
 /// An output with the lengths of `like` and rows of `row`.
 Operand ragged_output(std::string name, const Operand& like, const Dims& row);
 
+/// The whole rule of an op from `x` <L, D> to `y` <L, D>.
+void same_rows(Problem& problem);
+
 /// `per_element` operations on each element of the first input.
 std::function<double(const Problem&, int64_t)> flops_per_element(double per_element);
 

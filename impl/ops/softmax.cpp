@@ -9,14 +9,11 @@ Op softmax() {
       .name = "softmax",
       .summary = "softmax along each item's rows",
       .inputs = {{"x"}},
-      .shape_rule =
-          [](Problem& problem) {
-            const int64_t width = require_rows(problem, "x");
-            problem.outputs = {ragged_output("y", problem.input("x"), {width})};
-          },
+      .shape_rule = same_rows,
       // Compare, subtract, exp, add, scale.
       .item_flops = flops_per_element(5),
       .cpu_kernel = cpu::softmax,
+      .cpu_backward = cpu::softmax_backward,
   };
 }
 

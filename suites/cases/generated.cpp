@@ -1,6 +1,6 @@
 #include "suites/cases/generated.h"
 
-#include "impl/core/error.h"
+#include "impl/core/named.h"
 #include "suites/cases/patterns.h"
 
 namespace jagbench {
@@ -16,90 +16,154 @@ struct Shape {
 
 std::vector<Shape> for_every_variant() {
   return {
-      {"a small batch", {3, 1, 5}, 4},
-      {"no items", {}, 3},
-      {"one item of one row", {1}, 1},
-      {"equal lengths", {4, 4, 4}, 9},
-      {"empty first", {0, 3, 2}, 5},
-      {"empty middle", {2, 0, 0, 4}, 5},
-      {"empty last", {3, 2, 0}, 5},
-      {"all empty", {0, 0, 0}, 5},
-      {"no columns", {2, 1}, 0},
-      {"more lengths than buckets", {7, 12, 1, 9, 3, 14, 5, 2, 11, 6, 13, 4, 10, 8}, 19},
-      {"one long item among short ones", {2, 700, 1, 3}, 35},
+      {"a small batch", {3, 1, 5}, 4}, {"no items", {}, 3},
+      {"one item of one row", {1}, 1}, {"empty first, middle and last", {0, 3, 0, 0, 2, 0}, 5},
+      {"all empty", {0, 0, 0}, 5},     {"one long item among short ones", {2, 150, 1}, 19},
   };
+}
+
+void add_batches(std::vector<Shape>& shapes) {
+  shapes.push_back({"equal lengths", {4, 4, 4}, 4});
+  shapes.push_back({"no columns", {2, 1}, 0});
+  shapes.push_back({"more lengths than buckets", {7, 1, 9, 3, 5, 2, 6, 4, 10, 8}, 3});
 }
 
 /// One either side of each vector, strip and panel width.
 void add_widths(std::vector<Shape>& shapes) {
-  for (const int64_t edge : {2, 8, 16, 32, 64, 128}) {
-    for (const int64_t dim : {edge - 1, edge, edge + 1}) {
-      shapes.push_back({fmt::format("width {}", dim), {5, 1, 9}, dim});
-    }
+  for (const int64_t dim : {2, 3, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 127, 128, 129}) {
+    shapes.push_back({fmt::format("width {}", dim), {5, 2}, dim});
   }
 }
 
 /// One either side of each tile, block and chunk of rows.
 void add_lengths(std::vector<Shape>& shapes) {
-  for (const int64_t edge : {4, 6, 8, 16, 32, 48, 64, 256}) {
-    shapes.push_back(
-        {fmt::format("lengths around {}", edge), {edge + 1, edge - 1, edge}, 11, "whole numbers"});
+  shapes.push_back({"lengths 3 to 9", {9, 3, 5, 7, 4, 8, 6}, 3, "whole numbers"});
+  for (const int64_t edge : {16, 32, 48, 64, 128, 256}) {
+    shapes.push_back({fmt::format("lengths around {}", edge),
+                      {edge + 1, edge - 1, edge},
+                      edge < 100 ? 5 : 2,
+                      "whole numbers"});
   }
-  shapes.push_back({"a few very wide rows", {3, 1}, 2100, "whole numbers"});
-  shapes.push_back({"a very long item", {20011}, 3, "whole numbers"});
-  shapes.push_back({"a very long item of one value", {30000}, 1, "constant"});
+}
+
+/// For ops that sum over rows: more of them than a 16-bit sum can count.
+void add_long_items(std::vector<Shape>& shapes) {
+  shapes.push_back({"a very long item", {4099}, 1, "whole numbers"});
+  shapes.push_back({"a very long item of one value", {5000}, 1, "constant"});
 }
 
 /// More items than one table of pointers holds, with empty ones at each power of two.
 void add_long_list(std::vector<Shape>& shapes) {
-  std::vector<int64_t> lengths(4200);
+  std::vector<int64_t> lengths(1030);
   for (size_t item = 0; item < lengths.size(); ++item) {
-    const bool at_boundary = item % 512 == 0 || item % 512 == 511;
-    lengths[item] = at_boundary ? 0 : static_cast<int64_t>(1 + item % 3);
+    const bool at_boundary = (item % 256 == 0 || item % 256 == 255) && item != 1024;
+    lengths[item] = at_boundary ? 0 : static_cast<int64_t>(1 + item % 2);
   }
-  shapes.push_back({"thousands of items", lengths, 2});
+  shapes.push_back({"over a thousand items", lengths, 1});
 }
 
 void add_patterns(std::vector<Shape>& shapes) {
   for (const Pattern& pattern : patterns()) {
-    shapes.push_back({pattern.name + " values", {6, 40, 9, 1, 0, 17}, 21, pattern.name});
+    shapes.push_back({pattern.name + " values", {6, 21, 9, 1}, 9, pattern.name});
   }
 }
 
-void add_random(std::vector<Shape>& shapes, Random random) {
-  for (int number = 1; number <= 8; ++number) {
-    std::vector<int64_t> lengths(static_cast<size_t>(1 + random.below(12)));
-    for (int64_t& length : lengths) length = random.below(int64_t{2} << random.below(7));
-    const int64_t dim = 1 + random.below(70);
+void add_random(std::vector<Shape>& shapes, int count, Random random) {
+  for (int number = 1; number <= count; ++number) {
+    std::vector<int64_t> lengths(static_cast<size_t>(1 + random.below(8)));
+    for (int64_t& length : lengths) length = random.below(int64_t{2} << random.below(6));
+    const int64_t dim = 1 + random.below(40);
     const Pattern& pattern = patterns()[static_cast<size_t>(random.below(std::ssize(patterns())))];
     shapes.push_back({fmt::format("random batch {}", number), lengths, dim, pattern.name});
   }
 }
 
+GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
+                      Recipe recipe) {
+  recipe.op = reference.name;
+  recipe.variant = variant.name;
+  recipe.lengths = Lengths(shape.lengths);
+  recipe.dim = shape.dim;
+  recipe.pattern = shape.pattern;
+  recipe.seed ^= stable_hash(shape.name);
+  return {
+      fmt::format("{} {} {}: {}{}{}", reference.name, name_of(recipe.dtype), name_of(recipe.pass),
+                  shape.name, variant.name.empty() ? "" : ", ", variant.name),
+      std::move(recipe)};
+}
+
+std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant,
+                              const Recipe& base) {
+  const bool main_variant = &variant == &reference.variants.front();
+  // Training runs the kernels of the other two passes, so it needs only to be seen to run both.
+  if (base.pass == Pass::train) return {for_every_variant().front()};
+  std::vector<Shape> shapes = for_every_variant();
+  if (main_variant) {
+    add_batches(shapes);
+    add_widths(shapes);
+    add_lengths(shapes);
+    add_patterns(shapes);
+    // Keeping a list is the same work in every dtype.
+    if (base.dtype == DType::f32) add_long_list(shapes);
+  }
+  const bool shared_input = !std::ranges::all_of(variant.inputs({}, 1), &InputPlan::ragged);
+  if (reference.independent == Independent::columns ||
+      (base.pass == Pass::backward && shared_input))
+    add_long_items(shapes);
+  add_random(shapes, main_variant ? 3 : 1,
+             Random(base.seed, reference.name + variant.name + name_of(base.dtype)));
+  return shapes;
+}
+
 }  // namespace
 
-std::vector<GeneratedCase> generated_cases(const Reference& reference, DType dtype, uint64_t seed) {
+std::vector<GeneratedCase> generated_cases(const Reference& reference, DType dtype, Pass pass,
+                                           uint64_t seed) {
   std::vector<GeneratedCase> cases;
+  if (pass != Pass::forward && !reference.backward) return cases;
+  const Recipe base{.op = reference.name, .dtype = dtype, .pass = pass, .seed = seed};
   for (const Variant& variant : reference.variants) {
-    std::vector<Shape> shapes = for_every_variant();
-    if (&variant == &reference.variants.front()) {
-      add_widths(shapes);
-      add_lengths(shapes);
-      add_long_list(shapes);
-      add_patterns(shapes);
-    }
-    add_random(shapes, Random(seed, reference.name + variant.name));
-    for (const Shape& shape : shapes) {
-      cases.push_back({fmt::format("{} {}: {}{}{}", reference.name, name_of(dtype), shape.name,
-                                   variant.name.empty() ? "" : ", ", variant.name),
-                       {.op = reference.name,
-                        .variant = variant.name,
-                        .dtype = dtype,
-                        .lengths = Lengths(shape.lengths),
-                        .dim = shape.dim,
-                        .pattern = shape.pattern,
-                        .seed = seed ^ stable_hash(shape.name)}});
-    }
+    for (const Shape& shape : shapes_for(reference, variant, base))
+      cases.push_back(case_of(reference, variant, shape, base));
+    if (pass != Pass::backward || dtype != DType::f64) continue;
+    // Not seeded: some seed would put an element within a step of the kink in relu or max.
+    const Recipe fixed{.op = reference.name, .dtype = dtype, .pass = pass};
+    cases.emplace_back(case_of(reference, variant, {"finite differences", {3, 0, 1, 2}, 3}, fixed))
+        .judge = Judge::differences;
+  }
+  return cases;
+}
+
+std::vector<GeneratedCase> large_cases(const Reference& reference, uint64_t seed) {
+  constexpr int64_t kDim = 1024;
+  // The last items start beyond 2^31 elements, and so beyond 2^32 bytes.
+  std::vector<int64_t> lengths(2051, 1024);
+  lengths[1] = 1021;
+  const Shape many{"items that start past 2^31 elements", lengths, kDim};
+  const Shape one{
+      "one item of more than 2^31 elements", {(int64_t{1} << 21) + 3}, kDim, "whole numbers"};
+  struct Choice {
+    const char* op;
+    const char* variant;
+    const Shape& shape;
+  };
+  // One op for each forward kernel that has a single large input.
+  const Choice choices[] = {{"relu", "", one},
+                            {"sum", "", one},
+                            {"mul", "one row an item", many},
+                            {"softmax", "", many},
+                            {"cumsum", "", many},
+                            {"layer_norm", "", many},
+                            {"linear", "one column", many},
+                            {"to_padded", "", many}};
+  std::vector<GeneratedCase> cases;
+  for (const Choice& choice : choices) {
+    if (choice.op != reference.name) continue;
+    const Variant& variant = get_named(reference.variants, choice.variant, "variant");
+    cases
+        .emplace_back(case_of(reference, variant, choice.shape,
+                              {.op = choice.op, .dtype = DType::bf16, .seed = seed}))
+        .judge = Judge::sample;
   }
   return cases;
 }

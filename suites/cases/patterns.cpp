@@ -20,6 +20,11 @@ double constant(Random& /*random*/, Position /*position*/) { return 0.1; }
 
 double large_mean(Random& random, Position /*position*/) { return 1000 + 8 * random.uniform(); }
 
+/// Each fits f16, and the sum of any two does not.
+double large_sums(Random& random, Position /*position*/) {
+  return 33000 + 30000 * random.uniform();
+}
+
 double large_logits(Random& random, Position /*position*/) { return 400 * random.uniform() - 200; }
 
 double every_magnitude(Random& random, Position position) {
@@ -52,10 +57,11 @@ double minus_infinity(Random& random, Position position) {
 const std::vector<Pattern>& patterns() {
   static const std::vector<Pattern> all{
       {"ordinary", ordinary},
-      {"whole numbers", whole_numbers},
+      {"whole numbers", whole_numbers, true},
       {"negative", negative},
-      {"constant", constant},
+      {"constant", constant, true},
       {"large mean", large_mean},
+      {"large sums", large_sums},
       {"large logits", large_logits},
       {"every magnitude", every_magnitude},
       {"non-finite neighbours", non_finite_neighbours},

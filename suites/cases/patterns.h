@@ -19,8 +19,11 @@ struct Position {
 struct Pattern {
   std::string name;
   double (*draw)(Random& random, Position position);
+  /// Whether grad_y takes it too, and is not left ordinary.
+  bool suits_gradients = false;
 };
 
+/// "ordinary" is the first.
 const std::vector<Pattern>& patterns();
 
 }  // namespace jagbench

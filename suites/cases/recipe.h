@@ -15,6 +15,7 @@ struct Recipe {
   std::string variant{};  ///< One of the reference's.
   Params params{};        ///< On top of the variant's.
   DType dtype = DType::f32;
+  Pass pass = Pass::forward;
   Lengths lengths{};
   int64_t dim = 0;
   std::string pattern = "ordinary";  ///< Of the ragged inputs' elements; see patterns.h.
@@ -24,7 +25,7 @@ struct Recipe {
 /// Refuses what the op would.
 Problem problem_of(const Recipe& recipe, const Op& op, const Reference& reference);
 
-/// Ragged inputs are lists.
-Values make_inputs(const Recipe& recipe, const Reference& reference);
+/// The inputs of `problem`, which is the recipe's. Ragged ones are lists.
+Values make_inputs(const Recipe& recipe, const Problem& problem, const Reference& reference);
 
 }  // namespace jagbench

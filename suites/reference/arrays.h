@@ -34,12 +34,21 @@ inline Expected expected(const Array& value, const Array& bound) {
   return {matrix_of(value), matrix_of(bound)};
 }
 
-/// How many roundoffs of the summed magnitudes a sum of `terms` terms may be off by. The worst case
-/// is one an addition. Roundings that fall either way add up as the root, and this is about eight
-/// standard deviations of a left-to-right sum's error.
-inline double sum_growth(int64_t terms) {
-  const auto count = static_cast<double>(terms);
-  return std::clamp(count - 1, 0.0, 4 + 2 * std::sqrt(count));
+/// One block's part in a sum over rows, of `terms` that are each within `errors`.
+inline Expected summed(const Array& terms, const Array& errors) {
+  const Array lifted =
+      (errors == kUnconstrained).colwise().any().select(kUnconstrained, errors.colwise().sum());
+  return {matrix_of(terms.colwise().sum()), matrix_of(lifted),
+          matrix_of(terms.abs().colwise().sum())};
+}
+
+inline Expected exactly(const Array& value) {
+  return expected(value, Array::Zero(value.rows(), value.cols()));
+}
+
+/// What one rounding in the kernel's type may cost.
+inline Array one_rounding(const Array& value, const FloatLimits& limits) {
+  return limits.roundoff * value.abs() + limits.smallest_normal;
 }
 
 /// `bound`, lifted wherever finite terms whose magnitudes total `magnitude` could overflow.

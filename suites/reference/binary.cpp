@@ -10,23 +10,31 @@ Array other_rows(const OracleCall& call) {
 }
 
 std::vector<Expected> rounded_once(const Array& y, const OracleCall& call) {
-  return {expected(y, call.limits.roundoff * y.abs() + call.limits.smallest_normal)};
+  return {expected(y, one_rounding(y, call.limits))};
+}
+
+/// `terms` is grad_other before any sum over what it was broadcast along.
+std::vector<Expected> gradients(const Array& grad_x, const Array& terms, const OracleCall& call) {
+  const Array errors = one_rounding(terms, call.limits);
+  return {
+      expected(grad_x, one_rounding(grad_x, call.limits)),
+      call.problem.input("other").is_ragged() ? expected(terms, errors) : summed(terms, errors)};
 }
 
 std::vector<Variant> variants() {
   using Inputs = std::vector<InputPlan>;
   return {
       {"",
-       [](int64_t /*batch*/, int64_t dim) {
+       [](const Lengths& /*batch*/, int64_t dim) {
          return Inputs{{"x", true, {dim}}, {"other", true, {dim}}};
        }},
       {"one row for all",
-       [](int64_t /*batch*/, int64_t dim) {
+       [](const Lengths& /*batch*/, int64_t dim) {
          return Inputs{{"x", true, {dim}}, {"other", false, {dim}}};
        }},
       {"one row an item",
-       [](int64_t batch, int64_t dim) {
-         return Inputs{{"x", true, {dim}}, {"other", false, {batch, 1, dim}}};
+       [](const Lengths& batch, int64_t dim) {
+         return Inputs{{"x", true, {dim}}, {"other", false, {batch.size(), 1, dim}}};
        }},
   };
 }
@@ -37,14 +45,21 @@ Reference add() {
   const auto oracle = [](const OracleCall& call) {
     return rounded_once(array_of(call["x"]) + other_rows(call), call);
   };
-  return {"add", Independent::rows, oracle, variants()};
+  const auto backward = [](const OracleCall& call) {
+    return gradients(array_of(call["grad_y"]), array_of(call["grad_y"]), call);
+  };
+  return {"add", Independent::rows, oracle, variants(), backward};
 }
 
 Reference mul() {
   const auto oracle = [](const OracleCall& call) {
     return rounded_once(array_of(call["x"]) * other_rows(call), call);
   };
-  return {"mul", Independent::rows, oracle, variants()};
+  const auto backward = [](const OracleCall& call) {
+    const auto grad_y = array_of(call["grad_y"]);
+    return gradients(grad_y * other_rows(call), grad_y * array_of(call["x"]), call);
+  };
+  return {"mul", Independent::rows, oracle, variants(), backward};
 }
 
 }  // namespace jagbench::references

@@ -12,11 +12,20 @@ Reference mul();
 Reference sum();
 Reference mean();
 Reference max();
+Reference var();
+Reference sentence_embedding();
+Reference cumsum();
 Reference softmax();
 Reference layer_norm();
 Reference linear();
+Reference to_padded();
+Reference from_padded();
+Reference cat();
+Reference cast();
 
 /// The variant of an op whose only input is `x` <L, dim>.
-Variant rows_only();
+Variant rows_only(std::string name = "", Params params = {});
+/// Of one whose `x` is <L, M, dim>, with M ragged too.
+Variant two_ragged_dims();
 
 }  // namespace jagbench::references

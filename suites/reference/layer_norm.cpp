@@ -3,39 +3,81 @@
 namespace jagbench::references {
 namespace {
 
-std::vector<Expected> oracle(const OracleCall& call) {
-  const auto x = array_of(call["x"]);
-  if (x.size() == 0) return {expected(x, x)};
-  const RowArray weight = row_of(call["weight"]);
-  const RowArray bias = row_or_zeros(call, "bias", x.cols());
-  const ColumnArray mean = x.rowwise().mean();
-  const Array centred = x.colwise() - mean;
-  const ColumnArray squares = centred.square().rowwise().sum();
-  const ColumnArray deviation =
-      (squares / static_cast<double>(x.cols()) + std::get<double>(call.params.at("eps"))).sqrt();
-  const Array unit = centred.colwise() / deviation;
-  const Array y = (unit.rowwise() * weight).rowwise() + bias;
+/// Rows brought to mean 0 and variance 1, and how far a correct kernel may be from that.
+struct Normalised {
+  Array unit;
+  Array unit_error;
+  ColumnArray deviation;
+  ColumnArray stretch;  ///< The deviation's relative error.
+  /// Rows of which nothing can be asked: their squares overflow, or they divide noise by noise.
+  Eigen::Array<bool, Eigen::Dynamic, 1> lost;
 
-  // The mean's error shifts every element, and disturbs the deviation by up to as much.
-  const double roundoff = call.limits.roundoff;
-  const double growth = sum_growth(x.cols());
-  const ColumnArray shift = (growth + 2) * roundoff * x.abs().rowwise().mean() / deviation;
-  const ColumnArray stretch = shift + (growth / 2 + 8) * roundoff;
-  const Array unit_error = (unit.abs().colwise() * stretch).colwise() + shift;
-  Array bound = (unit_error.rowwise() * weight.abs()).rowwise() +
-                (2 * roundoff * bias.abs() + call.limits.smallest_normal);
-  const ColumnArray magnitude = squares + x.abs().rowwise().sum();
-  bound = unless_overflowing(bound, magnitude.replicate(1, x.cols()), call.limits);
-  // With no eps, a row that does not vary divides noise by noise.
-  const Array variance = deviation.square().replicate(1, x.cols());
-  return {expected(y, (variance < call.limits.smallest_normal).select(kUnconstrained, bound))};
+  explicit Normalised(const OracleCall& call) {
+    const auto x = array_of(call["x"]);
+    const auto width = static_cast<double>(x.cols());
+    const ColumnArray magnitude = x.abs().rowwise().sum();
+    const Array centred = x.colwise() - x.rowwise().sum() / width;
+    const ColumnArray squares = centred.square().rowwise().sum();
+    deviation = (squares / width + call.problem.param<double>("eps")).sqrt();
+    unit = centred.colwise() / deviation;
+
+    // The mean's error shifts every element, and disturbs the deviation by up to as much.
+    const double growth = call.growth(x.cols());
+    const ColumnArray shift = (growth + 2) * call.limits.roundoff * magnitude / width / deviation;
+    stretch = shift + (growth / 2 + 8) * call.limits.roundoff;
+    unit_error = (unit.abs().colwise() * stretch).colwise() + shift;
+    lost = (squares + magnitude > call.limits.largest && magnitude.isFinite()) ||
+           deviation.square() < call.limits.smallest_normal;
+  }
+
+  Array unless_lost(const Array& bound, const FloatLimits& limits) const {
+    return lost.replicate(1, bound.cols()).select(kUnconstrained, bound + limits.smallest_normal);
+  }
+};
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  const Normalised rows(call);
+  const RowArray weight = row_of(call["weight"]);
+  const RowArray bias = row_or_zeros(call, "bias", weight.cols());
+  const Array bound =
+      (rows.unit_error.rowwise() * weight.abs()).rowwise() + 2 * call.limits.roundoff * bias.abs();
+  return {expected((rows.unit.rowwise() * weight).rowwise() + bias,
+                   rows.unless_lost(bound, call.limits))};
 }
 
-std::vector<InputPlan> without_bias(int64_t /*batch*/, int64_t dim) {
+std::vector<Expected> backward(const OracleCall& call) {
+  const Normalised rows(call);
+  const Array grad_y = array_of(call["grad_y"]);
+  const double roundoff = call.limits.roundoff;
+  const double mean_error = (call.growth(grad_y.cols()) + 8) * roundoff;
+  const auto mean_of = [](const Array& terms) -> Array {
+    return (terms.rowwise().sum() / static_cast<double>(terms.cols()))
+        .eval()
+        .replicate(1, terms.cols());
+  };
+  const Array h = grad_y.rowwise() * row_of(call["weight"]);
+  const Array slope = mean_of(h * rows.unit);
+  const Array slope_error = mean_of(h.abs() * (rows.unit_error + mean_error * rows.unit.abs()));
+  const Array core = h - mean_of(h) - rows.unit * slope;
+  const Array core_error = 4 * roundoff * h.abs() + mean_error * mean_of(h.abs()) +
+                           rows.unit_error * (slope.abs() + slope_error) +
+                           rows.unit.abs() * slope_error;
+  const Array bound =
+      (core_error + (core.abs() + core_error).colwise() * rows.stretch).colwise() / rows.deviation;
+
+  std::vector<Expected> gradients{
+      expected(core.colwise() / rows.deviation, rows.unless_lost(bound, call.limits)),
+      summed(grad_y * rows.unit, rows.unless_lost(grad_y.abs() * rows.unit_error, call.limits))};
+  if (call.has("bias"))
+    gradients.push_back(summed(grad_y, Array::Zero(grad_y.rows(), grad_y.cols())));
+  return gradients;
+}
+
+std::vector<InputPlan> without_bias(const Lengths& /*batch*/, int64_t dim) {
   return {{"x", true, {dim}}, {"weight", false, {dim}}};
 }
 
-std::vector<InputPlan> with_bias(int64_t /*batch*/, int64_t dim) {
+std::vector<InputPlan> with_bias(const Lengths& /*batch*/, int64_t dim) {
   return {{"x", true, {dim}}, {"weight", false, {dim}}, {"bias", false, {dim}}};
 }
 
@@ -45,7 +87,8 @@ Reference layer_norm() {
   return {"layer_norm",
           Independent::rows,
           oracle,
-          {{"", with_bias}, {"no bias", without_bias}, {"a large eps", with_bias, {{"eps", 0.5}}}}};
+          {{"", with_bias}, {"no bias", without_bias}, {"a large eps", with_bias, {{"eps", 0.5}}}},
+          backward};
 }
 
 }  // namespace jagbench::references

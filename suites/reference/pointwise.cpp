@@ -6,108 +6,175 @@ namespace {
 
 using Names = std::vector<std::string>;
 
+constexpr double kRoundoffs = 8;
+
+/// A scalar function, with what bounds its error.
+struct Curve {
+  double (*value)(double x);
+  /// The most that it can move when its argument is off by `error`.
+  double (*spread)(double x, double y, double error);
+  /// The size that its own rounding errors are in proportion to. Null if it is exact.
+  double (*scale)(double x, double y);
+};
+
 /// The scalar functions come from the C library, which is right at every argument. Eigen's vector
 /// exp is not: it stops short of 0 and of inf.
 struct Pointwise {
   std::string name;
-  double (*value)(double x);
-  /// The most that the function can move when its argument is off by `error`.
-  double (*spread)(double y, double error);
-  /// The size that its own rounding errors are in proportion to; 0 if it is exact.
-  double (*scale)(double x, double y);
+  Curve function;
+  Curve derivative;
 };
 
-constexpr double kRoundoffs = 8;
-
-double unit_slope(double /*y*/, double error) { return error; }
+double unit_slope(double /*x*/, double /*y*/, double error) { return error; }
 /// The slopes of GELU and SiLU peak just under 1.13.
-double gated_slope(double /*y*/, double error) { return 1.13 * error; }
+double gated_slope(double /*x*/, double /*y*/, double error) { return 1.13 * error; }
+double exp_slope(double x, double y, double error) {
+  return error < 1 ? y * std::expm1(error) : std::exp(x + error);
+}
+double step_at_zero(double x, double /*y*/, double error) { return std::abs(x) <= error ? 1 : 0; }
+
+double relative(double /*x*/, double y) { return std::abs(y); }
 /// Reducing the angle costs an absolute error, which shows next to the zeros.
 double wave_scale(double x, double y) { return std::abs(y) + std::min(std::abs(x), 1.0) / 8; }
 
+double normal_cdf(double x) { return std::erfc(-x * M_SQRT1_2) / 2; }
+double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+
 const std::vector<Pointwise>& functions() {
+  const Curve sine{[](double x) { return std::sin(x); }, unit_slope, wave_scale};
+  const Curve cosine{[](double x) { return std::cos(x); }, unit_slope, wave_scale};
+  const Curve exponential{[](double x) { return std::exp(x); }, exp_slope, relative};
   static const std::vector<Pointwise> all{
-      {"relu", [](double x) { return x < 0 ? 0 : x; }, unit_slope,
-       [](double /*x*/, double /*y*/) { return 0.0; }},
+      {"relu",
+       {[](double x) { return x < 0 ? 0 : x; }, unit_slope, nullptr},
+       {[](double x) { return x <= 0 ? 0.0 : 1.0; }, step_at_zero, nullptr}},
       // 1 + erf cancels for negative x, so the error follows x and not the result.
-      {"gelu", [](double x) { return x * std::erfc(-x * M_SQRT1_2) / 2; }, gated_slope,
-       [](double x, double /*y*/) { return std::abs(x); }},
-      {"silu", [](double x) { return x / (1 + std::exp(-x)); }, gated_slope,
-       [](double /*x*/, double y) { return std::abs(y); }},
-      {"sin", [](double x) { return std::sin(x); }, unit_slope, wave_scale},
-      {"cos", [](double x) { return std::cos(x); }, unit_slope, wave_scale},
-      {"exp", [](double x) { return std::exp(x); },
-       [](double y, double error) {
-         return error < 700 ? y * std::expm1(error) : y > 0 ? HUGE_VAL : 0;
-       },
-       [](double /*x*/, double y) { return y; }},
+      {"gelu",
+       {[](double x) { return x * normal_cdf(x); }, gated_slope,
+        [](double x, double /*y*/) { return std::abs(x); }},
+       {[](double x) { return normal_cdf(x) + x * std::exp(-x * x / 2) / std::sqrt(2 * M_PI); },
+        unit_slope, [](double /*x*/, double /*y*/) { return 1.0; }}},
+      {"silu",
+       {[](double x) { return x / (1 + std::exp(-x)); }, gated_slope, relative},
+       {[](double x) { return logistic(x) * (1 + x * logistic(-x)); }, unit_slope,
+        [](double x, double /*y*/) { return logistic(x) * (1 + std::min(std::abs(x), 40.0)); }}},
+      {"sin", sine, cosine},
+      {"cos", cosine, {[](double x) { return -std::sin(x); }, unit_slope, wave_scale}},
+      {"exp", exponential, exponential},
   };
   return all;
 }
 
-/// Carries the error of each stage through those after it.
-Expected apply_in_order(const Names& names, const OracleCall& call) {
-  Array y = array_of(call["x"]);
-  Array error = Array::Zero(y.rows(), y.cols());
-  const FloatLimits& limits = call.limits;
-  for (const std::string& name : names) {
-    const Pointwise& function = get_named(functions(), name, "function");
-    for (Eigen::Index i = 0; i < y.size(); ++i) {
-      double x = y(i);
-      if (std::isfinite(x) && std::abs(x) + error(i) > limits.largest) {
-        // The stage before overflowed the kernel's type, or may have.
-        error(i) = std::abs(x) - error(i) > limits.largest ? 0 : kUnconstrained;
-        x *= HUGE_VAL;
-      }
-      y(i) = function.value(x);
-      if (error(i) == kUnconstrained) continue;
-      if (!std::isfinite(x)) {
-        error(i) = 0;
-        continue;
-      }
-      const double scale = function.scale(x, y(i));
-      // A factor below the smallest normal number may be flushed to zero.
-      const double flushed =
-          name == "relu" ? 0 : limits.smallest_normal * (1 + std::min(std::abs(x), 1e3));
-      error(i) = (error(i) > 0 ? function.spread(y(i), error(i)) : 0) +
-                 kRoundoffs * limits.roundoff * scale + flushed;
-    }
+/// A number, and how far a correct kernel may be from it.
+struct Uncertain {
+  double value;
+  double error = 0;
+
+  /// As the kernel holds it between two steps, where it may have overflowed.
+  Uncertain stored(const FloatLimits& limits) const {
+    if (error == kUnconstrained || !std::isfinite(value) ||
+        std::abs(value) + error <= limits.largest)
+      return *this;
+    return {value * HUGE_VAL, std::abs(value) - error > limits.largest ? 0 : kUnconstrained};
   }
-  return expected(y, error);
+};
+
+Uncertain through(const Curve& curve, const Uncertain& x, const FloatLimits& limits) {
+  const double y = curve.value(x.value);
+  if (x.error == kUnconstrained) return {y, kUnconstrained};
+  if (!std::isfinite(x.value)) return {y, 0};
+  double error = x.error > 0 ? curve.spread(x.value, y, x.error) : 0;
+  if (curve.scale != nullptr) {
+    // A factor below the smallest normal number may be flushed to zero.
+    error += kRoundoffs * limits.roundoff * curve.scale(x.value, y) +
+             limits.smallest_normal * (1 + std::min(std::abs(x.value), 1e3));
+  }
+  return {y, error};
+}
+
+Uncertain times_slope(const Uncertain& gradient, const Uncertain& slope, bool is_gate,
+                      const FloatLimits& limits) {
+  // ReLU's gradient is selected, not multiplied: a closed gate stops even a NaN.
+  if (is_gate && slope.error == 0) return slope.value == 0 ? Uncertain{0} : gradient;
+  const double product = gradient.value * slope.value;
+  const bool vanishing =
+      std::isinf(gradient.value)
+          ? std::abs(slope.value) <= slope.error
+          : std::isinf(slope.value) && std::abs(gradient.value) <= gradient.error;
+  if (gradient.error == kUnconstrained || slope.error == kUnconstrained || vanishing)
+    return {product, kUnconstrained};
+  if (!std::isfinite(product)) return {product, 0};
+  return {product, std::abs(gradient.value) * slope.error +
+                       gradient.error * (std::abs(slope.value) + slope.error) +
+                       limits.roundoff * std::abs(product) + limits.smallest_normal};
+}
+
+/// Carries the error of each stage through those after it, and for a gradient back again.
+std::vector<Expected> evaluate(const Names& names, const OracleCall& call, bool gradient) {
+  std::vector<const Pointwise*> stages;
+  for (const std::string& name : names) stages.push_back(&get_named(functions(), name, "function"));
+  const auto x = array_of(call["x"]);
+  Array values(x.rows(), x.cols());
+  Array errors(x.rows(), x.cols());
+  std::vector<Uncertain> arguments(stages.size());
+  for (Eigen::Index i = 0; i < x.size(); ++i) {
+    Uncertain result{x(i)};
+    for (size_t stage = 0; stage < stages.size(); ++stage) {
+      arguments[stage] = result.stored(call.limits);
+      result = through(stages[stage]->function, arguments[stage], call.limits);
+    }
+    if (gradient) result = {array_of(call["grad_y"])(i)};
+    for (size_t stage = stages.size(); gradient && stage-- > 0;) {
+      const Curve& derivative = stages[stage]->derivative;
+      const Uncertain slope =
+          through(derivative, arguments[stage], call.limits).stored(call.limits);
+      result =
+          times_slope(result.stored(call.limits), slope, derivative.scale == nullptr, call.limits);
+    }
+    values(i) = result.value;
+    errors(i) = result.error;
+  }
+  return {expected(values, errors)};
 }
 
 Variant with_rows(std::string name, Dims (*row)(int64_t dim)) {
-  return {std::move(name), [row](int64_t /*batch*/, int64_t dim) {
+  return {std::move(name), [row](const Lengths& /*batch*/, int64_t dim) {
             return std::vector<InputPlan>{{"x", true, row(dim)}};
           }};
-}
-
-Variant chain_of(std::string name, Names functions) {
-  return {std::move(name), rows_only().inputs, {{"fns", std::move(functions)}}};
 }
 
 }  // namespace
 
 Reference pointwise(const std::string& function) {
-  return {
-      function,
-      Independent::rows,
-      [function](const OracleCall& call) { return std::vector{apply_in_order({function}, call)}; },
-      {rows_only(), with_rows("flat items", [](int64_t /*dim*/) { return Dims{}; }),
-       with_rows("items of three dims", [](int64_t dim) {
-         return Dims{2, dim};
-       })}};
+  const auto oracle = [function](bool gradient) {
+    return [=](const OracleCall& call) { return evaluate({function}, call, gradient); };
+  };
+  return {function,
+          Independent::rows,
+          oracle(false),
+          {rows_only(), with_rows("flat items", [](int64_t /*dim*/) { return Dims{}; }),
+           with_rows("items of three dims",
+                     [](int64_t dim) {
+                       return Dims{2, dim};
+                     }),
+           two_ragged_dims()},
+          oracle(true)};
 }
 
 Reference chain() {
+  const auto oracle = [](bool gradient) {
+    return [=](const OracleCall& call) {
+      return evaluate(call.problem.param<Names>("fns"), call, gradient);
+    };
+  };
   return {
       "chain",
       Independent::rows,
-      [](const OracleCall& call) {
-        return std::vector{apply_in_order(std::get<Names>(call.params.at("fns")), call)};
-      },
-      {rows_only(), chain_of("one function", {"gelu"}), chain_of("order matters", {"exp", "sin"}),
-       chain_of("every function", {"silu", "gelu", "sin", "exp", "cos", "relu"})}};
+      oracle(false),
+      {rows_only(), rows_only("one function", {{"fns", Names{"gelu"}}}),
+       rows_only("order matters", {{"fns", Names{"exp", "sin"}}}),
+       rows_only("every function", {{"fns", Names{"silu", "gelu", "sin", "exp", "cos", "relu"}}})},
+      oracle(true)};
 }
 
 }  // namespace jagbench::references

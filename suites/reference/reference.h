@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "impl/ops/operand.h"
-#include "impl/ops/params.h"
+#include "impl/ops/op.h"
 
 namespace jagbench {
 
@@ -27,20 +29,38 @@ struct Expected {
   Matrix value;
   /// For each element, how far a correct kernel may be from `value` before its final rounding.
   Matrix bound;
+  /// Only for an output that is summed over blocks, of which `value` and `bound` are then one
+  /// block's part: the sum of its terms' magnitudes. The checker adds the error of the whole sum.
+  Matrix magnitude{};
 };
+
+/// How many roundoffs of the summed magnitudes a sum of `terms` terms may be off by.
+///
+/// The worst case is one an addition, and terms that `repeat` come near it, since they all round
+/// the same way. Otherwise roundings fall either way and add up as the root: this is then about
+/// eight standard deviations of a left-to-right sum's error.
+inline double sum_growth(int64_t terms, bool repeat) {
+  const auto count = static_cast<double>(terms);
+  return std::clamp(count - 1, 0.0, repeat ? count : 4 + 2 * std::sqrt(count));
+}
 
 /// What the oracle is given: one item alone, or a block of its rows or columns.
 struct OracleCall {
-  const Params& params;
+  const Problem& problem;
   FloatLimits limits;  ///< Of the type that kernels do their arithmetic in.
+  int64_t item = 0;
   std::map<std::string, const Matrix*, std::less<>> inputs{};
 
+  /// Whether, in some input, most elements equal their neighbour along a dim.
+  bool repeats = false;
+
+  double growth(int64_t terms) const { return sum_growth(terms, repeats); }
   bool has(std::string_view name) const { return inputs.contains(name); }
   const Matrix& operator[](std::string_view name) const { return *inputs.find(name)->second; }
 };
 
 /// Along which dim an item can be cut without changing the results for either part.
-enum class Independent : uint8_t { rows, columns };
+enum class Independent : uint8_t { rows, columns, neither };
 
 /// One input that the harness should make up.
 struct InputPlan {
@@ -48,24 +68,33 @@ struct InputPlan {
   bool ragged;
   Dims shape;  ///< If ragged, of one row.
   double scale = 1;
+  /// If ragged, where they are not the batch's.
+  std::optional<Lengths> lengths{};
+  /// Gives each item a second ragged dim after its first.
+  bool second_ragged_dim = false;
+  /// Makes it an i64 vector of these.
+  std::optional<std::vector<int64_t>> indices{};
 };
 
 /// One way of calling an op.
 struct Variant {
   std::string name;
-  std::function<std::vector<InputPlan>(int64_t batch, int64_t dim)> inputs;
+  std::function<std::vector<InputPlan>(const Lengths& batch, int64_t dim)> inputs;
   Params params{};
 };
+
+/// Gives the outputs of one pass, in the problem's order.
+using Oracle = std::function<std::vector<Expected>(const OracleCall&)>;
 
 /// All that the harness knows of an op: how to call it, and what must come out. It shares no code
 /// with the kernels.
 struct Reference {
   std::string name;
   Independent independent;
-  /// The outputs in the op's order.
-  std::function<std::vector<Expected>(const OracleCall&)> oracle;
+  Oracle forward;
   /// Sweeps use the first; checks use all.
   std::vector<Variant> variants;
+  Oracle backward{};
 };
 
 const std::vector<Reference>& builtin_references();

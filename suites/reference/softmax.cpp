@@ -17,13 +17,29 @@ std::vector<Expected> oracle(const OracleCall& call) {
 
   // Rounding x - peak moves its exponential by that many roundoffs, in the element and in the sum.
   const Array from_shift = (y > 0).select(-shifted * y, 0);
-  const RowArray from_sum = from_shift.colwise().sum() + sum_growth(x.rows()) + kRoundoffs;
+  const RowArray from_sum = from_shift.colwise().sum() + call.growth(x.rows()) + kRoundoffs;
   const Array bound = call.limits.roundoff * (from_shift + y.rowwise() * from_sum);
   return {expected(y, bound + 2 * call.limits.smallest_normal)};
 }
 
+std::vector<Expected> backward(const OracleCall& call) {
+  const Expected forward = oracle(call).front();
+  const auto y = array_of(forward.value);
+  const auto y_error = array_of(forward.bound);
+  const auto grad_y = array_of(call["grad_y"]);
+  const double roundoff = call.limits.roundoff;
+  const RowArray dot = (y * grad_y).colwise().sum();
+  const RowArray dot_error =
+      ((y_error + (call.growth(y.rows()) + 4) * roundoff * y) * grad_y.abs()).colwise().sum();
+  const Array gap = grad_y.rowwise() - dot;
+  const Array gap_error =
+      (3 * roundoff * grad_y.abs()).rowwise() + (dot_error + 3 * roundoff * dot.abs());
+  return {expected(
+      y * gap, y_error * (gap.abs() + gap_error) + y * gap_error + call.limits.smallest_normal)};
+}
+
 }  // namespace
 
-Reference softmax() { return {"softmax", Independent::columns, oracle, {rows_only()}}; }
+Reference softmax() { return {"softmax", Independent::columns, oracle, {rows_only()}, backward}; }
 
 }  // namespace jagbench::references

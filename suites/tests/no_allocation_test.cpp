@@ -43,18 +43,35 @@ int64_t allocations_in(const Body& body) {
   return allocations - before;
 }
 
+void expect_no_allocation(const Case& test, const Backend& backend, Layout layout) {
+  Values inputs;
+  for (size_t i = 0; i < test.problem->inputs.size(); ++i) {
+    inputs.push_back(
+        present(test.problem->inputs[i], &test.given->inputs[i], layout, default_allocator()));
+  }
+  const auto execution = backend.start(*test.problem, {.threads = {3}});
+  execution->load(inputs);
+  ASSERT_GT(allocations_in([&] { execution->plan(); }), 0) << "malloc is not being watched";
+  // OpenMP makes its team at the first fork.
+  execution->run();
+  EXPECT_EQ(allocations_in([&] { execution->run(); }), 0)
+      << test.problem->op->name << " on " << backend.name << ", " << name_of(layout);
+}
+
 TEST(Run, AllocatesNothing) {
   const Catalog catalog;
   for (const Op& op : catalog.ops) {
-    const Case test =
-        make_case(catalog, {.op = op.name, .lengths = Lengths({900, 0, 3, 40}), .dim = 70});
-    for (const Backend& backend : catalog.backends) {
-      const auto execution = backend.start(*test.problem, {.threads = {3}});
-      execution->load(test.inputs);
-      ASSERT_GT(allocations_in([&] { execution->plan(); }), 0) << "malloc is not being watched";
-      // OpenMP makes its team at the first fork.
-      execution->run();
-      EXPECT_EQ(allocations_in([&] { execution->run(); }), 0) << op.name << " on " << backend.name;
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      const Pass pass = op.has(Pass::train) ? Pass::train : Pass::forward;
+      const Case test = make_case(catalog, {.op = op.name,
+                                            .dtype = dtype,
+                                            .pass = pass,
+                                            .lengths = Lengths({900, 0, 3, 40}),
+                                            .dim = 70});
+      for (const Backend& backend : catalog.backends) {
+        for (const Layout layout : {Layout::contiguous, Layout::transposed, Layout::strided})
+          expect_no_allocation(test, backend, layout);
+      }
     }
   }
 }

@@ -33,6 +33,14 @@ inline Tensor counting(const Dims& shape, double first = 0, DType dtype = DType:
   return Tensor::of(shape, dtype, values);
 }
 
+/// Every item's elements, each item in row-major order.
+inline std::vector<std::vector<double>> contents(const Ragged& batch) {
+  std::vector<std::vector<double>> items;
+  for (int64_t i = 0; i < batch.size(); ++i) items.push_back(batch.item(i).to_doubles());
+  return items;
+}
+using Items = std::vector<std::vector<double>>;
+
 inline Tensor indices(const std::vector<int64_t>& values) { return Tensor::index(values); }
 
 }  // namespace jagbench

@@ -1,11 +1,12 @@
+#include "impl/kernels/cpu/dense.h"
+#include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/schedule.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/binary.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/vectors-inl.h"
+#include "impl/kernels/cpu/columns-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
@@ -13,73 +14,185 @@ namespace {
 
 constexpr double kElementNs = 0.1;
 
-template <class T>
+using Names = std::vector<const char*>;
+
+template <class A>
+HWY_INLINE void combine(Arithmetic arithmetic, const A* a, const A* b, A* result, int64_t count) {
+  using V = Vec<A>;
+  if (arithmetic == Arithmetic::add) {
+    return map_arrays(
+        count, result, [](V left, V right) HWY_ATTR { return hn::Add(left, right); }, a, b);
+  }
+  map_arrays(
+      count, result, [](V left, V right) HWY_ATTR { return hn::Mul(left, right); }, a, b);
+}
+
+template <class A>
+void combine_rows(Arithmetic arithmetic, const A* rows, const A* row, A* result, int64_t count,
+                  int64_t width) {
+  for (int64_t r = 0; r < count; ++r)
+    combine(arithmetic, rows + r * width, row, result + r * width, width);
+}
+
+/// What both passes know of `other`.
+template <class A>
+struct Other {
+  explicit Other(const KernelSetup& setup)
+      : role(setup.problem.input("other").role),
+        width(setup.problem.input("x").shape[0]),
+        rows(setup, "other", width) {}
+
+  bool ragged() const { return role == Role::ragged; }
+  Needs needs() const {
+    return ragged() ? Needs::elements : role == Role::shared ? Needs::rows : Needs::items;
+  }
+  Cost row_cost() const { return {.unit_ns = 1 + kElementNs * static_cast<double>(width)}; }
+  const A* row_for(const Launch& launch, const Piece& piece, A* buffer) const {
+    return rows.read(role == Role::per_item ? launch.item(piece.segment) : 0, buffer);
+  }
+
+  Role role;
+  int64_t width;
+  DenseRows<A> rows;
+};
+
+template <class A>
 class BinaryKernel final : public Kernel {
  public:
   BinaryKernel(const KernelSetup& setup, Arithmetic arithmetic)
-      : add_(arithmetic == Arithmetic::add),
-        other_role_(setup.problem.input("other").role),
-        x_(setup.ragged("x")),
-        ragged_other_(other_role_ == Role::ragged ? setup.ragged("other") : 0),
-        y_(setup.ragged("y")),
-        dense_other_(setup.dense<const T>("other")),
-        width_(setup.problem.input("x").shape[0]),
-        threads_(setup.threads) {}
+      : arithmetic_(arithmetic),
+        other_(setup),
+        ports_(setup, other_.ragged() ? Names{"x", "y", "other"} : Names{"x", "y"}, other_.needs()),
+        buffers_(setup.allocator, other_.ragged() ? 0 : setup.threads.count, other_.width) {}
 
   void launch(const Launch& launch) override {
-    other_role_ == Role::ragged ? elementwise(launch) : broadcast(launch);
+    ports_.bind(launch);
+    const Schedule schedule =
+        other_.ragged() ? ports_.schedule_elements(kElementNs) : ports_.schedule(other_.row_cost());
+    schedule.run([&](int part, const Piece& piece) HWY_ATTR {
+      const A* row = other_.ragged() ? nullptr : other_.row_for(launch, piece, buffers_[part]);
+      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* x = ports_.read(kX, part, chunk);
+        A* y = ports_.target(kY, part, chunk);
+        if (other_.ragged()) {
+          combine(arithmetic_, x, ports_.read(kOther, part, chunk), y,
+                  chunk.size() * ports_.unit_width());
+        } else {
+          combine_rows(arithmetic_, x, row, y, chunk.size(), other_.width);
+        }
+        ports_.commit(kY, part, chunk, y);
+      });
+    });
   }
 
  private:
-  HWY_INLINE void combine(const T* x, const T* other, T* y, int64_t count) const {
-    const auto each = [=](const auto& operation) HWY_ATTR {
-      for_each_vector<T>(count, [=](int64_t i, auto span) HWY_ATTR {
-        store(operation(load(x + i, span), load(other + i, span)), y + i, span);
-      });
-    };
-    if (add_) return each([](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Add(a, b); });
-    each([](Vec<T> a, Vec<T> b) HWY_ATTR { return hn::Mul(a, b); });
-  }
+  enum : size_t { kX, kY, kOther };
 
-  void elementwise(const Launch& launch) const {
-    const Segments x = launch.operands[x_].merged();
-    const Segments other = launch.operands[ragged_other_].merged();
-    const Segments y = launch.operands[y_].merged();
-    Schedule(x, {.unit_ns = kElementNs, .units_per_row = width_}, threads_)
-        .run([&](int /*part*/, const Piece& piece) HWY_ATTR {
-          combine(x.data<const T>(piece.segment) + piece.begin,
-                  other.data<const T>(piece.segment) + piece.begin,
-                  y.data<T>(piece.segment) + piece.begin, piece.size());
+  Arithmetic arithmetic_;
+  Other<A> other_;
+  Ports<A> ports_;
+  Scratch<A> buffers_;
+};
+
+template <class A>
+class BinaryBackwardKernel final : public Kernel {
+ public:
+  BinaryBackwardKernel(const KernelSetup& setup, Arithmetic arithmetic)
+      : add_(arithmetic == Arithmetic::add),
+        other_(setup),
+        ports_(setup,
+               other_.ragged() ? Names{"grad_y", "grad_x", "x", "other", "grad_other"}
+                               : Names{"grad_y", "grad_x", "x"},
+               other_.needs()),
+        pass_(setup, other_.ragged() ? 0 : other_.width, 1, 2),
+        per_item_(setup, "grad_other", other_.width),
+        shared_(setup, other_.role == Role::shared ? "grad_other" : "", other_.width) {}
+
+  void begin() override { shared_.clear(); }
+  void finish() override { shared_.write(); }
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    if (other_.ragged()) {
+      return ports_.schedule_elements(2 * kElementNs)
+          .run([&](int part, const Piece& piece) HWY_ATTR {
+            ports_.for_each_chunk(piece,
+                                  [&](const Piece& chunk) HWY_ATTR { elementwise(part, chunk); });
+          });
+    }
+    pass_.run(
+        ports_.schedule(other_.row_cost()), false,
+        [&](const Task& task) HWY_ATTR { broadcast(launch, task); },
+        [&](const Task& task) HWY_ATTR {
+          if (task.piece.begin > 0) return;
+          A* total = pass_.summary(task);
+          pass_.for_each_of_item(task, [&](const Task& next) HWY_ATTR {
+            if (next.slot != task.slot)
+              combine_into<SumFold>(total, pass_.summary(next), other_.width);
+          });
+          other_.role == Role::shared ? shared_.add(task.part, total)
+                                      : per_item_.write(launch.item(task.piece.segment), total);
         });
   }
 
-  void broadcast(const Launch& launch) const {
-    const Segments& x = launch.operands[x_];
-    const Segments& y = launch.operands[y_];
-    const int64_t item_stride = other_role_ == Role::per_item ? width_ : 0;
-    Schedule(x, {.unit_ns = 1 + kElementNs * static_cast<double>(width_)}, threads_)
-        .run([&](int /*part*/, const Piece& piece) HWY_ATTR {
-          const T* other = dense_other_ + launch.item(piece.segment) * item_stride;
-          const T* from = x.data<const T>(piece.segment);
-          T* to = y.data<T>(piece.segment);
-          for (int64_t row = piece.begin; row < piece.end; ++row) {
-            combine(from + row * width_, other, to + row * width_, width_);
+ private:
+  enum : size_t { kGradY, kGradX, kX, kOther, kGradOther };
+
+  void elementwise(int part, const Piece& whole_chunk) const {
+    // In pieces that stay in L1, so that grad_y comes from memory once.
+    const int64_t step = std::max<int64_t>(2048 / std::max<int64_t>(ports_.unit_width(), 1), 32);
+    for (Piece chunk = whole_chunk; chunk.begin < whole_chunk.end; chunk.begin += step) {
+      chunk.end = std::min(chunk.begin + step, whole_chunk.end);
+      const A* grad_y = ports_.read(kGradY, part, chunk);
+      for (const size_t gradient : {kGradX, kGradOther}) {
+        A* product = ports_.target(gradient, part, chunk);
+        if (!add_)
+          combine(Arithmetic::mul, grad_y,
+                  ports_.read(gradient == kGradX ? kOther : kX, part, chunk), product,
+                  chunk.size() * ports_.unit_width());
+        ports_.commit(gradient, part, chunk, add_ ? grad_y : product);
+      }
+    }
+  }
+
+  /// Writes a piece of grad_x, and sums its part in grad_other.
+  void broadcast(const Launch& launch, const Task& task) const {
+    const A* row = other_.row_for(launch, task.piece, pass_.spare(task, 1));
+    fold_piece<SumFold>(
+        ports_, task.piece, pass_.summary(task), pass_.spare(task),
+        [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+          const A* grad_y = ports_.read(kGradY, task.part, chunk);
+          const Chunk<A> rows = chunk_of(ports_, chunk, kGradY, grad_y);
+          if (add_) {
+            fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
+              return load(grad_y + i, span);
+            });
+            return ports_.commit(kGradX, task.part, chunk, grad_y);
           }
+          const A* x = ports_.read(kX, task.part, chunk);
+          fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
+            return hn::Mul(load(grad_y + i, span), load(x + i, span));
+          });
+          A* grad_x = ports_.target(kGradX, task.part, chunk);
+          combine_rows(Arithmetic::mul, grad_y, row, grad_x, chunk.size(), other_.width);
+          ports_.commit(kGradX, task.part, chunk, grad_x);
         });
   }
 
   bool add_;
-  Role other_role_;
-  size_t x_;
-  size_t ragged_other_;
-  size_t y_;
-  const T* dense_other_;
-  int64_t width_;
-  Threads threads_;
+  Other<A> other_;
+  Ports<A> ports_;
+  ItemPass<A> pass_;
+  DenseRows<A> per_item_;
+  BatchTotal shared_;
 };
 
-std::unique_ptr<Kernel> make_binary(const KernelSetup& setup, Arithmetic arithmetic) {
+KernelPtr make_binary(const KernelSetup& setup, Arithmetic arithmetic) {
   return make_for_dtype<BinaryKernel>(setup, arithmetic);
+}
+
+KernelPtr make_binary_backward(const KernelSetup& setup, Arithmetic arithmetic) {
+  return make_for_dtype<BinaryBackwardKernel>(setup, arithmetic);
 }
 
 }  // namespace
@@ -91,8 +204,14 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_binary);
 
-std::unique_ptr<Kernel> binary(const KernelSetup& setup, Arithmetic arithmetic) {
+KernelPtr binary(const KernelSetup& setup, Arithmetic arithmetic) {
   return HWY_DYNAMIC_DISPATCH(make_binary)(setup, arithmetic);
+}
+
+HWY_EXPORT(make_binary_backward);
+
+KernelPtr binary_backward(const KernelSetup& setup, Arithmetic arithmetic) {
+  return HWY_DYNAMIC_DISPATCH(make_binary_backward)(setup, arithmetic);
 }
 
 }  // namespace jagbench::cpu

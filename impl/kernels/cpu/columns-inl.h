@@ -8,11 +8,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 #include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/math-inl.h"
-#include "impl/kernels/cpu/schedule.h"
+#include "impl/kernels/cpu/ports.h"
 
 // Folding an item's rows into one, column by column: the heart of the reductions and of softmax.
 HWY_BEFORE_NAMESPACE();
@@ -34,128 +33,152 @@ struct MaxFold {
   }
 };
 
-/// One row of an item. A masked row is loaded like any other, and then replaced.
-template <class T, bool kMasked>
-class Row {
+/// Whether a row is real. A masked row is computed like any other, and then replaced.
+template <class A, bool kMasked>
+class RowMask {
  public:
-  HWY_INLINE Row(const T* data, const uint8_t* mask, int64_t row) : data_(data) {
+  HWY_INLINE RowMask(const uint8_t* mask, int64_t row) {
     if constexpr (kMasked) {
-      const hn::RebindToSigned<Tag<T>> ints;
-      real_ = hn::MaskFromVec(hn::BitCast(Tag<T>{}, hn::Set(ints, -int{mask[row]})));
+      const hn::RebindToSigned<Tag<A>> ints;
+      real_ = hn::MaskFromVec(hn::BitCast(Tag<A>{}, hn::Set(ints, -int{mask[row]})));
     }
   }
 
-  template <class Span>
-  HWY_INLINE Vec<T> read(int64_t column, Span span, double if_padding) const {
-    const Vec<T> value = load(data_ + column, span);
-    if constexpr (kMasked) return hn::IfThenElse(real_, value, splat<T>(if_padding));
+  HWY_INLINE Vec<A> select(Vec<A> value, double if_padding) const {
+    if constexpr (kMasked) return hn::IfThenElse(real_, value, splat<A>(if_padding));
     return value;
   }
 
  private:
-  const T* data_;
-  hn::Mask<Tag<T>> real_{};
+  hn::Mask<Tag<A>> real_{};
 };
 
 /// Few enough rows at a time that memory is still read nearly in order.
 constexpr int64_t kFoldRows = 8;
 
-/// Consecutive rows of one item, or a range of their columns.
-template <class T, bool kMasked>
-struct Rows {
-  const T* data;
-  const uint8_t* mask;
-  int64_t count;
+/// Rows to fold: a chunk in contiguous arrays.
+template <class A>
+struct Chunk {
+  int64_t rows;
   int64_t width;
-  int64_t stride;
-
-  Rows(const Segments& segments, const Piece& piece, const ColumnRange& columns)
-      : data(segments.data<const T>(piece.segment, piece.begin) + columns.first),
-        mask(segments.mask_of(piece.segment, piece.begin)),
-        count(piece.size()),
-        width(columns.count),
-        stride(segments.row_bytes / int64_t{sizeof(T)}) {}
-
-  HWY_INLINE Row<T, kMasked> operator[](int64_t row) const {
-    return {data + row * stride, mask, row};
-  }
-
-  /// A tile ahead of a fold over `first`, which is laid out as these rows are. Very wide rows are
-  /// long streams that need no help.
-  HWY_INLINE std::optional<Lookahead> lookahead(const T* first) const {
-    const int64_t tile_bytes = kFoldRows * width * int64_t{sizeof(T)};
-    if (width != stride || tile_bytes > 32768) return std::nullopt;
-    return Lookahead(first, std::max<int64_t>(tile_bytes, 2048));
-  }
+  const uint8_t* mask;
+  /// The array that comes from memory, if one does: the fold fetches it ahead.
+  const A* streamed;
+  /// If the fold keeps its terms, where.
+  A* terms = nullptr;
 };
 
-/// total[c] = combine(total[c], other[c]), for workspace rows.
-template <class Fold, class A>
-HWY_INLINE void combine_into(A* total, const A* other, int64_t width) {
-  for (int64_t column = 0; column < width; column += kLanes<A>) {
-    store(Fold::combine(load(total + column), load(other + column)), total + column);
+/// Where a chunk's fold goes, and whether that holds nothing yet.
+template <class A>
+struct FoldTarget {
+  A* row;
+  bool fresh;
+};
+
+template <class Fold, int kStripVectors, bool kKeepTerms, bool kMasked, class A, class Term>
+HWY_NOINLINE void fold_tiles(const Chunk<A> chunk, FoldTarget<A> into, const Term term) {
+  const int64_t width = chunk.width;
+  // Very wide rows are long streams that need no help.
+  const int64_t tile_bytes = kFoldRows * width * int64_t{sizeof(A)};
+  const bool fetch = chunk.streamed != nullptr && tile_bytes <= 32768;
+  Lookahead ahead(chunk.streamed, std::max<int64_t>(tile_bytes, 2048));
+  for (int64_t top = 0; top < chunk.rows; top += kFoldRows, into.fresh = false) {
+    const int64_t bottom = std::min(top + kFoldRows, chunk.rows);
+    for_each_strip<A, kStripVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
+      constexpr int kVectors = decltype(vectors)::value;
+      Vec<A> running[kVectors];
+      for (Vec<A>& lanes : running) lanes = splat<A>(Fold::kIdentity);
+      for (int64_t row = top; row < bottom; ++row) {
+        const RowMask<A, kMasked> mask(chunk.mask, row);
+        if (fetch) ahead.advance(kVectors * kLanes<A> * int64_t{sizeof(A)});
+        // All are computed before any is stored, so that their chains can be interleaved.
+        Vec<A> next[kVectors];
+        for (int v = 0; v < kVectors; ++v) {
+          const int64_t at = column + v * kLanes<A>;
+          next[v] = mask.select(term(row * width + at, at, span), Fold::kIdentity);
+        }
+        for (int v = 0; v < kVectors; ++v) {
+          running[v] = Fold::combine(running[v], next[v]);
+          if constexpr (kKeepTerms)
+            store(next[v], chunk.terms + row * width + column + v * kLanes<A>, span);
+        }
+      }
+      for (int v = 0; v < kVectors; ++v) {
+        A* slot = into.row + column + v * kLanes<A>;
+        store(into.fresh ? running[v] : Fold::combine(load(slot), running[v]), slot);
+      }
+    });
   }
 }
 
-/// Folds rows [begin, end) into `result`, which need not be initialised.
-template <class Fold, int kStripVectors, class T, class A, class Terms, class Copy>
-HWY_INLINE void fold_tiles(int64_t begin, int64_t end, int64_t width, A* result, const Terms& terms,
-                           std::optional<Lookahead>& ahead, Copy copy, int64_t stride) {
-  int64_t top = begin;
-  do {
-    const int64_t bottom = std::min(top + kFoldRows, end);
-    for_each_strip<A, kStripVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
-      Vec<A> running[decltype(vectors)::value];
-      for (Vec<A>& lanes : running) lanes = splat<A>(Fold::kIdentity);
-      for (int64_t row = top; row < bottom; ++row) {
-        const auto term = terms(row);
-        if (ahead) ahead->advance(vectors * kLanes<T> * int64_t{sizeof(T)});
-        Vec<A> next[decltype(vectors)::value];
-        for (int v = 0; v < vectors; ++v) next[v] = term(column + v * kLanes<A>, span);
-        for (int v = 0; v < vectors; ++v) {
-          running[v] = Fold::combine(running[v], next[v]);
-          if constexpr (!std::is_null_pointer_v<Copy>)
-            store(next[v], copy + row * stride + column + v * kLanes<A>, span);
-        }
-      }
-      for (int v = 0; v < vectors; ++v) {
-        A* slot = result + column + v * kLanes<A>;
-        store(top == begin ? running[v] : Fold::combine(load(slot), running[v]), slot);
-      }
-    });
-    top = bottom;
-  } while (top < end);
+/// Folds `term(index in the chunk, column, span)` over a chunk's rows; padding counts as the
+/// identity.
+template <class Fold, int kStripVectors = 4, bool kKeepTerms = false, class A, class Term>
+HWY_INLINE void fold_chunk(const Chunk<A>& chunk, const FoldTarget<A>& into, const Term& term) {
+  if (chunk.mask != nullptr)
+    return fold_tiles<Fold, kStripVectors, kKeepTerms, true>(chunk, into, term);
+  fold_tiles<Fold, kStripVectors, kKeepTerms, false>(chunk, into, term);
 }
 
-/// Sets result[c] to the fold, over `rows` rows, of `terms(row)(c, span)`. `result` and `spare` are
-/// workspace rows. Unless `copy` is nullptr, the terms are also stored there, rows `stride` apart.
-/// Long items are folded in about sqrt(rows) chunks, so that a sum's rounding error grows with the
-/// root of the length even when every term is the same.
-template <class Fold, int kStripVectors, class T, class A, class Terms, class Copy>
-HWY_INLINE void fold_columns(int64_t rows, int64_t width, A* result, A* spare,
-                             std::optional<Lookahead> ahead, Copy copy, int64_t stride,
-                             const Terms& terms) {
-  constexpr int64_t kShortRows = 256;
-  const int64_t chunk = rows <= kShortRows ? kShortRows : 8 * static_cast<int64_t>(std::sqrt(rows));
-  int64_t begin = 0;
-  do {
-    const int64_t end = std::min(begin + chunk, rows);
-    fold_tiles<Fold, kStripVectors, T>(begin, end, width, begin == 0 ? result : spare, terms, ahead,
-                                       copy, stride);
-    if (begin > 0) combine_into<Fold>(result, spare, width);
-    begin = end;
-  } while (begin < rows);
+/// total[c] = combine(total[c], other[c]).
+template <class Fold, class A>
+HWY_INLINE void combine_into(A* total, const A* other, int64_t width) {
+  map_arrays(
+      width, total, [](Vec<A> a, Vec<A> b) HWY_ATTR { return Fold::combine(a, b); }, total, other);
 }
 
-/// Folds the rows' own elements; padding counts as the identity.
-template <class Fold, class T, bool kMasked>
-HWY_INLINE void fold_rows(Rows<T, kMasked> rows, Acc<T>* result, Acc<T>* spare) {
-  fold_columns<Fold, 8, T>(rows.count, rows.width, result, spare, rows.lookahead(rows.data),
-                           nullptr, 0, [rows](int64_t index) HWY_ATTR {
-                             return [row = rows[index]](int64_t column, auto span) HWY_ATTR {
-                               return row.read(column, span, Fold::kIdentity);
-                             };
-                           });
+/// Long items are summed in about sqrt(rows) stretches of this many rows, so that the rounding
+/// error grows with the root of the length even when every term is the same.
+HWY_INLINE int64_t stretch_rows(int64_t rows) {
+  return rows <= 256 ? 256 : 8 * static_cast<int64_t>(std::sqrt(rows));
+}
+
+/// Sets `result` to the fold of a piece, calling `fold(chunk, into)` for each of its chunks.
+/// `result` and `spare` are workspace rows.
+template <class Fold, class A, class FoldChunk>
+HWY_INLINE void fold_piece(const Ports<A>& ports, const Piece& piece, A* result, A* spare,
+                           const FoldChunk& fold) {
+  const int64_t width = ports.unit_width();
+  if (piece.size() == 0) std::fill_n(result, width, static_cast<A>(Fold::kIdentity));
+  const int64_t stretch = stretch_rows(piece.size());
+  for (int64_t begin = piece.begin; begin < piece.end; begin += stretch) {
+    A* into = begin == piece.begin ? result : spare;
+    ports.for_each_chunk({piece.segment, begin, std::min(begin + stretch, piece.end), false},
+                         [&](const Piece& chunk) HWY_ATTR {
+                           fold(chunk, FoldTarget<A>{into, chunk.begin == begin});
+                         });
+    if (into == spare) combine_into<Fold>(result, spare, width);
+  }
+}
+
+/// `chunk` of the ports, with `streamed` fetched ahead if it is `port`'s own memory.
+template <class A>
+HWY_INLINE Chunk<A> chunk_of(const Ports<A>& ports, const Piece& chunk, size_t port,
+                             const A* streamed) {
+  return {chunk.size(), ports.unit_width(), ports.segments().mask_of(chunk.segment, chunk.begin),
+          ports.in_place(port) ? streamed : nullptr};
+}
+
+/// Folds the elements of the first port.
+template <class Fold, class A>
+HWY_INLINE void fold_elements(const Ports<A>& ports, int part, const Piece& piece, A* result,
+                              A* spare) {
+  fold_piece<Fold>(ports, piece, result, spare,
+                   [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+                     const A* x = ports.read(0, part, chunk);
+                     fold_chunk<Fold, 8>(chunk_of(ports, chunk, 0, x), into,
+                                         [x](int64_t i, int64_t /*column*/, auto span)
+                                             HWY_ATTR { return load(x + i, span); });
+                   });
+}
+
+/// Calls `visit(index in the chunk, column, span)` for each vector of each of `rows` rows.
+template <class A, class Visit>
+HWY_INLINE void for_each_row_vector(int64_t rows, int64_t width, const Visit& visit) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_vector<A>(width, [&](int64_t column, auto span)
+                                  HWY_ATTR { visit(row * width + column, column, span); });
+  }
 }
 
 }  // namespace jagbench::cpu::HWY_NAMESPACE

@@ -3,24 +3,29 @@
 #include <cstring>
 
 #include "impl/kernels/cpu/schedule.h"
+#include "impl/kernels/cpu/strided_rows.h"
 
 namespace jagbench::cpu {
 
-void gather_items(const Ragged& batch, const Launch& target, int padding_byte,
-                  const Threads& threads) {
-  const Segments& to = target.operands[0];
+void gather_items(const Ragged& batch, const Segments& target, const Sources& sources,
+                  int padding_byte, const Threads& threads) {
   const Ragged list = batch.unbind();
-  const Cost cost{.unit_ns = 0.03, .units_per_row = to.row_bytes, .segment_ns = 15};
-  Schedule(to, cost, threads).run([&](int /*part*/, const Piece& piece) {
-    const Tensor& item = list.members()[static_cast<size_t>(target.item(piece.segment))];
-    auto* bytes = to.data<std::byte>(piece.segment);
-    const int64_t real_end = std::clamp(item.shape()[0] * to.row_bytes, piece.begin, piece.end);
-    if (real_end > piece.begin) {
-      std::memcpy(bytes + piece.begin, item.data() + piece.begin,
-                  static_cast<size_t>(real_end - piece.begin));
-    }
-    std::memset(bytes + real_end, padding_byte, static_cast<size_t>(piece.end - real_end));
-  });
+  const int64_t row_bytes = target.row_bytes;
+  Schedule(target, {.unit_ns = copy_ns(row_bytes), .segment_ns = 15}, threads)
+      .run([&](int /*part*/, const Piece& piece) {
+        const int64_t index = sources.launch.item(piece.segment) - sources.first_item;
+        const Tensor& item = list.members()[static_cast<size_t>(index)];
+        const int64_t real = std::clamp<int64_t>(item.shape()[0] - piece.begin, 0, piece.size());
+        auto* to = target.data<std::byte>(piece.segment, piece.begin);
+        if (real > 0 && item.is_contiguous()) {
+          std::memcpy(to, item.data() + piece.begin * row_bytes,
+                      static_cast<size_t>(real * row_bytes));
+        } else if (real > 0) {
+          read_rows(item, piece.begin, real, to);
+        }
+        std::memset(to + real * row_bytes, padding_byte,
+                    static_cast<size_t>((piece.size() - real) * row_bytes));
+      });
 }
 
 }  // namespace jagbench::cpu

@@ -5,9 +5,20 @@
 
 namespace jagbench::cpu {
 
-/// Copies items of `batch` into the segments of `target`, its only operand, sharing the work by
-/// bytes. Rows beyond an item's end are filled with `padding_byte`.
-void gather_items(const Ragged& batch, const Launch& target, int padding_byte,
-                  const Threads& threads);
+/// Segment s is to hold the batch's item `launch.item(s) - first_item`.
+struct Sources {
+  Launch launch{};
+  int64_t first_item = 0;
+};
+
+/// Copies items of `batch`, in any layout, into `target`, sharing the work by rows. Rows beyond an
+/// item's end are filled with `padding_byte`.
+void gather_items(const Ragged& batch, const Segments& target, const Sources& sources,
+                  int padding_byte, const Threads& threads);
+
+/// What a plain copy of one row costs.
+inline double copy_ns(int64_t row_bytes) {
+  return 0.03 * static_cast<double>(std::max<int64_t>(row_bytes, 1));
+}
 
 }  // namespace jagbench::cpu

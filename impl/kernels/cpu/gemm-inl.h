@@ -21,40 +21,26 @@ constexpr int kPanelVectors = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_AR
 template <class T>
 constexpr int64_t kPanelColumns = kPanelVectors* kLanes<T>;
 
-/// panel[k][j] = source[j][k] for `columns` rows of a row-major source, and 0 beyond them.
-template <class T>
-void pack_transposed(const T* source, int64_t columns, int64_t depth, Acc<T>* panel) {
-  constexpr int64_t kWidth = kPanelColumns<T>;
-  constexpr int64_t kBlock = 64;  // Keeps the scattered writes within L1.
-  if (columns < kWidth) std::fill_n(panel, depth * kWidth, 0);
-  for (int64_t first = 0; first < depth; first += kBlock) {
-    const int64_t last = std::min(first + kBlock, depth);
-    for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t k = first; k < last; ++k) {
-        panel[k * kWidth + j] = static_cast<Acc<T>>(source[j * depth + k]);
-      }
-    }
-  }
-}
-
 /// A packed panel and where its products go.
 template <class T>
 struct Panel {
-  const Acc<T>* packed;  ///< `depth` rows of kPanelColumns, then one more that is added: the bias.
+  const T* packed;  ///< `depth` rows of kPanelColumns.
   int64_t depth;
   int64_t first_column;
   int64_t columns;  ///< Up to kPanelColumns.
+  /// kPanelColumns that are added to each row of products. If null, what the output holds is added.
+  const T* bias;
 };
 
 template <int kRows, class T>
-HWY_NOINLINE void multiply_tile(const Acc<T>* const* rows, const Panel<T>& panel, T* const* out) {
-  const Acc<T>* left[kRows];
+HWY_NOINLINE void multiply_tile(const T* const* rows, const Panel<T>& panel, T* const* out) {
+  const T* left[kRows];
   Vec<T> sums[kRows][kPanelVectors];
   for (int r = 0; r < kRows; ++r) {
     left[r] = rows[r];
     for (Vec<T>& sum : sums[r]) sum = splat<T>(0);
   }
-  const Acc<T>* right = panel.packed;
+  const T* right = panel.packed;
   const int64_t depth = panel.depth;
 #pragma GCC unroll 4
   for (int64_t k = 0; k < depth; ++k, right += kPanelColumns<T>) {
@@ -66,6 +52,7 @@ HWY_NOINLINE void multiply_tile(const Acc<T>* const* rows, const Panel<T>& panel
         sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
     }
   }
+  const T* bias = panel.bias;
   const int64_t columns = panel.columns;
   const int64_t first_column = panel.first_column;
 #pragma GCC unroll 6
@@ -73,19 +60,22 @@ HWY_NOINLINE void multiply_tile(const Acc<T>* const* rows, const Panel<T>& panel
 #pragma GCC unroll 4
     for (int v = 0; v < kPanelVectors; ++v) {
       const int64_t column = v * kLanes<T>;
-      const Vec<T> result = hn::Add(sums[r][v], load(right + column));
+      T* to = out[r] + first_column + column;
+      const auto finish = [&](auto span) HWY_ATTR {
+        store(hn::Add(sums[r][v], load(bias != nullptr ? bias + column : to, span)), to, span);
+      };
       if (HWY_LIKELY(column + kLanes<T> <= columns)) {
-        store(result, out[r] + first_column + column);
+        finish(Full{});
       } else if (column < columns) {
-        store(result, out[r] + first_column + column, Partial{columns - column});
+        finish(Partial{columns - column});
       }
     }
   }
 }
 
-/// out[r][first_column + j] = rows[r] . panel[:, j] + bias[j], for `count` rows.
+/// out[r][first_column + j] = rows[r] . panel[:, j] + the bias or itself, for `count` rows.
 template <class T>
-void multiply_rows(const Acc<T>* const* rows, int64_t count, const Panel<T>& panel, T* const* out) {
+void multiply_rows(const T* const* rows, int64_t count, const Panel<T>& panel, T* const* out) {
   while (count > 0) {
     // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
     const int64_t tile = count == 7 || count == 8 ? 4 : std::min<int64_t>(count, kTileRows);

@@ -9,13 +9,32 @@
 // Each makes its kernel for the problem's dtype and the widest vectors that this CPU has.
 namespace jagbench::cpu {
 
-std::unique_ptr<Kernel> pointwise(const KernelSetup& setup, const std::vector<Function>& functions);
-std::unique_ptr<Kernel> binary(const KernelSetup& setup, Arithmetic arithmetic);
-std::unique_ptr<Kernel> reduce(const KernelSetup& setup, Reduction reduction);
-std::unique_ptr<Kernel> softmax(const KernelSetup& setup);
-std::unique_ptr<Kernel> layer_norm(const KernelSetup& setup);
-std::unique_ptr<Kernel> linear(const KernelSetup& setup);
+using KernelPtr = std::unique_ptr<Kernel>;
 
-constexpr bool has_kernels_for(DType dtype) { return dtype == DType::f32; }
+KernelPtr pointwise(const KernelSetup& setup, const std::vector<Function>& functions);
+KernelPtr pointwise_backward(const KernelSetup& setup, const std::vector<Function>& functions);
+KernelPtr binary(const KernelSetup& setup, Arithmetic arithmetic);
+KernelPtr binary_backward(const KernelSetup& setup, Arithmetic arithmetic);
+KernelPtr reduce(const KernelSetup& setup, Reduction reduction);
+KernelPtr reduce_backward(const KernelSetup& setup, Reduction reduction);
+KernelPtr cumsum(const KernelSetup& setup);
+KernelPtr softmax(const KernelSetup& setup);
+KernelPtr softmax_backward(const KernelSetup& setup);
+KernelPtr layer_norm(const KernelSetup& setup);
+KernelPtr layer_norm_backward(const KernelSetup& setup);
+KernelPtr linear(const KernelSetup& setup);
+KernelPtr linear_backward(const KernelSetup& setup);
+KernelPtr to_padded(const KernelSetup& setup);
+KernelPtr from_padded(const KernelSetup& setup);
+KernelPtr cat(const KernelSetup& setup);
+KernelPtr cast(const KernelSetup& setup);
+
+/// Makes `Concrete<A>` for the type A that the problem's arithmetic is done in.
+template <template <class> class Concrete, class... Args>
+KernelPtr make_for_dtype(const KernelSetup& setup, const Args&... args) {
+  if (setup.problem.dtype() == DType::f64)
+    return std::make_unique<Concrete<double>>(setup, args...);
+  return std::make_unique<Concrete<float>>(setup, args...);
+}
 
 }  // namespace jagbench::cpu

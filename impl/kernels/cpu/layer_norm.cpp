@@ -1,103 +1,247 @@
 #include <cmath>
 
+#include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/lookahead.h"
-#include "impl/kernels/cpu/schedule.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/layer_norm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/vectors-inl.h"
+#include "impl/kernels/cpu/columns-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
+/// One row is a chain of dependent sums, a root and a division. Several at once hide its latency.
+constexpr int kTogether = 4;
+
+/// Calls `visit(first row, count)` for groups of rows; the count is a constant.
+template <class Visit>
+HWY_INLINE void for_each_group(int64_t rows, const Visit& visit) {
+  int64_t row = 0;
+  for (; row + kTogether <= rows; row += kTogether) visit(row, Count<kTogether>{});
+  for (; row < rows; ++row) visit(row, Count<1>{});
+}
+
+template <class A>
+HWY_INLINE Vec<A> mean_of_lanes(Vec<A> sums, int64_t width) {
+  return hn::Set(Tag<A>{}, sum_of_lanes(sums) * (1 / static_cast<A>(width)));
+}
+
+/// The mean and the reciprocal deviation of kRows rows, in every lane.
+template <class A, int kRows>
+struct Moments {
+  Vec<A> mean[kRows];
+  Vec<A> scale[kRows];
+
+  /// The variance is taken about the mean in a second pass, which survives a mean far above it.
+  HWY_INLINE Moments(const A* x, int64_t width, A eps) {
+    for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<A>(0);
+    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+      for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
+    });
+    for (Vec<A>& lanes : mean) lanes = mean_of_lanes<A>(lanes, width);
+    // This pass would leave memory idle, so it fetches the next rows.
+    Lookahead next = rows_ahead(x, width);
+    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+      next.advance(kRows * kLanes<A> * int64_t{sizeof(A)});
+      for (int r = 0; r < kRows; ++r) {
+        const Vec<A> centred = within(hn::Sub(load(x + r * width + i, span), mean[r]), span);
+        scale[r] = hn::MulAdd(centred, centred, scale[r]);
+      }
+    });
+    for (Vec<A>& lanes : scale)
+      lanes = hn::Set(Tag<A>{}, 1 / std::sqrt(hn::GetLane(mean_of_lanes<A>(lanes, width)) + eps));
+  }
+
+  static HWY_INLINE Lookahead rows_ahead(const A* rows, int64_t width) {
+    return {rows, std::max<int64_t>(kRows * width * int64_t{sizeof(A)}, 2048)};
+  }
+  HWY_INLINE Vec<A> normalised(int row, Vec<A> x) const {
+    return hn::Mul(hn::Sub(x, mean[row]), scale[row]);
+  }
+};
+
+/// What both passes take from the problem.
+template <class A>
+struct Affine {
+  explicit Affine(const KernelSetup& setup)
+      : width(setup.problem.input("x").shape[0]),
+        eps(static_cast<A>(setup.problem.param<double>("eps"))),
+        sources{{setup, "weight", width}, {setup, "bias", width}},
+        rows(setup.allocator, 2, width) {}
+
+  void refresh() const {
+    for (const int i : {0, 1}) sources[i].copy_to(0, rows[i]);
+  }
+  const A* weight() const { return rows[0]; }
+  const A* bias() const { return rows[1]; }
+
+  int64_t width;
+  A eps;
+  DenseRows<A> sources[2];
+  Scratch<A> rows;
+};
+
+template <class A>
 class LayerNormKernel final : public Kernel {
  public:
   explicit LayerNormKernel(const KernelSetup& setup)
-      : x_(setup.ragged("x")),
-        y_(setup.ragged("y")),
-        weight_(setup.dense<const T>("weight")),
-        bias_(setup.dense<const T>("bias")),
-        width_(setup.problem.input("x").shape[0]),
-        eps_(static_cast<Acc<T>>(setup.problem.param<double>("eps"))),
-        threads_(setup.threads) {}
+      : affine_(setup), ports_(setup, {"x", "y"}, Needs::rows) {}
+
+  void begin() override { affine_.refresh(); }
 
   void launch(const Launch& launch) override {
-    const Segments x = launch.operands[x_].merged();
-    const Segments y = launch.operands[y_].merged();
-    Schedule(x, {.unit_ns = 8 + 0.15 * static_cast<double>(width_)}, threads_)
-        .run([&](int /*part*/, const Piece& piece) HWY_ATTR {
-          const T* from = x.data<const T>(piece.segment);
-          T* to = y.data<T>(piece.segment);
-          int64_t row = piece.begin;
-          for (; row + kTogether <= piece.end; row += kTogether) {
-            normalise<kTogether>(from + row * width_, to + row * width_);
-          }
-          for (; row < piece.end; ++row) normalise<1>(from + row * width_, to + row * width_);
+    ports_.bind(launch);
+    const int64_t width = affine_.width;
+    ports_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
+        .run([&](int part, const Piece& piece) HWY_ATTR {
+          ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+            const A* x = ports_.read(kX, part, chunk);
+            A* y = ports_.target(kY, part, chunk);
+            for_each_group(chunk.size(), [&](int64_t row, auto rows) HWY_ATTR {
+              normalise<decltype(rows)::value>(x + row * width, y + row * width);
+            });
+            ports_.commit(kY, part, chunk, y);
+          });
         });
   }
 
  private:
-  /// One row is a chain of dependent sums, a root and a division. Several at once hide its latency.
-  static constexpr int kTogether = 4;
+  enum : size_t { kX, kY };
 
-  /// The variance is taken about the mean in a second pass, which survives a mean far above it.
   template <int kRows>
-  void normalise(const T* x, T* y) const {
-    const int64_t width = width_;
-    const Acc<T> share = 1 / static_cast<Acc<T>>(width);
-    Vec<T> mean[kRows];
-    Vec<T> scale[kRows];
-    for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<T>(0);
-
-    for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
-      for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
-    });
-    for (Vec<T>& lanes : mean) lanes = hn::Set(Tag<T>{}, sum_of_lanes(lanes) * share);
-
-    // This pass and the next would leave memory idle, so they fetch what will be needed after them.
-    constexpr int64_t kStepBytes = kRows * kLanes<T> * int64_t{sizeof(T)};
-    const int64_t ahead = std::max<int64_t>(kRows * width * int64_t{sizeof(T)}, 2048);
-    Lookahead next_input(x, ahead);
-    Lookahead next_output(y, ahead);
-    for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
-      next_input.advance(kStepBytes);
-      for (int r = 0; r < kRows; ++r) {
-        const Vec<T> centred = within(hn::Sub(load(x + r * width + i, span), mean[r]), span);
-        scale[r] = hn::MulAdd(centred, centred, scale[r]);
-      }
-    });
-    for (Vec<T>& lanes : scale) {
-      lanes = hn::Set(Tag<T>{}, 1 / std::sqrt(sum_of_lanes(lanes) * share + eps_));
-    }
-
-    const T* weights = weight_;
-    const T* biases = bias_;
+  void normalise(const A* x, A* y) const {
+    const int64_t width = affine_.width;
+    const Moments<A, kRows> moments(x, width, affine_.eps);
+    const A* weight = affine_.weight();
+    const A* bias = affine_.bias();
+    Lookahead next = moments.rows_ahead(y, width);
     for (int r = 0; r < kRows; ++r) {
-      for_each_vector<T>(width, [&](int64_t i, auto span) HWY_ATTR {
-        next_output.advance(kStepBytes / kRows);
-        const Vec<T> unit = hn::Mul(hn::Sub(load(x + r * width + i, span), mean[r]), scale[r]);
-        const Vec<T> bias = biases != nullptr ? load(biases + i, span) : splat<T>(0);
-        store(hn::MulAdd(unit, load(weights + i, span), bias), y + r * width + i, span);
+      for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+        next.advance(kLanes<A> * int64_t{sizeof(A)});
+        const Vec<A> unit = moments.normalised(r, load(x + r * width + i, span));
+        store(hn::MulAdd(unit, load(weight + i), load(bias + i)), y + r * width + i, span);
       });
     }
   }
 
-  size_t x_;
-  size_t y_;
-  const T* weight_;
-  const T* bias_;
-  int64_t width_;
-  Acc<T> eps_;
-  Threads threads_;
+  Affine<A> affine_;
+  Ports<A> ports_;
 };
 
-std::unique_ptr<Kernel> make_layer_norm(const KernelSetup& setup) {
+/// With u the normalised row and h = grad_y weight: grad_x = (h - mean(h) - u mean(h u)) /
+/// deviation.
+template <class A>
+class LayerNormBackwardKernel final : public Kernel {
+ public:
+  explicit LayerNormBackwardKernel(const KernelSetup& setup)
+      : affine_(setup),
+        ports_(setup, {"x", "grad_y", "grad_x"}, Needs::rows),
+        grad_weight_(setup, "grad_weight", affine_.width),
+        grad_bias_(setup, "grad_bias", affine_.width),
+        sums_(setup.allocator, 2 * setup.threads.count, affine_.width) {}
+
+  void begin() override {
+    affine_.refresh();
+    grad_weight_.clear();
+    grad_bias_.clear();
+  }
+  void finish() override {
+    grad_weight_.write();
+    grad_bias_.write();
+  }
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    const double row_ns = 16 + 0.4 * static_cast<double>(affine_.width);
+    ports_.schedule({.unit_ns = row_ns, .segment_ns = row_ns})
+        .run([&](int part, const Piece& piece) HWY_ATTR {
+          for (int64_t begin = piece.begin; begin < piece.end; begin += kStretchRows) {
+            do_stretch(part,
+                       {piece.segment, begin, std::min(begin + kStretchRows, piece.end), false});
+          }
+        });
+  }
+
+ private:
+  using V = Vec<A>;
+  enum : size_t { kX, kGradY, kGradX };
+  /// Rows whose parts in the shared gradients are summed in A, before joining the batch's total.
+  static constexpr int64_t kStretchRows = 64;
+
+  void do_stretch(int part, const Piece& stretch) const {
+    const int64_t width = affine_.width;
+    for (const int i : {0, 1}) std::fill_n(sums_[2 * part + i], width, 0);
+    ports_.for_each_chunk(stretch, [&](const Piece& chunk) HWY_ATTR {
+      const A* x = ports_.read(kX, part, chunk);
+      const A* grad_y = ports_.read(kGradY, part, chunk);
+      A* grad_x = ports_.target(kGradX, part, chunk);
+      for_each_group(chunk.size(), [&](int64_t row, auto rows) HWY_ATTR {
+        constexpr int kRows = decltype(rows)::value;
+        const uint8_t* mask = ports_.segments().mask_of(chunk.segment, chunk.begin + row);
+        const int64_t at = row * width;
+        mask != nullptr ? differentiate<kRows, true>(x + at, grad_y + at, grad_x + at, mask, part)
+                        : differentiate<kRows, false>(x + at, grad_y + at, grad_x + at, mask, part);
+      });
+      ports_.commit(kGradX, part, chunk, grad_x);
+    });
+    grad_weight_.add(part, sums_[2 * part]);
+    grad_bias_.add(part, sums_[2 * part + 1]);
+  }
+
+  template <int kRows, bool kMasked>
+  HWY_NOINLINE void differentiate(const A* x, const A* grad_y, A* grad_x, const uint8_t* mask,
+                                  int part) const {
+    const int64_t width = affine_.width;
+    const Moments<A, kRows> moments(x, width, affine_.eps);
+    const A* weight = affine_.weight();
+    A* weight_sums = sums_[2 * part];
+    A* bias_sums = sums_[2 * part + 1];
+    V level[kRows];
+    V slope[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      const RowMask<A, kMasked> real(mask, r);
+      level[r] = slope[r] = splat<A>(0);
+      for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+        const V g = load(grad_y + r * width + i, span);
+        const V gu = hn::Mul(g, moments.normalised(r, load(x + r * width + i, span)));
+        const V w = load(weight + i, span);
+        level[r] = hn::MulAdd(g, w, level[r]);
+        slope[r] = hn::MulAdd(within(gu, span), w, slope[r]);
+        store(hn::Add(load(weight_sums + i), real.select(gu, 0)), weight_sums + i);
+        store(hn::Add(load(bias_sums + i), real.select(g, 0)), bias_sums + i);
+      });
+    }
+    for (int r = 0; r < kRows; ++r) {
+      level[r] = mean_of_lanes<A>(level[r], width);
+      slope[r] = mean_of_lanes<A>(slope[r], width);
+    }
+    for (int r = 0; r < kRows; ++r) {
+      for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+        const V unit = moments.normalised(r, load(x + r * width + i, span));
+        const V centred =
+            hn::MulSub(load(grad_y + r * width + i, span), load(weight + i), level[r]);
+        store(hn::Mul(hn::NegMulAdd(unit, slope[r], centred), moments.scale[r]),
+              grad_x + r * width + i, span);
+      });
+    }
+  }
+
+  Affine<A> affine_;
+  Ports<A> ports_;
+  BatchTotal grad_weight_;
+  BatchTotal grad_bias_;
+  Scratch<A> sums_;
+};
+
+KernelPtr make_layer_norm(const KernelSetup& setup) {
   return make_for_dtype<LayerNormKernel>(setup);
+}
+
+KernelPtr make_layer_norm_backward(const KernelSetup& setup) {
+  return make_for_dtype<LayerNormBackwardKernel>(setup);
 }
 
 }  // namespace
@@ -109,8 +253,14 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_layer_norm);
 
-std::unique_ptr<Kernel> layer_norm(const KernelSetup& setup) {
+KernelPtr layer_norm(const KernelSetup& setup) {
   return HWY_DYNAMIC_DISPATCH(make_layer_norm)(setup);
+}
+
+HWY_EXPORT(make_layer_norm_backward);
+
+KernelPtr layer_norm_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_layer_norm_backward)(setup);
 }
 
 }  // namespace jagbench::cpu

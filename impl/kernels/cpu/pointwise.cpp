@@ -1,5 +1,5 @@
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/schedule.h"
+#include "impl/kernels/cpu/ports.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/pointwise.cpp"
@@ -11,60 +11,95 @@ HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class In, class Out, class Map>
-HWY_INLINE void map_elements(const In* x, Out* y, int64_t count, const Map& map) {
-  // Several vectors are loaded before any is stored, so that their long chains can be interleaved.
-  for_each_strip<In, 4>(count, [=](int64_t i, auto vectors, auto span) HWY_ATTR {
-    Vec<In> results[decltype(vectors)::value];
-#pragma GCC unroll 4
-    for (int v = 0; v < decltype(vectors)::value; ++v)
-      results[v] = map(load(x + i + v * kLanes<In>, span));
-    for (int v = 0; v < vectors; ++v) store(results[v], y + i + v * kLanes<In>, span);
-  });
+/// Between the functions of a chain, this many elements stay in L1, unrounded.
+constexpr int64_t kBlock = 512;
+
+/// As map_arrays, with several vectors loaded before any is stored, so that their long chains can
+/// be interleaved.
+template <class A, class Map, class... Sources>
+HWY_INLINE void map_interleaved(int64_t count, A* to, const Map& map, const Sources*... from) {
+  constexpr int kVectors = 3;
+  int64_t i = 0;
+  for (; i <= count - kVectors * kLanes<A>; i += kVectors * kLanes<A>) {
+    Vec<A> results[kVectors];
+#pragma GCC unroll 3
+    for (int v = 0; v < kVectors; ++v) results[v] = map(load(from + i + v * kLanes<A>)...);
+    for (int v = 0; v < kVectors; ++v) store(results[v], to + i + v * kLanes<A>);
+  }
+  for (; i <= count - kLanes<A>; i += kLanes<A>) store(map(load(from + i)...), to + i);
+  if (i < count) store(map(load(from + i, Partial{count - i})...), to + i, Partial{count - i});
 }
 
-template <class In, class Out>
-void apply(Function function, const In* x, Out* y, int64_t count) {
-  using V = Vec<In>;
+template <class A>
+void apply(Function function, const A* x, A* y, int64_t count) {
+  using V = Vec<A>;
+  const auto each = [=](const auto& map) HWY_ATTR { map_interleaved(count, y, map, x); };
   switch (function) {
-    case Function::relu: return map_elements(x, y, count, [](V v) HWY_ATTR { return relu(v); });
-    case Function::gelu: return map_elements(x, y, count, [](V v) HWY_ATTR { return gelu(v); });
-    case Function::silu: return map_elements(x, y, count, [](V v) HWY_ATTR { return silu(v); });
-    case Function::sin: return map_elements(x, y, count, [](V v) HWY_ATTR { return sin(v); });
-    case Function::cos: return map_elements(x, y, count, [](V v) HWY_ATTR { return cos(v); });
-    case Function::exp: return map_elements(x, y, count, [](V v) HWY_ATTR { return exp(v); });
+    case Function::relu: return each([](V v) HWY_ATTR { return at_least(splat<A>(0), v); });
+    case Function::gelu: return each([](V v) HWY_ATTR { return hn::Mul(v, normal_cdf(v)); });
+    case Function::silu: return each([](V v) HWY_ATTR { return hn::Div(v, logistic_divisor(v)); });
+    case Function::sin: return each([](V v) HWY_ATTR { return sin(v); });
+    case Function::cos: return each([](V v) HWY_ATTR { return cos(v); });
+    case Function::exp: return each([](V v) HWY_ATTR { return exp(v); });
   }
 }
 
-template <class T>
+/// The gradient of `function`'s argument `x`, from that of its result.
+template <class A>
+void apply_backward(Function function, const A* x, const A* grad_y, A* grad_x, int64_t count) {
+  using V = Vec<A>;
+  const auto each = [=](const auto& map)
+                        HWY_ATTR { map_interleaved(count, grad_x, map, x, grad_y); };
+  switch (function) {
+    case Function::relu:
+      return each([](V v, V g) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(v, splat<A>(0)), g); });
+    case Function::gelu:
+      return each([](V v, V g) HWY_ATTR {
+        const V density = hn::Mul(bell(v), splat<A>(M_2_SQRTPI * M_SQRT1_2 / 2));
+        return hn::Mul(g, hn::MulAdd(v, density, normal_cdf(v)));
+      });
+    case Function::silu:
+      return each([](V v, V g) HWY_ATTR {
+        const V one = splat<A>(1);
+        const V gate = hn::Div(one, logistic_divisor(v));
+        return hn::Mul(g, hn::Mul(gate, hn::MulAdd(v, hn::Sub(one, gate), one)));
+      });
+    case Function::sin: return each([](V v, V g) HWY_ATTR { return hn::Mul(g, cos(v)); });
+    case Function::cos: return each([](V v, V g) HWY_ATTR { return hn::Mul(hn::Neg(g), sin(v)); });
+    case Function::exp: return each([](V v, V g) HWY_ATTR { return hn::Mul(g, exp(v)); });
+  }
+}
+
+double element_ns(const std::vector<Function>& functions) {
+  return 0.05 + 0.25 * static_cast<double>(std::ssize(functions) -
+                                           std::ranges::count(functions, Function::relu));
+}
+
+template <class A>
 class PointwiseKernel final : public Kernel {
  public:
   PointwiseKernel(const KernelSetup& setup, std::vector<Function> functions)
       : functions_(std::move(functions)),
-        x_(setup.ragged("x")),
-        y_(setup.ragged("y")),
-        threads_(setup.threads),
-        cost_{.unit_ns = 0.05, .units_per_row = setup.problem.input("x").shape.product()} {
-    for (const Function function : functions_)
-      cost_.unit_ns += function == Function::relu ? 0 : 0.2;
-  }
+        element_ns_(element_ns(functions_)),
+        ports_(setup, {"x", "y"}, Needs::elements) {}
 
   void launch(const Launch& launch) override {
-    const Segments x = launch.operands[x_].merged();
-    const Segments y = launch.operands[y_].merged();
-    Schedule(x, cost_, threads_).run([&](int /*part*/, const Piece& piece) HWY_ATTR {
-      evaluate(x.data<const T>(piece.segment) + piece.begin, y.data<T>(piece.segment) + piece.begin,
-               piece.size());
+    ports_.bind(launch);
+    ports_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
+      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        A* y = ports_.target(kY, part, chunk);
+        evaluate(ports_.read(kX, part, chunk), y, chunk.size() * ports_.unit_width());
+        ports_.commit(kY, part, chunk, y);
+      });
     });
   }
 
  private:
-  void evaluate(const T* x, T* y, int64_t count) const {
-    if (functions_.empty()) return static_cast<void>(std::copy_n(x, count, y));
+  enum : size_t { kX, kY };
+
+  void evaluate(const A* x, A* y, int64_t count) const {
     if (functions_.size() == 1) return apply(functions_[0], x, y, count);
-    // A chain passes through memory once: between functions, a block stays in L1 and unrounded.
-    constexpr int64_t kBlock = 512;
-    HWY_ALIGN Acc<T> block[kBlock];
+    HWY_ALIGN A block[kBlock];
     for (int64_t done = 0; done < count; done += kBlock) {
       const int64_t size = std::min(kBlock, count - done);
       apply(functions_.front(), x + done, block, size);
@@ -74,15 +109,62 @@ class PointwiseKernel final : public Kernel {
   }
 
   std::vector<Function> functions_;
-  size_t x_;
-  size_t y_;
-  Threads threads_;
-  Cost cost_;
+  double element_ns_;
+  Ports<A> ports_;
 };
 
-std::unique_ptr<Kernel> make_pointwise(const KernelSetup& setup,
-                                       const std::vector<Function>& functions) {
+template <class A>
+class PointwiseBackwardKernel final : public Kernel {
+ public:
+  PointwiseBackwardKernel(const KernelSetup& setup, std::vector<Function> functions)
+      : functions_(std::move(functions)),
+        element_ns_(2 * element_ns(functions_)),
+        ports_(setup, {"x", "grad_y", "grad_x"}, Needs::elements),
+        stages_(setup.allocator, setup.threads.count, (std::ssize(functions_) - 1) * kBlock) {}
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    ports_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
+      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* x = ports_.read(kX, part, chunk);
+        const A* grad_y = ports_.read(kGradY, part, chunk);
+        A* grad_x = ports_.target(kGradX, part, chunk);
+        const int64_t count = chunk.size() * ports_.unit_width();
+        const int64_t step = functions_.size() == 1 ? count : kBlock;
+        for (int64_t done = 0; done < count; done += step) {
+          differentiate(x + done, grad_y + done, grad_x + done, std::min(step, count - done),
+                        stages_[part]);
+        }
+        ports_.commit(kGradX, part, chunk, grad_x);
+      });
+    });
+  }
+
+ private:
+  enum : size_t { kX, kGradY, kGradX };
+
+  /// Works out each function's argument again, and then goes back through them.
+  void differentiate(const A* x, const A* grad_y, A* grad_x, int64_t count, A* stages) const {
+    const auto argument = [&](size_t i) { return i == 0 ? x : stages + (i - 1) * kBlock; };
+    for (size_t i = 0; i + 1 < functions_.size(); ++i)
+      apply(functions_[i], argument(i), stages + i * kBlock, count);
+    for (size_t i = functions_.size(); i-- > 0; grad_y = grad_x)
+      apply_backward(functions_[i], argument(i), grad_y, grad_x, count);
+  }
+
+  std::vector<Function> functions_;
+  double element_ns_;
+  Ports<A> ports_;
+  Scratch<A> stages_;
+};
+
+KernelPtr make_pointwise(const KernelSetup& setup, const std::vector<Function>& functions) {
   return make_for_dtype<PointwiseKernel>(setup, functions);
+}
+
+KernelPtr make_pointwise_backward(const KernelSetup& setup,
+                                  const std::vector<Function>& functions) {
+  return make_for_dtype<PointwiseBackwardKernel>(setup, functions);
 }
 
 }  // namespace
@@ -94,9 +176,14 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_pointwise);
 
-std::unique_ptr<Kernel> pointwise(const KernelSetup& setup,
-                                  const std::vector<Function>& functions) {
+KernelPtr pointwise(const KernelSetup& setup, const std::vector<Function>& functions) {
   return HWY_DYNAMIC_DISPATCH(make_pointwise)(setup, functions);
+}
+
+HWY_EXPORT(make_pointwise_backward);
+
+KernelPtr pointwise_backward(const KernelSetup& setup, const std::vector<Function>& functions) {
+  return HWY_DYNAMIC_DISPATCH(make_pointwise_backward)(setup, functions);
 }
 
 }  // namespace jagbench::cpu

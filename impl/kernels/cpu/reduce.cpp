@@ -1,7 +1,6 @@
-#include <numeric>
-
+#include "impl/kernels/cpu/dense.h"
+#include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/split_items.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/reduce.cpp"
@@ -13,86 +12,106 @@ HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
+template <class A>
 class ReduceKernel final : public Kernel {
  public:
   ReduceKernel(const KernelSetup& setup, Reduction reduction)
       : reduction_(reduction),
-        x_(setup.ragged("x")),
-        y_(setup.dense<T>("y")),
         width_(setup.problem.input("x").shape[0]),
-        threads_(setup.threads),
-        splits_(setup.allocator, threads_),
-        partials_(setup.allocator, SplitItems::slots_for(threads_.count), width_),
-        spares_(setup.allocator, threads_.count, width_) {}
+        ports_(setup, {"x"}, Needs::items),
+        y_(setup, "y", width_),
+        pass_(setup, width_, reduction == Reduction::var ? 2 : 1, 1) {}
 
   void launch(const Launch& launch) override {
-    const bool masked = launch.operands[x_].mask != nullptr;
-    if (reduction_ == Reduction::max) {
-      masked ? reduce<MaxFold, true>(launch) : reduce<MaxFold, false>(launch);
-    } else {
-      masked ? reduce<SumFold, true>(launch) : reduce<SumFold, false>(launch);
-    }
+    ports_.bind(launch);
+    const double row_ns =
+        (0.5 + 0.06 * static_cast<double>(width_)) * (reduction_ == Reduction::var ? 2 : 1);
+    // Writing an item's result costs about what reading two of its rows does.
+    const Cost cost{.unit_ns = row_ns, .segment_ns = 10 + 2 * row_ns, .split_penalty = 2};
+    pass_.run(
+        ports_.schedule(cost), false, [&](const Task& task) HWY_ATTR { summarise(task); },
+        [&](const Task& task) HWY_ATTR {
+          if (task.piece.begin == 0) y_.write(launch.item(task.piece.segment), result(task));
+        });
   }
 
  private:
-  template <class Fold, bool kMasked>
-  void reduce(const Launch& launch) {
-    const Segments& x = launch.operands[x_];
-    const double row_ns = 0.5 + 0.06 * static_cast<double>(width_);
-    // Writing an item's result costs about what reading two of its rows does.
-    const Schedule schedule(
-        x, {.unit_ns = row_ns, .segment_ns = 10 + 2 * row_ns, .split_penalty = 2}, threads_);
-    const auto reduce_piece = [&](int part, const Piece& piece,
-                                  const ColumnRange& columns) HWY_ATTR {
-      const int slot = SplitItems::slot_of(part, piece);
-      fold_rows<Fold>(Rows<T, kMasked>(x, piece, columns), partials_[slot], spares_[part]);
-      piece.whole ? finish(launch, piece.segment, columns, partials_[slot])
-                  : splits_.keep(slot, piece);
-    };
-    if (schedule.run_by_columns(width_, reduce_piece)) return;
-    splits_.clear(schedule.parts());
-    schedule.run([&](int part, const Piece& piece) HWY_ATTR {
-      reduce_piece(part, piece, {0, width_});
-    });
-    splits_.for_each([&](int first_slot, const Piece& first) HWY_ATTR {
-      if (first.begin > 0) return;
-      splits_.for_each_of(first.segment, [&](int slot, const Piece& /*piece*/) HWY_ATTR {
-        if (slot != first_slot) combine_into<Fold>(partials_[first_slot], partials_[slot], width_);
-      });
-      finish(launch, first.segment, {0, width_}, partials_[first_slot]);
-    });
+  using V = Vec<A>;
+  /// The rows of a summary. For a variance the first is the piece's mean.
+  enum : int { kFold, kSquares };
+
+  HWY_INLINE double real_rows(const Piece& piece) const {
+    return static_cast<double>(ports_.segments().real_rows(piece.segment, piece.begin, piece.end));
   }
 
-  HWY_INLINE void finish(const Launch& launch, int64_t segment, const ColumnRange& columns,
-                         const Acc<T>* folded) const {
-    T* y = y_ + launch.item(segment) * width_ + columns.first;
-    if (reduction_ != Reduction::mean) {
-      return for_each_vector<T>(columns.count, [=](int64_t i, auto span) HWY_ATTR {
-        store(load(folded + i), y + i, span);
-      });
-    }
-    const Segments& x = launch.operands[x_];
-    const uint8_t* mask = x.mask_of(segment);
-    const int64_t rows = x.rows(segment);
-    const Vec<T> count = splat<T>(static_cast<double>(
-        mask != nullptr ? std::accumulate(mask, mask + rows, int64_t{0}) : rows));
-    for_each_vector<T>(columns.count, [=](int64_t i, auto span) HWY_ATTR {
-      store(hn::Div(load(folded + i), count), y + i, span);
+  HWY_INLINE void divide(A* row, double divisor) const {
+    map_arrays(
+        width_, row, [divisor](V value) HWY_ATTR { return hn::Div(value, splat<A>(divisor)); },
+        row);
+  }
+
+  void summarise(const Task& task) const {
+    A* folded = pass_.summary(task, kFold);
+    if (reduction_ == Reduction::max)
+      return fold_elements<MaxFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
+    fold_elements<SumFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
+    if (reduction_ != Reduction::var) return;
+    // Squares about the mean, in a second pass, survive a mean far above the spread.
+    divide(folded, std::max(real_rows(task.piece), 1.0));
+    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kSquares), pass_.spare(task),
+                        [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+                          const A* x = ports_.read(0, task.part, chunk);
+                          fold_chunk<SumFold>(chunk_of(ports_, chunk, 0, x), into,
+                                              [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+                                                const V centred = hn::Sub(load(x + i, span),
+                                                                          load(folded + column));
+                                                return hn::Mul(centred, centred);
+                                              });
+                        });
+  }
+
+  /// Of the item whose first piece this is.
+  const A* result(const Task& task) const {
+    A* folded = pass_.summary(task, reduction_ == Reduction::var ? kSquares : kFold);
+    pass_.for_each_of_item(task, [&](const Task& next) HWY_ATTR {
+      if (next.slot == task.slot) return;
+      if (reduction_ == Reduction::var) return merge_moments(task, next);
+      reduction_ == Reduction::max ? combine_into<MaxFold>(folded, pass_.summary(next), width_)
+                                   : combine_into<SumFold>(folded, pass_.summary(next), width_);
     });
+    if (reduction_ == Reduction::sum || reduction_ == Reduction::max) return folded;
+    const auto rows = static_cast<double>(ports_.segments().real_rows(task.piece.segment));
+    divide(folded,
+           reduction_ == Reduction::sentence_embedding ? std::sqrt(std::max(rows, 1.0)) : rows);
+    return folded;
+  }
+
+  /// Chan's update: adds `next` to the mean and squares of all the rows before it, which `first`
+  /// holds.
+  void merge_moments(const Task& first, const Task& next) const {
+    const double added = real_rows(next.piece);
+    if (added == 0) return;
+    const double before = real_rows({next.piece.segment, 0, next.piece.begin, false});
+    const V share = splat<A>(added / (before + added));
+    const V weight = splat<A>(before * added / (before + added));
+    A* mean = pass_.summary(first, kFold);
+    A* squares = pass_.summary(first, kSquares);
+    for (int64_t i = 0; i < width_; i += kLanes<A>) {
+      const V gap = hn::Sub(load(pass_.summary(next, kFold) + i), load(mean + i));
+      const V both = hn::Add(load(squares + i), load(pass_.summary(next, kSquares) + i));
+      store(hn::MulAdd(hn::Mul(gap, gap), weight, both), squares + i);
+      store(hn::MulAdd(gap, share, load(mean + i)), mean + i);
+    }
   }
 
   Reduction reduction_;
-  size_t x_;
-  T* y_;
   int64_t width_;
-  Threads threads_;
-  SplitItems splits_;
-  Scratch<Acc<T>> partials_;
-  Scratch<Acc<T>> spares_;
+  Ports<A> ports_;
+  DenseRows<A> y_;
+  ItemPass<A> pass_;
 };
 
-std::unique_ptr<Kernel> make_reduce(const KernelSetup& setup, Reduction reduction) {
+KernelPtr make_reduce(const KernelSetup& setup, Reduction reduction) {
   return make_for_dtype<ReduceKernel>(setup, reduction);
 }
 
@@ -105,7 +124,7 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_reduce);
 
-std::unique_ptr<Kernel> reduce(const KernelSetup& setup, Reduction reduction) {
+KernelPtr reduce(const KernelSetup& setup, Reduction reduction) {
   return HWY_DYNAMIC_DISPATCH(make_reduce)(setup, reduction);
 }
 

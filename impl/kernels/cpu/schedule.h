@@ -28,11 +28,6 @@ struct Piece {
   int64_t size() const { return end - begin; }
 };
 
-struct ColumnRange {
-  int64_t first;
-  int64_t count;
-};
-
 /// Shares a launch among threads by cost. Segments and their rows are laid on one line and cut into
 /// equal parts, so one huge item and a million tiny ones balance alike. Each thread finds its own
 /// cuts by binary search; nothing is stored.
@@ -69,24 +64,6 @@ class Schedule {
     for_each_part(threads_, parts_, [&](int part) {
       for_each_piece(part, [&](const Piece& piece) { visit(part, piece); });
     });
-  }
-
-  /// For kernels whose columns are independent. A lone item that is wider than it is long is better
-  /// cut that way, which leaves no partial results to combine. If so, calls `visit(part, piece,
-  /// columns)` in parallel and returns true.
-  template <class Visit>
-  bool run_by_columns(int64_t width, const Visit& visit) const {
-    // With less than a page of each row, threads' prefetchers take each other's lines.
-    constexpr int64_t kGrain = 1024;
-    const int64_t grains = width / kGrain;
-    const int64_t rows = segments_.total_rows();
-    if (segments_.count != 1 || parts_ == 1 || grains < parts_ || rows > width) return false;
-    for_each_part(threads_, parts_, [&](int part) {
-      const int64_t first = grains * part / parts_ * kGrain;
-      const int64_t end = part + 1 == parts_ ? width : grains * (part + 1) / parts_ * kGrain;
-      visit(part, Piece{0, 0, rows, true}, ColumnRange{first, end - first});
-    });
-    return true;
   }
 
  private:

@@ -1,7 +1,7 @@
 #include <limits>
 
+#include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/split_items.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/softmax.cpp"
@@ -22,120 +22,144 @@ struct PeakFold {
   }
 };
 
-/// Each piece takes exponentials against its own peak and sums them. Once all of an item's pieces
-/// are known, each is rescaled, so an element costs one exponential however its item was split.
-template <class T>
+/// Each piece takes exponentials against its own peak, and sums them. Once all of an item's pieces
+/// are known, each is rescaled. The exponentials wait in the output, so each is taken once however
+/// the item was split; an output that would round them cannot keep them, and they are taken again.
+///
+/// The backward pass is the same with one more sum: grad_x = y (grad_y - sum(y grad_y)).
+template <class A>
 class SoftmaxKernel final : public Kernel {
  public:
-  explicit SoftmaxKernel(const KernelSetup& setup)
-      : x_(setup.ragged("x")),
-        y_(setup.ragged("y")),
+  SoftmaxKernel(const KernelSetup& setup, bool backward)
+      : backward_(backward),
         width_(setup.problem.input("x").shape[0]),
-        threads_(setup.threads),
-        splits_(setup.allocator, threads_),
-        peaks_(setup.allocator, SplitItems::slots_for(threads_.count), width_),
-        sums_(setup.allocator, SplitItems::slots_for(threads_.count), width_),
-        spares_(setup.allocator, threads_.count, width_) {}
+        ports_(setup, backward ? std::vector{"x", "grad_x", "grad_y"} : std::vector{"x", "y"},
+               Needs::items),
+        pass_(setup, width_, backward ? 3 : 2, 3) {}
 
   void launch(const Launch& launch) override {
-    const Segments& x = launch.operands[x_];
-    const Segments& y = launch.operands[y_];
-    const double row_ns = 3 + 0.4 * static_cast<double>(width_);
-    const Schedule schedule(
-        x, {.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}, threads_);
-    const auto weigh_piece = [&](int part, const Piece& piece,
-                                 const ColumnRange& columns) HWY_ATTR {
-      if (piece.size() == 0) return;
-      const int slot = SplitItems::slot_of(part, piece);
-      T* out = y.data<T>(piece.segment, piece.begin) + columns.first;
-      x.mask != nullptr ? exponentiate<true>({x, piece, columns}, out, slot, spares_[part])
-                        : exponentiate<false>({x, piece, columns}, out, slot, spares_[part]);
-      if (!piece.whole) return splits_.keep(slot, piece);
-      invert(sums_[slot], columns.count);
-      rescale(out, piece.size(), columns.count, sums_[slot]);
-    };
-    if (schedule.run_by_columns(width_, weigh_piece)) return;
-    splits_.clear(schedule.parts());
-    schedule.run([&](int part, const Piece& piece) HWY_ATTR {
-      weigh_piece(part, piece, {0, width_});
-    });
-    if (!splits_.any()) return;
-    for_each_part(threads_, schedule.parts(), [&](int part) HWY_ATTR {
-      for (int slot = SplitItems::slots_for(part); slot < SplitItems::slots_for(part + 1); ++slot) {
-        if (const Piece* piece = splits_.at(slot)) {
-          share_of_item(slot, piece->segment, spares_[part]);
-          rescale(y.data<T>(piece->segment, piece->begin), piece->size(), width_, spares_[part]);
-        }
-      }
-    });
-  }
-
- private:
-  using A = Acc<T>;
-
-  template <bool kMasked>
-  void exponentiate(Rows<T, kMasked> rows, T* out, int slot, A* spare) const {
-    A* peak = peaks_[slot];
-    fold_rows<PeakFold>(rows, peak, spare);
-    // A piece of only -inf must give zeros, not NaN: another piece of its item may be finite.
-    for (int64_t i = 0; i < rows.width; i += kLanes<A>) {
-      store(at_least(splat<A>(std::numeric_limits<A>::lowest()), load(peak + i)), peak + i);
-    }
-    fold_columns<SumFold, 4, T>(
-        rows.count, rows.width, sums_[slot], spare, rows.lookahead(out), out, rows.stride,
-        [=](int64_t index) HWY_ATTR {
-          return [row = rows[index], peak](int64_t i, auto span) HWY_ATTR {
-            return exp_without_overflow(hn::Sub(row.read(i, span, -HUGE_VAL), load(peak + i)));
-          };
+    ports_.bind(launch);
+    const double row_ns = 3 + (backward_ ? 0.6 : 0.4) * static_cast<double>(width_);
+    pass_.run(
+        ports_.schedule({.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}),
+        true,
+        [&](const Task& task) HWY_ATTR {
+          if (task.piece.size() > 0) summarise(task);
+        },
+        [&](const Task& task) HWY_ATTR {
+          if (task.piece.size() > 0) rescale(task);
         });
   }
 
-  static HWY_INLINE void invert(A* sums, int64_t width) {
-    for (int64_t i = 0; i < width; i += kLanes<A>) {
-      store(hn::Div(splat<A>(1), load(sums + i)), sums + i);
-    }
+ private:
+  using V = Vec<A>;
+  enum : size_t { kX, kOut, kGradY };
+  enum : int { kPeak, kSum, kDot };
+
+  /// Writes a chunk's exponentials to the output's target, which it returns, and sums them `into`.
+  A* exponentiate(const Task& task, const Piece& chunk, const FoldTarget<A>& into) const {
+    const A* x = ports_.read(kX, task.part, chunk);
+    const A* peak = pass_.summary(task, kPeak);
+    A* weights = ports_.target(kOut, task.part, chunk);
+    Chunk<A> rows = chunk_of(ports_, chunk, kOut, weights);
+    rows.terms = weights;
+    fold_chunk<SumFold, 4, true>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+      return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
+    });
+    return weights;
   }
 
-  /// The factors that turn the exponentials of the piece in `own_slot` into probabilities.
-  void share_of_item(int own_slot, int64_t segment, A* factors) const {
+  /// A chunk's exponentials, after `summarise`.
+  A* weights_of(const Task& task, const Piece& chunk) const {
+    A* discard = pass_.spare(task, 2);
+    return ports_.in_place(kOut) ? ports_.target(kOut, task.part, chunk)
+                                 : exponentiate(task, chunk, {discard, true});
+  }
+
+  void summarise(const Task& task) const {
+    A* peak = pass_.summary(task, kPeak);
+    fold_elements<PeakFold>(ports_, task.part, task.piece, peak, pass_.spare(task));
+    // A piece of only -inf must give zeros, not NaN: another piece of its item may be finite.
+    for (int64_t i = 0; i < width_; i += kLanes<A>)
+      store(at_least(splat<A>(std::numeric_limits<A>::lowest()), load(peak + i)), peak + i);
+    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kSum), pass_.spare(task),
+                        [&](const Piece& chunk, const FoldTarget<A>& into)
+                            HWY_ATTR { exponentiate(task, chunk, into); });
+    if (!backward_) return;
+    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kDot), pass_.spare(task),
+                        [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+                          const A* weights = weights_of(task, chunk);
+                          const A* grad_y = ports_.read(kGradY, task.part, chunk);
+                          fold_chunk<SumFold>(
+                              chunk_of(ports_, chunk, kGradY, grad_y), into,
+                              [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
+                                return hn::Mul(load(weights + i, span), load(grad_y + i, span));
+                              });
+                        });
+  }
+
+  /// The factors that turn a piece's exponentials into probabilities, and sum(y grad_y) of its
+  /// item.
+  void combine_pieces(const Task& task, A* factors, A* dots) const {
     for (int64_t i = 0; i < width_; i += kLanes<A>) {
-      Vec<A> peak = splat<A>(PeakFold::kIdentity);
-      splits_.for_each_of(segment, [&](int slot, const Piece& /*piece*/)
-                                       HWY_ATTR { peak = hn::Max(peak, load(peaks_[slot] + i)); });
-      const auto weight = [&](int slot) HWY_ATTR {
-        return exp_without_overflow(hn::Sub(load(peaks_[slot] + i), peak));
-      };
-      Vec<A> sum = splat<A>(0);
-      splits_.for_each_of(segment, [&](int slot, const Piece& /*piece*/) HWY_ATTR {
-        sum = hn::MulAdd(weight(slot), load(sums_[slot] + i), sum);
-      });
-      store(hn::Div(weight(own_slot), sum), factors + i);
+      V own = splat<A>(1);
+      V sum = load(pass_.summary(task, kSum) + i);
+      V dot = backward_ ? load(pass_.summary(task, kDot) + i) : own;
+      if (!task.piece.whole) {
+        V peak = splat<A>(PeakFold::kIdentity);
+        pass_.for_each_of_item(task, [&](const Task& each) HWY_ATTR {
+          peak = hn::Max(peak, load(pass_.summary(each, kPeak) + i));
+        });
+        sum = dot = splat<A>(0);
+        pass_.for_each_of_item(task, [&](const Task& each) HWY_ATTR {
+          const V weight =
+              exp_without_overflow(hn::Sub(load(pass_.summary(each, kPeak) + i), peak));
+          sum = hn::MulAdd(weight, load(pass_.summary(each, kSum) + i), sum);
+          if (backward_) dot = hn::MulAdd(weight, load(pass_.summary(each, kDot) + i), dot);
+          if (each.slot == task.slot) own = weight;
+        });
+      }
+      store(hn::Div(own, sum), factors + i);
+      if (backward_) store(hn::Div(dot, sum), dots + i);
     }
   }
 
-  void rescale(T* first, int64_t rows, int64_t width, const A* factors) const {
-    const int64_t stride = width_;
-    // Backwards, since the last rows written are the likeliest to be in cache.
-    for (int64_t index = rows - 1; index >= 0; --index) {
-      T* row = first + index * stride;
-      for_each_vector<T>(width, [=](int64_t i, auto span) HWY_ATTR {
-        store(hn::Mul(load(row + i, span), load(factors + i)), row + i, span);
-      });
-    }
+  void rescale(const Task& task) const {
+    A* factors = pass_.spare(task, 0);
+    A* dots = pass_.spare(task, 1);
+    combine_pieces(task, factors, dots);
+    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+      A* out = weights_of(task, chunk);
+      if (backward_) {
+        const A* grad_y = ports_.read(kGradY, task.part, chunk);
+        for_each_row_vector<A>(
+            chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+              const V y = hn::Mul(load(out + i, span), load(factors + column));
+              store(hn::Mul(y, hn::Sub(load(grad_y + i, span), load(dots + column))), out + i,
+                    span);
+            });
+      } else {
+        for_each_row_vector<A>(
+            chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+              store(hn::Mul(load(out + i, span), load(factors + column)), out + i, span);
+            });
+      }
+      ports_.commit(kOut, task.part, chunk, out);
+    });
   }
 
-  size_t x_;
-  size_t y_;
+  bool backward_;
   int64_t width_;
-  Threads threads_;
-  SplitItems splits_;
-  Scratch<A> peaks_;
-  Scratch<A> sums_;
-  Scratch<A> spares_;
+  Ports<A> ports_;
+  ItemPass<A> pass_;
 };
 
-std::unique_ptr<Kernel> make_softmax(const KernelSetup& setup) {
-  return make_for_dtype<SoftmaxKernel>(setup);
+KernelPtr make_softmax(const KernelSetup& setup) {
+  return make_for_dtype<SoftmaxKernel>(setup, false);
+}
+
+KernelPtr make_softmax_backward(const KernelSetup& setup) {
+  return make_for_dtype<SoftmaxKernel>(setup, true);
 }
 
 }  // namespace
@@ -147,8 +171,12 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_softmax);
 
-std::unique_ptr<Kernel> softmax(const KernelSetup& setup) {
-  return HWY_DYNAMIC_DISPATCH(make_softmax)(setup);
+KernelPtr softmax(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_softmax)(setup); }
+
+HWY_EXPORT(make_softmax_backward);
+
+KernelPtr softmax_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_softmax_backward)(setup);
 }
 
 }  // namespace jagbench::cpu

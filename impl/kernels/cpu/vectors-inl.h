@@ -8,40 +8,30 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <type_traits>
-
-#include "impl/kernels/kernel.h"
 
 #undef JAGBENCH_WIDE_X86
 #define JAGBENCH_WIDE_X86 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
 
-// Loading, storing and walking arrays of any float type as vectors of its accumulator type.
+// Loading, storing and walking arrays of float or double as vectors.
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class T>
-using Acc = std::conditional_t<std::is_same_v<T, double>, double, float>;
-template <class T>
-using Tag = hn::ScalableTag<Acc<T>>;
+using Tag = hn::ScalableTag<T>;
 template <class T>
 using Vec = hn::Vec<Tag<T>>;
 template <class T>
 constexpr int64_t kLanes = hn::MaxLanes(Tag<T>{});
 
-/// Makes `Concrete<T>` for the problem's dtype.
-template <template <class> class Concrete, class... Args>
-std::unique_ptr<Kernel> make_for_dtype(const KernelSetup& setup, const Args&... args) {
-  return std::make_unique<Concrete<float>>(setup, args...);
-}
-
 template <class T>
 HWY_INLINE Vec<T> splat(double value) {
-  return hn::Set(Tag<T>{}, static_cast<Acc<T>>(value));
+  return hn::Set(Tag<T>{}, static_cast<T>(value));
 }
 
 /// How much of a vector exists in memory: all of it, or its first `count` lanes.
@@ -112,6 +102,13 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
 #pragma GCC unroll 2
   for (; index <= count - kLanes<T>; index += kLanes<T>) body(index, Full{});
   if (index < count) body(index, Partial{count - index});
+}
+
+/// Sets to[i] = map(from[i]...) for `count` elements. `to` may be one of the sources.
+template <class T, class Map, class... Sources>
+HWY_INLINE void map_arrays(int64_t count, T* to, const Map& map, const Sources*... from) {
+  for_each_vector<T>(count, [=](int64_t i, auto span)
+                                HWY_ATTR { store(map(load(from + i, span)...), to + i, span); });
 }
 
 template <int N>

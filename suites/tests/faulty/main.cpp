@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "harness/cli/cli.h"
-#include "suites/tests/faulty/tampering.h"
+#include "suites/tests/faulty/bugs.h"
 
 namespace jagbench::faulty {
 namespace {
@@ -18,19 +18,6 @@ void spoil_last_element(const Call& call) {
     if (values.empty()) continue;
     values.back() += 1;
     return y.tensor(item).assign(values);
-  }
-}
-
-void replay_first_result(const Call& call) {
-  if (call.number == 1) {
-    call.inner.run();
-    for (int64_t i = 0; i < call.output().tensor_count(); ++i) {
-      call.memory.push_back({"y", contiguous_copy(call.output().tensor(i))});
-    }
-  }
-  const Value y = call.output();
-  for (int64_t i = 0; i < y.tensor_count(); ++i) {
-    copy(call.memory[static_cast<size_t>(i)].dense(), y.tensor(i));
   }
 }
 
@@ -47,7 +34,6 @@ Catalog misbehaving_catalog() {
   };
   add("wrong", spoil_last_element);
   add("idle", [](const Call& /*call*/) {});
-  add("cached", replay_first_result);
   add("crashes", [](const Call& /*call*/) { segfault(); });
   add("crashes-when-timed",
       [](const Call& call) { call.number > 5 ? segfault() : call.inner.run(); });
@@ -62,6 +48,7 @@ Catalog misbehaving_catalog() {
   catalog.backends.back().why_unsupported = [](const Problem& /*problem*/) {
     return "never willing";
   };
+  for (const Bug& bug : all_bugs()) catalog.backends.push_back(bug.make(true));
   return catalog;
 }
 

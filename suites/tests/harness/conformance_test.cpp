@@ -15,16 +15,26 @@ class Conformance : public testing::TestWithParam<std::tuple<std::string, std::s
 
 TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   const Catalog catalog;
-  const auto cases = generated_cases(catalog.reference(std::get<0>(GetParam())), DType::f32, 0);
-  ASSERT_FALSE(cases.empty());
-  for (const GeneratedCase& generated : cases) {
-    const Case test = make_case(catalog, generated.recipe);
-    for (const Backend& backend : catalog.backends) {
-      const Verdict verdict = try_case(test, backend, conformance_thread_counts());
-      EXPECT_EQ(verdict.outcome, Outcome::passed)
-          << generated.name << " on " << backend.name << ": " << verdict.reason;
+  const auto& [op, target] = GetParam();
+  // The backends share their arithmetic, so one is enough for the other instruction sets.
+  const bool best = target == cpu::simd_targets().front();
+  size_t count = 0;
+  for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
+    for (const std::string& dtype : float_dtype_names()) {
+      for (const GeneratedCase& generated :
+           generated_cases(catalog.reference(op), parse_dtype(dtype), pass, 0)) {
+        const Case test = make_case(catalog, generated.recipe, generated.judge);
+        for (const Backend& backend : catalog.backends) {
+          if (!best && backend.name != "padded") continue;
+          const Verdict verdict = try_case(test, backend, rotating_trials(generated.name));
+          ASSERT_EQ(verdict.outcome, Outcome::passed)
+              << generated.name << " on " << backend.name << ": " << verdict.reason;
+          ++count;
+        }
+      }
     }
   }
+  EXPECT_GT(count, 100);
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, Conformance,

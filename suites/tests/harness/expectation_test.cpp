@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "harness/check/case.h"
+#include "impl/backends/call.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
@@ -32,10 +33,11 @@ class Expectations : public testing::Test {
  protected:
   void run(const char* op, std::vector<int64_t> lengths, int64_t dim) {
     test_ = make_case(catalog_, {.op = op, .lengths = Lengths(std::move(lengths)), .dim = dim});
-    outputs_ = call(catalog_.backend("jagged"), catalog_.op(op), test_.inputs);
+    outputs_ = call(catalog_.backend("jagged"), catalog_.op(op), test_.given->inputs);
   }
   Expectation within(double budget) const {
-    return {*test_.problem, catalog_.reference(test_.problem->op->name), test_.inputs, budget};
+    return {*test_.problem, catalog_.reference(test_.problem->op->name), test_.given->inputs,
+            budget};
   }
   float* output(int64_t item) const { return outputs_[0].tensor(item).data_as<float>(); }
   std::string fault(const Expectation& expectation) const {
@@ -49,23 +51,23 @@ class Expectations : public testing::Test {
 
 TEST_F(Expectations, NameTheItemAndTheElement) {
   run("softmax", {3, 5}, 4);
-  EXPECT_EQ(fault(*test_.expectation), "none");
+  EXPECT_EQ(fault(test_.given->expectation), "none");
   output(1)[2 * 4 + 3] *= 1.0001F;
-  EXPECT_THAT(fault(*test_.expectation), HasSubstr("y, item 1, row 2, column 3: got"));
+  EXPECT_THAT(fault(test_.given->expectation), HasSubstr("y, item 1, row 2, column 3: got"));
 }
 
 TEST_F(Expectations, AllZerosDoNotPassForALongSoftmax) {
   run("softmax", {200000}, 1);
   std::fill_n(output(0), 200000, 0.0F);
-  EXPECT_THAT(fault(*test_.expectation), HasSubstr("row 0, column 0: got 0,"));
+  EXPECT_THAT(fault(test_.given->expectation), HasSubstr("row 0, column 0: got 0,"));
 }
 
 TEST_F(Expectations, NoticeAnotherShapeOrType) {
   run("sum", {3, 5}, 4);
   outputs_[0].data = counting({2, 5});
-  EXPECT_EQ(fault(*test_.expectation), "y has the shape (2, 5), not (2, 4)");
+  EXPECT_EQ(fault(test_.given->expectation), "y has the shape (2, 5), not (2, 4)");
   outputs_[0].data = counting({2, 4}, 0, DType::f64);
-  EXPECT_EQ(fault(*test_.expectation), "y is f64, not f32");
+  EXPECT_EQ(fault(test_.given->expectation), "y is f64, not f32");
 }
 
 TEST_F(Expectations, PastTheBudgetStillSeeEveryEdgeAndAnyPoison) {
@@ -83,6 +85,41 @@ TEST_F(Expectations, PastTheBudgetStillSeeEveryEdgeAndAnyPoison) {
   const Expectation edges_only = within(1);
   std::memset(output(3) + 12345, kPoisonByte, sizeof(float));
   EXPECT_NE(fault(edges_only), "none");
+}
+
+TEST(SampledExpectation, StillSumsASharedGradientOverEveryRow) {
+  const Catalog catalog;
+  const Case test = make_case(
+      catalog,
+      {.op = "layer_norm", .pass = Pass::backward, .lengths = Lengths({900, 5000}), .dim = 32});
+  const Values& inputs = test.given->inputs;
+  const Expectation sampled(*test.problem, catalog.reference("layer_norm"), inputs, 1000);
+  ASSERT_LT(sampled.share(), 0.5);
+  const Values outputs =
+      call(catalog.backend("jagged"), catalog.op("layer_norm"), inputs, {.pass = Pass::backward});
+  EXPECT_EQ(sampled.first_fault(outputs), std::nullopt);
+  outputs[2].dense().data_as<float>()[3] += 0.5F;
+  EXPECT_THAT(sampled.first_fault(outputs).value_or(""), HasSubstr("grad_bias, column 3"));
+}
+
+TEST(Differences, CatchAGradientThatTheOracleHasWrongToo) {
+  Catalog catalog;
+  // Kernel and oracle both take the gradient of sin for that of cos.
+  std::ranges::find(catalog.ops, "cos", &Op::name)->cpu_backward = catalog.op("sin").cpu_backward;
+  std::ranges::find(catalog.references, "cos", &Reference::name)->backward =
+      catalog.reference("sin").backward;
+  const Recipe recipe{.op = "cos",
+                      .dtype = DType::f64,
+                      .pass = Pass::backward,
+                      .lengths = Lengths({2, 1}),
+                      .dim = 2};
+  const auto outcome = [&](Judge judge) {
+    return try_case(make_case(catalog, recipe, judge), catalog.backend("jagged"),
+                    {{Layout::transposed, 1}})
+        .outcome;
+  };
+  EXPECT_EQ(outcome(Judge::oracle), Outcome::passed);
+  EXPECT_EQ(outcome(Judge::differences), Outcome::failed);
 }
 
 }  // namespace

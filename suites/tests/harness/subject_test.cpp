@@ -12,13 +12,13 @@ struct Footprint {
 };
 
 Footprint footprint(const char* backend, const char* op, std::vector<int64_t> lengths,
-                    Timing timing = Timing::op) {
+                    Timing timing = Timing::op, Layout layout = Layout::contiguous) {
   const Catalog catalog;
   const Case test =
       make_case(catalog, {.op = op, .lengths = Lengths(std::move(lengths)), .dim = 250});
-  Subject subject(catalog.backend(backend), *test.problem, {Allocator(), {}, 2}, timing,
-                  test.inputs);
-  EXPECT_EQ(subject.checked_call(test.inputs, *test.expectation), std::nullopt);
+  Subject subject(catalog.backend(backend), *test.problem, {Allocator(), {}, 2}, timing, layout,
+                  test.given->inputs);
+  EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation), std::nullopt);
   return {subject.memory(), subject.launches().value()};
 }
 
@@ -41,6 +41,12 @@ TEST(Subject, EachStrategyPaysForItsOwnPaddingAndLaunches) {
   }
 }
 
+TEST(Subject, HolesCountAsPaddingForThoseWhoKeepThem) {
+  EXPECT_EQ(footprint("jagged", "sum", {8, 8}, Timing::op, Layout::holes).memory.padding,
+            6 * kRowBytes);
+  EXPECT_EQ(footprint("padded", "sum", {8, 8}, Timing::op, Layout::holes).memory.padding, 0);
+}
+
 TEST(Subject, EndToEndHoldsTheListAsWellAsAnyCopyOfIt) {
   EXPECT_EQ(footprint("jagged", "relu", {4, 6}, Timing::end_to_end).memory.values, 30 * kRowBytes);
   EXPECT_EQ(footprint("foreach", "relu", {4, 6}, Timing::end_to_end).memory.values, 20 * kRowBytes);
@@ -49,14 +55,20 @@ TEST(Subject, EndToEndHoldsTheListAsWellAsAnyCopyOfIt) {
 TEST(Subject, ADryRunPredictsThePeakToTheByte) {
   const Catalog catalog;
   for (const Op& op : catalog.ops) {
-    const Case test =
-        make_case(catalog, {.op = op.name, .lengths = Lengths({7, 0, 30, 2}), .dim = 20});
+    const Case test = make_case(catalog, {.op = op.name,
+                                          .pass = op.has(Pass::train) ? Pass::train : Pass::forward,
+                                          .lengths = Lengths({7, 0, 30, 2}),
+                                          .dim = 20});
     for (const Backend& backend : catalog.backends) {
-      for (const Timing timing : {Timing::op, Timing::end_to_end}) {
+      for (const auto& [timing, layout] : {std::pair(Timing::op, Layout::contiguous),
+                                           {Timing::op, Layout::transposed},
+                                           {Timing::op, Layout::holes},
+                                           {Timing::end_to_end, Layout::contiguous},
+                                           {Timing::end_to_end, Layout::transposed}}) {
         const Context context{Allocator(), {2}};
-        Subject subject(backend, *test.problem, context, timing, test.inputs);
+        Subject subject(backend, *test.problem, context, timing, layout, test.given->inputs);
         subject.call();
-        EXPECT_EQ(Subject::predict_memory(backend, *test.problem, context, timing).total(),
+        EXPECT_EQ(Subject::predict_memory(backend, *test.problem, context, timing, layout).total(),
                   subject.memory().total())
             << op.name << " on " << backend.name;
       }

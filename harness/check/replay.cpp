@@ -1,0 +1,131 @@
+#include "harness/check/replay.h"
+
+#include <fstream>
+#include <set>
+
+#include "harness/check/examiner.h"
+#include "harness/check/shrink.h"
+#include "harness/text/json.h"
+#include "suites/cases/random.h"
+
+namespace jagbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_plain(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-';
+}
+
+std::string shell_word(const std::string& text) {
+  const auto safe = [](char c) { return is_plain(c) || c == '.' || c == '/' || c == ','; };
+  if (!text.empty() && std::ranges::all_of(text, safe)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return word + "'";
+}
+
+struct Failure {
+  const SuiteCase& test;
+  const std::string& backend;
+  const Verdict& verdict;
+
+  std::string command(const std::string& program, const std::string& selection) const {
+    std::string text = fmt::format("{} check {} --backend {}", shell_word(program), selection,
+                                   shell_word(backend));
+    if (!verdict.trial) return text;
+    return fmt::format("{} --layout {} --threads {}", text, name_of(verdict.trial->layout),
+                       verdict.trial->threads);
+  }
+
+  std::string selection(const SuiteRequest& request) const {
+    const StoredCase& stored = test.stored;
+    const std::string source =
+        test.generated ? fmt::format("--seed {}{}", request.seed, request.large ? " --large" : "")
+                       : "--case " + shell_word(stored.file);
+    return fmt::format("{} --op {} --dtype {} --pass {}", source, shell_word(stored.op),
+                       stored.dtype, stored.pass);
+  }
+};
+
+struct SmallCase {
+  std::string json;
+  std::string reason;
+};
+
+/// Empty if the failure cannot be put in a file.
+std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failure,
+                                    double timeout_seconds) {
+  const SuiteCase& test = failure.test;
+  const Case whole = test.generated ? make_case(catalog, test.generated->recipe)
+                                    : parse_case(catalog, Json::parse(test.stored.json));
+  std::optional<SmallCase> small;
+  if (!test.generated) small = {test.stored.json, failure.verdict.reason};
+  if (!whole.given) return small;
+  const Example original{*whole.problem, whole.given->inputs};
+  // A hang has no trial, or none worth waiting for hundreds of times.
+  if (!failure.verdict.trial)
+    return small ? small
+                 : SmallCase{case_text(test.stored.name, original.problem, original.inputs),
+                             failure.verdict.reason};
+
+  Examiner examiner(timeout_seconds);
+  const auto still_fails = [&](const Example& example) {
+    if (examiner.timed_out()) return false;
+    std::string json = case_text(test.stored.name, example.problem, example.inputs);
+    examiner.take_stored(json);
+    const Verdict verdict = examiner.examine(failure.backend, {*failure.verdict.trial});
+    if (verdict.outcome == Outcome::failed) small = {std::move(json), verdict.reason};
+    return verdict.outcome == Outcome::failed;
+  };
+  // It does not if the backend agrees with the oracle, and only a file's own expectation differs.
+  if (still_fails(original)) shrink(original, still_fails);
+  return small;
+}
+
+/// Named by its content, so that it never replaces another case.
+fs::path save(const fs::path& folder, const Failure& failure, const std::string& json) {
+  std::string name =
+      fmt::format("{}-{}-{}", failure.test.stored.op, failure.test.stored.pass, failure.backend);
+  std::ranges::replace_if(
+      name, [](char c) { return !is_plain(c); }, '_');
+  fs::path path = folder / fmt::format("{}-{:08x}.json", name, stable_hash(json) >> 32);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  std::ofstream file(path);
+  file << json << '\n';
+  file.close();
+  if (!file) refuse("cannot write {}; --save names another folder", quote(path.string()));
+  return path;
+}
+
+}  // namespace
+
+Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
+                     const std::string& program, const fs::path& folder) {
+  Replays replays;
+  std::set<std::tuple<std::string, std::string, size_t>> saved;
+  for (size_t index = 0; index < suite.cases.size(); ++index) {
+    const SuiteCase& test = suite.cases[index];
+    for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
+      const Failure failure{test, suite.backends[backend], test.verdicts[backend]};
+      if (failure.verdict.outcome != Outcome::failed) continue;
+      Replay& replay =
+          replays[{index, backend}] = {failure.command(program, failure.selection(request))};
+      const auto kind = std::tuple(test.stored.op, test.stored.pass, backend);
+      if (request.large || saved.contains(kind)) continue;
+      const auto small = small_case(catalog, failure, request.timeout_seconds);
+      if (!small) continue;
+      saved.insert(kind);
+      try {
+        const std::string file = save(folder, failure, small->json).string();
+        replay = {failure.command(program, "--case " + shell_word(file)), file, small->reason};
+      } catch (const InputError& error) {
+        replay.problem = error.what();
+      }
+    }
+  }
+  return replays;
+}
+
+}  // namespace jagbench

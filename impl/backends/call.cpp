@@ -1,0 +1,57 @@
+#include "impl/backends/call.h"
+
+#include "impl/core/error.h"
+
+namespace jagbench {
+namespace {
+
+int shared_ragged_dim(const Op& op, const Values& inputs) {
+  const Value* first = nullptr;
+  for (const Value& input : inputs) {
+    if (!input.is_ragged()) continue;
+    if (first == nullptr) first = &input;
+    if (input.ragged().ragged_dim() != first->ragged().ragged_dim()) {
+      refuse("{}: {} is {} but {} is {}", op.name, first->name, shape_text(first->ragged()),
+             input.name, shape_text(input.ragged()));
+    }
+  }
+  return first != nullptr ? first->ragged().ragged_dim() : 1;
+}
+
+/// Moves each batch's ragged dim to `dim`, keeping the order of its other dims.
+Values with_ragged_dim(Values values, int dim) {
+  for (Value& value : values) {
+    while (value.is_ragged() && value.ragged().ragged_dim() != dim) {
+      const int from = value.ragged().ragged_dim();
+      value.data = value.ragged().transpose(from, from < dim ? from + 1 : from - 1);
+    }
+  }
+  return values;
+}
+
+void require_on_cpu(const Op& op, const Values& inputs) {
+  for (const Value& input : inputs) {
+    const Device device = input.is_ragged() ? input.ragged().device() : input.dense().device();
+    if (device != Device::cpu)
+      refuse("{}: {} is on {}, not on cpu", op.name, input.name, name_of(device));
+  }
+}
+
+}  // namespace
+
+Values call(const Backend& backend, const Op& op, const Values& inputs,
+            const CallOptions& options) {
+  require_on_cpu(op, inputs);
+  const int ragged_dim = shared_ragged_dim(op, inputs);
+  const Values rows_first = with_ragged_dim(inputs, 1);
+  const Problem problem = make_problem(op, describe(rows_first), options.params, options.pass);
+  if (const auto reason = backend.why_unsupported(problem))
+    refuse("{} on {}: {}", op.name, backend.name, *reason);
+  const auto execution = backend.start(problem, options.context);
+  execution->load(rows_first);
+  execution->plan();
+  execution->run();
+  return with_ragged_dim(execution->outputs(), ragged_dim);
+}
+
+}  // namespace jagbench

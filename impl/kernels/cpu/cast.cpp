@@ -1,0 +1,33 @@
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/ports.h"
+
+namespace jagbench::cpu {
+namespace {
+
+/// The ports do all the work: one widens, and the other rounds.
+template <class A>
+class CastKernel final : public Kernel {
+ public:
+  explicit CastKernel(const KernelSetup& setup) : ports_(setup, {"x", "y"}, Needs::elements) {}
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    ports_.schedule_elements(0.1).run([&](int part, const Piece& piece) {
+      ports_.for_each_chunk(piece, [&](const Piece& chunk) {
+        ports_.commit(1, part, chunk, ports_.read(0, part, chunk));
+      });
+    });
+  }
+
+ private:
+  Ports<A> ports_;
+};
+
+}  // namespace
+
+KernelPtr cast(const KernelSetup& setup) {
+  if (setup.operand("y").dtype == DType::f64) return std::make_unique<CastKernel<double>>(setup);
+  return make_for_dtype<CastKernel>(setup);
+}
+
+}  // namespace jagbench::cpu

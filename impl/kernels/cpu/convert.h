@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "impl/core/dtype.h"
+
+// Between contiguous elements of a float type and the type that arithmetic is done in, which is at
+// least as wide. Narrowing rounds once, to nearest even.
+namespace jagbench::cpu {
+
+void widen(DType dtype, const std::byte* from, int64_t count, float* to);
+void widen(DType dtype, const std::byte* from, int64_t count, double* to);
+void narrow(const float* from, int64_t count, DType dtype, std::byte* to);
+void narrow(const double* from, int64_t count, DType dtype, std::byte* to);
+
+template <class A>
+constexpr DType kDTypeOf = sizeof(A) == 8 ? DType::f64 : DType::f32;
+
+}  // namespace jagbench::cpu

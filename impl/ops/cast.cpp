@@ -1,0 +1,26 @@
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+
+Op cast() {
+  return {
+      .name = "cast",
+      .summary = "each element rounded to another float type",
+      .inputs = {{"x"}},
+      .defaults = {{"to", std::string("bf16")}},
+      .shape_rule =
+          [](Problem& problem) {
+            const Operand& x = require_ragged(problem, "x");
+            problem.outputs = {ragged_output("y", x, x.shape)};
+            problem.outputs[0].dtype = parse_float_dtype(problem.param<std::string>("to"));
+          },
+      .item_flops = flops_per_element(0),
+      .cpu_kernel = cpu::cast,
+      .elementwise = true,
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,18 @@
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+
+Op cumsum() {
+  return {
+      .name = "cumsum",
+      .summary = "running sums along each item's rows",
+      .inputs = {{"x"}},
+      .shape_rule = same_rows,
+      .item_flops = flops_per_element(1),
+      .cpu_kernel = cpu::cumsum,
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,40 @@
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  const Dims shape = require_dense(problem, "x", 3).shape;
+  Operand& lengths = problem.input("lengths");
+  if (lengths.is_ragged() || lengths.dtype != DType::i64 || lengths.shape != Dims{shape[0]}) {
+    refuse("lengths must be i64 ({}), got {} {}", shape[0], name_of(lengths.dtype),
+           shape_text(lengths));
+  }
+  for (size_t item = 0; item < lengths.indices.size(); ++item) {
+    if (lengths.indices[item] < 0 || lengths.indices[item] > shape[1]) {
+      refuse("the length of item {} is {}, outside [0, {}]", item, lengths.indices[item], shape[1]);
+    }
+  }
+  lengths.role = problem.input("x").role = Role::per_item;
+  problem.lengths = Lengths(lengths.indices);
+  problem.outputs = {{"y", Role::ragged, problem.dtype(), {shape[2]}, problem.lengths}};
+  problem.unread_bytes = problem.input("x").bytes() - problem.outputs[0].bytes();
+}
+
+}  // namespace
+
+Op from_padded() {
+  return {
+      .name = "from_padded",
+      .summary = "the real rows of a padded tensor, as a batch",
+      .inputs = {{"x"}, {"lengths"}},
+      .shape_rule = shape_rule,
+      .item_flops = flops_per_element(0),
+      .cpu_kernel = cpu::from_padded,
+  };
+}
+
+}  // namespace jagbench::ops

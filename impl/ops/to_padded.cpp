@@ -1,0 +1,56 @@
+#include <cmath>
+
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+/// The largest size of each of an item's ragged dims.
+Dims largest_grid(const Operand& x) {
+  if (!x.grids) return {x.lengths.longest()};
+  if (x.grids->front().rank() > 2 || x.shape.rank() == 0) {
+    refuse("x must have items <L, D> or <H, W, C>, got {}", shape_text(x));
+  }
+  Dims largest{0, 0};
+  for (const Dims& grid : *x.grids) {
+    for (const int dim : {0, 1}) largest[dim] = std::max(largest[dim], grid[dim]);
+  }
+  return largest;
+}
+
+void shape_rule(Problem& problem) {
+  const Operand& x = problem.input("x");
+  if (!x.is_ragged()) refuse("x must be ragged, got {}", shape_text(x));
+  const double value = problem.param<double>("value");
+  if (!can_hold(x.dtype, value)) refuse("{} cannot hold the value {}", name_of(x.dtype), value);
+  Dims shape = largest_grid(x).with_front(problem.batch());
+  if (const auto* length = std::get_if<double>(&problem.params.at("length"))) {
+    if (*length != std::floor(*length) || *length > 0x1p53)
+      refuse("length must be a whole number, got {}", *length);
+    if (*length < static_cast<double>(shape[1]))
+      refuse("length is {}, but the longest item has {} rows", *length, shape[1]);
+    shape[1] = static_cast<int64_t>(*length);
+  }
+  for (const int64_t size : x.has_no_items() && x.shape.rank() == 0 ? Dims{0} : x.shape)
+    shape.push_back(size);
+  problem.outputs = {{"y", Role::per_item, x.dtype, shape}};
+}
+
+}  // namespace
+
+Op to_padded() {
+  return {
+      .name = "to_padded",
+      .summary = "one dense tensor, each item padded to the longest",
+      .inputs = {{"x"}},
+      .defaults = {{"value", 0.0}, {"length", std::monostate()}},
+      .shape_rule = shape_rule,
+      .item_flops = flops_per_element(0),
+      .cpu_kernel = cpu::to_padded,
+  };
+}
+
+}  // namespace jagbench::ops

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "suites/tests/faulty/tampering.h"
+
+namespace jagbench::faulty {
+
+/// A backend with one realistic bug, and its twin without it.
+struct Bug {
+  std::string name;
+  /// Where the bug is. Both backends are meant only for this op and pass.
+  std::string op;
+  Pass pass;
+  std::function<Backend(bool present)> make;
+};
+
+/// In layouts, launches and memory.
+std::vector<Bug> bookkeeping_bugs();
+/// In the mathematics, and in its precision.
+std::vector<Bug> arithmetic_bugs();
+
+inline std::vector<Bug> all_bugs() {
+  std::vector<Bug> bugs = bookkeeping_bugs();
+  for (Bug& bug : arithmetic_bugs()) bugs.push_back(std::move(bug));
+  return bugs;
+}
+
+}  // namespace jagbench::faulty

@@ -1,0 +1,51 @@
+#include "harness/check/shrink.h"
+
+#include "harness/check/case_file.h"
+#include "harness/text/json.h"
+#include "suites/tests/support.h"
+
+namespace jagbench {
+namespace {
+
+Example example_of(const Catalog& catalog, const Recipe& recipe) {
+  const Case test = make_case(catalog, recipe);
+  return {*test.problem, test.given->inputs};
+}
+
+TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
+  const Catalog catalog;
+  const Example big = example_of(
+      catalog,
+      {.op = "linear", .pass = Pass::backward, .lengths = Lengths({30, 2, 0, 77, 9}), .dim = 40});
+  const Example small = shrink(big, [](const Example& example) {
+    return example.problem.lengths.longest() >= 33 && example.problem.input("x").shape[0] >= 9;
+  });
+  EXPECT_THAT(small.problem.lengths.values(), ElementsAre(33));
+  EXPECT_EQ(small.problem.input("weight").shape, (Dims{9, 9}));
+}
+
+TEST(Shrink, ASavedCaseReadsBackBitForBit) {
+  const Catalog catalog;
+  for (const Op& op : catalog.ops) {
+    for (const DType dtype : {DType::f64, DType::bf16}) {
+      const Example example =
+          example_of(catalog, {.op = op.name,
+                               .dtype = dtype,
+                               .pass = op.has(Pass::backward) ? Pass::backward : Pass::forward,
+                               .lengths = Lengths({9, 0, 4}),
+                               .dim = 5,
+                               .pattern = "minus infinity"});
+      const Case read =
+          parse_case(catalog, parse_json(case_text("saved", example.problem, example.inputs)));
+      EXPECT_EQ(read.problem->params, example.problem.params);
+      for (const Value& input : example.inputs) {
+        const Value& back = get_named(read.given->inputs, input.name, "input");
+        for (int64_t i = 0; i < input.tensor_count(); ++i)
+          EXPECT_TRUE(same_bits(back.tensor(i), input.tensor(i))) << op.name;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jagbench
