@@ -111,7 +111,10 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
     }
   };
   std::vector<std::future<void>> helpers;
-  const int workers = request.large ? 1 : std::min(this_machine().cores, kMostWorkers);
+  // A worker spends about half its time waiting for its own threads.
+  const int workers = request.large ? 1
+                                    : std::min({2 * this_machine().cores, kMostWorkers,
+                                                1 + static_cast<int>(suite.cases.size() / 8)});
   for (int helper = 1; helper < workers; ++helper)
     helpers.push_back(std::async(std::launch::async, work));
   work();

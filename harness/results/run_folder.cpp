@@ -53,7 +53,7 @@ RunFolder::RunFolder(fs::path folder, const Json& header) : folder_(std::move(fo
   if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     refuse("another sweep is writing to {}", quote(folder_.string()));
   }
-  fs::exists(folder_ / kHeaderFile, error) ? require_same_run(header) : start(header);
+  fs::exists(folder_ / kHeaderFile, error) ? take_up(header) : start(header);
 
   const uintmax_t whole_lines = read_records([](const Json& /*record*/) {});
   results_.open(folder_ / kResultsFile, O_WRONLY | O_CREAT | O_APPEND);
@@ -68,6 +68,11 @@ void RunFolder::start(const Json& header) const {
     refuse("{} has {} but no {}; choose another --out", quote(folder_.string()), kResultsFile,
            kHeaderFile);
   }
+  write_header(header);
+}
+
+void RunFolder::write_header(const Json& header) const {
+  std::error_code error;
   const fs::path draft = folder_ / ".run.json.new";
   Descriptor file;
   file.open(draft, O_WRONLY | O_CREAT | O_TRUNC);
@@ -77,7 +82,7 @@ void RunFolder::start(const Json& header) const {
   if (error) refuse_path(folder_ / kHeaderFile, error.message());
 }
 
-void RunFolder::require_same_run(const Json& header) const {
+void RunFolder::take_up(const Json& header) const {
   const fs::path path = folder_ / kHeaderFile;
   const std::string text = read_text_file(path);
   const Json stored = with_context(printable(path.string()), [&] { return parse_json(text); });
@@ -88,13 +93,21 @@ void RunFolder::require_same_run(const Json& header) const {
   };
   require_same("/format", "another format");
   require_same("/plan", "another sweep, or of other sizes");
-  // Cells that the old limits stopped would stand as if the new ones had.
-  require_same("/spec/max_memory", "another --max-memory");
-  require_same("/spec/timeout", "another --timeout");
   for (const char* key : {"/build/version", "/build/commit", "/build/compiler", "/build/type"}) {
     require_same(key, "another build");
   }
   for (const char* key : {"/machine/cpu", "/machine/simd"}) require_same(key, "another machine");
+
+  // A limit may change until it has stopped a cell, which would then stand as if the new one had.
+  read_records([&](const Json& record) {
+    if (record.contains("needed_bytes")) require_same("/spec/max_memory", "another --max-memory");
+    if (record["status"] == "timeout") require_same("/spec/timeout", "another --timeout");
+  });
+  Json updated = stored;
+  for (const char* limit : {"max_memory", "timeout"}) {
+    updated["spec"].merge_patch({{limit, header["spec"].value(limit, Json())}});
+  }
+  if (updated != stored) write_header(updated);
 }
 
 uintmax_t RunFolder::read_records(const std::function<void(const Json&)>& visit) const {

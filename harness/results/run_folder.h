@@ -42,7 +42,8 @@ class RunFolder {
   };
 
   void start(const Json& header) const;
-  void require_same_run(const Json& header) const;
+  void take_up(const Json& header) const;
+  void write_header(const Json& header) const;
   /// Returns how many bytes are whole lines.
   uintmax_t read_records(const std::function<void(const Json&)>& visit) const;
 

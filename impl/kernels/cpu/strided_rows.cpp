@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "impl/core/strided_runs.h"
+#include "impl/kernels/cpu/lookahead.h"
 
 namespace jagbench::cpu {
 namespace {
@@ -105,9 +106,17 @@ std::byte* row_start(const Tensor& tensor, int64_t row) {
 }  // namespace
 
 void read_rows(const Tensor& from, int64_t first_row, int64_t rows, std::byte* to) {
-  const Dims shape = with_rows(from.shape(), rows);
-  copy_strided(shape, from.dtype(), row_start(from, first_row), from.strides(), to,
-               shape.contiguous_strides());
+  // A transpose writes a little of many rows at a time, so they are fetched, and few enough to
+  // stay.
+  constexpr int64_t kRowsAtATime = 32;
+  const int64_t row_bytes = from.shape().without(0).product() * size_of(from.dtype());
+  const int64_t step = row_bytes >= 128 ? kRowsAtATime : std::max<int64_t>(rows, 1);
+  for (int64_t done = 0; done < rows; done += step) {
+    const Dims shape = with_rows(from.shape(), std::min(step, rows - done));
+    Lookahead(to, done * row_bytes).advance(std::min<int64_t>(shape[0] * row_bytes, 65536));
+    copy_strided(shape, from.dtype(), row_start(from, first_row + done), from.strides(),
+                 to + done * row_bytes, shape.contiguous_strides());
+  }
 }
 
 void write_rows(const std::byte* from, const Tensor& to, int64_t first_row, int64_t rows) {

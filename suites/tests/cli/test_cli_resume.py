@@ -73,3 +73,16 @@ def test_folder_being_written_is_refused_until_its_sweep_dies(faulty, stuck_swee
     supervisor.kill()
     supervisor.wait()
     assert faulty.sweep(**settings).column("backend") == ["prints", "hangs"]
+
+
+def test_limit_may_change_until_it_has_stopped_a_cell(jagbench):
+    jagbench.sweep(out="free")
+    assert jagbench.sweep(out="free", max_memory="1G").header["spec"]["max_memory"] == 2**30
+    jagbench.sweep(out="stopped", max_memory=1)
+    jagbench.sweep(out="stopped", max_memory="1G").assert_refused("--max-memory")
+
+
+def test_stored_record_without_its_keys_is_bad_input(jagbench, write):
+    jagbench.sweep(out="run")
+    write("run/results.jsonl", '{"id": "x", "status": "ok"}\n')
+    jagbench.sweep(out="run").assert_refused("results.jsonl", "line 1")

@@ -66,3 +66,12 @@ def test_file_without_lengths_is_refused(jagbench, write, content):
 def test_missing_file_and_folder_are_refused(jagbench, tmp_path):
     jagbench.sweep(sizes="missing.txt").assert_refused("missing.txt")
     jagbench.sweep(sizes=tmp_path).assert_refused("directory")
+
+
+@pytest.mark.parametrize("text", ["5\n#NAME?\n7\n", "\uff11\uff12\n5\n", "utt1 512\n7\n"])
+def test_line_with_a_value_is_not_dropped(jagbench, write, text):
+    jagbench.sweep(sizes=write("sizes.txt", text), **UNTIMED).assert_refused("line")
+
+
+def test_batch_that_misses_the_tail_says_so(jagbench, write):
+    assert "5000" in jagbench.sweep(sizes=write("sizes.txt", "10\n" * 999 + "5000\n")).stderr

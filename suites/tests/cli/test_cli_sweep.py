@@ -173,3 +173,26 @@ def test_empty_items_are_measured(jagbench, write):
     sizes = write("sizes.txt", "0\n5\n0\n")
     run = jagbench.sweep(backend=None, sizes=sizes, batch="all")
     assert run.column("status", "items", "rows") == [("ok", 3, 5)] * 5
+
+
+def test_thousands_separator_is_not_a_list(jagbench):
+    jagbench.sweep(batch="1,024").assert_refused("--batch")
+
+
+def test_passes_layouts_and_dtypes_are_measured(jagbench, three_items):
+    axes = {"pass": "backward,train", "layout": "transposed,holes", "dtype": "bf16,f64"}
+    sweep = jagbench.sweep(op="layer_norm", **axes, **three_items)
+    assert sweep.column("status") == ["ok"] * 8
+    assert set(sweep.column("pass", "launches")) == {("backward", 1), ("train", 2)}
+    assert all((each["padding_bytes"] > 0) == (each["layout"] == "holes") for each in sweep.records)
+
+
+def test_op_without_a_backward_pass_is_unsupported(jagbench):
+    sweep = jagbench.sweep(op="sum,var", **{"pass": "backward"})
+    assert (sweep.code, sweep.column("status")) == (0, ["ok", "unsupported"])
+
+
+def test_cat_sweep_counts_the_copy_that_a_view_avoids(jagbench, three_items):
+    cells = jagbench.sweep("cat", op="relu", backend=None, dim=1000, **three_items).by_backend
+    values = {name: each["peak_bytes"] - each["workspace_bytes"] for name, each in cells.items()}
+    assert values["jagged"] - values["foreach"] == 15 * 4000
