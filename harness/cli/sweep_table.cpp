@@ -83,11 +83,12 @@ std::string fill_text(const Json& axes) {
 /// Those of `axes` that are not the same throughout.
 Names varying(const std::vector<Json>& records, Names axes) {
   std::erase_if(axes, [&](const std::string& axis) {
-    const Json* first = nullptr;
+    std::map<std::string, const Json*> firsts;
     return std::ranges::all_of(records, [&](const Json& record) {
-      if (record.at(axis).is_null() || record.at(axis).empty()) return true;
-      if (first == nullptr) first = &record.at(axis);
-      return record.at(axis) == *first;
+      const Json& value = record.at(axis);
+      // Each op has its own parameters; any other axis is compared across ops too.
+      const std::string scope = axis == "params" ? string_of(record.at("op")) : "";
+      return value.is_null() || *firsts.try_emplace(scope, &value).first->second == value;
     });
   });
   return axes;
