@@ -58,16 +58,16 @@ std::optional<std::string> find_fault(const Case& test, const Backend& backend,
 
 }  // namespace
 
-Case make_case(const Catalog& catalog, const Problem& problem, Values inputs) {
-  const auto question = [&](Values values) {
-    Expectation expectation(problem, catalog.reference(problem.op->name), values);
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Terms terms) {
+  const auto question = [&](Values values, Terms known) {
+    Expectation expectation(problem, catalog.reference(problem.op->name), values, known);
     return Question{std::move(values), std::move(expectation)};
   };
   Case test;
   test.problem = problem;
-  test.renewed = question(other_values(problem, inputs));
-  test.expanded = question(repeated(inputs));
-  test.given = question(std::move(inputs));
+  test.renewed = question(other_values(problem, inputs), terms);
+  test.expanded = question(repeated(inputs), Terms::any);
+  test.given = question(std::move(inputs), terms);
   return test;
 }
 
@@ -75,13 +75,14 @@ Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge) {
   const Reference& reference = catalog.reference(recipe.op);
   const Problem problem = problem_of(recipe, catalog.op(recipe.op), reference);
   const Values inputs = make_inputs(recipe, problem, reference);
+  const Terms terms = recipe.pattern == "ordinary" ? Terms::random : Terms::any;
   Case test;
   if (judge == Judge::sample) {
     test.problem = problem;
-    test.given = {inputs, {problem, reference, inputs, kOracleBudget, recipe.seed}};
+    test.given = {inputs, {problem, reference, inputs, terms, kOracleBudget, recipe.seed}};
     return test;
   }
-  test = make_case(catalog, problem, inputs);
+  test = make_case(catalog, problem, inputs, terms);
   if (judge == Judge::differences)
     test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
                                            kDifferenceError);

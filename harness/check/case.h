@@ -30,7 +30,8 @@ struct Case {
 };
 
 /// A case of `inputs`, judged by the oracle.
-Case make_case(const Catalog& catalog, const Problem& problem, Values inputs);
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs,
+               Terms terms = Terms::any);
 Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge = Judge::oracle);
 
 /// One way of putting a case to a backend.

@@ -7,6 +7,8 @@
 namespace jagbench {
 namespace {
 
+constexpr int64_t kMostOutputElements = int64_t{1} << 27;
+
 /// Calls `read(json[key])`, naming the field in any refusal.
 template <class Read>
 auto field(const Json& json, const char* key, const Read& read) {
@@ -64,6 +66,10 @@ void use_stated_outputs(const Json& json, const Reference& reference, const Pars
     require_keys(expect, "output", names_of(problem.outputs));
     if (expect.empty()) refuse("it names no output; leave it out for the oracle to judge");
     Values values = parse_values(expect, DType::f64).as_written();
+    // With no items the inputs may not show how wide an empty output is, and any width is right.
+    std::erase_if(values, [&](const Value& value) {
+      return problem.batch() == 0 && !value.is_ragged() && value.dense().elements() == 0;
+    });
     for (const Value& value : values) {
       const auto difference =
           shape_difference(value, get_named(problem.outputs, value.name, "output"));
@@ -116,6 +122,11 @@ Case parse_case(const Catalog& catalog, const Json& json) {
   }
   test.expect_error = expect_error;
   if (expect_error) return test;
+  for (const Operand& output : test.problem->outputs) {
+    if (output.elements() > kMostOutputElements)
+      refuse("{} would have {} elements; the most is {}", output.name, output.elements(),
+             kMostOutputElements);
+  }
   test = make_case(catalog, *test.problem, std::move(rounded));
   if (json.contains("expect")) use_stated_outputs(json, catalog.reference(op.name), inputs, test);
   return test;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "impl/core/named.h"
 #include "impl/core/strided_runs.h"
@@ -29,18 +30,6 @@ bool holds_poison(const Tensor& tensor) {
   return found;
 }
 
-bool mostly_repeats(const Matrix& matrix) {
-  const std::vector<double>& values = matrix.values;
-  const auto along = [&](size_t step) {
-    // The first few say enough.
-    const size_t pairs = std::min<size_t>(values.size() - std::min(step, values.size()), 256);
-    size_t equal = 0;
-    for (size_t i = 0; i < pairs; ++i) equal += values[i] == values[i + step] ? 1 : 0;
-    return pairs > 0 && 2 * equal >= pairs;
-  };
-  return along(1) || along(static_cast<size_t>(matrix.columns));
-}
-
 FloatLimits limits_for(const Problem& problem) {
   FloatLimits limits = limits_of(accumulator_of(problem.dtype()));
   // The oracle's own rounding is then as large as the kernel's.
@@ -51,10 +40,11 @@ FloatLimits limits_for(const Problem& problem) {
 /// Calls the oracle on one block after another.
 class OracleRunner {
  public:
-  OracleRunner(const Problem& problem, const Reference& reference, const Values& inputs)
+  OracleRunner(const Problem& problem, const Reference& reference, const Values& inputs,
+               Terms terms)
       : reference_(reference),
         inputs_(inputs),
-        call_{problem, limits_for(problem)},
+        call_{problem, limits_for(problem), terms},
         matrices_(problem.inputs.size()) {
     for (size_t i = 0; i < matrices_.size(); ++i) {
       const Operand& operand = problem.inputs[i];
@@ -74,8 +64,6 @@ class OracleRunner {
                                         reference_.independent),
                                operand.is_ragged());
     }
-    call_.repeats = std::ranges::any_of(matrices_, mostly_repeats);
-    any_repeats_ = any_repeats_ || call_.repeats;
     std::vector<Expected> outputs;
     if (problem.pass != Pass::backward) outputs = reference_.forward(call_);
     if (problem.pass != Pass::forward)
@@ -83,14 +71,11 @@ class OracleRunner {
     return outputs;
   }
 
-  bool any_repeats() const { return any_repeats_; }
-
  private:
   const Reference& reference_;
   const Values& inputs_;
   OracleCall call_;
   std::vector<Matrix> matrices_;
-  bool any_repeats_ = false;
 };
 
 Expected zeros(const Dims& shape) {
@@ -150,7 +135,7 @@ std::optional<std::string> shape_difference(const Value& value, const Operand& o
 }
 
 Expectation::Expectation(Problem problem, const Reference& reference, const Values& inputs,
-                         double budget, uint64_t seed)
+                         Terms terms, double budget, uint64_t seed)
     : problem_(std::move(problem)),
       independent_(reference.independent),
       probes_(problem_.outputs.size()) {
@@ -167,7 +152,7 @@ Expectation::Expectation(Problem problem, const Reference& reference, const Valu
           {{item, 0, 0}, zeros(shared ? operand.shape : operand.shape.without(0))});
     }
   }
-  OracleRunner oracle(problem_, reference, inputs);
+  OracleRunner oracle(problem_, reference, inputs, terms);
   const auto run = [&](const std::vector<Block>& blocks, bool keep, bool sum) {
     for (const Block& block : blocks) {
       std::vector<Expected> outputs = oracle(block);
@@ -193,9 +178,9 @@ Expectation::Expectation(Problem problem, const Reference& reference, const Valu
     const Operand& operand = problem_.outputs[output];
     if (!is_summed(operand)) continue;
     for (Probe& probe : probes_[output]) {
-      const int64_t terms = operand.role == Role::shared ? problem_.lengths.total()
-                                                         : problem_.lengths[probe.block.item];
-      allow_for_sum(probe.want, sum_growth(terms, oracle.any_repeats()), limits_for(problem_));
+      const int64_t rows = operand.role == Role::shared ? problem_.lengths.total()
+                                                        : problem_.lengths[probe.block.item];
+      allow_for_sum(probe.want, sum_growth(rows, terms), limits_for(problem_));
     }
   }
 }
@@ -233,9 +218,15 @@ void Expectation::replace_values(const Values& outputs, double error) {
     const Value* value = find_named(outputs, problem_.outputs[output].name);
     if (value == nullptr) continue;
     for (Probe& probe : probes_[output]) {
-      probe.want.value.values = elements_of(*value, output, probe);
-      for (size_t i = 0; error > 0 && i < probe.want.bound.values.size(); ++i) {
-        probe.want.bound.values[i] = error * (1 + std::abs(probe.want.value.values[i]));
+      const std::vector<double> stated = elements_of(*value, output, probe);
+      for (size_t i = 0; i < stated.size(); ++i) {
+        double& bound = probe.want.bound.values[i];
+        const double oracle = std::exchange(probe.want.value.values[i], stated[i]);
+        // Nothing excuses a stated value where the oracle has no finite one, or where it lifted its
+        // bound for a value that is not the stated one.
+        const bool agrees = std::abs(stated[i] - oracle) <= 1e-3 * std::abs(oracle);
+        if (!std::isfinite(oracle) || (bound == kUnconstrained && !agrees)) bound = 0;
+        if (error > 0) bound = error * (1 + std::abs(stated[i]));
       }
     }
   }

@@ -20,7 +20,7 @@ class Expectation {
  public:
   /// `inputs` may be of a wider type than the problem's.
   Expectation(Problem problem, const Reference& reference, const Values& inputs,
-              double budget = kUnlimitedBudget, uint64_t seed = 0);
+              Terms terms = Terms::any, double budget = kUnlimitedBudget, uint64_t seed = 0);
 
   /// Of the output that is compared with the oracle. The rest is only scanned for poison.
   double share() const { return share_; }

@@ -67,10 +67,7 @@ Json tensor_to_json(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() != dtype) json["dtype"] = name_of(tensor.dtype());
   Json& data = json["data"];
   for (const double element : tensor.to_doubles()) {
-    data.push_back(std::isfinite(element) ? Json(element)
-                                          : Json(std::isnan(element) ? "nan"
-                                                 : element > 0       ? "inf"
-                                                                     : "-inf"));
+    data.push_back(spelled_number(element));
   }
   return json;
 }

@@ -41,7 +41,7 @@ void Bench::make_expectation(uint64_t seed, double budget) {
   expectation_.reset();
   inputs_.clear();
   inputs_ = make_inputs(recipe, problem_, reference_);
-  expectation_.emplace(problem_, reference_, inputs_, budget, seed);
+  expectation_.emplace(problem_, reference_, inputs_, Terms::random, budget, seed);
 }
 
 double Bench::prepare() {

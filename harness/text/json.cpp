@@ -76,6 +76,11 @@ const Json& list_of(const Json& json) {
   return json;
 }
 
+Json spelled_number(double value) {
+  if (std::isfinite(value)) return value;
+  return std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+}
+
 Params params_from_json(const Json& json) {
   if (!json.is_object()) refuse_type("an object", json);
   Params params;
@@ -92,6 +97,8 @@ Json params_to_json(const Params& params) {
     const auto convert = []<class T>(const T& value) {
       if constexpr (std::is_same_v<T, std::monostate>) {
         return Json();
+      } else if constexpr (std::is_same_v<T, double>) {
+        return spelled_number(value);
       } else {
         return Json(value);
       }

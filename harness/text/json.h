@@ -32,6 +32,9 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+/// A number, or "inf", "-inf" or "nan".
+Json spelled_number(double value);
+
 Params params_from_json(const Json& json);
 Json params_to_json(const Params& params);
 

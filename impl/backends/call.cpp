@@ -8,7 +8,7 @@ namespace {
 int shared_ragged_dim(const Op& op, const Values& inputs) {
   const Value* first = nullptr;
   for (const Value& input : inputs) {
-    if (!input.is_ragged()) continue;
+    if (!input.is_ragged() || input.ragged().size() == 0) continue;
     if (first == nullptr) first = &input;
     if (input.ragged().ragged_dim() != first->ragged().ragged_dim()) {
       refuse("{}: {} is {} but {} is {}", op.name, first->name, shape_text(first->ragged()),
@@ -21,6 +21,9 @@ int shared_ragged_dim(const Op& op, const Values& inputs) {
 /// Moves each batch's ragged dim to `dim`, keeping the order of its other dims.
 Values with_ragged_dim(Values values, int dim) {
   for (Value& value : values) {
+    // An output of no items may not even have that dim.
+    if (value.is_ragged() && value.ragged().is_packed() && value.ragged().values().rank() < dim)
+      continue;
     while (value.is_ragged() && value.ragged().ragged_dim() != dim) {
       const int from = value.ragged().ragged_dim();
       value.data = value.ragged().transpose(from, from < dim ? from + 1 : from - 1);
@@ -31,6 +34,8 @@ Values with_ragged_dim(Values values, int dim) {
 
 void require_on_cpu(const Op& op, const Values& inputs) {
   for (const Value& input : inputs) {
+    if (!input.is_ragged() && !input.dense().defined())
+      refuse("{}: {} is undefined", op.name, input.name);
     const Device device = input.is_ragged() ? input.ragged().device() : input.dense().device();
     if (device != Device::cpu)
       refuse("{}: {} is on {}, not on cpu", op.name, input.name, name_of(device));

@@ -20,19 +20,6 @@ struct Target {
         elements(device == Device::meta ? Allocator({.dry_run = true}) : counted) {}
 };
 
-Ragged empty_preserved(const Ragged& batch, const Target& target) {
-  const auto like = [&](const Tensor& tensor) {
-    return Tensor::empty_ordered(tensor.shape(), target.dtype, tensor, target.elements);
-  };
-  if (batch.is_packed()) {
-    return Ragged::packed(like(batch.values()), batch.offsets(), batch.lengths(),
-                          batch.ragged_dim());
-  }
-  std::vector<Tensor> items;
-  for (const Tensor& member : batch.members()) items.push_back(like(member));
-  return Ragged::list(std::move(items), target.allocator, batch.ragged_dim());
-}
-
 Ragged empty_packed(const Ragged& batch, const Target& target) {
   const int dim = batch.ragged_dim() - 1;
   std::vector<int64_t> offsets{0};
@@ -54,6 +41,21 @@ Ragged empty_end_to_end(const Ragged& batch, const Target& target) {
     items.push_back(flat.narrow(0, start, member.elements()).reshape(member.shape()));
     start += member.elements();
   }
+  return Ragged::list(std::move(items), target.allocator, batch.ragged_dim());
+}
+
+Ragged empty_preserved(const Ragged& batch, const Target& target) {
+  const auto like = [&](const Tensor& tensor) {
+    return Tensor::empty_ordered(tensor.shape(), target.dtype, tensor, target.elements);
+  };
+  if (batch.is_packed()) {
+    return Ragged::packed(like(batch.values()), batch.offsets(), batch.lengths(),
+                          batch.ragged_dim());
+  }
+  if (batch.size() == 0) return batch;
+  if (batch.is_contiguous()) return empty_end_to_end(batch, target);
+  std::vector<Tensor> items;
+  for (const Tensor& member : batch.members()) items.push_back(like(member));
   return Ragged::list(std::move(items), target.allocator, batch.ragged_dim());
 }
 

@@ -142,7 +142,14 @@ Ragged Ragged::unbind(const Allocator& allocator) const {
   std::vector<Tensor> items;
   items.reserve(static_cast<size_t>(size()));
   for (int64_t i = 0; i < size(); ++i) items.push_back(item(i));
-  return list(std::move(items), allocator, ragged_dim_);
+  return list_of_views(std::move(items), allocator);
+}
+
+Ragged Ragged::list_of_views(std::vector<Tensor> items, const Allocator& allocator) const {
+  Ragged batch = list(std::move(items), allocator, ragged_dim_);
+  batch.dtype_ = dtype_;
+  batch.device_ = device_;
+  return batch;
 }
 
 Ragged Ragged::slice(int64_t begin, int64_t end) const {
@@ -150,8 +157,7 @@ Ragged Ragged::slice(int64_t begin, int64_t end) const {
     refuse("items {} to {} are not in a batch of {}", begin, end, size());
   if (!is_packed()) {
     if (!table_) return *this;
-    return list({members().begin() + begin, members().begin() + end}, table_->allocator,
-                ragged_dim_);
+    return list_of_views({members().begin() + begin, members().begin() + end}, table_->allocator);
   }
   Ragged view = *this;
   view.offsets_ = offsets_.narrow(0, begin, end - begin + 1);

@@ -38,7 +38,8 @@ class Ragged {
   int ragged_dim() const { return ragged_dim_; }
   DType dtype() const { return dtype_; }
   Device device() const { return device_; }
-  /// The items are each contiguous, and follow one another in one storage with no holes.
+  /// One row-major stretch of one storage, with no holes: the values of a packed batch, or the
+  /// items of a list one after another.
   bool is_contiguous() const;
 
   /// A view, in constant time.
@@ -66,6 +67,9 @@ class Ragged {
     Allocator allocator;
     std::shared_ptr<Storage> counted;
   };
+
+  /// Keeps this batch's dtype, device and ragged dim, even with no items.
+  Ragged list_of_views(std::vector<Tensor> items, const Allocator& allocator) const;
 
   std::shared_ptr<const Table> table_;
   Tensor values_;

@@ -42,6 +42,15 @@ void unify_float_types(std::vector<Operand>& inputs) {
   }
 }
 
+/// A batch of no items cannot tell its dtype or its width, but a dense gradient of it can.
+void inform_empty_batches(std::vector<Operand>& inputs, const Operand& grad_y) {
+  for (Operand& input : inputs) {
+    if (!input.has_no_items() || grad_y.is_ragged() || grad_y.shape.rank() != 2) continue;
+    input.dtype = grad_y.dtype;
+    if (input.shape.rank() == 0) input.shape = grad_y.shape.without(0);
+  }
+}
+
 /// Turns a forward problem into its backward or training pass.
 void add_gradients(Problem& problem, Operand grad_y) {
   Operand wanted = problem.outputs.front();
@@ -98,6 +107,7 @@ Problem make_problem(const Op& op, std::vector<Operand> inputs, const Params& pa
       if (found == inputs.end()) refuse("the input {} is missing", quote(kGradY));
       grad_y = *found;
       inputs.erase(found);
+      inform_empty_batches(inputs, *grad_y);
     }
     Problem problem;
     problem.op = &op;

@@ -1,6 +1,7 @@
 #include "impl/ops/params.h"
 
 #include <array>
+#include <cmath>
 
 #include "impl/core/error.h"
 
@@ -10,11 +11,19 @@ namespace {
 constexpr std::array<const char*, std::variant_size_v<Param>> kTypeNames{
     "true or false", "a number", "a string", "a list of numbers", "a list of strings", "null"};
 
+/// JSON has no numbers for these, so they come as strings.
+Param with_spelled_number(Param value) {
+  if (value == Param(std::string("inf"))) return HUGE_VAL;
+  if (value == Param(std::string("-inf"))) return -HUGE_VAL;
+  if (value == Param(std::string("nan"))) return double{NAN};
+  return value;
+}
+
 }  // namespace
 
 Params resolve_params(const Params& defaults, const Params& given) {
   Params resolved = defaults;
-  for (const auto& [name, value] : given) {
+  for (auto [name, value] : given) {
     const auto slot = resolved.find(name);
     if (slot == resolved.end()) {
       std::vector<std::string> known;
@@ -23,6 +32,7 @@ Params resolve_params(const Params& defaults, const Params& given) {
     }
     const bool unset = std::holds_alternative<std::monostate>(slot->second);
     const size_t wanted = unset ? Param(0.0).index() : slot->second.index();
+    if (wanted == Param(0.0).index()) value = with_spelled_number(std::move(value));
     if (value.index() != wanted && value != slot->second) {
       refuse("parameter {} must be {}, not {}", quote(name), kTypeNames[wanted],
              kTypeNames[value.index()]);

@@ -65,8 +65,11 @@ std::vector<Expected> backward(const OracleCall& call) {
   const Array bound =
       (core_error + (core.abs() + core_error).colwise() * rows.stretch).colwise() / rows.deviation;
 
+  const Array magnitude =
+      mean_of((h.abs() + grad_y.abs()) * (1 + rows.unit.abs())) * 2 * static_cast<double>(h.cols());
   std::vector<Expected> gradients{
-      expected(core.colwise() / rows.deviation, rows.unless_lost(bound, call.limits)),
+      expected(core.colwise() / rows.deviation,
+               unless_overflowing(rows.unless_lost(bound, call.limits), magnitude, call.limits)),
       summed(grad_y * rows.unit, rows.unless_lost(grad_y.abs() * rows.unit_error, call.limits))};
   if (call.has("bias"))
     gradients.push_back(summed(grad_y, Array::Zero(grad_y.rows(), grad_y.cols())));

@@ -34,27 +34,30 @@ struct Expected {
   Matrix magnitude{};
 };
 
-/// How many roundoffs of the summed magnitudes a sum of `terms` terms may be off by.
-///
-/// The worst case is one an addition, and terms that `repeat` come near it, since they all round
-/// the same way. Otherwise roundings fall either way and add up as the root: this is then about
-/// eight standard deviations of a left-to-right sum's error.
-inline double sum_growth(int64_t terms, bool repeat) {
-  const auto count = static_cast<double>(terms);
-  return std::clamp(count - 1, 0.0, repeat ? count : 4 + 2 * std::sqrt(count));
+/// What is known of a problem's values.
+enum class Terms : uint8_t {
+  any,
+  /// Independent draws of one size, so that a sum's roundings fall either way.
+  random,
+};
+
+/// How many roundoffs of the summed magnitudes a sum of `count` terms may be off by. The worst case
+/// is one an addition, and equal, periodic or absorbed terms come near it. For random terms the
+/// errors add up as the root, and this is about eight standard deviations of a left-to-right sum's.
+inline double sum_growth(int64_t count, Terms terms) {
+  const auto n = static_cast<double>(count);
+  return std::clamp(n - 1, 0.0, terms == Terms::random ? 4 + 2 * std::sqrt(n) : n);
 }
 
 /// What the oracle is given: one item alone, or a block of its rows or columns.
 struct OracleCall {
   const Problem& problem;
   FloatLimits limits;  ///< Of the type that kernels do their arithmetic in.
+  Terms terms;
   int64_t item = 0;
   std::map<std::string, const Matrix*, std::less<>> inputs{};
 
-  /// Whether, in some input, most elements equal their neighbour along a dim.
-  bool repeats = false;
-
-  double growth(int64_t terms) const { return sum_growth(terms, repeats); }
+  double growth(int64_t count) const { return sum_growth(count, terms); }
   bool has(std::string_view name) const { return inputs.contains(name); }
   const Matrix& operator[](std::string_view name) const { return *inputs.find(name)->second; }
 };

@@ -34,8 +34,11 @@ std::vector<Expected> backward(const OracleCall& call) {
   const Array gap = grad_y.rowwise() - dot;
   const Array gap_error =
       (3 * roundoff * grad_y.abs()).rowwise() + (dot_error + 3 * roundoff * dot.abs());
-  return {expected(
-      y * gap, y_error * (gap.abs() + gap_error) + y * gap_error + call.limits.smallest_normal)};
+  const Array bound =
+      y_error * (gap.abs() + gap_error) + y * gap_error + call.limits.smallest_normal;
+  const RowArray magnitude = 2 * grad_y.abs().colwise().sum();
+  return {
+      expected(y * gap, unless_overflowing(bound, magnitude.replicate(y.rows(), 1), call.limits))};
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ class Expectations : public testing::Test {
   }
   Expectation within(double budget) const {
     return {*test_.problem, catalog_.reference(test_.problem->op->name), test_.given->inputs,
-            budget};
+            Terms::random, budget};
   }
   float* output(int64_t item) const { return outputs_[0].tensor(item).data_as<float>(); }
   std::string fault(const Expectation& expectation) const {
@@ -93,7 +93,8 @@ TEST(SampledExpectation, StillSumsASharedGradientOverEveryRow) {
       catalog,
       {.op = "layer_norm", .pass = Pass::backward, .lengths = Lengths({900, 5000}), .dim = 32});
   const Values& inputs = test.given->inputs;
-  const Expectation sampled(*test.problem, catalog.reference("layer_norm"), inputs, 1000);
+  const Expectation sampled(*test.problem, catalog.reference("layer_norm"), inputs, Terms::random,
+                            1000);
   ASSERT_LT(sampled.share(), 0.5);
   const Values outputs =
       call(catalog.backend("jagged"), catalog.op("layer_norm"), inputs, {.pass = Pass::backward});

@@ -75,6 +75,12 @@ TEST_P(Call, GradientsOnATransposedBatchMatchDifferencesOfTheForwardPass) {
   }
 }
 
+TEST_P(Call, ABatchOfNoItemsGoesWithAnyRaggedDim) {
+  const Ragged turned = batch_.unbind().transpose(1, 2);
+  EXPECT_EQ(run("relu", {{"x", turned.slice(0, 0)}}).ragged().size(), 0);
+  EXPECT_EQ(contents(run("cat", {{"x", Ragged()}, {"other", turned}}).ragged()), contents(turned));
+}
+
 TEST_P(Call, ToPaddedTakesImagesOfBytes) {
   const Ragged images =
       Ragged::list({counting({1, 2, 1}, 1, DType::u8), counting({2, 1, 1}, 5, DType::u8)});

@@ -46,6 +46,21 @@ TEST(Copies, SeveralRaggedDimsBecomeOneStorage) {
   EXPECT_EQ(contents(contiguous(scores)), contents(scores));
 }
 
+TEST(Copies, ACloneOfAContiguousListIsContiguous) {
+  const Ragged scores = contiguous(Ragged::list({counting({2, 3}), counting({4, 5})}));
+  EXPECT_TRUE(clone(scores).is_contiguous());
+  EXPECT_TRUE(to(scores, {.dtype = DType::f16}).is_contiguous());
+}
+
+TEST(Copies, ABatchOfNoItemsKeepsItsDType) {
+  const Ragged batch = to(awkward(), {.dtype = DType::bf16});
+  for (const Ragged& none : {batch.slice(0, 0), batch.unbind().slice(0, 0)}) {
+    EXPECT_EQ(none.unbind().dtype(), DType::bf16);
+    EXPECT_EQ(clone(none).dtype(), DType::bf16);
+    EXPECT_EQ(clone(none, MemoryFormat::contiguous).dtype(), DType::bf16);
+  }
+}
+
 TEST(Copies, ToReturnsTheSameStorageWhenNothingChanges) {
   const Ragged batch = awkward();
   const ToOptions same{.dtype = DType::f32, .device = Device::cpu, .non_blocking = true};
