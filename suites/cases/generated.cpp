@@ -147,7 +147,7 @@ std::vector<GeneratedCase> large_cases(const Reference& reference, uint64_t seed
     const char* variant;
     const Shape& shape;
   };
-  // One op for each forward kernel that has a single large input.
+  // Each has a single large input, and a kernel that none of the others uses.
   const Choice choices[] = {{"relu", "", one},
                             {"sum", "", one},
                             {"mul", "one row an item", many},
