@@ -23,9 +23,15 @@ _LEGEND_CHARACTERS = 60  # Across one plot, counting a marker and its gaps as fo
 def wrapped(label: str, width: int, lines: int) -> str:
     """Breaks a label into at most so many lines, keeping its end if some must go."""
     clauses = label.replace(", ", ",\n").splitlines()
+    parts: list[str] = []
     # Between clauses if they fit, so that "batch" stays with its number.
-    by_clause = len(label) > width and len(clauses) <= 2 and max(map(len, clauses)) <= width
-    parts = clauses if by_clause else textwrap.wrap(label, width)
+    for clause in clauses:
+        if parts and len(parts[-1]) + len(clause) < width:
+            parts[-1] += f" {clause}"
+        else:
+            parts += textwrap.wrap(clause, width)
+    if len(parts) > lines:
+        parts = textwrap.wrap(label, width)
     if len(parts) > lines:
         parts = [*parts[: lines - 1], "…" + label[1 - width :]]
     return "\n".join(parts)

@@ -7,6 +7,7 @@ import pytest
 from jagbench_reports.marks import marks_for
 from jagbench_reports.panels import fill_panels, source_panels
 from jagbench_reports.plots.fill import fill_figure
+from jagbench_reports.plots.frame import wrapped
 from jagbench_reports.plots.metrics import relative_speed
 from synthetic import at_fill, cell, out_of_memory, study_of, unreachable
 
@@ -56,7 +57,7 @@ def test_runs_are_never_joined(tmp_path):
 
 
 def test_problems_that_differ_on_an_unknown_axis_are_not_joined(tmp_path):
-    more = [each | {"heads": 8, "problem": f"p{i}"} for i, each in enumerate(series())]
+    more = [each | {"later": 8, "problem": f"p{i}"} for i, each in enumerate(series())]
     study = study_of(tmp_path, series() + more)
     assert fill_panels(study, "softmax") == []
     (panel,) = source_panels(study, "softmax")
@@ -96,6 +97,13 @@ def test_speed_is_relative_to_the_fastest_when_the_baseline_did_not_run(tmp_path
     fallback = relative_speed(contests, "padded")
     assert "fastest" in fallback.name
     assert [each.value for each in fallback.points(contests)] == [0.25, 1]
+
+
+def test_labels_break_between_clauses_while_there_are_lines_to_spare():
+    label = "attention, causal=true, kv heads 2, dim 8"
+    assert wrapped(label, 17, 5) == "attention,\ncausal=true,\nkv heads 2, dim 8"
+    assert wrapped(label, 21, 2) == "attention,\n…e, kv heads 2, dim 8"
+    assert wrapped("a, target fill 1, batch 64", 16, 2) == "a, target fill\n1, batch 64"
 
 
 def test_marks_are_distinct_and_a_strategy_always_keeps_its_own():
