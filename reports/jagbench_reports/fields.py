@@ -43,8 +43,9 @@ class Fields:
     def text(self, key: str) -> str:
         return self._required(key, self.maybe_text(key), "a string")
 
-    def choice(self, key: str, choices: Sequence[str]) -> str:
-        value = self.text(key)
+    def choice(self, key: str, choices: Sequence[str], default: str | None = None) -> str:
+        value = self.maybe_text(key)
+        value = self._required(key, default if value is None else value, "a string")
         return value if value in choices else self.refuse(key, f"one of {', '.join(choices)}")
 
     def texts(self, key: str) -> tuple[str, ...]:
@@ -103,11 +104,9 @@ class Fields:
         value = self._values.get(key)
         return Fields({} if value is None else value, f'{self._where}: "{key}"')
 
-    def assignments(self) -> str:
+    def assignments(self) -> tuple[str, ...]:
         """The whole object as `name=JSON` words, the same whatever the order of its keys."""
-        return printable(
-            " ".join(
-                f"{name}={json.dumps(value, sort_keys=True, ensure_ascii=False)}"
-                for name, value in sorted(self._values.items())
-            )
+        return tuple(
+            printable(f"{name}={json.dumps(value, sort_keys=True, ensure_ascii=False)}")
+            for name, value in sorted(self._values.items())
         )

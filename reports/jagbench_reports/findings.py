@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from . import axes, text
-from .panels import fill_panels
+from .panels import Panel, fill_panels
 from .ranking import Contest
 from .study import Study
 
@@ -41,7 +41,12 @@ def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
     challenger = _challenger(study, judged, wins)
     if challenger:
         sentences.append(_speed_range(study, judged, challenger, where))
-        sentences.append(_fill_trend(study, contests, challenger))
+        series = [panel for op in study.ops for panel in fill_panels(study, op)]
+        # One fill wastes far more of a quadratic op's work, so a mean of both would fit neither.
+        kinds = axes.grouped(series, lambda panel: panel.has_work_fill)
+        sentences.extend(
+            _fill_trend(study, contests, challenger, kinds[kind]) for kind in sorted(kinds)
+        )
     sentences.append(_memory(study, judged, where))
     sentences.append(_out_of_memory(contests))
     return [sentence for sentence in sentences if sentence]
@@ -89,11 +94,13 @@ def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where:
     return f"{opening} was {mean} (geometric mean of {len(ranked)} problems), from {low} to {high}."
 
 
-def _fill_trend(study: Study, contests: Sequence[Contest], backend: str) -> str | None:
+def _fill_trend(
+    study: Study, contests: Sequence[Contest], backend: str, series: Sequence[Panel]
+) -> str | None:
     """Compares the two ends of the fill axis, over the same series at both."""
     in_scope = {each.problem for each in contests}
-    spans: dict[tuple[float, float], list[tuple[float, float]]] = {}
-    for panel in (panel for op in study.ops for panel in fill_panels(study, op)):
+    spans: dict[tuple[float, float], list[tuple[str, float, float]]] = {}
+    for panel in series:
         points = [
             (each.problem.target_fill or 0, ratio)
             for each in panel.contests
@@ -101,14 +108,19 @@ def _fill_trend(study: Study, contests: Sequence[Contest], backend: str) -> str 
         ]
         if len(points) > 1:
             (even, first), (ragged, last) = points[0], points[-1]
-            spans.setdefault((even, ragged), []).append((first, last))
+            op = panel.contests[0].problem.op
+            spans.setdefault((even, ragged), []).append((op, first, last))
     if not spans:
         return None
     (even, ragged), ends = max(spans.items(), key=lambda entry: len(entry[1]))
-    at_even, at_ragged = (text.factor(geometric_mean(end)) for end in zip(*ends, strict=True))
+    ops, *ratios = zip(*ends, strict=True)
+    at_even, at_ragged = (text.factor(geometric_mean(end)) for end in ratios)
     basis = f"geometric mean of {len(ends)} series" if len(ends) > 1 else "one series"
+    opening = "As generated sizes grew more ragged"
+    if series[0].has_work_fill:
+        opening += f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to rows"
     return (
-        f"As generated sizes grew more ragged, the speed-up of {backend} over {study.baseline} "
+        f"{opening}, the speed-up of {backend} over {study.baseline} "
         f"went from {at_even} at fill {even:g} to {at_ragged} at fill {ragged:g} ({basis})."
     )
 

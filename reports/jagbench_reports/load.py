@@ -14,6 +14,7 @@ from .results import (
     RUN_FILE,
     SIZES_KINDS,
     STATUSES,
+    UNITS,
     Batch,
     Build,
     Cell,
@@ -134,6 +135,7 @@ def _cell(line: Fields, run: int) -> Cell:
         problem=_problem(line, run),
         backend=line.text("backend"),
         batch=_batch(line) if drawn else None,
+        work_fill=line.maybe_number("work_fill"),
         status=status,
         reason=line.maybe_text("reason") or "",
         needed_bytes=line.maybe_count("needed_bytes") if status == "skipped" else None,
@@ -142,6 +144,9 @@ def _cell(line: Fields, run: int) -> Cell:
 
 
 def _problem(line: Fields, run: int) -> Problem:
+    heads = line.maybe_count("heads")
+    # encoder_layer records its heads as a parameter too, and a label should say them once.
+    params = tuple(word for word in line.child("params").assignments() if word != f"heads={heads}")
     return Problem(
         run=run,
         host=line.text("host"),
@@ -158,8 +163,11 @@ def _problem(line: Fields, run: int) -> Problem:
         target_fill=line.maybe_number("target_fill"),
         target_rows=line.maybe_count("target_rows"),
         dim=line.count("dim"),
+        heads=heads,
+        kv_heads=line.maybe_count("kv_heads"),
+        kv_sizes=line.maybe_text("kv_sizes"),
         threads=line.count("threads"),
-        params=line.child("params").assignments(),
+        params=params,
         seed=line.count("seed"),
         buckets=line.count("buckets"),
     )
@@ -171,6 +179,7 @@ def _batch(line: Fields) -> Batch:
         rows=line.count("rows"),
         longest=line.count("longest"),
         fill=line.number("fill"),
+        unit=line.choice("unit", UNITS, default="rows"),
     )
 
 

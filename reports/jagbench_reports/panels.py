@@ -1,11 +1,17 @@
 """Decides which problems may share a plot."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import axes, text
 from .ranking import Contest
+from .results import UNITS
 from .study import Study
+
+# The axes that lines may run along besides fill, and the fewest values that make a line. Two
+# thread counts are all that a small machine has.
+SCALING_AXES = {"batch": 3, "dim": 3, "threads": 2}
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,11 @@ class Panel:
     title: str
     contests: Sequence[Contest]
     labels: Sequence[str]
+
+    @property
+    def has_work_fill(self) -> bool:
+        """Whether the op's work is out of proportion to its rows, as attention's is."""
+        return any(each.work_fill is not None for each in self.contests)
 
 
 def fill_panels(study: Study, op: str) -> list[Panel]:
@@ -34,23 +45,71 @@ def fill_panels(study: Study, op: str) -> list[Panel]:
     return panels
 
 
+def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
+    """Series that differ in nothing but one of SCALING_AXES, from its least value up."""
+
+    def value(contest: Contest) -> int:
+        found = getattr(contest.problem, axis)
+        return found if isinstance(found, int) else 0  # A batch of "all" has no place on a line.
+
+    contests = sorted((each for each in study.ops[op] if value(each)), key=value)
+    series = [(group, "") for group in axes.alike(contests, axes.other_than(axis))]
+    if axis == "batch":
+        series += _growing_with_batch(study, contests)
+    panels = []
+    for group, per_item in series:
+        if len(group) < SCALING_AXES[axis] or len(set(map(value, group))) < len(group):
+            continue
+        first = group[0].problem
+        title = axes.joined(
+            f"{study.op_name(first, without=[axis])} on {study.source(first)}",
+            per_item,
+            study.setting(first, without=[axis, "target_rows"] if per_item else [axis]),
+        )
+        panels.append(Panel(title, group, [_scaling_label(each, value(each)) for each in group]))
+    return panels
+
+
+def _growing_with_batch(
+    study: Study, contests: Sequence[Contest]
+) -> list[tuple[list[Contest], str]]:
+    """Series whose target rows keep in step with the batch, as they do unless --rows is given."""
+    same = axes.other_than("batch", "target_rows")
+    groups = axes.grouped(
+        (each for each in contests if each.problem.target_rows),
+        lambda each: (
+            axes.values(each.problem, same),
+            (each.problem.target_rows or 0) / int(each.problem.batch),
+        ),
+    )
+    return [
+        (group, f"{per_item:,.10g} {study.unit(group[0].problem)} an item")
+        for (_, per_item), group in groups.items()
+    ]
+
+
 def source_panels(study: Study, op: str) -> list[Panel]:
-    """The problems of an op that are in no fill series, one row for each source of sizes."""
-    in_series = {each.problem for panel in fill_panels(study, op) for each in panel.contests}
+    """The problems of an op that are in no series, one row for each source of sizes."""
+    series = fill_panels(study, op)
+    series += (panel for axis in SCALING_AXES for panel in scaling_panels(study, op, axis))
+    in_series = {each.problem for panel in series for each in panel.contests}
     rest = [each for each in study.ops[op] if each.problem not in in_series]
     inside = [axis for axis in study.varying if axis in axes.SIZE_AXES]
-    outside = [axis for axis in study.varying if axis not in axes.SIZE_AXES]
     panels = []
-    for real in (True, False):
-        chosen = [each for each in rest if each.problem.is_real == real]
+    for real, unit in itertools.product((True, False), UNITS):
+        chosen = [
+            each
+            for each in rest
+            if each.problem.is_real == real and study.unit(each.problem) == unit
+        ]
         for group in axes.alike(chosen, axes.other_than(*axes.SIZE_AXES)):
             first = group[0].problem
             title = axes.joined(
                 f"{study.op_name(first)} on {'real' if real else 'generated'} sizes",
-                axes.describe(first, outside),
+                study.setting(first, without=axes.SIZE_AXES),
             )
             labels = [
-                axes.joined(study.source(each.problem), axes.describe(each.problem, inside))
+                axes.joined(study.source(each.problem), study.describe(each.problem, inside))
                 for each in group
             ]
             panels.append(Panel(title, group, axes.unambiguous(labels, group)))
@@ -59,10 +118,11 @@ def source_panels(study: Study, op: str) -> list[Panel]:
 
 def workload_panels(study: Study) -> list[Panel]:
     """One panel for each batch of real sizes, one row for each op."""
-    same = axes.other_than("op", "params")
+    # The setting has the dtype and dim where the sweep varied them; an op's own are in its row.
+    same = axes.other_than("op", *axes.OP_AXES, "dtype", "dim")
     groups = axes.grouped(
         (each for each in study.contests if each.problem.is_real),
-        lambda each: (axes.values(each.problem, same), each.batch),
+        lambda each: (axes.values(each.problem, same), study.setting(each.problem), each.batch),
     )
     return [
         Panel(
@@ -72,6 +132,11 @@ def workload_panels(study: Study) -> list[Panel]:
         )
         for group in groups.values()
     ]
+
+
+def _scaling_label(contest: Contest, value: int) -> str:
+    """With the fill, because a larger draw from one source tends to hold a longer item."""
+    return f"{value:,} (fill {text.fill(contest.batch.fill)})" if contest.batch else f"{value:,}"
 
 
 def _fill_label(contest: Contest) -> str:

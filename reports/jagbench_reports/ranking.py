@@ -1,5 +1,6 @@
 """Who wins a problem. The terminal table of `jagbench sweep` applies the same tie rule."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +47,15 @@ class Contest:
     @cached_property
     def batch(self) -> Batch | None:
         return next((cell.batch for cell in self.cells.values() if cell.batch), None)
+
+    @cached_property
+    def work_fill(self) -> float | None:
+        """Useful FLOPs over padded FLOPs, only where that is not the fill."""
+        for cell in self.cells.values():
+            if cell.batch and cell.work_fill is not None:
+                same = math.isclose(cell.work_fill, cell.batch.fill, rel_tol=1e-3)
+                return None if same else cell.work_fill
+        return None
 
     @cached_property
     def measured(self) -> dict[str, Measurement]:

@@ -10,6 +10,7 @@ STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
 FAILURES = ("wrong", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
 SIZES_KINDS = ("generator", "workload", "file")
+UNITS = ("rows", "pixels")
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,11 @@ class Problem:
     target_fill: float | None
     target_rows: int | None
     dim: int
+    heads: int | None
+    kv_heads: int | None
+    kv_sizes: str | None
     threads: int
-    params: str  # Canonical text, so that a problem can be a key.
+    params: tuple[str, ...]  # Canonical `name=JSON` words, so that a problem can be a key.
     seed: int
     buckets: int
 
@@ -49,6 +53,7 @@ class Batch:
     rows: int
     longest: int
     fill: float
+    unit: str  # What `rows` and `longest` count: one of UNITS.
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class Cell:
     problem: Problem
     backend: str
     batch: Batch | None  # None when a generator could not reach the fill.
+    work_fill: float | None  # Not the batch's, since ops on one batch differ in it.
     status: str
     reason: str
     needed_bytes: int | None  # Only when skipped for memory.

@@ -2,13 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from . import axes, text
 from .errors import InputError
+from .op_labels import OpLabels
 from .ranking import Contest
-from .results import STRATEGIES, Cell, Problem, Run
+from .results import STRATEGIES, UNITS, Cell, Problem, Run
 
 
 class Study:
@@ -27,14 +28,25 @@ class Study:
         problems = [contest.problem for contest in self.contests]
         self._entrants = {run.number: _in_order(run.cells) for run in runs}
         self._short_names = _short_names(problems)
-        # Each op has parameters of its own, so they are a difference only within an op.
-        self._params_vary = {
-            op: len({contest.problem.params for contest in contests}) > 1
-            for op, contests in self.ops.items()
+        self._on_images = {
+            (each.problem.op, each.problem.sizes)
+            for each in self.contests
+            if each.batch and each.batch.unit == "pixels"
         }
-        settings = axes.other_than("op", "params", "sizes", "sizes_kind", "target_fill")
-        self.varying = axes.varying(problems, settings)
-        self.shared = [axis for axis in settings if axis not in self.varying]
+        self.units = [unit for unit in UNITS if any(self.unit(each) == unit for each in problems)]
+        self._op_labels = {
+            op: OpLabels([each.problem for each in contests]) for op, contests in self.ops.items()
+        }
+        settings = axes.other_than("op", *axes.OP_AXES, "sizes", "sizes_kind", "target_fill")
+        chosen = {
+            axis: [problem for problem in problems if axis not in self.fixed(problem)]
+            for axis in settings
+        }
+        self.varying = [axis for axis in settings if axes.varying(chosen[axis], [axis])]
+        # Each axis on which the sweep chose one value, with a problem that has that value.
+        self.shared = {
+            axis: chosen[axis][0] for axis in settings if chosen[axis] and axis not in self.varying
+        }
 
     def _known(self, backend: str) -> str:
         if backend in self.backends:
@@ -70,8 +82,20 @@ class Study:
         described = problem.host == machine.host and problem.device == "cpu"
         return machine.cache_bytes if described else None
 
-    def op_name(self, problem: Problem) -> str:
-        return axes.joined(problem.op, problem.params if self._params_vary[problem.op] else "")
+    def unit(self, problem: Problem) -> str:
+        """What its rows are, even if no batch was made."""
+        images = problem.op in axes.IMAGE_OPS or (problem.op, problem.sizes) in self._on_images
+        return "pixels" if images else "rows"
+
+    def fixed(self, problem: Problem) -> list[str]:
+        return axes.fixed(problem, self.unit(problem))
+
+    def describe(self, problem: Problem, named: Iterable[str]) -> str:
+        return axes.describe(problem, named, self.unit(problem))
+
+    def op_name(self, problem: Problem, without: Collection[str] = ()) -> str:
+        """The op, and what tells this problem from its others that `setting` does not."""
+        return self._op_labels[problem.op].name(problem, [*self.setting_axes(problem), *without])
 
     def sizes_name(self, problem: Problem) -> str:
         return self._short_names.get((problem.sizes, problem.sizes_kind), problem.sizes)
@@ -80,9 +104,15 @@ class Study:
         """For example "lognormal, target fill 0.5"."""
         return axes.joined(self.sizes_name(problem), axes.describe(problem, ["target_fill"]))
 
-    def setting(self, problem: Problem) -> str:
+    def setting_axes(self, problem: Problem) -> list[str]:
+        fixed = self.fixed(problem)
+        return [axis for axis in self.varying if axis not in fixed]
+
+    def setting(self, problem: Problem, without: Collection[str] = ()) -> str:
         """The problem's values on the other axes that vary in this study."""
-        return axes.describe(problem, self.varying)
+        return self.describe(
+            problem, (axis for axis in self.setting_axes(problem) if axis not in without)
+        )
 
     def title(self, problem: Problem) -> str:
         return axes.joined(

@@ -44,6 +44,13 @@ def _throughput(contest: Contest, backend: str) -> Point | None:
     return _speed(contest, backend, measured.rows_per_s)
 
 
+def _work_rate(contest: Contest, backend: str) -> Point | None:
+    measured = contest.measured.get(backend)
+    if not measured or not measured.gflop_per_s:
+        return None
+    return _speed(contest, backend, measured.gflop_per_s * 1e9)
+
+
 def _memory(contest: Contest, backend: str) -> Point | None:
     if peak := contest.peaks.get(backend):
         return Point(peak, peak, peak)
@@ -53,11 +60,16 @@ def _memory(contest: Contest, backend: str) -> Point | None:
     return None
 
 
-THROUGHPUT = Metric(
-    "Throughput",
-    "Real rows per second (higher is better)",
+def throughput(unit: str) -> Metric:
+    label = f"Real {unit} per second (higher is better)"
+    return Metric("Throughput", label, partial(text.rate, exact=True), _throughput)
+
+
+WORK_RATE = Metric(
+    "Useful FLOP/s",
+    "Useful FLOP/s (higher is better)",
     partial(text.rate, exact=True),
-    _throughput,
+    _work_rate,
 )
 MEMORY = Metric(
     "Peak memory", "Peak memory (lower is better)", partial(text.size, exact=True), _memory

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from ..panels import Panel, fill_panels, source_panels
+from ..panels import SCALING_AXES, Panel, fill_panels, scaling_panels, source_panels
 from ..plots.fill import fill_figure
-from ..plots.metrics import MEMORY, THROUGHPUT
+from ..plots.lines import line_metrics
+from ..plots.metrics import MEMORY, throughput
 from ..plots.rows import rows_figure
+from ..plots.scaling import scaling_figure
 from ..study import Study
 from . import Image, Section, image
 
@@ -27,13 +29,23 @@ def _blocks(study: Study, op: str) -> list[Block]:
     for panel in fill_panels(study, op):
         images = (
             image(fill_figure(study, panel, [each]), f"{each.name} against fill: {panel.title}.")
-            for each in (THROUGHPUT, MEMORY)
+            for each in line_metrics(study, panel, "fill")
         )
         blocks.append(Block(panel, list(filter(None, images)), "Fill"))
+    for axis in SCALING_AXES:
+        for panel in scaling_panels(study, op, axis):
+            images = (
+                image(
+                    scaling_figure(study, panel, axis, [each]),
+                    f"{each.name} against {axis}: {panel.title}.",
+                )
+                for each in line_metrics(study, panel, axis)
+            )
+            blocks.append(Block(panel, list(filter(None, images)), axis.capitalize()))
     for panel in source_panels(study, op):
         images = (
             image(rows_figure(study, panel, each), f"{each.name} of each backend: {panel.title}.")
-            for each in (THROUGHPUT, MEMORY)
+            for each in (throughput(study.unit(panel.contests[0].problem)), MEMORY)
         )
         heading = None if panel.contests[0].problem.is_real else "Sizes"
         blocks.append(Block(panel, list(filter(None, images)), heading))

@@ -20,7 +20,11 @@ def summary(study: Study) -> Section:
         for cell in study.cells
         if cell.measured and cell.measured.checked_share is not None
     ]
-    shared = [axis for axis in study.shared if axis not in ("run", "host", "target_rows")]
+    shared = (
+        axes.describe(problem, [axis])
+        for axis, problem in study.shared.items()
+        if axis not in ("run", "host", "target_rows")
+    )
     return Section(
         "summary",
         "Summary",
@@ -28,13 +32,27 @@ def summary(study: Study) -> Section:
             "real": list(dict.fromkeys(study.sizes_name(p) for p in problems if p.is_real)),
             "generators": list(dict.fromkeys(p.sizes for p in problems if not p.is_real)),
             "fills": sorted({p.target_fill for p in problems if p.target_fill}, reverse=True),
-            "shared": axes.describe(problems[0], shared),
+            "shared": axes.joined(*shared),
+            "fixed": _fixed(study),
             "statuses": Counter(cell.status for cell in study.cells),
             "partly_checked": [share for share in shares if share < 1],
             "cautions": _cautions(study),
             "findings": findings(study),
         },
     )
+
+
+def _fixed(study: Study) -> list[str]:
+    """For example "adamw and l2_norm: dim 1". What varies within an op is in its labels instead."""
+
+    def phrase(op: str) -> str:
+        problems = [each.problem for each in study.ops[op]]
+        fixed = study.fixed(problems[0])
+        varying = axes.varying(problems, fixed)
+        return axes.describe(problems[0], (axis for axis in fixed if axis not in varying))
+
+    groups = axes.grouped(study.ops, phrase)
+    return [f"{text.listed(ops)}: {values}" for values, ops in groups.items() if values]
 
 
 def _cautions(study: Study) -> list[str]:

@@ -48,6 +48,7 @@ HEADER = {
 def cell(backend="jagged", time_ns=1000.0, **changes):
     """An `ok` line with an interval of 1% either way, unless `changes` say otherwise."""
     problem = {key: changes.get(key, value) for key, value in PROBLEM.items()}
+    problem |= {key: changes[key] for key in ("heads", "kv_heads", "kv_sizes") if key in changes}
     problem_id = json.dumps(problem, sort_keys=True)
     return {
         **problem,
@@ -59,7 +60,7 @@ def cell(backend="jagged", time_ns=1000.0, **changes):
         "rows": 8192,
         "longest": 512,
         "fill": 0.25,
-        "work_fill": 0.25,
+        "work_fill": changes.get("fill", 0.25),
         "status": "ok",
         "reason": "",
         "time_ns": time_ns,

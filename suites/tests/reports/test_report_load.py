@@ -36,6 +36,8 @@ def test_bom_crlf_blank_lines_and_unknown_keys_read_as_clean(tmp_path):
         ({"peak_bytes": 10**400}, '"peak_bytes" must be'),
         ({"dim": True}, '"dim" must be a number'),
         ({"dim": 1.5}, '"dim" must be a whole number'),
+        ({"kv_heads": 1.5}, '"kv_heads" must be a whole number'),
+        ({"unit": "frames"}, '"unit" must be one of rows, pixels'),
         ({"backend": 3}, '"backend" must be a string'),
         ({"fits_in_cache": 1}, '"fits_in_cache" must be true or false'),
     ],

@@ -1,0 +1,137 @@
+"""Ops with axes of their own, images, and work that is not proportional to rows."""
+
+import pytest
+
+from jagbench_reports.findings import findings
+from jagbench_reports.page import render
+from jagbench_reports.panels import fill_panels, source_panels, workload_panels
+from jagbench_reports.plots.fill import fill_figure
+from synthetic import Page, at_fill, cell, study_of, unreachable
+
+ATTENTION = {
+    "op": "attention",
+    "heads": 8,
+    "kv_heads": 8,
+    "kv_sizes": None,
+    "params": {"causal": False, "scale": None},
+}
+RESIZE = {"op": "resize", "dtype": "u8", "dim": 3, "unit": "pixels"}
+ADAMW = {"op": "adamw", "dim": 1}
+
+
+def titles(study):
+    return [study.title(each.problem) for each in study.contests]
+
+
+@pytest.mark.parametrize(
+    ("change", "first", "second"),
+    [
+        ({"heads": 4, "kv_heads": 4}, ", heads 8", ", heads 4"),
+        ({"kv_heads": 2}, ", kv heads 8", ", kv heads 2"),
+        ({"kv_sizes": "data/keys.txt"}, "", ", kv sizes keys.txt"),
+        ({"params": {"causal": True, "scale": None}}, ", causal=false", ", causal=true"),
+    ],
+)
+def test_an_ops_own_axis_splits_its_series_and_labels_no_other_op(tmp_path, change, first, second):
+    cells = [
+        cell(**at_fill(fill) | each)
+        for each in (ATTENTION, ATTENTION | change, {})
+        for fill in (1, 0.5)
+    ]
+    study = study_of(tmp_path, cells)
+    assert [panel.title for op in study.ops for panel in fill_panels(study, op)] == [
+        f"{name} on lognormal sizes"
+        for name in (f"attention{first}", f"attention{second}", "softmax")
+    ]
+
+
+def test_key_files_with_one_base_name_are_told_apart(tmp_path):
+    study = study_of(tmp_path, [cell(**ATTENTION | {"kv_sizes": f"{each}/k"}) for each in "ab"])
+    assert titles(study) == [f"attention, kv sizes {each}/k on ud-ewt" for each in "ab"]
+
+
+def test_heads_that_are_also_a_parameter_are_named_once(tmp_path):
+    cells = [cell(op="encoder_layer", heads=n, params={"heads": n, "eps": 0.1}) for n in (4, 8)]
+    assert titles(study_of(tmp_path, cells))[0] == "encoder_layer, heads 4 on ud-ewt"
+
+
+def test_ops_on_one_batch_share_a_table_whatever_their_own_axes(tmp_path):
+    cells = [cell(), cell(**ADAMW), cell(**ATTENTION | {"kv_heads": 2}, work_fill=0.1)]
+    (panel,) = workload_panels(study_of(tmp_path, cells))
+    assert (panel.title, panel.labels) == ("ud-ewt", ["softmax", "adamw", "attention, kv heads 2"])
+
+
+def test_what_an_op_fixes_is_said_once_and_labels_nothing(tmp_path):
+    study = study_of(tmp_path, [cell(**RESIZE, sizes="coco-images"), cell(**ADAMW), cell()])
+    assert titles(study) == ["resize on coco-images", "adamw on ud-ewt", "softmax on ud-ewt"]
+    summary = Page(render(study)).text("summary")
+    assert "cpu, f32, forward pass, contiguous layout, op timing, batch 64, dim 256," in summary
+    assert "resize: u8, dim 3; adamw: dim 1" in summary
+
+
+def test_dims_and_dtypes_that_were_swept_are_still_labelled(tmp_path):
+    images = [cell(**RESIZE | {"dtype": each}, sizes="coco") for each in ("u8", "f32")]
+    assert titles(study_of(tmp_path, [cell(), cell(dim=64), cell(**ADAMW), *images])) == [
+        "softmax on ud-ewt, dim 256",
+        "softmax on ud-ewt, dim 64",
+        "adamw on ud-ewt",
+        "resize, u8 on coco",
+        "resize, f32 on coco",
+    ]
+
+
+def test_pixels_are_called_pixels(tmp_path):
+    unmade = unreachable("jagged", 0.001) | RESIZE | {"unit": None}
+    cells = [unmade, *(cell(**RESIZE, **each) for each in ({}, at_fill(1), at_fill(0.5)))]
+    page = Page(render(study_of(tmp_path, cells)))
+    assert "8,192 pixels in all, the largest" in page.text("workloads")
+    assert "8,192 pixels" in page.text("cells")
+    assert "Pixels/s" in page.rows("cells")[0]
+    assert page.plot_labels.count("Real pixels per second (higher is better)") == 2
+    assert not [label for label in page.plot_labels if "rows" in label]
+
+
+def test_pixels_and_rows_never_share_a_plot(tmp_path):
+    cells = [cell(op="to_padded", dim=3), cell(op="to_padded", dim=3, sizes="coco", unit="pixels")]
+    assert len(source_panels(study_of(tmp_path, cells), "to_padded")) == 2
+
+
+def test_quadratic_op_is_plotted_by_its_flops_and_shows_its_work_fill(tmp_path):
+    cells = [
+        cell(**ATTENTION, **at_fill(1), gflop_per_s=50),
+        cell(time_ns=4000, **ATTENTION, **at_fill(0.1), work_fill=0.04, gflop_per_s=50),
+    ]
+    study = study_of(tmp_path, cells)
+    speed, _ = fill_figure(study, fill_panels(study, "attention")[0]).axes
+    assert "FLOP/s" in speed.get_ylabel()
+    assert list(speed.lines[0].get_ydata()) == [50e9, 50e9]
+    page = Page(render(study))
+    assert [row[0] for row in page.rows("ops")[1:]] == ["1", "0.1 (work fill 0.04)"]
+    assert "not proportional to its rows" in page.text("ops")
+    assert "fill 0.1, work fill 0.04" in page.text("cells")
+
+
+def test_fill_trend_of_quadratic_ops_is_not_pooled_with_the_others(tmp_path):
+    cells = [
+        cell(backend, time_ns, **at_fill(fill), **op, work_fill=work_fill)
+        for op, ragged in ((ATTENTION, 0.04), ({}, 0.1))
+        for fill, work_fill in ((1, 1), (0.1, ragged))
+        for backend, time_ns in (("padded", 1000 / work_fill), ("jagged", 1000))
+    ]
+    (group,) = findings(study_of(tmp_path, cells))
+    linear, quadratic = (each for each in group.sentences if "more ragged" in each)
+    assert "to 10.0× at fill 0.1" in linear
+    assert "for attention" in quadratic
+    assert "to 25.0× at fill 0.1" in quadratic
+
+
+def test_many_ops_get_an_index(tmp_path):
+    page = Page(
+        render(
+            study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
+        )
+    )
+    headings = [f"#{attrs['id']}" for tag, attrs in page.tags if tag == "h3" and "id" in attrs]
+    links = [attrs["href"] for tag, attrs in page.tags if tag == "a"]
+    assert len(set(headings)) == 7
+    assert [link for link in links if link.startswith("#op-")] == headings
