@@ -17,5 +17,6 @@ target_compile_definitions(jagbench_impl PRIVATE
 # long for the CPU to overlap with the next by itself.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(kernels/cpu/pointwise.cpp kernels/cpu/softmax.cpp
+    kernels/cpu/attention_scores.cpp kernels/cpu/cross_entropy.cpp kernels/cpu/lstm_cell.cpp
     PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()

@@ -46,9 +46,11 @@ class Cutter {
 
   double cost(const Block& block) const {
     const int64_t rows = problem_.lengths[block.item];
-    const double whole = static_cast<double>(dense_) +
-                         static_cast<double>(rows) * static_cast<double>(width_) +
-                         problem_.op->item_flops(problem_, rows) / kFlopsPerElement;
+    const Operand& y = problem_.outputs.front();
+    const double whole =
+        static_cast<double>(dense_ + (y.planar ? y.lengths[block.item] : 0)) +
+        static_cast<double>(rows) * static_cast<double>(width_) +
+        problem_.op->item_flops(problem_, problem_.extent(block.item)) / kFlopsPerElement;
     return kBlockOverhead + whole * static_cast<double>(block.end - block.begin) /
                                 static_cast<double>(extent(block.item));
   }
@@ -124,9 +126,9 @@ Tensor block_of(const Value& value, const Operand& operand, const Block& block,
   if (operand.role == Role::shared) return value.dense();
   if (operand.is_ragged() && !operand.has_item(block.item))
     return Tensor::empty(operand.shape.with_front(0), operand.dtype);
-  Tensor item = operand.is_ragged()
-                    ? as_rows(value.ragged().item(block.item - operand.first_item), operand)
-                    : value.dense().select(0, block.item);
+  Tensor item = operand.is_ragged() ? value.ragged().item(block.item - operand.first_item)
+                                    : value.dense().select(0, block.item);
+  if (!operand.planar) item = as_rows(item, operand);
   const int64_t size = block.end - block.begin;
   if (independent == Independent::columns) return item.narrow(item.rank() - 1, block.begin, size);
   return independent == Independent::rows && operand.is_ragged() ? item.narrow(0, block.begin, size)

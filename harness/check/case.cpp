@@ -27,9 +27,15 @@ Values other_values(const Problem& problem, const Values& inputs) {
     const Value& value =
         values.emplace_back(present(operand, &get_named(inputs, operand.name, "input"),
                                     Layout::contiguous, default_allocator()));
-    for (int64_t i = 0; is_float(operand.dtype) && i < value.tensor_count(); ++i) {
+    // Dense indices give the problem its shape.
+    const bool fixed = operand.dtype == DType::i64 && !operand.is_ragged();
+    for (int64_t i = 0; !fixed && i < value.tensor_count(); ++i) {
       std::vector<double> elements = value.tensor(i).to_doubles();
-      for (double& element : elements) element = 0.25 - element / 2;
+      if (is_float(operand.dtype)) {
+        for (double& element : elements) element = 0.25 - element / 2;
+      } else {
+        std::ranges::reverse(elements);
+      }
       value.tensor(i).assign(elements);
     }
   }
@@ -119,8 +125,12 @@ const std::vector<std::string>& outcome_names() {
 }
 
 Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials) {
-  if (test.expect_error)
-    return test.problem ? Verdict{Outcome::failed, "the inputs were not refused"} : Verdict{};
+  if (test.expect_error) {
+    const Op* op = test.problem ? test.problem->op : nullptr;
+    const bool refused =
+        op == nullptr || (op->why_unsupported && op->why_unsupported(*test.problem));
+    return refused ? Verdict{} : Verdict{Outcome::failed, "the inputs were not refused"};
+  }
   if (auto reason = backend.why_unsupported(*test.problem)) return {Outcome::unsupported, *reason};
   for (const Trial& trial : trials) {
     if (auto fault = find_fault(test, backend, trial)) return {Outcome::failed, *fault, trial};

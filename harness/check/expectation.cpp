@@ -17,6 +17,16 @@ Matrix matrix_of(const Tensor& tensor, bool ragged) {
 }
 
 bool holds_poison(const Tensor& tensor) {
+  if (tensor.dtype() == DType::u8) {
+    // Poison is a white pixel too, so only a whole image of it shows.
+    for (int64_t item = 0; tensor.elements() > 0 && item < tensor.shape()[0]; ++item) {
+      const Tensor image = contiguous_copy(tensor.select(0, item));
+      const auto poisoned = [](std::byte byte) { return byte == std::byte{kPoisonByte}; };
+      if (image.bytes() >= 8 && std::all_of(image.data(), image.data() + image.bytes(), poisoned))
+        return true;
+    }
+    return false;
+  }
   const int64_t size = size_of(tensor.dtype());
   constexpr uint64_t kPoison = ~uint64_t{0};
   bool found = false;
@@ -44,7 +54,8 @@ class OracleRunner {
                Terms terms)
       : reference_(reference),
         inputs_(inputs),
-        call_{problem, limits_for(problem), terms},
+        call_{problem, limits_for(problem), terms,
+              reference.divisor ? reference.divisor(problem, inputs) : 1},
         matrices_(problem.inputs.size()) {
     for (size_t i = 0; i < matrices_.size(); ++i) {
       const Operand& operand = problem.inputs[i];
@@ -56,12 +67,16 @@ class OracleRunner {
 
   std::vector<Expected> operator()(const Block& block) {
     const Problem& problem = call_.problem;
+    const Independent independent = reference_.independent_in(problem.pass);
+    const bool same_item = std::exchange(loaded_item_, block.item) == block.item;
     call_.item = block.item;
+    call_.first_row = independent == Independent::rows ? block.begin : 0;
     for (size_t i = 0; i < matrices_.size(); ++i) {
       const Operand& operand = problem.inputs[i];
-      if (operand.role == Role::shared) continue;
+      const bool whole = std::ranges::count(reference_.whole_inputs, operand.name) > 0;
+      if (operand.role == Role::shared || (whole && same_item)) continue;
       matrices_[i] = matrix_of(block_of(get_named(inputs_, operand.name, "input"), operand, block,
-                                        reference_.independent),
+                                        whole ? Independent::neither : independent),
                                operand.is_ragged());
     }
     std::vector<Expected> outputs;
@@ -71,11 +86,14 @@ class OracleRunner {
     return outputs;
   }
 
+  double divisor() const { return call_.divisor; }
+
  private:
   const Reference& reference_;
   const Values& inputs_;
   OracleCall call_;
   std::vector<Matrix> matrices_;
+  int64_t loaded_item_ = -1;
 };
 
 Expected zeros(const Dims& shape) {
@@ -86,21 +104,26 @@ Expected zeros(const Dims& shape) {
 }
 
 void add_part(Expected& total, const Expected& part) {
-  for (size_t i = 0; i < total.value.values.size(); ++i) {
-    total.value.values[i] += part.value.values.at(i);
-    total.magnitude.values[i] += part.magnitude.values.at(i);
-    double& bound = total.bound.values[i];
-    const bool lifted = bound == kUnconstrained || part.bound.values.at(i) == kUnconstrained;
-    bound = lifted ? kUnconstrained : bound + part.bound.values[i];
+  const auto width = static_cast<size_t>(total.value.columns);
+  for (size_t row = 0; row < (part.rows ? part.rows->size() : total.value.rows); ++row) {
+    const size_t target = part.rows ? static_cast<size_t>((*part.rows)[row]) : row;
+    for (size_t from = row * width, to = target * width; from < (row + 1) * width; ++from, ++to) {
+      total.value.values.at(to) += part.value.values.at(from);
+      total.magnitude.values[to] += part.magnitude.values.at(from);
+      double& bound = total.bound.values[to];
+      const bool lifted = bound == kUnconstrained || part.bound.values.at(from) == kUnconstrained;
+      bound = lifted ? kUnconstrained : bound + part.bound.values[from];
+    }
   }
 }
 
-void allow_for_sum(Expected& total, double growth, const FloatLimits& limits) {
+void finish_sum(Expected& total, double growth, double divisor, const FloatLimits& limits) {
   for (size_t i = 0; i < total.bound.values.size(); ++i) {
     const double magnitude = total.magnitude.values[i];
     double& bound = total.bound.values[i];
     if (std::isfinite(magnitude) && magnitude > limits.largest) bound = kUnconstrained;
-    if (bound != kUnconstrained) bound += growth * limits.roundoff * magnitude;
+    if (bound != kUnconstrained) bound = (bound + growth * limits.roundoff * magnitude) / divisor;
+    total.value.values[i] /= divisor;
   }
   total.magnitude = {};
 }
@@ -108,7 +131,7 @@ void allow_for_sum(Expected& total, double growth, const FloatLimits& limits) {
 }  // namespace
 
 bool is_acceptable(double got, double want, double bound, DType dtype) {
-  if (bound == kUnconstrained) return true;
+  if (bound == kUnconstrained || got == want) return true;
   if (!std::isfinite(want)) return std::isnan(want) ? std::isnan(got) : got == want;
   // Written so that a NaN, in the result or in the bound, fails.
   return std::abs(got - want) < bound ||
@@ -137,9 +160,12 @@ std::optional<std::string> shape_difference(const Value& value, const Operand& o
 Expectation::Expectation(Problem problem, const Reference& reference, const Values& inputs,
                          Terms terms, double budget, uint64_t seed)
     : problem_(std::move(problem)),
-      independent_(reference.independent),
+      independent_(reference.independent_in(problem_.pass)),
       probes_(problem_.outputs.size()) {
-  const BlockChoice choice = choose_blocks(problem_, independent_, budget, seed);
+  const bool all_summed = std::ranges::all_of(
+      problem_.outputs, [&](const Operand& output) { return is_summed(output); });
+  const BlockChoice choice =
+      choose_blocks(problem_, independent_, all_summed ? kUnlimitedBudget : budget, seed);
   share_ = choice.share;
   bool any_summed = false;
   for (size_t output = 0; output < probes_.size(); ++output) {
@@ -180,7 +206,7 @@ Expectation::Expectation(Problem problem, const Reference& reference, const Valu
     for (Probe& probe : probes_[output]) {
       const int64_t rows = operand.role == Role::shared ? problem_.lengths.total()
                                                         : problem_.lengths[probe.block.item];
-      allow_for_sum(probe.want, sum_growth(rows, terms), limits_for(problem_));
+      finish_sum(probe.want, sum_growth(rows, terms), oracle.divisor(), limits_for(problem_));
     }
   }
 }

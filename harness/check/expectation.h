@@ -8,7 +8,7 @@
 
 namespace jagbench {
 
-/// Whether `got`, of the float type `dtype`, is a rounding of something within `bound` of `want`.
+/// Whether `got`, of the type `dtype`, is a rounding of something within `bound` of `want`.
 /// NaN and infinities must match exactly.
 bool is_acceptable(double got, double want, double bound, DType dtype);
 

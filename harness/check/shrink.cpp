@@ -73,7 +73,7 @@ class Shrinker {
       const Dims& row = best_.problem.inputs.front().shape;
       cut_down({Cut::Kind::columns, 0, row.rank() > 0 ? row[row.rank() - 1] : 0});
       for (int64_t item = 0; item < best_.problem.batch(); ++item)
-        cut_down({Cut::Kind::rows, item, best_.problem.lengths[item]});
+        cut_down({Cut::Kind::rows, item, best_.problem.extent(item).rows});
     }
     return best_;
   }

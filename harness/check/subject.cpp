@@ -8,11 +8,9 @@
 namespace jagbench {
 namespace {
 
-void copy_values(const Values& from, const Values& to) {
-  for (const Value& source : from) {
-    const Value& target = get_named(to, source.name, "input");
-    for (int64_t i = 0; i < source.tensor_count(); ++i) copy(source.tensor(i), target.tensor(i));
-  }
+void copy_value(const Value& source, const Values& to) {
+  const Value& target = get_named(to, source.name, "input");
+  for (int64_t i = 0; i < source.tensor_count(); ++i) copy(source.tensor(i), target.tensor(i));
 }
 
 void poison(const Tensor& tensor) {
@@ -26,8 +24,10 @@ void poison(const Tensor& tensor) {
   });
 }
 
-std::optional<std::string> changed_input(const Values& original, const Values& now) {
+std::optional<std::string> changed_input(const Problem& problem, const Values& original,
+                                         const Values& now) {
   for (const Value& before : original) {
+    if (problem.updates_in_place(before.name)) continue;
     const Value& after = get_named(now, before.name, "input");
     for (int64_t i = 0; i < before.tensor_count(); ++i) {
       if (same_bits(before.tensor(i), after.tensor(i))) continue;
@@ -68,8 +68,11 @@ Subject::Subject(const Backend& backend, Problem problem, Context context, Timin
       context_(std::move(context)),
       timing_(timing) {
   for (const Operand& operand : problem_.inputs) {
-    Value& input = lists_in_.emplace_back(
-        present(operand, find_named(inputs, operand.name), layout, context_.allocator));
+    // Elements that share memory cannot be updated in place.
+    const bool apart = layout == Layout::expanded && problem_.updates_in_place(operand.name);
+    Value& input =
+        lists_in_.emplace_back(present(operand, find_named(inputs, operand.name),
+                                       apart ? Layout::contiguous : layout, context_.allocator));
     if (timing_ == Timing::end_to_end && input.is_ragged())
       input.data = input.ragged().unbind(context_.allocator);
   }
@@ -102,12 +105,14 @@ void Subject::call() {
     start();
     execution_->plan();
   }
-  if (!context_.allocator.options().dry_run) execution_->run();
+  const bool dry_run = context_.allocator.options().dry_run;
+  if (!dry_run) execution_->run();
   if (timing_ == Timing::end_to_end) {
     lists_out_ = execution_->outputs();
     for (Value& output : lists_out_) {
       if (output.is_ragged()) output.data = output.ragged().unbind(context_.allocator);
     }
+    if (!dry_run) write_back(problem_, lists_out_, lists_in_, context_.threads);
   }
   if (!memory_) memory_ = context_.allocator.peak();
 }
@@ -126,16 +131,31 @@ std::optional<std::string> Subject::checked_call(const Values& inputs,
   for (const Value& output : outputs) {
     for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
   }
+  if (memory_) restore(inputs);
   const Poisoning poisoning(context_.allocator);
   const bool same_memory = memory_ && timing_ == Timing::op;
   if (!same_memory) outputs.clear();
   call();
   if (!same_memory) outputs = execution_->outputs();
+  for (Value& output : outputs) {
+    // It counts only if it reached the input.
+    if (problem_.updates_in_place(output.name))
+      output = get_named(input_views(), output.name, "input");
+  }
   if (context_.allocator.damaged_guards() > 0) return "memory outside an allocation was written";
   if (auto fault = expectation.first_fault(outputs)) return fault;
-  return changed_input(inputs, input_views());
+  return changed_input(problem_, inputs, input_views());
 }
 
-void Subject::replace_inputs(const Values& inputs) { copy_values(inputs, input_views()); }
+void Subject::replace_inputs(const Values& inputs) {
+  const Values views = input_views();
+  for (const Value& input : inputs) copy_value(input, views);
+}
+
+void Subject::restore(const Values& inputs) {
+  for (const Value& input : inputs) {
+    if (problem_.updates_in_place(input.name)) copy_value(input, input_views());
+  }
+}
 
 }  // namespace jagbench

@@ -40,6 +40,9 @@ class Subject {
   /// Writes other values to the same addresses, which exposes a backend that kept a result.
   void replace_inputs(const Values& inputs);
 
+  /// Puts back those of `inputs` that the op updates in place.
+  void restore(const Values& inputs);
+
   /// The peak up to the end of the first call.
   const MemoryUse& memory() const { return *memory_; }
   std::optional<int64_t> launches() const { return execution_->launches(); }

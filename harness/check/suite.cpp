@@ -54,7 +54,7 @@ std::vector<SuiteCase> made_up_cases(const Catalog& catalog, const SuiteRequest&
     if (request.large) add(large_cases(reference, request.seed));
     if (request.large || !allows(request.ops, op.name)) continue;
     for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
-      for (const char* dtype : {"f32", "f64", "bf16", "f16"})
+      for (const char* dtype : {"f32", "f64", "bf16", "f16", "u8"})
         add(generated_cases(reference, parse_dtype(dtype), pass, request.seed));
     }
   }

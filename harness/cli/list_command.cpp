@@ -34,8 +34,12 @@ Listing list_ops(const Catalog& catalog) {
     std::vector<std::string> defaults;
     for (const auto& param : params.items())
       defaults.push_back(param.key() + '=' + dump(param.value()));
-    table.add({op.name, joined(names_of(op.inputs)), op.has(Pass::backward) ? "yes" : "",
-               op.summary, joined(defaults)});
+    std::vector<std::string> inputs = names_of(op.inputs);
+    // An encoder layer's would be wider than a terminal.
+    if (inputs.size() > 4)
+      inputs = {inputs[0], inputs[1], fmt::format("{} more", inputs.size() - 2)};
+    table.add({op.name, joined(inputs), op.has(Pass::backward) ? "yes" : "", op.summary,
+               joined(defaults)});
   }
   return {entries, table.text()};
 }
@@ -43,12 +47,11 @@ Listing list_ops(const Catalog& catalog) {
 std::vector<std::string> supported_dtypes(const Catalog& catalog, const Backend& backend,
                                           const Op& op) {
   std::vector<std::string> dtypes;
-  for (const std::string& name : float_dtype_names()) {
-    const Recipe recipe{
-        .op = op.name, .dtype = parse_dtype(name), .lengths = Lengths({2, 1}), .dim = 8};
-    if (!backend.why_unsupported(problem_of(recipe, op, catalog.reference(op.name)))) {
-      dtypes.push_back(name);
-    }
+  const Reference& reference = catalog.reference(op.name);
+  for (const DType dtype : reference.variants.front().dtypes) {
+    const Recipe recipe{.op = op.name, .dtype = dtype, .lengths = Lengths({2, 1}), .dim = 8};
+    if (!backend.why_unsupported(problem_of(recipe, op, reference)))
+      dtypes.push_back(name_of(dtype));
   }
   return dtypes;
 }
@@ -90,18 +93,17 @@ Listing list_workloads(const Catalog& /*catalog*/) {
   Json entries = Json::array();
   Table real({"workload", "counts", "median", "longest", "fill", "from"}, "llrrrl");
   for (const Workload& workload : workloads()) {
-    std::vector<int64_t> sizes = sizes_of(workload);
-    std::ranges::sort(sizes);
-    const int64_t median = sizes[sizes.size() / 2];
+    const SizeSource source(workload.name);
+    const int64_t median = source.quantile(0, 1);
     entries.push_back({{"name", workload.name},
                        {"kind", "workload"},
                        {"unit", workload.unit},
-                       {"count", sizes.size()},
+                       {"count", source.stored().lengths.size()},
                        {"median", median},
-                       {"max", sizes.back()},
+                       {"max", source.largest()},
                        {"credit", workload.credit}});
-    real.add({workload.name, workload.unit, std::to_string(median), std::to_string(sizes.back()),
-              workload.images ? "" : fmt::format("{:.2f}", Lengths(sizes).fill()),
+    real.add({workload.name, workload.unit, std::to_string(median),
+              std::to_string(source.largest()), fmt::format("{:.2f}", source.stored().fill()),
               workload.credit});
   }
   Table made({"generator", "makes"}, "ll");

@@ -97,19 +97,22 @@ Names varying(const std::vector<Json>& records, Names axes) {
 std::string title_of(const Json& axes, const Names& further) {
   std::string title = fmt::format("{} on {}: ", plain(axes.at("op")), plain(axes.at("sizes")));
   if (!axes.at("rows").is_null()) {
-    title += fmt::format("{} items, {} rows, ", plain(axes.at("items")), plain(axes.at("rows")));
+    title += fmt::format("{} items, {} {}, ", plain(axes.at("items")), plain(axes.at("rows")),
+                         plain(axes.at("unit")));
   }
   title += fmt::format("fill {}, dim {}, {}, threads {}, {} timing", fill_text(axes),
                        plain(axes.at("dim")), plain(axes.at("dtype")), plain(axes.at("threads")),
                        plain(axes.at("timing")));
-  for (const std::string& axis : further)
-    title += fmt::format(", {} {}", axis, plain(axes.at(axis)));
+  for (const std::string& axis : further) {
+    if (!axes.at(axis).is_null()) title += fmt::format(", {} {}", axis, plain(axes.at(axis)));
+  }
   return printable(title);
 }
 
 std::string detailed(const Contenders& problem, const std::string& baseline) {
-  Table table({"backend", "time  ", "95% interval", "speed-up", "rows/s", "GB/s", "GFLOP/s", "peak",
-               "padding", "launches"},
+  Table table({"backend", "time  ", "95% interval", "speed-up",
+               problem.axes().at("unit") == "pixels" ? "pixels/s" : "rows/s", "GB/s", "GFLOP/s",
+               "peak", "padding", "launches"},
               "lrrrrrrrrr");
   for (const Json* cell : problem.cells()) {
     const std::string& backend = string_of(cell->at("backend"));
@@ -131,8 +134,9 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
 
 std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
                     const std::string& baseline) {
-  const Names axes = varying(records, {"batch", "target_rows", "dim", "dtype", "device", "pass",
-                                       "layout", "threads", "timing", "params"});
+  const Names axes =
+      varying(records, {"batch", "target_rows", "dim", "heads", "kv_heads", "kv_sizes", "dtype",
+                        "device", "pass", "layout", "threads", "timing", "params"});
   Names backends;
   for (const Json& record : records) {
     const std::string& backend = string_of(record.at("backend"));
@@ -183,7 +187,8 @@ std::string sweep_table(const std::vector<Json>& records, const std::string& bas
   const std::vector<Contenders> problems = by_problem(records);
   if (problems.size() > kMostProblemsInDetail)
     return compact(records, problems, baseline) + caution_about_noise(records);
-  const Names further = varying(records, {"device", "pass", "layout", "params"});
+  Names further = varying(records, {"device", "pass", "layout", "params"});
+  further.insert(further.begin(), {"heads", "kv_heads", "kv_sizes"});
   std::string text;
   for (const Contenders& problem : problems) {
     text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));

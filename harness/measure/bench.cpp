@@ -22,12 +22,18 @@ int64_t Bench::overhead_bytes() const {
   }
   // What the oracle keeps, and its working copies of the longest item or of a column of it.
   for (const Operand& output : problem_.outputs) {
-    bytes += 16 * std::min(static_cast<double>(output.elements()), kOracleBudget);
+    const auto elements = static_cast<double>(output.elements());
+    bytes += output.role == Role::shared ? 32 * elements : 16 * std::min(elements, kOracleBudget);
   }
   const auto longest = static_cast<double>(problem_.lengths.longest());
-  if (reference_.independent == Independent::columns) bytes += 160 * longest;
-  if (reference_.independent == Independent::neither)
-    bytes += 96 * longest * static_cast<double>(setup_.recipe.dim);
+  const Independent independent = reference_.independent_in(problem_.pass);
+  if (independent == Independent::columns) bytes += 160 * longest;
+  if (independent == Independent::neither || !reference_.whole_inputs.empty()) {
+    // An op that does arithmetic keeps errors and magnitudes beside its stages.
+    const double an_element = work_of(problem_).flops > 0 ? 320 : 96;
+    const double rows = std::max(longest, static_cast<double>(problem_.largest_extent().across));
+    bytes += an_element * rows * static_cast<double>(setup_.recipe.dim);
+  }
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
 }
 

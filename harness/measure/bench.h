@@ -38,6 +38,8 @@ class Bench {
   /// Sets the backend up and checks it. One that is wrong is closed again, and its fault returned.
   std::optional<std::string> open(const Backend& backend);
   Subject& subject(const Backend& backend) { return subjects_.at(backend.name); }
+  /// Undoes what an open backend's calls have updated in place.
+  void restore(const Backend& backend) { subject(backend).restore(inputs_); }
   /// Checks an open backend on the renewed values, and closes it.
   std::optional<std::string> recheck(const Backend& backend);
 

@@ -1,7 +1,6 @@
 #include "harness/sweep/plan.h"
 
-#include <set>
-
+#include "harness/sweep/op_axes.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -9,6 +8,7 @@ namespace {
 
 constexpr double kMostCells = 1e6;
 constexpr int64_t kDefaultRowsAnItem = 128;
+constexpr int64_t kDefaultPixelsAnImage = int64_t{384} * 512;
 
 std::string digest_of(std::string_view text) { return fmt::format("{:016x}", stable_hash(text)); }
 
@@ -32,31 +32,15 @@ std::vector<Json> points_of(const Json& grid) {
   return points;
 }
 
-/// The op's defaults, overridden by those of `given` that it takes.
-Params params_for(const Op& op, const Json& given) {
-  Params params = params_from_json(given);
-  std::erase_if(params, [&](const auto& entry) { return !op.defaults.contains(entry.first); });
-  return with_context(op.name, [&] { return resolve_params(op.defaults, params); });
-}
-
-Recipe recipe_of(const Json& axes, Lengths lengths) {
-  return {.op = axes["op"],
-          .params = params_from_json(axes["params"]),
-          .dtype = parse_dtype(string_of(axes["dtype"])),
-          .pass = parse_pass(string_of(axes["pass"])),
-          .lengths = std::move(lengths),
-          .dim = axes["dim"],
-          .seed = axes["seed"]};
-}
-
 /// Ids are stored, so this text must stay as it is. An axis that is added later must be left out
 /// wherever it does not apply.
-std::string problem_id(const Json& axes, const SizeSource& source) {
+std::string problem_id(const Json& axes, const SizeSource& source, const SizeSource* keys) {
   std::map<std::string, std::string> sorted;
   for (const auto& axis : axes.items()) {
     if (!axis.value().is_null()) sorted[axis.key()] = dump(axis.value());
   }
   sorted["sizes"] = source.identity();
+  if (keys != nullptr) sorted["kv_sizes"] = keys->identity();
   std::string text;
   for (const auto& [key, value] : sorted) text += fmt::format("{}={}\n", key, value);
   return digest_of(text);
@@ -82,13 +66,41 @@ Plan::Plan(const Catalog& catalog, const Spec& spec) {
   for (const Json& grid : spec.json["grids"]) {
     for (const Json& point : points_of(grid)) add(catalog, spec, grid, point);
   }
+  // An op that other sizes suit has lost nothing.
+  for (const PlannedProblem& problem : problems_) unsuited_.erase(string_of(problem.axes["op"]));
+  if (!unsuited_.empty() && (spec.ops_named || problems_.empty()))
+    refuse("{}", unsuited_.begin()->second);
+  for (const char* axis : {"heads", "kv_heads", "kv_sizes"}) {
+    const auto has_it = [&](const PlannedProblem& problem) {
+      return !problem.axes[axis].is_null();
+    };
+    if (spec.insisted.contains(axis) && std::ranges::none_of(problems_, has_it))
+      idle_axes_.insert(axis);
+  }
   require_all_used(catalog, spec);
+}
+
+const SizeSource& Plan::source_named(const Catalog& catalog, const Json& grid,
+                                     const std::string& name) {
+  const auto takes_images = [&](const Json& op) {
+    return catalog.reference(string_of(op)).takes_only_images();
+  };
+  const bool expect_images = std::all_of(grid["op"].begin(), grid["op"].end(), takes_images);
+  return sources_.try_emplace(name, name, expect_images).first->second;
 }
 
 void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point) {
   const std::string& sizes = string_of(point["sizes"]);
-  const SizeSource& source = sources_.try_emplace(sizes, sizes).first->second;
+  const SizeSource& source = source_named(catalog, grid, sizes);
   const Op& op = catalog.op(string_of(point["op"]));
+  const Reference& reference = catalog.reference(op.name);
+  const Variant* variant = variant_for(reference, source);
+  if (variant == nullptr) {
+    unsuited_[op.name] = fmt::format(
+        "{} takes {}, but {} holds {}", op.name, source.holds_images() ? "lengths" : "image sizes",
+        quote(sizes), source.holds_images() ? "image sizes" : "lengths");
+    return;
+  }
 
   const std::string& layout = string_of(point["layout"]);
   if (static_cast<size_t>(parse_layout(layout)) >= kTimedLayouts) {
@@ -96,32 +108,39 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
            quote(layout));
   }
 
-  Json axes = point;
+  Json axes = op_axes(op, *variant, point, grid["params"]);
+  const SizeSource* keys = axes["kv_sizes"].is_null()
+                               ? nullptr
+                               : &source_named(catalog, grid, string_of(axes["kv_sizes"]));
+  if (keys != nullptr) require_keys_for(op, point, source, *keys);
   axes.erase("fill");
   axes.erase("rows");
   axes["sizes_kind"] = source.kind();
   axes["target_fill"] = nullptr;
   axes["target_rows"] = nullptr;
-  if (source.is_generator()) {
+  if (source.is_generator() || (keys != nullptr && keys->is_generator())) {
     if (point["batch"] == "all") {
       refuse("batch 'all' needs a workload or a file; give the generator {} a number",
-             quote(sizes));
+             quote(source.is_generator() ? sizes : keys->identity()));
     }
+    const int64_t an_item =
+        variant->takes == Takes::images ? kDefaultPixelsAnImage : kDefaultRowsAnItem;
     axes["target_fill"] = point.value("fill", Json());
-    axes["target_rows"] = point.value("rows", kDefaultRowsAnItem * point["batch"].get<int64_t>());
+    axes["target_rows"] = point.value("rows", an_item * point["batch"].get<int64_t>());
   }
-  axes["params"] = params_to_json(params_for(op, grid["params"]));
   axes["buckets"] = spec.json["buckets"];
   axes["seed"] = spec.json["seed"];
 
-  const std::string id = problem_id(axes, source);
+  const std::string id = problem_id(axes, source, keys);
   const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
   if (is_new) {
     // Lets the op refuse its parameters now, before anything is measured.
-    Recipe tiny = recipe_of(axes, Lengths({0}));
+    Recipe tiny = recipe_of(axes, *variant, Lengths({0}));
     tiny.pass = Pass::forward;
-    problem_of(tiny, op, catalog.reference(op.name));
-    problems_.push_back({id, std::move(axes), {}});
+    if (!variant->has(tiny.dtype)) tiny.dtype = variant->dtypes.front();
+    if (!spec.ops_named && !spec.heads_named) tiny.dim *= tiny.heads;
+    problem_of(tiny, op, reference);
+    problems_.push_back({id, std::move(axes), variant});
   }
   std::vector<std::string>& backends = problems_[position->second].backends;
   for (const Json& backend : grid["backend"]) {
@@ -136,7 +155,7 @@ void Plan::require_all_used(const Catalog& catalog, const Spec& spec) const {
     for (const auto& entry : catalog.op(string_of(problem.axes["op"])).defaults) {
       taken.insert(entry.first);
     }
-    generated = generated || problem.axes["sizes_kind"] == "generator";
+    generated = generated || !problem.axes["target_rows"].is_null();
   }
   for (const std::string& axis : spec.insisted) {
     if (!generated && (axis == "fill" || axis == "rows")) {
@@ -169,6 +188,9 @@ std::vector<std::string> Plan::notes() const {
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
   }
+  for (const auto& [op, why] : unsuited_) notes.push_back(why + ", so it is left out");
+  for (const std::string& axis : idle_axes_)
+    notes.push_back(axis + " applies to none of these ops");
   for (const PlannedProblem& problem : problems_) {
     const Json& batch = problem.axes["batch"];
     const std::string& sizes = string_of(problem.axes["sizes"]);
@@ -183,11 +205,21 @@ std::vector<std::string> Plan::notes() const {
 
 BenchSetup Plan::setup_of(const PlannedProblem& problem) const {
   const Json& axes = problem.axes;
-  BatchRequest request{.items = std::nullopt, .seed = axes["seed"]};
+  BatchRequest request{.items = std::nullopt,
+                       .seed = axes["seed"],
+                       .images = problem.variant->takes == Takes::images};
   if (axes["batch"] != "all") request.items = axes["batch"].get<int64_t>();
   if (!axes["target_rows"].is_null()) request.rows = axes["target_rows"];
   if (!axes["target_fill"].is_null()) request.fill = axes["target_fill"].get<double>();
-  return {recipe_of(axes, sources_.at(string_of(axes["sizes"])).draw(request)),
+  const BatchSizes sizes = sources_.at(string_of(axes["sizes"])).draw(request);
+  Recipe recipe = recipe_of(axes, *problem.variant, sizes.lengths);
+  recipe.across = sizes.widths;
+  if (!axes["kv_sizes"].is_null()) {
+    // In another order, or the longest queries would always have the most keys.
+    request.seed = stable_hash(fmt::format("keys {}", request.seed));
+    recipe.across = sources_.at(string_of(axes["kv_sizes"])).draw(request).lengths;
+  }
+  return {std::move(recipe),
           static_cast<Timing>(choice_index("timing", string_of(axes["timing"]), timing_names())),
           parse_layout(string_of(axes["layout"])), axes["threads"], axes["buckets"]};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,9 @@ struct PlannedProblem {
   std::string id;
   /// Every axis, parameter and seed that defines it, under its name in the results.
   Json axes;
-  std::vector<std::string> backends;
+  /// The one of the op's that suits the sizes.
+  const Variant* variant;
+  std::vector<std::string> backends{};
 
   std::string cell_id(const std::string& backend) const;
   /// A few words, for progress.
@@ -34,14 +37,19 @@ class Plan {
   std::string digest() const;
   std::vector<std::string> notes() const;
 
-  /// Draws the problem's lengths; throws Unreachable if its generator cannot.
+  /// Draws the problem's sizes; throws Unreachable if its generator cannot.
   BenchSetup setup_of(const PlannedProblem& problem) const;
 
  private:
   void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point);
+  const SizeSource& source_named(const Catalog& catalog, const Json& grid, const std::string& name);
   void require_all_used(const Catalog& catalog, const Spec& spec) const;
 
   std::map<std::string, SizeSource> sources_;
+  /// By op, a source that it was paired with and cannot take.
+  std::map<std::string, std::string> unsuited_;
+  /// Axes that were given and apply to none of the ops.
+  std::set<std::string> idle_axes_;
   std::vector<PlannedProblem> problems_;
   std::map<std::string, size_t> positions_;
 };

@@ -22,15 +22,16 @@ std::string utc_now() {
 
 Json batch_facts(const std::optional<Problem>& problem) {
   Json facts = Json::object();
-  for (const char* key : {"items", "rows", "longest", "fill", "work_fill"}) facts[key] = nullptr;
+  for (const char* key : {"items", "unit", "rows", "longest", "fill", "work_fill"})
+    facts[key] = nullptr;
   if (!problem) return facts;
   const Work work = work_of(*problem);
   facts["items"] = problem->batch();
+  facts["unit"] = problem->has_images() ? "pixels" : "rows";
   facts["rows"] = problem->lengths.total();
   facts["longest"] = problem->lengths.longest();
-  facts["fill"] = problem->lengths.fill();
-  facts["work_fill"] =
-      work.padded_flops > 0 ? work.flops / work.padded_flops : problem->lengths.fill();
+  facts["fill"] = problem->fill();
+  facts["work_fill"] = work.padded_flops > 0 ? work.flops / work.padded_flops : problem->fill();
   return facts;
 }
 

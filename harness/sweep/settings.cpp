@@ -82,7 +82,8 @@ const std::vector<Setting>& settings() {
       {"op", true, "Ops (default: all)", "", parse_op},
       {"backend", true, "Backends (default: all)", "", parse_backend},
       {"device", true, "Devices", "cpu", one_of("device", {"cpu"})},
-      {"dtype", true, "f64, f32, bf16 or f16", "f32", one_of("dtype", float_dtype_names())},
+      {"dtype", true, "f64, f32, bf16 or f16; for images u8, their default, or f32", "f32",
+       one_of("dtype", {"f64", "f32", "bf16", "f16", "u8"})},
       {"pass", true, "forward, backward, or train for both", "forward",
        one_of("pass", pass_names())},
       {"layout", true,
@@ -90,15 +91,24 @@ const std::vector<Setting>& settings() {
        "contiguous", one_of("layout", layout_names())},
       {"timing", true, "op, or end-to-end: from a list of tensors and back", "op",
        one_of("timing", timing_names())},
-      {"sizes", true, "Generators, workloads, or files of one length a line", "lognormal",
-       parse_source},
+      {"sizes", true, "Generators, workloads, or files of one length, or one height,width, a line",
+       "lognormal", parse_source},
       {"batch", true, "Items in a batch, or all", "64",
        count_or_all(kMostItems, [] { return Json("all"); })},
       {"fill", true, "For generators: real rows over padded rows (default: near 0.5)", "",
        positive(1)},
-      {"rows", true, "For generators: rows in the whole batch (default: 128 an item)", "",
-       whole(1, int64_t{1} << 40)},
+      {"rows", true,
+       "For generators: rows in the whole batch (default: 128 an item), or pixels (196608 an "
+       "image)",
+       "", whole(1, int64_t{1} << 40)},
       {"dim", true, "Elements in a row", "256", whole(1, int64_t{1} << 30)},
+      {"heads", true, "For attention and encoder_layer: heads that share the dim (default: 4)", "",
+       whole(1, 1 << 20)},
+      {"kv_heads", true, "For attention: heads of keys and values (default: as the queries)", "",
+       whole(1, 1 << 20)},
+      {"kv_sizes", true,
+       "For attention and bmm_nt: the second batch's sizes (default: the first's)", "",
+       parse_source},
       {"threads", true, "Threads, or all", "all",
        count_or_all(1024, [] { return Json(this_machine().cores); })},
       {"seed", false, "Seed of the sizes, the values and the order of turns", "0",
@@ -120,7 +130,7 @@ Json parse_flag(const Catalog& catalog, const Setting& setting,
   for (const std::string& text : texts) {
     std::error_code error;
     // A file's name may have a comma in it.
-    if (!setting.is_axis || (setting.name == "sizes" && std::filesystem::exists(text, error))) {
+    if (!setting.is_axis || (setting.names_sources() && std::filesystem::exists(text, error))) {
       values.push_back(text);
       continue;
     }

@@ -23,6 +23,7 @@ struct Setting {
   std::function<Json(const Catalog&, const std::string& text)> parse;
 
   std::string flag() const;
+  bool names_sources() const { return name.ends_with("sizes"); }
 };
 
 const std::vector<Setting>& settings();

@@ -12,6 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A spec and its size files travel together, so its paths start from its own folder.
+void find_from(const fs::path& folder, Json& sources) {
+  for (Json& source : sources) {
+    const std::string& name = string_of(source);
+    std::error_code error;
+    const bool is_path = SizeSource::looks_like_path(name) || fs::exists(folder / name, error);
+    if (is_path && !SizeSource::is_builtin(name)) source = (folder / name).string();
+  }
+}
+
 /// The settings in one object of a spec: its top level, or a grid.
 Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::path& folder) {
   std::vector<std::string> known{"params"};
@@ -29,18 +39,11 @@ Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::
   for (const Setting& setting : settings()) {
     if (!level.contains(setting.name)) continue;
     parsed[setting.name] = parse_key(catalog, setting, level[setting.name]);
+    if (setting.names_sources()) find_from(folder, parsed[setting.name]);
   }
   if (level.contains("params")) {
     with_context("params", [&] { params_from_json(level["params"]); });
     parsed["params"] = level["params"];
-  }
-  if (!parsed.contains("sizes")) return parsed;
-  // A spec and its size files travel together, so its paths start from its own folder.
-  for (Json& source : parsed["sizes"]) {
-    const std::string& name = string_of(source);
-    std::error_code error;
-    const bool is_path = SizeSource::looks_like_path(name) || fs::exists(folder / name, error);
-    if (is_path && !SizeSource::is_builtin(name)) source = (folder / name).string();
   }
   return parsed;
 }
@@ -100,14 +103,33 @@ Json defaults(const Catalog& catalog) {
   return values;
 }
 
+/// Adds a grid that was given no dtype. Its image ops go in one of their own, as u8.
+void add_with_default_dtypes(const Catalog& catalog, const Json& grid, Json& grids) {
+  for (const bool images : {false, true}) {
+    Json part = grid;
+    part["op"].clear();
+    for (const Json& op : grid["op"]) {
+      if (catalog.reference(string_of(op)).takes_only_images() == images) part["op"].push_back(op);
+    }
+    if (images) part["dtype"] = Json::array({"u8"});
+    if (!part["op"].empty()) grids.push_back(std::move(part));
+  }
+}
+
 }  // namespace
 
 Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags) {
   const ParsedFile file = read_source(catalog, source);
   Spec spec{{{"name", file.name}, {"description", file.description}}};
+  spec.heads_named = flags.contains("heads") || flags.contains("kv_heads");
   Json grids = Json::array();
   for (const Json& own : file.grids) {
     Json merged = defaults(catalog);
+    const auto given = [&](const char* key) {
+      return file.top.contains(key) || own.contains(key) || flags.contains(key);
+    };
+    spec.ops_named = spec.ops_named || flags.contains("op") ||
+                     (given("op") && find_named(embedded_sweeps(), source) == nullptr);
     for (const Json* layer : {&file.top, &own, &flags}) {
       merged.merge_patch(*layer);
       if (layer == &flags || !flags.contains("sizes")) add_keys(*layer, spec.insisted);
@@ -121,7 +143,8 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
       (setting.is_axis ? grid : spec.json)[setting.name] = merged[setting.name];
     }
     grid["params"] = merged["params"];
-    grids.push_back(std::move(grid));
+    given("dtype") ? grids.push_back(std::move(grid))
+                   : add_with_default_dtypes(catalog, grid, grids);
   }
   spec.json["grids"] = std::move(grids);
   return spec;

@@ -17,6 +17,10 @@ struct Spec {
   /// unless flags have chosen other sizes or ops.
   std::set<std::string> insisted{};
   std::set<std::string> insisted_params{};
+  /// Whether the user chose the ops, and did not leave them to the default or to a built-in sweep.
+  /// An op that the user did not choose may not suit the other axes, and that is no error.
+  bool ops_named = false;
+  bool heads_named = false;
 
   template <class T>
   T get(const char* key) const {

@@ -25,11 +25,14 @@ std::vector<Json> run_problem(const Catalog& catalog, const Plan& plan, const Li
   try {
     setup = plan.setup_of(planned);
     const Op& op = catalog.op(setup->recipe.op);
-    if (op.has(setup->recipe.pass)) {
+    if (!planned.variant->has(setup->recipe.dtype)) {
+      end_all(Status::unsupported,
+              fmt::format("{} does not take {}", op.name, name_of(setup->recipe.dtype)));
+    } else if (!op.has(setup->recipe.pass)) {
+      end_all(Status::unsupported, op.name + " has no backward pass");
+    } else {
       problem = problem_of(setup->recipe, op, catalog.reference(op.name));
       work_of(*problem);
-    } else {
-      end_all(Status::unsupported, op.name + " has no backward pass");
     }
   } catch (const Unreachable& error) {
     end_all(Status::skipped, error.what());

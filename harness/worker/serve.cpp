@@ -88,6 +88,7 @@ class Server {
 
   Json sample(const Backend& backend, const Json& request) {
     Subject& subject = bench_.value().subject(backend);
+    bench_->restore(backend);
     for (int64_t left = request.at("warm_up"); left > 0; --left) subject.call();
     return {{"ns", time_calls([&] { subject.call(); }, request.at("calls"))}};
   }

@@ -1,8 +1,8 @@
 #include "harness/workload/size_source.h"
 
 #include <filesystem>
+#include <numeric>
 
-#include "harness/workload/size_file.h"
 #include "harness/workload/workloads.h"
 #include "impl/core/named.h"
 #include "suites/cases/random.h"
@@ -16,9 +16,12 @@ std::vector<std::string> builtin_names() {
   return names;
 }
 
-uint64_t digest_of(const std::vector<int64_t>& lengths) {
+uint64_t digest_of(const SizeFile& file) {
   std::string text;
-  for (const int64_t length : lengths) text += std::to_string(length) + '\n';
+  for (size_t i = 0; i < file.lengths.size(); ++i) {
+    text += std::to_string(file.lengths[i]);
+    text += file.widths.empty() ? "\n" : ',' + std::to_string(file.widths[i]) + '\n';
+  }
   return stable_hash(text);
 }
 
@@ -28,58 +31,63 @@ bool SizeSource::is_builtin(const std::string& name) {
   return find_named(generators(), name) != nullptr || find_named(workloads(), name) != nullptr;
 }
 
-SizeSource::SizeSource(const std::string& name)
+SizeSource::SizeSource(const std::string& name, bool expect_images)
     : kind_("generator"), identity_(name), generator_(find_named(generators(), name)) {
   if (is_generator()) return;
-  if (const Workload* workload = find_named(workloads(), name)) {
-    if (workload->images) refuse("{} holds image sizes, and no op takes images", quote(name));
-    kind_ = "workload";
-    in_order_ = Lengths(sizes_of(*workload));
-  } else {
-    load_file(name);
-  }
-  sorted_ = in_order_.values();
-  std::ranges::sort(sorted_);
+  const Workload* workload = find_named(workloads(), name);
+  kind_ = workload != nullptr ? "workload" : "file";
+  SizeFile sizes = workload != nullptr ? sizes_of(*workload) : load_file(name, expect_images);
+  stored_.lengths = Lengths(std::move(sizes.lengths));
+  if (!sizes.widths.empty()) stored_.widths = Lengths(std::move(sizes.widths));
+  by_size_.resize(stored_.lengths.values().size());
+  std::iota(by_size_.begin(), by_size_.end(), 0);
+  std::ranges::sort(by_size_, {}, [&](int64_t item) {
+    return std::pair(stored_.size_of(item), stored_.lengths[item]);
+  });
 }
 
-void SizeSource::load_file(const std::string& path) {
+SizeFile SizeSource::load_file(const std::string& path, bool expect_images) {
   std::error_code error;
   if (!looks_like_path(path) && !std::filesystem::exists(path, error)) {
     refuse_unknown("generator, workload or file", path, builtin_names());
   }
-  SizeFile file = read_size_file(path);
+  SizeFile file = read_size_file(path, expect_images);
   for (const std::string& heading : file.headings) {
     notes_.push_back(fmt::format("{}: took {} for a heading", printable(path), quote(heading)));
   }
-  kind_ = "file";
-  identity_ = fmt::format("{}:{:016x}", std::filesystem::path(path).filename().string(),
-                          digest_of(file.lengths));
-  in_order_ = Lengths(std::move(file.lengths));
+  identity_ =
+      fmt::format("{}:{:016x}", std::filesystem::path(path).filename().string(), digest_of(file));
+  return file;
 }
 
-int64_t SizeSource::quantile(int64_t index, int64_t items) const {
-  return sorted_[static_cast<size_t>((2 * index + 1) * std::ssize(sorted_) / (2 * items))];
+int64_t SizeSource::item_at(int64_t index, int64_t items) const {
+  return by_size_[static_cast<size_t>((2 * index + 1) * std::ssize(by_size_) / (2 * items))];
 }
 
 std::optional<std::string> SizeSource::missed_tail(int64_t items) const {
-  if (kind_ != "file" || sorted_.back() <= 2 * quantile(items - 1, items)) return std::nullopt;
+  if (kind_ != "file" || largest() <= 2 * quantile(items - 1, items)) return std::nullopt;
   return fmt::format(
-      "a typical batch of {} reaches {} rows, but the longest item has {}; --batch all includes it",
-      items, quantile(items - 1, items), sorted_.back());
+      "a typical batch of {} reaches {} {}, but the {} has {}; --batch all includes it", items,
+      quantile(items - 1, items), holds_images() ? "pixels" : "rows",
+      holds_images() ? "largest image" : "longest item", largest());
 }
 
-Lengths SizeSource::draw(const BatchRequest& request) const {
-  if (!request.items) return in_order_;
+BatchSizes SizeSource::draw(const BatchRequest& request) const {
+  if (!request.items) return stored_;
   const int64_t items = *request.items;
   if (is_generator()) {
-    return generate_lengths(*generator_, items, request.rows, request.fill, request.seed);
+    if (request.images)
+      return generate_images(*generator_, items, request.rows, request.fill, request.seed);
+    return {generate_lengths(*generator_, items, request.rows, request.fill, request.seed)};
   }
-  std::vector<int64_t> lengths;
-  for (int64_t i = 0; i < items; ++i) {
-    lengths.push_back(quantile(i, items));
-  }
-  Random(request.seed, "order").shuffle(lengths);
-  return Lengths(std::move(lengths));
+  const auto drawn = [&](const Lengths& all) {
+    std::vector<int64_t> sizes;
+    for (int64_t i = 0; i < items; ++i) sizes.push_back(all[item_at(i, items)]);
+    Random(request.seed, "order").shuffle(sizes);
+    return Lengths(std::move(sizes));
+  };
+  return {drawn(stored_.lengths),
+          holds_images() ? std::optional(drawn(*stored_.widths)) : std::nullopt};
 }
 
 }  // namespace jagbench

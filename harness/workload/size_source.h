@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/workload/generators.h"
+#include "harness/workload/size_file.h"
 
 namespace jagbench {
 
@@ -14,13 +15,16 @@ struct BatchRequest {
   int64_t rows = 0;              ///< Only for generators, as is `fill`.
   std::optional<double> fill{};
   uint64_t seed = 0;
+  /// Whether a generator is to make images, of `rows` pixels in all.
+  bool images = false;
 };
 
 /// Where a batch's lengths come from: a generator, a built-in workload or a user's file.
 class SizeSource {
  public:
   /// A built-in name wins over a file of that name, which is still reached as "./name".
-  explicit SizeSource(const std::string& name);
+  /// `expect_images` is for `read_size_file`.
+  explicit SizeSource(const std::string& name, bool expect_images = false);
 
   static bool is_builtin(const std::string& name);
   /// If nothing has this name, whether a file was meant and not a misspelt built-in.
@@ -29,6 +33,15 @@ class SizeSource {
   }
 
   bool is_generator() const { return generator_ != nullptr; }
+  /// False for a generator, which makes either.
+  bool holds_images() const { return stored_.widths.has_value(); }
+  /// All of a workload or a file, in order.
+  const BatchSizes& stored() const { return stored_; }
+  /// Of stored sizes: the rows or pixels of the `index`th of `items` evenly spaced quantiles.
+  int64_t quantile(int64_t index, int64_t items) const {
+    return stored_.size_of(item_at(index, items));
+  }
+  int64_t largest() const { return stored_.size_of(by_size_.back()); }
   /// "generator", "workload" or "file".
   const std::string& kind() const { return kind_; }
   /// What cell ids know the source by. A file is its name and its lengths, wherever it is kept.
@@ -41,18 +54,19 @@ class SizeSource {
 
   /// From stored sizes, the evenly spaced quantiles in seeded order. A generator needs
   /// `request.items`, and may throw Unreachable.
-  Lengths draw(const BatchRequest& request) const;
+  BatchSizes draw(const BatchRequest& request) const;
 
  private:
-  void load_file(const std::string& path);
-  int64_t quantile(int64_t index, int64_t items) const;
+  SizeFile load_file(const std::string& path, bool expect_images);
+  int64_t item_at(int64_t index, int64_t items) const;
 
   std::string kind_;
   std::string identity_;
   std::vector<std::string> notes_;
   const Generator* generator_ = nullptr;
-  Lengths in_order_;
-  std::vector<int64_t> sorted_;
+  BatchSizes stored_;
+  /// The stored items, from the smallest up.
+  std::vector<int64_t> by_size_;
 };
 
 }  // namespace jagbench

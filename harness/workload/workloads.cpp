@@ -33,16 +33,17 @@ const std::vector<Workload>& workloads() {
   return all;
 }
 
-std::vector<int64_t> sizes_of(const Workload& workload) {
+SizeFile sizes_of(const Workload& workload) {
   const auto lines = split(get_named(embedded_workloads(), workload.name, "workload").text, '\n');
-  std::vector<int64_t> sizes;
+  SizeFile sizes;
   // Under a header, each line is "length,count" or "height,width,count".
   for (size_t line = 1; line < lines.size(); ++line) {
     if (lines[line].empty()) continue;
     const auto fields = split(lines[line], ',');
     const auto field = [&](size_t index) { return parse_whole(fields[index], 0, INT32_MAX); };
-    const int64_t size = workload.images ? field(0) * field(1) : field(0);
-    sizes.insert(sizes.end(), static_cast<size_t>(field(fields.size() - 1)), size);
+    const auto count = static_cast<size_t>(field(fields.size() - 1));
+    sizes.lengths.insert(sizes.lengths.end(), count, field(0));
+    if (workload.images) sizes.widths.insert(sizes.widths.end(), count, field(1));
   }
   return sizes;
 }

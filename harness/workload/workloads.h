@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/workload/size_file.h"
+
 namespace jagbench {
 
 /// The sizes of a public data set, shipped inside the binary.
@@ -16,7 +18,7 @@ struct Workload {
 
 const std::vector<Workload>& workloads();
 
-/// Every size that the workload holds, in its own order; of images, in pixels.
-std::vector<int64_t> sizes_of(const Workload& workload);
+/// Every size that the workload holds, in its own order.
+SizeFile sizes_of(const Workload& workload);
 
 }  // namespace jagbench

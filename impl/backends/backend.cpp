@@ -1,6 +1,8 @@
 #include "impl/backends/backend.h"
 
 #include "impl/backends/strategies.h"
+#include "impl/core/named.h"
+#include "impl/kernels/cpu/gather.h"
 
 namespace jagbench {
 
@@ -10,6 +12,14 @@ const std::vector<Backend>& builtin_backends() {
       strategies::foreach (), strategies::jagged(),
   };
   return all;
+}
+
+void write_back(const Problem& problem, const Values& outputs, const Values& inputs,
+                const Threads& threads) {
+  for (const Value& output : outputs) {
+    if (!problem.updates_in_place(output.name)) continue;
+    cpu::copy_items(output.ragged(), get_named(inputs, output.name, "input").ragged(), threads);
+  }
 }
 
 }  // namespace jagbench

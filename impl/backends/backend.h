@@ -35,7 +35,8 @@ class Execution {
   virtual void load(const Values& inputs) = 0;
   /// Allocates the outputs and the workspace. Once, after `load`.
   virtual void plan() = 0;
-  /// Computes the outputs from the loaded inputs, as often as it is called.
+  /// Computes the outputs from the loaded inputs, as often as it is called. Inputs that the op
+  /// updates in place are updated where `inputs()` shows them.
   virtual void run() = 0;
 
   /// Views of the memory that `run` reads and writes, in the problem's order, with items in the
@@ -57,5 +58,10 @@ struct Backend {
 };
 
 const std::vector<Backend>& builtin_backends();
+
+/// Brings updates in place from a backend's layout back to the caller's `inputs`, wherever the
+/// backend worked on a copy.
+void write_back(const Problem& problem, const Values& outputs, const Values& inputs,
+                const Threads& threads);
 
 }  // namespace jagbench

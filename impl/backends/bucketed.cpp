@@ -2,17 +2,28 @@
 #include "impl/backends/strategies.h"
 
 namespace jagbench::strategies {
+namespace {
+
+Grouping buckets_for(const Problem& problem, int64_t most) {
+  const auto cost = [&](Extent extent) {
+    const auto rows = static_cast<double>(extent.rows);
+    // An image's padding is stored and never computed.
+    if (problem.has_images()) return rows * static_cast<double>(extent.across);
+    // An op that only moves data costs its rows.
+    const double flops = problem.op->item_flops(problem, extent);
+    return flops > 0 ? flops : rows;
+  };
+  if (!problem.extents.empty()) return buckets_in_two_dims(problem.extents, most, cost);
+  return best_buckets(problem.lengths, most, [&](int64_t rows) { return cost({rows, rows}); });
+}
+
+}  // namespace
 
 Backend bucketed() {
   return strategy_backend("bucketed", "items sorted by length and padded bucket by bucket",
                           [](const Problem& problem, const Context& context) {
-                            const auto cost = [&](int64_t rows) {
-                              // An op that only moves data costs its rows.
-                              const double flops = problem.op->item_flops(problem, rows);
-                              return flops > 0 ? flops : static_cast<double>(rows);
-                            };
                             return std::make_unique<PaddedLayout>(
-                                context, best_buckets(problem.lengths, context.buckets, cost));
+                                problem, context, buckets_for(problem, context.buckets));
                           });
 }
 

@@ -63,14 +63,81 @@ class CutSearch {
   std::vector<std::vector<size_t>> last_cuts_;
 };
 
+/// Items [begin, end) of an order, and the best cut among them.
+struct Bucket {
+  int64_t begin;
+  int64_t end;
+  int64_t cut = 0;
+  double saving = 0;
+};
+
+Extent covering(Extent a, Extent b) {
+  return {std::max(a.rows, b.rows), std::max(a.across, b.across)};
+}
+
+/// Finds the best cut of items [begin, end), and leaves them in the order that it applies to.
+Bucket with_best_cut(int64_t begin, int64_t end, std::vector<int64_t>& order,
+                     const std::vector<Extent>& extents,
+                     const std::function<double(Extent)>& item_cost) {
+  Bucket bucket{begin, end};
+  std::vector<int64_t> items(order.begin() + begin, order.begin() + end);
+  const size_t count = items.size();
+  const auto extent = [&](int64_t item) { return extents[static_cast<size_t>(item)]; };
+  for (const auto size : {&Extent::rows, &Extent::across}) {
+    std::ranges::stable_sort(items, {}, [&](int64_t item) { return extent(item).*size; });
+    std::vector<double> cost_from(count);
+    Extent largest{0, 0};
+    for (size_t i = count; i-- > 0;) {
+      largest = covering(largest, extent(items[i]));
+      cost_from[i] = static_cast<double>(count - i) * item_cost(largest);
+    }
+    const double before = bucket.saving;
+    largest = {0, 0};
+    for (size_t cut = 1; cut < count; ++cut) {
+      largest = covering(largest, extent(items[cut - 1]));
+      const double saving =
+          cost_from[0] - cost_from[cut] - static_cast<double>(cut) * item_cost(largest);
+      // Less than this is rounding.
+      if (saving > std::max(bucket.saving, 1e-12 * cost_from[0]))
+        bucket = {begin, end, begin + static_cast<int64_t>(cut), saving};
+    }
+    if (bucket.saving > before) std::ranges::copy(items, order.begin() + begin);
+  }
+  return bucket;
+}
+
+Grouping ungrouped(size_t items, int64_t most_buckets) {
+  if (most_buckets < 1) refuse("there must be at least 1 bucket, not {}", most_buckets);
+  Grouping grouping;
+  grouping.order.resize(items);
+  std::iota(grouping.order.begin(), grouping.order.end(), 0);
+  return grouping;
+}
+
 }  // namespace
+
+Grouping buckets_in_two_dims(const std::vector<Extent>& extents, int64_t most_buckets,
+                             const std::function<double(Extent)>& item_cost) {
+  Grouping grouping = ungrouped(extents.size(), most_buckets);
+  const auto bucket_of = [&](int64_t begin, int64_t end) {
+    return with_best_cut(begin, end, grouping.order, extents, item_cost);
+  };
+  std::vector<Bucket> buckets{bucket_of(0, std::ssize(extents))};
+  while (std::ssize(buckets) < most_buckets) {
+    Bucket& best = *std::ranges::max_element(buckets, {}, &Bucket::saving);
+    if (best.saving == 0) break;
+    const Bucket whole = best;
+    best = bucket_of(whole.begin, whole.cut);
+    buckets.push_back(bucket_of(whole.cut, whole.end));
+  }
+  for (const Bucket& bucket : buckets) grouping.ends.push_back(bucket.end);
+  std::ranges::sort(grouping.ends);
+  return grouping;
+}
 
 Grouping best_buckets(const Lengths& lengths, int64_t most_buckets,
                       const std::function<double(int64_t rows)>& item_cost) {
-  if (most_buckets < 1) refuse("there must be at least 1 bucket, not {}", most_buckets);
-  Grouping grouping;
-  grouping.order.resize(lengths.values().size());
-  std::iota(grouping.order.begin(), grouping.order.end(), 0);
+  Grouping grouping = ungrouped(lengths.values().size(), most_buckets);
   std::ranges::stable_sort(grouping.order, {}, [&](int64_t item) { return lengths[item]; });
 
   std::vector<int64_t> items_before{0};

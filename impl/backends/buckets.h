@@ -12,4 +12,10 @@ namespace jagbench {
 Grouping best_buckets(const Lengths& lengths, int64_t most_buckets,
                       const std::function<double(int64_t rows)>& item_cost);
 
+/// The same for items with two sizes, where a group is padded to the largest of each. No order
+/// suits both, so this is greedy: it makes whichever cut along either size saves most, again and
+/// again.
+Grouping buckets_in_two_dims(const std::vector<Extent>& extents, int64_t most_buckets,
+                             const std::function<double(Extent)>& item_cost);
+
 }  // namespace jagbench

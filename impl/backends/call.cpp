@@ -1,6 +1,7 @@
 #include "impl/backends/call.h"
 
 #include "impl/core/error.h"
+#include "impl/core/overlap.h"
 
 namespace jagbench {
 namespace {
@@ -42,6 +43,15 @@ void require_on_cpu(const Op& op, const Values& inputs) {
   }
 }
 
+void require_updates_apart(const Problem& problem, const Values& inputs) {
+  std::vector<Tensor> updated;
+  for (const Value& input : inputs) {
+    for (int64_t i = 0; problem.updates_in_place(input.name) && i < input.tensor_count(); ++i)
+      updated.push_back(input.tensor(i));
+  }
+  with_context(problem.op->name, [&] { require_no_overlap(updated); });
+}
+
 }  // namespace
 
 Values call(const Backend& backend, const Op& op, const Values& inputs,
@@ -52,11 +62,14 @@ Values call(const Backend& backend, const Op& op, const Values& inputs,
   const Problem problem = make_problem(op, describe(rows_first), options.params, options.pass);
   if (const auto reason = backend.why_unsupported(problem))
     refuse("{} on {}: {}", op.name, backend.name, *reason);
+  require_updates_apart(problem, rows_first);
   const auto execution = backend.start(problem, options.context);
   execution->load(rows_first);
   execution->plan();
   execution->run();
-  return with_ragged_dim(execution->outputs(), ragged_dim);
+  const Values outputs = execution->outputs();
+  write_back(problem, outputs, rows_first, options.context.threads);
+  return with_ragged_dim(outputs, ragged_dim);
 }
 
 }  // namespace jagbench

@@ -11,6 +11,8 @@ class Foreach final : public ListLayout {
  public:
   using ListLayout::ListLayout;
 
+  LaunchLimits largest_launch() const override { return largest_of(kItemsPerTable); }
+
   void plan() override {
     const int64_t entries = std::min(batch_, kItemsPerTable);
     for (size_t operand = 0; operand < segments_.size(); ++operand) {

@@ -29,6 +29,9 @@ class Jagged final : public Strategy {
   }
 
   bool strided() const override { return !strided_values_.empty(); }
+  LaunchLimits largest_launch() const override {
+    return {segments_[0].count, segments_[0].total_rows()};
+  }
 
   int64_t launch_all(Kernel& kernel) override {
     kernel.launch({.operands = segments_});

@@ -50,6 +50,17 @@ class ListLayout : public Strategy {
     return {all.begin() + begin, all.begin() + end};
   }
 
+  /// For launches of up to `items` consecutive items, the first at a multiple of that.
+  LaunchLimits largest_of(int64_t items) const {
+    LaunchLimits largest{std::min(items, batch_), 0};
+    int64_t rows = 0;
+    for (int64_t item = 0; const Tensor& tensor : lists_[0].batch.members()) {
+      rows = (item++ % items == 0 ? 0 : rows) + tensor.shape()[0];
+      largest.rows = std::max(largest.rows, rows);
+    }
+    return largest;
+  }
+
   int64_t batch_;
   Allocator allocator_;
   /// One for each operand, for the launch in hand.

@@ -8,6 +8,8 @@ class Loop final : public ListLayout {
  public:
   using ListLayout::ListLayout;
 
+  LaunchLimits largest_launch() const override { return largest_of(1); }
+
   int64_t launch_all(Kernel& kernel) override {
     for (int64_t item = 0; item < batch_; ++item) {
       for (size_t operand = 0; operand < segments_.size(); ++operand) {

@@ -7,7 +7,7 @@ Backend padded() {
   return strategy_backend(
       "padded", "one dense tensor padded to the longest item, and a mask",
       [](const Problem& problem, const Context& context) {
-        return std::make_unique<PaddedLayout>(context, Grouping{{}, {problem.batch()}});
+        return std::make_unique<PaddedLayout>(problem, context, Grouping{{}, {problem.batch()}});
       });
 }
 

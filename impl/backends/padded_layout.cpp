@@ -4,7 +4,28 @@
 
 namespace jagbench {
 
-PaddedLayout::PaddedLayout(const Context& context, Grouping grouping) : context_(context) {
+namespace {
+
+void write_padding_index(const Operand& operand, const Segments& segments, const Launch& members) {
+  for (int64_t i = 0; i < segments.count; ++i) {
+    std::fill(segments.data<int64_t>(i, operand.rows_of(members.item(i))),
+              segments.data<int64_t>(i, segments.uniform_rows), *operand.padding_index);
+  }
+}
+
+/// The real part of `rows`, which is one segment.
+Tensor unpadded(const Tensor& rows, int64_t pitch, const Operand& operand, int64_t item) {
+  if (!operand.planar) return rows.narrow(0, 0, operand.rows_of(item));
+  const Dims shape = operand.item_shape(item);
+  return rows.narrow(0, 0, shape[0] * pitch)
+      .reshape(operand.shape.with_front(pitch).with_front(shape[0]))
+      .narrow(1, 0, shape[1]);
+}
+
+}  // namespace
+
+PaddedLayout::PaddedLayout(const Problem& problem, const Context& context, Grouping grouping)
+    : context_(context), masked_(problem.op->padded_with_mask) {
   int64_t begin = 0;
   for (const int64_t end : grouping.ends) {
     groups_.push_back({begin, end - begin});
@@ -32,15 +53,17 @@ void PaddedLayout::add_input(const Operand& operand, const Ragged& batch) {
   const Ragged list = batch.unbind();
   for (const Group& group : groups_) {
     const Segments& target = group.segments.back();
-    cpu::gather_items(list, target, {members_of(group, target), operand.first_item},
-                      context_.padding_byte, context_.threads);
+    const Launch members = members_of(group, target);
+    const auto gather = operand.planar ? cpu::gather_planes : cpu::gather_items;
+    gather(list, target, {members, operand.first_item}, context_.padding_byte, context_.threads);
+    if (operand.padding_index) write_padding_index(operand, target, members);
   }
 }
 
 void PaddedLayout::add_output(const Operand& operand, bool /*like_first*/) {
   operands_.push_back(operand);
   const auto twin = std::ranges::find_if(operands_, [&](const Operand& earlier) {
-    return earlier.first_item == operand.first_item &&
+    return earlier.first_item == operand.first_item && earlier.planar == operand.planar &&
            earlier.lengths.values() == operand.lengths.values();
   });
   for (Group& group : groups_)
@@ -55,9 +78,13 @@ void PaddedLayout::add_block(Group& group, const Operand& operand, size_t same_i
     const int64_t item = all.item(i);
     segments.shift += item < operand.first_item ? 1 : 0;
     segments.count += operand.has_item(item) ? 1 : 0;
-    segments.uniform_rows = std::max(segments.uniform_rows, operand.rows_of(item));
+    const int64_t height = operand.planar ? operand.item_shape(item)[0] : operand.rows_of(item);
+    segments.uniform_rows = std::max(segments.uniform_rows, height);
+    if (operand.planar) segments.pitch = std::max(segments.pitch, operand.item_shape(item)[1]);
     real_rows += operand.rows_of(item);
   }
+  if (operand.planar)
+    segments.uniform_rows = checked_product(segments.uniform_rows, segments.pitch);
   const Tensor block = Tensor::empty(
       operand.shape.with_front(checked_product(segments.count, segments.uniform_rows)),
       operand.dtype, context_.allocator, Purpose::padding);
@@ -74,6 +101,7 @@ void PaddedLayout::add_block(Group& group, const Operand& operand, size_t same_i
 
 Tensor PaddedLayout::make_mask(const Launch& members, const Segments& segments,
                                const Operand& operand) const {
+  if (!masked_ || operand.planar) return {};
   const int64_t longest = segments.uniform_rows;
   Tensor mask =
       Tensor::empty({segments.count, longest}, DType::u8, context_.allocator, Purpose::workspace);
@@ -84,6 +112,15 @@ Tensor PaddedLayout::make_mask(const Launch& members, const Segments& segments,
     std::fill_n(padding, longest - length, 0);
   }
   return mask;
+}
+
+LaunchLimits PaddedLayout::largest_launch() const {
+  LaunchLimits largest{0, 0};
+  for (const Group& group : groups_) {
+    largest.segments = std::max(largest.segments, group.segments[0].count);
+    largest.rows = std::max(largest.rows, group.segments[0].total_rows());
+  }
+  return largest;
 }
 
 int64_t PaddedLayout::launch_all(Kernel& kernel) {
@@ -100,7 +137,8 @@ Ragged PaddedLayout::view(size_t operand) const {
     for (int64_t i = 0; i < segments.count; ++i) {
       const int64_t item = members.item(i);
       items[static_cast<size_t>(item - described.first_item)] =
-          group.blocks[operand].narrow(0, segments.rows_before(i), described.rows_of(item));
+          unpadded(group.blocks[operand].narrow(0, segments.rows_before(i), segments.uniform_rows),
+                   segments.pitch, described, item);
     }
   }
   return Ragged::list(std::move(items), context_.allocator);

@@ -13,13 +13,16 @@ struct Grouping {
 };
 
 /// The layout of `padded` and `bucketed`: for each group, a dense tensor padded to its longest item
-/// and a mask; one launch a group. Kernels are told of no length, only of the mask.
+/// and a mask; one launch a group. Kernels are told of no length, only of the mask or of a padding
+/// index. A planar operand is padded in both its dims, and has no mask.
 class PaddedLayout final : public Strategy {
  public:
-  PaddedLayout(const Context& context, Grouping grouping);
+  PaddedLayout(const Problem& problem, const Context& context, Grouping grouping);
 
   void add_input(const Operand& operand, const Ragged& batch) override;
   void add_output(const Operand& operand, bool like_first) override;
+  bool keeps_planes() const override { return true; }
+  LaunchLimits largest_launch() const override;
   int64_t launch_all(Kernel& kernel) override;
   Ragged view(size_t operand) const override;
 
@@ -39,6 +42,7 @@ class PaddedLayout final : public Strategy {
   Tensor make_mask(const Launch& members, const Segments& segments, const Operand& operand) const;
 
   const Context& context_;
+  bool masked_;
   Tensor order_;
   std::vector<Group> groups_;
   std::vector<Operand> operands_;

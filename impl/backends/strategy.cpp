@@ -29,7 +29,7 @@ class StrategyExecution final : public Execution {
       const Value& value = get_named(inputs, operand.name, "input");
       if (operand.is_ragged()) {
         strategy_->add_input(operand, flattened(value.ragged(), operand));
-        ++ragged_inputs_;
+        ragged_names_.push_back(operand.name);
       } else {
         dense_.push_back({operand.name, as_contiguous(value.dense(), context_.allocator)});
       }
@@ -38,15 +38,21 @@ class StrategyExecution final : public Execution {
 
   void plan() override {
     for (const Operand& operand : problem_.outputs) {
+      if (problem_.updates_in_place(operand.name)) continue;
       if (operand.is_ragged()) {
         strategy_->add_output(operand, problem_.op->elementwise);
+        ragged_names_.push_back(operand.name);
       } else {
         dense_.push_back(allocate_as_list(operand, context_.allocator));
       }
     }
     strategy_->plan();
-    const KernelSetup setup{problem_, dense_, context_.allocator, context_.threads,
-                            strategy_->strided()};
+    const KernelSetup setup{problem_,
+                            dense_,
+                            context_.allocator,
+                            context_.threads,
+                            strategy_->strided(),
+                            strategy_->largest_launch()};
     if (problem_.pass != Pass::backward) kernels_.push_back(problem_.op->cpu_kernel(setup));
     if (problem_.pass != Pass::forward) kernels_.push_back(problem_.op->cpu_backward(setup));
   }
@@ -55,37 +61,43 @@ class StrategyExecution final : public Execution {
     launches_ = 0;
     for (const auto& kernel : kernels_) {
       kernel->begin();
-      launches_ += strategy_->launch_all(*kernel);
+      do {
+        launches_ += strategy_->launch_all(*kernel);
+      } while (kernel->wants_another_round());
       kernel->finish();
     }
   }
 
-  Values inputs() const override { return views(problem_.inputs, 0); }
-  Values outputs() const override { return views(problem_.outputs, ragged_inputs_); }
+  Values inputs() const override { return views(problem_.inputs); }
+  Values outputs() const override { return views(problem_.outputs); }
   std::optional<int64_t> launches() const override { return launches_; }
 
  private:
+  bool is_flattened(const Operand& operand) const {
+    return operand.grids && !(operand.planar && strategy_->keeps_planes());
+  }
+
   Ragged flattened(const Ragged& batch, const Operand& operand) const {
-    if (!operand.grids) return batch;
+    if (!is_flattened(operand)) return batch;
     return with_items(batch, context_.allocator, [&](const Tensor& item, int64_t /*index*/) {
       return as_rows(item, operand, context_.allocator);
     });
   }
 
   Ragged unflattened(const Ragged& batch, const Operand& operand) const {
-    if (!operand.grids) return batch;
+    if (!is_flattened(operand)) return batch;
     return with_items(batch, context_.allocator, [&](const Tensor& rows, int64_t index) {
       return rows.reshape(operand.item_shape(index));
     });
   }
 
-  Values views(const std::vector<Operand>& operands, size_t next_ragged) const {
+  Values views(const std::vector<Operand>& operands) const {
     Values values;
     for (const Operand& operand : operands) {
-      values.push_back(
-          operand.is_ragged()
-              ? Value{operand.name, unflattened(strategy_->view(next_ragged++), operand)}
-              : get_named(dense_, operand.name, "operand"));
+      const auto position = std::ranges::find(ragged_names_, operand.name) - ragged_names_.begin();
+      values.push_back(operand.is_ragged()
+                           ? Value{operand.name, unflattened(strategy_->view(position), operand)}
+                           : get_named(dense_, operand.name, "operand"));
     }
     return values;
   }
@@ -94,7 +106,8 @@ class StrategyExecution final : public Execution {
   Context context_;
   std::unique_ptr<Strategy> strategy_;
   Values dense_;
-  size_t ragged_inputs_ = 0;
+  /// In the order of the strategy's operands.
+  std::vector<std::string> ragged_names_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   int64_t launches_ = 0;
 };
@@ -103,7 +116,10 @@ class StrategyExecution final : public Execution {
 
 Backend strategy_backend(std::string name, std::string summary, StrategyFactory make_strategy) {
   return {std::move(name), std::move(summary),
-          [](const Problem& /*problem*/) { return std::optional<std::string>(); },
+          [](const Problem& problem) {
+            return problem.op->why_unsupported ? problem.op->why_unsupported(problem)
+                                               : std::nullopt;
+          },
           [make = std::move(make_strategy)](const Problem& problem, const Context& context) {
             return std::make_unique<StrategyExecution>(problem, context, make);
           }};

@@ -20,6 +20,9 @@ class Strategy {
   virtual void add_output(const Operand& operand, bool like_first) = 0;
   /// Whether kernels will be given any strided view.
   virtual bool strided() const { return false; }
+  /// Whether it takes and gives the items of a planar operand as they are, and not as rows.
+  virtual bool keeps_planes() const { return false; }
+  virtual LaunchLimits largest_launch() const = 0;
   /// Once, after the last operand.
   virtual void plan() {}
 

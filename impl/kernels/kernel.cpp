@@ -3,6 +3,32 @@
 #include "impl/core/named.h"
 
 namespace jagbench {
+namespace {
+
+class Fused final : public Kernel {
+ public:
+  Fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second)
+      : halves_{std::move(first), std::move(second)} {}
+
+  void begin() override {
+    for (const auto& half : halves_) half->begin();
+  }
+  void launch(const Launch& launch) override {
+    for (const auto& half : halves_) half->launch(launch);
+  }
+  void finish() override {
+    for (const auto& half : halves_) half->finish();
+  }
+
+ private:
+  std::unique_ptr<Kernel> halves_[2];
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second) {
+  return std::make_unique<Fused>(std::move(first), std::move(second));
+}
 
 Tensor KernelSetup::dense(std::string_view name) const {
   const Value* value = find_named(dense_operands, name);

@@ -16,6 +16,12 @@ struct Threads {
   double smallest_share_ns = 2000;
 };
 
+/// The most that any one launch has of the first ragged operand, padding included.
+struct LaunchLimits {
+  int64_t segments;
+  int64_t rows;
+};
+
 /// What a kernel is built from. The references last only through its constructor.
 struct KernelSetup {
   const Problem& problem;
@@ -23,7 +29,8 @@ struct KernelSetup {
   const Allocator& allocator;
   Threads threads;
   /// Whether any ragged operand may come as strided views.
-  bool strided = false;
+  bool strided;
+  LaunchLimits largest_launch;
 
   /// Undefined for an optional input that was left out, and for its gradient.
   Tensor dense(std::string_view name) const;
@@ -44,8 +51,14 @@ class Kernel {
   /// Once a call, before its launches: work on shared inputs, such as packing weights.
   virtual void begin() {}
   virtual void launch(const Launch& launch) = 0;
+  /// After every item has been launched: whether all must be launched once more, because the
+  /// results depend on something of the whole batch that is only now known.
+  virtual bool wants_another_round() { return false; }
   /// Once a call, after its launches: writes the outputs that are summed over the batch.
   virtual void finish() {}
 };
+
+/// One kernel that does each step of `first` and then of `second`. Each must need only one round.
+std::unique_ptr<Kernel> fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second);
 
 }  // namespace jagbench

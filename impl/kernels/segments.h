@@ -36,6 +36,10 @@ struct Segments {
   /// compute masked rows and select afterwards: skipping them would make padding look free.
   const uint8_t* mask = nullptr;
 
+  /// For a planar operand that is padded: the rows, which are pixels, in each line of a segment.
+  /// Otherwise 0, and each item's lines are as long as it is wide.
+  int64_t pitch = 0;
+
   int64_t rows_before(int64_t segment) const {
     return offsets != nullptr ? offsets[segment] - offsets[0] : segment * uniform_rows;
   }
@@ -70,6 +74,8 @@ struct Segments {
   const uint8_t* mask_of(int64_t segment, int64_t row = 0) const {
     return mask != nullptr ? mask + rows_before(segment) + row : nullptr;
   }
+
+  int64_t pitch_or(int64_t width) const { return pitch > 0 ? pitch : width; }
 
   bool has_gaps() const { return starts != nullptr || first_rows != nullptr; }
   /// For kernels that treat all rows alike: one long segment. There must be no gaps.

@@ -15,9 +15,7 @@ void shape_rule(Problem& problem) {
   if (require_rows(problem, "other", width) != width) {
     refuse("x has items {} but other has {}", shape_text(x), shape_text(other));
   }
-  if (!along_batch && x.lengths.size() != other.lengths.size()) {
-    refuse("x has {} items but other has {}", x.lengths.size(), other.lengths.size());
-  }
+  if (!along_batch) require_same_batch(x, other);
   // Either way an item of y is its rows in x and then its rows in other; along the batch it has
   // rows in only one of them.
   other.first_item = along_batch ? x.lengths.size() : 0;

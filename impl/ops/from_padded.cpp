@@ -13,13 +13,13 @@ void shape_rule(Problem& problem) {
     refuse("lengths must be i64 ({}), got {} {}", shape[0], name_of(lengths.dtype),
            shape_text(lengths));
   }
-  for (size_t item = 0; item < lengths.indices.size(); ++item) {
-    if (lengths.indices[item] < 0 || lengths.indices[item] > shape[1]) {
-      refuse("the length of item {} is {}, outside [0, {}]", item, lengths.indices[item], shape[1]);
-    }
+  const std::vector<int64_t>& rows = *lengths.indices;
+  for (size_t item = 0; item < rows.size(); ++item) {
+    if (rows[item] < 0 || rows[item] > shape[1])
+      refuse("the length of item {} is {}, outside [0, {}]", item, rows[item], shape[1]);
   }
   lengths.role = problem.input("x").role = Role::per_item;
-  problem.lengths = Lengths(lengths.indices);
+  problem.lengths = Lengths(rows);
   problem.outputs = {{"y", Role::ragged, problem.dtype(), {shape[2]}, problem.lengths}};
   problem.unread_bytes = problem.input("x").bytes() - problem.outputs[0].bytes();
 }

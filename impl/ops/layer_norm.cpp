@@ -1,6 +1,3 @@
-#include <cmath>
-
-#include "impl/core/error.h"
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
@@ -9,8 +6,7 @@ namespace jagbench::ops {
 namespace {
 
 void shape_rule(Problem& problem) {
-  const double eps = problem.param<double>("eps");
-  if (!std::isfinite(eps) || eps < 0) refuse("eps must be finite and at least 0, got {}", eps);
+  require_not_negative(problem, "eps");
   const int64_t width = require_rows(problem, "x", require_dense(problem, "weight", 1).shape[0]);
   require_shape(problem, "weight", {width});
   require_shape(problem, "bias", {width});

@@ -21,9 +21,8 @@ Op linear() {
       .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
       .shape_rule = shape_rule,
       .item_flops =
-          [](const Problem& problem, int64_t rows) {
-            return 2 * static_cast<double>(rows) *
-                   static_cast<double>(problem.input("weight").elements());
+          [](const Problem& problem, Extent extent) {
+            return product_of(2, extent.rows, problem.input("weight").elements());
           },
       .cpu_kernel = cpu::linear,
       .cpu_backward = cpu::linear_backward,

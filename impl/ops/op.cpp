@@ -45,9 +45,9 @@ void unify_float_types(std::vector<Operand>& inputs) {
 /// A batch of no items cannot tell its dtype or its width, but a dense gradient of it can.
 void inform_empty_batches(std::vector<Operand>& inputs, const Operand& grad_y) {
   for (Operand& input : inputs) {
-    if (!input.has_no_items() || grad_y.is_ragged() || grad_y.shape.rank() != 2) continue;
+    if (!input.has_no_items() || grad_y.is_ragged()) continue;
     input.dtype = grad_y.dtype;
-    if (input.shape.rank() == 0) input.shape = grad_y.shape.without(0);
+    if (input.shape.rank() == 0 && grad_y.shape.rank() == 2) input.shape = grad_y.shape.without(0);
   }
 }
 
@@ -86,6 +86,30 @@ const std::string& name_of(Pass pass) { return pass_names()[static_cast<size_t>(
 
 Pass parse_pass(std::string_view name) {
   return static_cast<Pass>(choice_index("pass", name, pass_names()));
+}
+
+DType Problem::dtype() const {
+  for (const Operand& operand : inputs) {
+    if (operand.dtype != DType::i64) return operand.dtype;
+  }
+  return DType::i64;
+}
+
+Extent Problem::largest_extent() const {
+  if (extents.empty()) return {lengths.longest(), lengths.longest()};
+  return {std::ranges::max(extents, {}, &Extent::rows).rows,
+          std::ranges::max(extents, {}, &Extent::across).across};
+}
+
+double Problem::fill() const {
+  if (!has_images() || lengths.total() == 0) return lengths.fill();
+  const Extent largest = largest_extent();
+  return static_cast<double>(lengths.total()) / static_cast<double>(batch()) /
+         static_cast<double>(largest.rows) / static_cast<double>(largest.across);
+}
+
+bool Problem::updates_in_place(std::string_view name) const {
+  return has_input(name) && find_named(outputs, name) != nullptr;
 }
 
 bool Problem::has_input(std::string_view name) const { return find_named(inputs, name) != nullptr; }
@@ -132,10 +156,12 @@ Work work_of(const Problem& problem) {
   const double passes = (problem.pass != Pass::backward ? 1 : 0) +
                         (problem.pass != Pass::forward ? problem.op->backward_flops : 0);
   Work work{.bytes = -problem.unread_bytes};
-  for (const int64_t rows : problem.lengths.values())
-    work.flops += passes * problem.op->item_flops(problem, rows);
-  work.padded_flops = passes * static_cast<double>(problem.batch()) *
-                      problem.op->item_flops(problem, problem.lengths.longest());
+  for (int64_t item = 0; item < problem.batch(); ++item)
+    work.flops += passes * problem.op->item_flops(problem, problem.extent(item));
+  if (problem.batch() > 0) {
+    work.padded_flops = passes * static_cast<double>(problem.batch()) *
+                        problem.op->item_flops(problem, problem.largest_extent());
+  }
   for (const auto* operands : {&problem.inputs, &problem.outputs}) {
     for (const Operand& operand : *operands) work.bytes = checked_sum(work.bytes, operand.bytes());
   }

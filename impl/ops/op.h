@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,17 +33,25 @@ struct InputSpec {
   bool optional = false;
 };
 
+/// The sizes that an item's work depends on.
+struct Extent {
+  int64_t rows;
+  /// The rows of its keys, or an image's width. Otherwise `rows` again.
+  int64_t across;
+};
+
 /// What an op computes, apart from any strategy or device.
 struct Op {
   std::string name;
   std::string summary;
-  /// The first gives the problem its dtype and, unless the shape rule says otherwise, its lengths.
+  /// The first gives the problem its lengths, unless the shape rule says otherwise.
   std::vector<InputSpec> inputs;
   Params defaults{};
-  /// Refuses what the op cannot take, gives dense inputs their roles, and adds the outputs.
+  /// Refuses what the op cannot take, gives dense inputs their roles, and adds the outputs. An
+  /// output with an input's name is that input, updated in place.
   std::function<void(Problem&)> shape_rule;
-  /// Floating-point operations for one item of that many rows. A transcendental counts as one.
-  std::function<double(const Problem&, int64_t rows)> item_flops;
+  /// Floating-point operations for one item. A transcendental counts as one.
+  std::function<double(const Problem&, Extent)> item_flops;
   KernelFactory cpu_kernel;
   /// Empty for an op with no backward pass.
   KernelFactory cpu_backward{};
@@ -52,6 +61,10 @@ struct Op {
   bool backward_reads_inputs = true;
   /// No element's place matters, so outputs take the order in memory of the first input.
   bool elementwise = false;
+  /// False where people pad without a mask: with a padding index, or with each item's sizes.
+  bool padded_with_mask = true;
+  /// For valid problems that its kernels cannot run.
+  std::function<std::optional<std::string>(const Problem&)> why_unsupported{};
 
   bool has(Pass pass) const { return pass == Pass::forward || cpu_backward != nullptr; }
 };
@@ -67,10 +80,25 @@ struct Problem {
   std::vector<Operand> inputs;  ///< In the op's order, less optional ones that were left out.
   std::vector<Operand> outputs;
 
-  DType dtype() const { return inputs.front().dtype; }
-  int64_t batch() const { return lengths.size(); }
+  /// Empty unless an item has two sizes that vary apart.
+  std::vector<Extent> extents;
 
-  /// The part of the inputs' bytes that a call need not touch.
+  /// Of the first input that is not indices.
+  DType dtype() const;
+  int64_t batch() const { return lengths.size(); }
+  Extent extent(int64_t item) const {
+    return extents.empty() ? Extent{lengths[item], lengths[item]}
+                           : extents[static_cast<size_t>(item)];
+  }
+  /// What `padded` pads every item to.
+  Extent largest_extent() const;
+  /// Then `lengths` counts pixels.
+  bool has_images() const { return inputs.front().planar; }
+  /// Real rows, or pixels, over padded ones.
+  double fill() const;
+  bool updates_in_place(std::string_view name) const;
+
+  /// The part of the inputs' bytes that a call need not touch, less what it must read again.
   int64_t unread_bytes = 0;
 
   bool has_input(std::string_view name) const;

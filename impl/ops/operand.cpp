@@ -4,6 +4,24 @@
 
 namespace jagbench {
 
+namespace {
+
+std::vector<int64_t> elements_of(const Value& value) {
+  std::vector<int64_t> elements;
+  for (int64_t i = 0; i < value.tensor_count(); ++i) {
+    const Tensor vector = value.tensor(i);
+    for (int64_t row = 0; row < vector.shape()[0]; ++row)
+      elements.push_back(vector.data_as<const int64_t>()[row * vector.strides()[0]]);
+  }
+  return elements;
+}
+
+bool holds_indices(const Tensor& tensor) {
+  return tensor.dtype() == DType::i64 && tensor.rank() == 1 && tensor.device() == Device::cpu;
+}
+
+}  // namespace
+
 Lengths::Lengths(std::vector<int64_t> lengths)
     : values_(std::make_shared<const std::vector<int64_t>>(std::move(lengths))) {
   for (int64_t item = 0; item < size(); ++item) {
@@ -30,10 +48,20 @@ Dims Operand::item_shape(int64_t item) const {
   return whole;
 }
 
+void set_grids(Operand& operand, std::vector<Dims> grids) {
+  std::vector<int64_t> lengths;
+  lengths.reserve(grids.size());
+  for (const Dims& grid : grids) lengths.push_back(grid.product());
+  operand.lengths = Lengths(std::move(lengths));
+  operand.grids = std::make_shared<const std::vector<Dims>>(std::move(grids));
+}
+
 std::string shape_text(const Operand& operand) {
   if (!operand.is_ragged()) return to_string(operand.shape);
   std::string text = "<L";
-  for (int dim = 1; operand.grids && dim < operand.grids->front().rank(); ++dim) text += ", j";
+  const int ragged_dims =
+      operand.grids && !operand.has_no_items() ? operand.grids->front().rank() : 1;
+  for (int dim = 1; dim < ragged_dims; ++dim) text += ", j";
   for (const int64_t size : operand.shape) text += fmt::format(", {}", size);
   return text + ">";
 }
@@ -42,10 +70,7 @@ Operand describe(const Value& value) {
   if (!value.is_ragged()) {
     const Tensor& tensor = value.dense();
     Operand operand{value.name, Role::shared, tensor.dtype(), tensor.shape()};
-    if (tensor.dtype() == DType::i64 && tensor.rank() == 1) {
-      const Tensor flat = contiguous_copy(tensor);
-      operand.indices.assign(flat.data_as<int64_t>(), flat.data_as<int64_t>() + flat.elements());
-    }
+    if (holds_indices(tensor)) operand.indices = shared_indices(elements_of(value));
     return operand;
   }
   const Ragged& batch = value.ragged();
@@ -64,14 +89,11 @@ Operand describe(const Value& value) {
       if (shapes.back()[dim] != first[dim]) leading = dim + 1;
     }
   }
-  std::vector<int64_t> lengths;
-  for (Dims& shape : shapes) {
-    shape = shape.slice(0, leading);
-    lengths.push_back(shape.product());
-  }
+  for (Dims& shape : shapes) shape = shape.slice(0, leading);
   operand.shape = first.slice(leading, first.rank());
-  operand.lengths = Lengths(std::move(lengths));
-  if (leading > 1) operand.grids = std::make_shared<const std::vector<Dims>>(std::move(shapes));
+  set_grids(operand, std::move(shapes));
+  if (leading == 1) operand.grids.reset();
+  if (holds_indices(batch.item(0))) operand.indices = shared_indices(elements_of(value));
   return operand;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,8 +52,13 @@ struct Operand {
   /// The problem's item that this operand's first belongs to. Nearly always an operand has them
   /// all.
   int64_t first_item = 0;
-  /// Only of a dense i64 vector: its elements, for shape rules that depend on them.
-  std::vector<int64_t> indices{};
+  /// Only of an i64 vector, or a batch of them: its elements, for shape rules that depend on them.
+  /// Null where they are yet to be made up.
+  std::shared_ptr<const std::vector<int64_t>> indices{};
+  /// Its two ragged dims are a height and a width, which a padded layout pads one by one.
+  bool planar = false;
+  /// The index that stands for padding, where a padded layout has that and no mask.
+  std::optional<int64_t> padding_index{};
 
   Dims item_shape(int64_t item) const;
   /// Of the problem's `item`; 0 if the operand has no part in it.
@@ -69,6 +75,14 @@ struct Operand {
   /// Of one row of a ragged operand.
   int64_t row_bytes() const { return checked_product(shape.product(), size_of(dtype)); }
 };
+
+/// For `Operand::indices`.
+inline auto shared_indices(std::vector<int64_t> indices) {
+  return std::make_shared<const std::vector<int64_t>>(std::move(indices));
+}
+
+/// Gives `operand` these shapes of its items' ragged dims, and the lengths that they flatten to.
+void set_grids(Operand& operand, std::vector<Dims> grids);
 
 /// As "<L, 4>" for a ragged operand and "(3, 4)" for a dense one.
 std::string shape_text(const Operand& operand);

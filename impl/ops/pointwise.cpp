@@ -59,9 +59,9 @@ Op chain() {
             same_shape(problem);
           },
       .item_flops =
-          [](const Problem& problem, int64_t rows) {
+          [](const Problem& problem, Extent extent) {
             const auto count = static_cast<double>(problem.param<Names>("fns").size());
-            return flops_per_element(count)(problem, rows);
+            return flops_per_element(count)(problem, extent);
           },
       .cpu_kernel =
           [](const KernelSetup& setup) {

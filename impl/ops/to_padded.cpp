@@ -8,25 +8,17 @@
 namespace jagbench::ops {
 namespace {
 
-/// The largest size of each of an item's ragged dims.
-Dims largest_grid(const Operand& x) {
-  if (!x.grids) return {x.lengths.longest()};
-  if (x.grids->front().rank() > 2 || x.shape.rank() == 0) {
-    refuse("x must have items <L, D> or <H, W, C>, got {}", shape_text(x));
-  }
-  Dims largest{0, 0};
-  for (const Dims& grid : *x.grids) {
-    for (const int dim : {0, 1}) largest[dim] = std::max(largest[dim], grid[dim]);
-  }
-  return largest;
-}
-
 void shape_rule(Problem& problem) {
   const Operand& x = problem.input("x");
   if (!x.is_ragged()) refuse("x must be ragged, got {}", shape_text(x));
+  if (x.grids && (x.grids->front().rank() > 2 || x.shape.rank() == 0))
+    refuse("x must have items <L, D> or <H, W, C>, got {}", shape_text(x));
+  if (x.grids) pad_as_planes(problem);
   const double value = problem.param<double>("value");
   if (!can_hold(x.dtype, value)) refuse("{} cannot hold the value {}", name_of(x.dtype), value);
-  Dims shape = largest_grid(x).with_front(problem.batch());
+  const Extent largest = problem.largest_extent();
+  Dims shape{problem.batch(), largest.rows};
+  if (x.grids) shape.push_back(largest.across);
   if (const auto* length = std::get_if<double>(&problem.params.at("length"))) {
     if (*length != std::floor(*length) || *length > 0x1p53)
       refuse("length must be a whole number, got {}", *length);

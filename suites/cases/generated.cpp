@@ -12,6 +12,7 @@ struct Shape {
   std::vector<int64_t> lengths;
   int64_t dim;
   std::string pattern = "ordinary";
+  std::optional<std::vector<int64_t>> across{};
 };
 
 std::vector<Shape> for_every_variant() {
@@ -52,6 +53,29 @@ void add_long_items(std::vector<Shape>& shapes) {
   shapes.push_back({"a very long item of one value", {5000}, 1, "constant"});
 }
 
+/// For ops on two batches, whose lengths need not be equal.
+void add_pairs(std::vector<Shape>& shapes) {
+  const auto add = [&](const char* name, std::vector<int64_t> first, std::vector<int64_t> second) {
+    shapes.push_back({name, std::move(first), 3, "ordinary", std::move(second)});
+  };
+  add("rows in only one of the two batches", {0, 3, 2, 0}, {4, 0, 2, 0});
+  add("fewer rows than the second batch, and more", {1, 7, 50, 100}, {200, 3, 97, 20});
+  add("several blocks of rows in both batches", {295}, {310});
+}
+
+void add_images(std::vector<Shape>& shapes) {
+  const auto add = [&](const char* name, std::vector<int64_t> heights,
+                       std::vector<int64_t> widths) {
+    shapes.push_back({name, std::move(heights), 3, "ordinary", std::move(widths)});
+  };
+  // Variants resize to sides of 6 and 9, or to multiples of those.
+  add("exact multiples of the size", {6, 12, 18, 3, 9}, {9, 18, 27, 3, 6});
+  add("sides of one pixel", {1, 1, 9}, {1, 14, 1});
+  add("extreme aspect ratios", {2, 190}, {170, 3});
+  add("images of one size", {10, 10}, {13, 13});
+  add("margins of each size for a crop", {9, 9, 9, 9, 11, 12}, {10, 11, 12, 13, 9, 9});
+}
+
 /// More items than one table of pointers holds, with empty ones at each power of two.
 void add_long_list(std::vector<Shape>& shapes) {
   std::vector<int64_t> lengths(1030);
@@ -84,6 +108,7 @@ GeneratedCase case_of(const Reference& reference, const Variant& variant, const 
   recipe.variant = variant.name;
   recipe.lengths = Lengths(shape.lengths);
   recipe.dim = shape.dim;
+  if (shape.across) recipe.across = Lengths(*shape.across);
   recipe.pattern = shape.pattern;
   recipe.seed ^= stable_hash(shape.name);
   return {
@@ -106,8 +131,10 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
     // Keeping a list is the same work in every dtype.
     if (base.dtype == DType::f32) add_long_list(shapes);
   }
-  const bool shared_input = !std::ranges::all_of(variant.inputs({}, 1), &InputPlan::ragged);
-  if (reference.independent == Independent::columns ||
+  const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
+  if (variant.takes == Takes::two_lengths || variant.takes == Takes::heads) add_pairs(shapes);
+  if (variant.takes == Takes::images) add_images(shapes);
+  if (reference.independent == Independent::columns || reference.sums_rows ||
       (base.pass == Pass::backward && shared_input))
     add_long_items(shapes);
   add_random(shapes, main_variant ? 3 : 1,
@@ -123,6 +150,7 @@ std::vector<GeneratedCase> generated_cases(const Reference& reference, DType dty
   if (pass != Pass::forward && !reference.backward) return cases;
   const Recipe base{.op = reference.name, .dtype = dtype, .pass = pass, .seed = seed};
   for (const Variant& variant : reference.variants) {
+    if (!variant.has(dtype) || (pass != Pass::forward && !variant.backward)) continue;
     for (const Shape& shape : shapes_for(reference, variant, base))
       cases.push_back(case_of(reference, variant, shape, base));
     if (pass != Pass::backward || dtype != DType::f64) continue;

@@ -11,36 +11,47 @@ const Variant& variant_of(const Recipe& recipe, const Reference& reference) {
 }
 
 std::vector<InputPlan> plans_of(const Recipe& recipe, const Reference& reference) {
-  return variant_of(recipe, reference).inputs(recipe.lengths, recipe.dim);
+  return variant_of(recipe, reference)
+      .inputs({recipe.lengths, recipe.dim, recipe.across, recipe.heads, recipe.kv_heads,
+               recipe.table_rows});
 }
 
 Operand operand_of(const InputPlan& plan, const Recipe& recipe) {
   if (plan.indices)
-    return {.name = plan.name, .dtype = DType::i64, .shape = plan.shape, .indices = *plan.indices};
+    return {.name = plan.name,
+            .dtype = DType::i64,
+            .shape = plan.shape,
+            .indices = shared_indices(*plan.indices)};
   if (!plan.ragged) return {plan.name, Role::shared, recipe.dtype, plan.shape};
-  Operand operand{plan.name, Role::ragged, recipe.dtype, plan.shape,
+  Operand operand{plan.name, Role::ragged, plan.index_range ? DType::i64 : recipe.dtype, plan.shape,
                   plan.lengths.value_or(recipe.lengths)};
-  if (!plan.second_ragged_dim || operand.has_no_items()) return operand;
+  if (!plan.second_lengths || operand.has_no_items()) return operand;
   std::vector<Dims> grids;
-  std::vector<int64_t> cells;
-  for (const int64_t length : operand.lengths.values()) {
-    grids.push_back({length, 1 + (std::ssize(grids) + 1) % 3});
-    cells.push_back(grids.back().product());
-  }
-  operand.lengths = Lengths(std::move(cells));
-  operand.grids = std::make_shared<const std::vector<Dims>>(std::move(grids));
+  for (int64_t item = 0; item < operand.lengths.size(); ++item)
+    grids.push_back({operand.lengths[item], (*plan.second_lengths)[item]});
+  set_grids(operand, std::move(grids));
   return operand;
 }
 
-void fill(const Tensor& tensor, int64_t item, const Pattern& pattern, double scale,
-          Random& random) {
+/// The ordinary range of values, [-2, 2), spans a byte's. NaN is black.
+double as_byte(double value) {
+  return value > -2 ? std::min(std::floor(64 * (value + 2)), 255.0) : 0;
+}
+
+double draw_index(const IndexRange& range, Random& random) {
+  const bool other = range.limit == 0 || random.uniform() < range.other_share;
+  return static_cast<double>(other ? range.other : random.below(range.limit));
+}
+
+template <class Draw>
+void fill(const Tensor& tensor, int64_t item, const Draw& draw) {
   constexpr int64_t kChunk = 4096;
   const int64_t count = tensor.elements();
   std::vector<double> values(static_cast<size_t>(std::min(count, kChunk)));
   for (int64_t done = 0; done < count; done += kChunk) {
     const int64_t size = std::min(kChunk, count - done);
     for (int64_t i = 0; i < size; ++i) {
-      values[static_cast<size_t>(i)] = scale * pattern.draw(random, {item, done + i, count});
+      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count});
     }
     write_elements(values.data(), size, tensor.dtype(),
                    tensor.data() + done * size_of(tensor.dtype()), 1);
@@ -67,21 +78,30 @@ Problem problem_of(const Recipe& recipe, const Op& op, const Reference& referenc
 Values make_inputs(const Recipe& recipe, const Problem& problem, const Reference& reference) {
   const std::vector<InputPlan> plans = plans_of(recipe, reference);
   const Pattern& chosen = get_named(patterns(), recipe.pattern, "pattern");
+  const auto first_values =
+      std::ranges::find_if(plans, [](const InputPlan& plan) { return !plan.index_range; });
   Values inputs;
   for (const Operand& operand : problem.inputs) {
-    if (operand.dtype == DType::i64) {
-      inputs.push_back({operand.name, Tensor::index(operand.indices)});
+    if (operand.indices) {
+      inputs.push_back({operand.name, Tensor::index(*operand.indices)});
       continue;
     }
-    const InputPlan* plan = find_named(plans, operand.name);
+    const InputPlan* found = find_named(plans, operand.name);
+    const InputPlan plan = found != nullptr ? *found : InputPlan{};
     const bool patterned =
-        plan == nullptr ? chosen.suits_gradients : operand.is_ragged() || plan == &plans.front();
+        found == nullptr ? chosen.suits_gradients : operand.is_ragged() || found == &*first_values;
+    const Pattern& pattern = patterned ? chosen : patterns().front();
     Random random(recipe.seed, operand.name);
+    const auto draw = [&](Position position) {
+      if (plan.index_range) return draw_index(*plan.index_range, random);
+      const double value = plan.scale * pattern.draw(random, position);
+      return operand.dtype == DType::u8 ? as_byte(value)
+             : plan.not_negative        ? std::abs(value)
+                                        : value;
+    };
     const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
-    for (int64_t item = 0; item < value.tensor_count(); ++item) {
-      fill(value.tensor(item), item, patterned ? chosen : patterns().front(),
-           plan != nullptr ? plan->scale : 1, random);
-    }
+    for (int64_t item = 0; item < value.tensor_count(); ++item)
+      fill(value.tensor(item), item, draw);
   }
   return inputs;
 }

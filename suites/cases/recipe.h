@@ -20,6 +20,11 @@ struct Recipe {
   int64_t dim = 0;
   std::string pattern = "ordinary";  ///< Of the ragged inputs' elements; see patterns.h.
   uint64_t seed = 0;
+  // The rest are as in Sizes.
+  std::optional<Lengths> across{};
+  int64_t heads = Sizes().heads;
+  int64_t kv_heads = Sizes().kv_heads;
+  int64_t table_rows = Sizes().table_rows;
 };
 
 /// Refuses what the op would.

@@ -25,16 +25,17 @@ std::vector<Variant> variants() {
   using Inputs = std::vector<InputPlan>;
   return {
       {"",
-       [](const Lengths& /*batch*/, int64_t dim) {
-         return Inputs{{"x", true, {dim}}, {"other", true, {dim}}};
+       [](const Sizes& sizes) {
+         return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim}}};
        }},
       {"one row for all",
-       [](const Lengths& /*batch*/, int64_t dim) {
-         return Inputs{{"x", true, {dim}}, {"other", false, {dim}}};
+       [](const Sizes& sizes) {
+         return Inputs{{"x", true, {sizes.dim}}, {"other", false, {sizes.dim}}};
        }},
       {"one row an item",
-       [](const Lengths& batch, int64_t dim) {
-         return Inputs{{"x", true, {dim}}, {"other", false, {batch.size(), 1, dim}}};
+       [](const Sizes& sizes) {
+         return Inputs{{"x", true, {sizes.dim}},
+                       {"other", false, {sizes.lengths.size(), 1, sizes.dim}}};
        }},
   };
 }

@@ -76,12 +76,12 @@ std::vector<Expected> backward(const OracleCall& call) {
   return gradients;
 }
 
-std::vector<InputPlan> without_bias(const Lengths& /*batch*/, int64_t dim) {
-  return {{"x", true, {dim}}, {"weight", false, {dim}}};
+std::vector<InputPlan> without_bias(const Sizes& sizes) {
+  return {{"x", true, {sizes.dim}}, {"weight", false, {sizes.dim}}};
 }
 
-std::vector<InputPlan> with_bias(const Lengths& /*batch*/, int64_t dim) {
-  return {{"x", true, {dim}}, {"weight", false, {dim}}, {"bias", false, {dim}}};
+std::vector<InputPlan> with_bias(const Sizes& sizes) {
+  return {{"x", true, {sizes.dim}}, {"weight", false, {sizes.dim}}, {"bias", false, {sizes.dim}}};
 }
 
 }  // namespace

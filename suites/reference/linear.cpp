@@ -1,21 +1,7 @@
-#include "suites/reference/arrays.h"
+#include "suites/reference/products.h"
 
 namespace jagbench::references {
 namespace {
-
-Array times_transpose(const Array& left, const Array& right) {
-  return left.matrix() * right.matrix().transpose();
-}
-
-Expected affine(const Array& x, const Array& weight, const RowArray& bias, const OracleCall& call) {
-  const FloatLimits& limits = call.limits;
-  const Array y = times_transpose(x, weight).rowwise() + bias;
-  const Array magnitude = times_transpose(x.abs(), weight.abs()).rowwise() + bias.abs();
-  // Each product rounds once before it is summed, and may be flushed.
-  const Array bound = (call.growth(x.cols() + 1) + 1) * limits.roundoff * magnitude +
-                      static_cast<double>(x.cols() + 1) * limits.smallest_normal;
-  return expected(y, unless_overflowing(bound, magnitude, limits));
-}
 
 std::vector<Expected> oracle(const OracleCall& call) {
   const Array weight = array_of(call["weight"]);
@@ -47,15 +33,14 @@ std::vector<InputPlan> inputs(int64_t depth, int64_t columns, bool bias) {
 }  // namespace
 
 Reference linear() {
-  return {
-      "linear",
-      Independent::rows,
-      oracle,
-      {{"", [](const Lengths& /*batch*/, int64_t dim) { return inputs(dim, dim, true); }},
-       {"wider, no bias",
-        [](const Lengths& /*batch*/, int64_t dim) { return inputs(dim, dim + 130, false); }},
-       {"one column", [](const Lengths& /*batch*/, int64_t dim) { return inputs(dim, 1, true); }}},
-      backward};
+  return {"linear",
+          Independent::rows,
+          oracle,
+          {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, true); }},
+           {"wider, no bias",
+            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 130, false); }},
+           {"one column", [](const Sizes& sizes) { return inputs(sizes.dim, 1, true); }}},
+          backward};
 }
 
 }  // namespace jagbench::references

@@ -12,7 +12,7 @@ std::vector<Expected> pad(const OracleCall& call) {
   const int64_t line = own.without(0).product();
   Array y = Array::Constant(all[1], all.slice(2, all.rank()).product(),
                             call.problem.param<double>("value"));
-  // An image's pixels are rows of x, and a row of them is the start of a row of y.
+  // A line of an image is the start of a row of y.
   y.topLeftCorner(own[0], line) = Eigen::Map<const Array>(call["x"].values.data(), own[0], line);
   return {exactly(y)};
 }
@@ -33,21 +33,23 @@ std::vector<Expected> join(const OracleCall& call) {
 }
 
 Variant padded_with(std::string name, int64_t spare_rows) {
-  return {std::move(name), [=](const Lengths& batch, int64_t dim) {
-            return Inputs{{"x", false, {batch.size(), batch.longest() + spare_rows, dim}},
-                          {.name = "lengths",
-                           .ragged = false,
-                           .shape = {batch.size()},
-                           .indices = batch.values()}};
-          }};
+  return {
+      std::move(name), [=](const Sizes& sizes) {
+        return Inputs{
+            {"x", false, {sizes.lengths.size(), sizes.lengths.longest() + spare_rows, sizes.dim}},
+            {.name = "lengths",
+             .ragged = false,
+             .shape = {sizes.lengths.size()},
+             .indices = sizes.lengths.values()}};
+      }};
 }
 
 /// `other` has x's lengths backwards, less the last `fewer`.
 Variant joined(std::string name, std::string along, int64_t fewer) {
-  const auto inputs = [=](const Lengths& batch, int64_t dim) {
-    const Lengths backwards(
-        {batch.values().rbegin(), batch.values().rend() - std::min(fewer, batch.size())});
-    return Inputs{{"x", true, {dim}}, {"other", true, {dim}, 1, backwards}};
+  const auto inputs = [=](const Sizes& sizes) {
+    const Lengths others({sizes.lengths.values().rbegin(),
+                          sizes.lengths.values().rend() - std::min(fewer, sizes.lengths.size())});
+    return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim}, 1, others}};
   };
   return {std::move(name), inputs, {{"dim", std::move(along)}}};
 }
@@ -61,7 +63,7 @@ Reference to_padded() {
           Independent::neither,
           pad,
           {rows_only(), rows_only("a set length and value", {{"length", 701.0}, {"value", -2.5}}),
-           two_ragged_dims()}};
+           two_ragged_dims(), images("images", "x", 3)}};
 }
 
 Reference from_padded() {

@@ -138,8 +138,8 @@ std::vector<Expected> evaluate(const Names& names, const OracleCall& call, bool 
 }
 
 Variant with_rows(std::string name, Dims (*row)(int64_t dim)) {
-  return {std::move(name), [row](const Lengths& /*batch*/, int64_t dim) {
-            return std::vector<InputPlan>{{"x", true, row(dim)}};
+  return {std::move(name), [row](const Sizes& sizes) {
+            return std::vector<InputPlan>{{"x", true, row(sizes.dim)}};
           }};
 }
 

@@ -32,6 +32,8 @@ struct Expected {
   /// Only for an output that is summed over blocks, of which `value` and `bound` are then one
   /// block's part: the sum of its terms' magnitudes. The checker adds the error of the whole sum.
   Matrix magnitude{};
+  /// If a part adds to only some of the sum's rows: which, for each of its own.
+  std::optional<std::vector<int64_t>> rows{};
 };
 
 /// What is known of a problem's values.
@@ -54,7 +56,11 @@ struct OracleCall {
   const Problem& problem;
   FloatLimits limits;  ///< Of the type that kernels do their arithmetic in.
   Terms terms;
+  /// What `Reference::divisor` gave.
+  double divisor = 1;
   int64_t item = 0;
+  /// Of a block of rows.
+  int64_t first_row = 0;
   std::map<std::string, const Matrix*, std::less<>> inputs{};
 
   double growth(int64_t count) const { return sum_growth(count, terms); }
@@ -65,6 +71,25 @@ struct OracleCall {
 /// Along which dim an item can be cut without changing the results for either part.
 enum class Independent : uint8_t { rows, columns, neither };
 
+/// The sizes that inputs are made up to.
+struct Sizes {
+  /// Each item's rows, or an image's height.
+  Lengths lengths{};
+  int64_t dim = 0;
+  /// Each item's keys, or an image's width. A variant chooses them where they are not given.
+  std::optional<Lengths> across{};
+  int64_t heads = 1;
+  int64_t kv_heads = 1;
+  int64_t table_rows = 13;
+};
+
+/// Random indices in [0, limit), but for a share that are `other`.
+struct IndexRange {
+  int64_t limit;
+  double other_share = 0;
+  int64_t other = 0;
+};
+
 /// One input that the harness should make up.
 struct InputPlan {
   std::string name;
@@ -74,16 +99,34 @@ struct InputPlan {
   /// If ragged, where they are not the batch's.
   std::optional<Lengths> lengths{};
   /// Gives each item a second ragged dim after its first.
-  bool second_ragged_dim = false;
+  std::optional<Lengths> second_lengths{};
   /// Makes it an i64 vector of these.
   std::optional<std::vector<int64_t>> indices{};
+  /// Makes it a batch of i64 vectors.
+  std::optional<IndexRange> index_range{};
+  bool not_negative = false;
+};
+
+/// What a variant makes of `Sizes`, and so which of a sweep's axes apply to it.
+enum class Takes : uint8_t {
+  rows,
+  elements,     ///< A sweep gives it a dim of 1, and its items are then flat.
+  two_lengths,  ///< Rows, and `across` for a second batch.
+  heads,        ///< Those, and heads that share the dim.
+  images,       ///< A sweep gives it a dim of 3, for the channels.
 };
 
 /// One way of calling an op.
 struct Variant {
   std::string name;
-  std::function<std::vector<InputPlan>(const Lengths& batch, int64_t dim)> inputs;
+  std::function<std::vector<InputPlan>(const Sizes& sizes)> inputs;
   Params params{};
+  Takes takes = Takes::rows;
+  std::vector<DType> dtypes{DType::f64, DType::f32, DType::bf16, DType::f16};
+  /// Whether the op's kernels do its backward pass, if the op has one.
+  bool backward = true;
+
+  bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
 };
 
 /// Gives the outputs of one pass, in the problem's order.
@@ -95,9 +138,23 @@ struct Reference {
   std::string name;
   Independent independent;
   Oracle forward;
-  /// Sweeps use the first; checks use all.
+  /// Sweeps use the first that suits their sizes; checks use all.
   std::vector<Variant> variants;
   Oracle backward{};
+  /// Whether the backward pass needs whole items, however the forward pass may cut them.
+  bool whole_backward = false;
+  /// Ragged inputs that every block of rows needs all of.
+  std::vector<std::string> whole_inputs{};
+  /// Whether a result sums over an item's rows, so that very long items are worth trying. That is
+  /// assumed where columns are independent, and of the gradient of a dense input.
+  bool sums_rows = false;
+  /// What the outputs that are summed over the batch are then divided by.
+  std::function<double(const Problem&, const Values& inputs)> divisor{};
+
+  bool takes_only_images() const { return variants.front().takes == Takes::images; }
+  Independent independent_in(Pass pass) const {
+    return pass != Pass::forward && whole_backward ? Independent::neither : independent;
+  }
 };
 
 const std::vector<Reference>& builtin_references();

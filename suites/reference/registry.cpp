@@ -4,17 +4,40 @@ namespace jagbench {
 
 Variant references::rows_only(std::string name, Params params) {
   return {std::move(name),
-          [](const Lengths& /*batch*/, int64_t dim) {
-            return std::vector<InputPlan>{{"x", true, {dim}}};
+          [](const Sizes& sizes) {
+            return std::vector<InputPlan>{{"x", true, {sizes.dim}}};
           },
           std::move(params)};
 }
 
 Variant references::two_ragged_dims() {
-  return {"two ragged dims", [](const Lengths& /*batch*/, int64_t dim) {
-            return std::vector<InputPlan>{
-                {.name = "x", .ragged = true, .shape = {dim}, .second_ragged_dim = true}};
-          }};
+  return {
+      "two ragged dims", [](const Sizes& sizes) {
+        std::vector<int64_t> second;
+        for (int64_t item = 0; item < sizes.lengths.size(); ++item)
+          second.push_back(1 + (item + 1) % 3);
+        return std::vector<InputPlan>{
+            {.name = "x", .ragged = true, .shape = {sizes.dim}, .second_lengths = Lengths(second)}};
+      }};
+}
+
+Lengths references::backwards(const Lengths& lengths) {
+  return Lengths({lengths.values().rbegin(), lengths.values().rend()});
+}
+
+Variant references::images(std::string name, std::string input, int64_t channels, Params params,
+                           std::vector<DType> dtypes) {
+  const auto inputs = [input = std::move(input), channels](const Sizes& sizes) {
+    std::vector<int64_t> heights;
+    std::vector<int64_t> widths;
+    for (int64_t item = 0; item < sizes.lengths.size(); ++item) {
+      heights.push_back(std::max<int64_t>(sizes.lengths[item], 1));
+      widths.push_back(sizes.across ? (*sizes.across)[item]
+                                    : std::max<int64_t>(sizes.dim, 1) + item % 3 * 4);
+    }
+    return std::vector<InputPlan>{{input, true, {channels}, 1, Lengths(heights), Lengths(widths)}};
+  };
+  return {std::move(name), inputs, std::move(params), Takes::images, std::move(dtypes)};
 }
 
 const std::vector<Reference>& builtin_references() {
@@ -38,6 +61,18 @@ const std::vector<Reference>& builtin_references() {
       softmax(),
       layer_norm(),
       linear(),
+      bmm(),
+      bmm_tn(),
+      bmm_nt(),
+      attention(),
+      encoder_layer(),
+      embedding_bag(),
+      cross_entropy(),
+      lstm(),
+      resize(),
+      preprocess(),
+      adamw(),
+      l2_norm(),
       to_padded(),
       from_padded(),
       cat(),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "impl/kernels/cpu/convert.h"
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/scratch.h"
 #include "impl/kernels/kernel.h"
 
@@ -24,6 +25,10 @@ class DenseRows {
     if (tensor_.dtype() == kDTypeOf<A>) return reinterpret_cast<const A*>(start(row));
     widen(tensor_.dtype(), start(row), width_, buffer);
     return buffer;
+  }
+  /// Starts a row on its way from memory. The hardware follows on from its first lines.
+  [[gnu::always_inline]] void fetch(int64_t row) const {
+    Lookahead(start(row), 0).advance(std::min<int64_t>(width_ * size_of(tensor_.dtype()), 1024));
   }
   /// Into `to` in any case; zeros if it was left out.
   void copy_to(int64_t row, A* to) const {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/stages.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/layer_norm.cpp"
@@ -63,26 +63,28 @@ struct Moments {
   }
 };
 
-/// What both passes take from the problem.
-template <class A>
-struct Affine {
-  explicit Affine(const KernelSetup& setup)
-      : width(setup.problem.input("x").shape[0]),
-        eps(static_cast<A>(setup.problem.param<double>("eps"))),
-        sources{{setup, "weight", width}, {setup, "bias", width}},
-        rows(setup.allocator, 2, width) {}
-
-  void refresh() const {
-    for (const int i : {0, 1}) sources[i].copy_to(0, rows[i]);
+template <int kRows, class A>
+void normalise(const Affine<A>& affine, const A* x, A* y) {
+  const int64_t width = affine.width;
+  const Moments<A, kRows> moments(x, width, affine.eps);
+  const A* weight = affine.weight();
+  const A* bias = affine.bias();
+  Lookahead next = moments.rows_ahead(y, width);
+  for (int r = 0; r < kRows; ++r) {
+    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+      next.advance(kLanes<A> * int64_t{sizeof(A)});
+      const Vec<A> unit = moments.normalised(r, load(x + r * width + i, span));
+      store(hn::MulAdd(unit, load(weight + i), load(bias + i)), y + r * width + i, span);
+    });
   }
-  const A* weight() const { return rows[0]; }
-  const A* bias() const { return rows[1]; }
+}
 
-  int64_t width;
-  A eps;
-  DenseRows<A> sources[2];
-  Scratch<A> rows;
-};
+template <class A>
+void normalise_rows(const Affine<A>& affine, const A* x, A* y, int64_t count) {
+  for_each_group(count, [&](int64_t row, auto rows) HWY_ATTR {
+    normalise<decltype(rows)::value>(affine, x + row * affine.width, y + row * affine.width);
+  });
+}
 
 template <class A>
 class LayerNormKernel final : public Kernel {
@@ -100,9 +102,7 @@ class LayerNormKernel final : public Kernel {
           ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
             const A* x = ports_.read(kX, part, chunk);
             A* y = ports_.target(kY, part, chunk);
-            for_each_group(chunk.size(), [&](int64_t row, auto rows) HWY_ATTR {
-              normalise<decltype(rows)::value>(x + row * width, y + row * width);
-            });
+            normalise_rows(affine_, x, y, chunk.size());
             ports_.commit(kY, part, chunk, y);
           });
         });
@@ -110,22 +110,6 @@ class LayerNormKernel final : public Kernel {
 
  private:
   enum : size_t { kX, kY };
-
-  template <int kRows>
-  void normalise(const A* x, A* y) const {
-    const int64_t width = affine_.width;
-    const Moments<A, kRows> moments(x, width, affine_.eps);
-    const A* weight = affine_.weight();
-    const A* bias = affine_.bias();
-    Lookahead next = moments.rows_ahead(y, width);
-    for (int r = 0; r < kRows; ++r) {
-      for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
-        next.advance(kLanes<A> * int64_t{sizeof(A)});
-        const Vec<A> unit = moments.normalised(r, load(x + r * width + i, span));
-        store(hn::MulAdd(unit, load(weight + i), load(bias + i)), y + r * width + i, span);
-      });
-    }
-  }
 
   Affine<A> affine_;
   Ports<A> ports_;
@@ -236,6 +220,8 @@ class LayerNormBackwardKernel final : public Kernel {
   Scratch<A> sums_;
 };
 
+Routines<Normalise> make_normalise() { return {normalise_rows<float>, normalise_rows<double>}; }
+
 KernelPtr make_layer_norm(const KernelSetup& setup) {
   return make_for_dtype<LayerNormKernel>(setup);
 }
@@ -250,6 +236,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace jagbench::cpu {
+
+HWY_EXPORT(make_normalise);
+
+Routines<Normalise> layer_norm_routines() { return HWY_DYNAMIC_DISPATCH(make_normalise)(); }
 
 HWY_EXPORT(make_layer_norm);
 

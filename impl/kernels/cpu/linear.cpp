@@ -1,60 +1,122 @@
+#include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/strided_rows.h"
+#include "impl/kernels/cpu/packed_weight.h"
+#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/tiles.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "impl/kernels/cpu/linear.cpp"
-#include <hwy/foreach_target.h>
-
-#include "impl/kernels/cpu/rows_times_weight-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace jagbench::cpu::HWY_NAMESPACE {
+namespace jagbench::cpu {
 namespace {
+
+/// One GEMM over all of a launch's rows, whichever items they belong to: y = x weight' + bias, or
+/// for the backward pass grad_x = grad_y weight.
+template <class A>
+class RowsTimesWeight final : public Kernel {
+ public:
+  RowsTimesWeight(const KernelSetup& setup, bool backward)
+      : threads_(setup.threads),
+        ports_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"},
+               Needs::rows, kBlockRows),
+        weight_(backward ? untransposed(setup)
+                         : PackedWeight<A>::of_layer(setup, "weight", "bias")) {}
+
+  void begin() override { weight_.pack(threads_); }
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    const int64_t rows = ports_.segments().total_rows();
+    if (rows == 0) return;
+    const int64_t panels = weight_.panel_count();
+    const int parts = parts_for(threads_, static_cast<double>(rows) * weight_.row_ns());
+    if (rows < 4 * kBlockRows * parts && panels >= 4 * int64_t{parts} && ports_.in_place(kOut)) {
+      // Too few rows to share evenly: each thread takes some of the columns.
+      return for_each_part(threads_, parts, [&](int part) {
+        for (int64_t row = 0; row < rows; row += kBlockRows) {
+          multiply_block(part, row, std::min(kBlockRows, rows - row), panels * part / parts,
+                         panels * (part + 1) / parts);
+        }
+      });
+    }
+    const int64_t block = std::min(kBlockRows, round_up(ceil_div(rows, parts), kTileRows));
+    const int64_t stretch = block * std::max<int64_t>(1, rows / (kBlockRows * 64 * parts));
+    for_each_task(threads_, parts, ceil_div(rows, stretch), [&](int part, int64_t task) {
+      for (int64_t row = task * stretch; row < std::min((task + 1) * stretch, rows); row += block)
+        multiply_block(part, row, std::min(block, rows - row), 0, panels);
+    });
+  }
+
+ private:
+  enum : size_t { kIn, kOut };
+
+  static PackedWeight<A> untransposed(const KernelSetup& setup) {
+    const Tensor weight = setup.dense("weight");
+    return {setup.allocator, view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
+  }
+
+  void multiply_block(int part, int64_t first_row, int64_t count, int64_t first_panel,
+                      int64_t end_panel) const {
+    const A* in[kBlockRows];
+    A* out[kBlockRows];
+    for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
+      const A* from = ports_.read(kIn, part, run, place);
+      A* to = ports_.target(kOut, part, run, place);
+      for (int64_t i = 0; i < run.size(); ++i) {
+        in[place + i] = from + i * weight_.depth();
+        out[place + i] = to + i * weight_.columns();
+      }
+    });
+    weight_.multiply(in, count, out, false, first_panel, end_panel);
+    if (ports_.in_place(kOut)) return;
+    for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
+      ports_.commit(kOut, part, run, out[place]);
+    });
+  }
+
+  Threads threads_;
+  Ports<A> ports_;
+  PackedWeight<A> weight_;
+};
 
 /// grad_weight = grad_y' x and grad_bias, summed over all the rows of all launches.
 template <class A>
 class WeightGradient final : public Kernel {
  public:
   explicit WeightGradient(const KernelSetup& setup)
-      : outputs_(setup.problem.input("weight").shape[0]),
+      : gemm_(gemm_routines().of<A>()),
+        outputs_(setup.problem.input("weight").shape[0]),
         inputs_(setup.problem.input("weight").shape[1]),
-        panel_count_(ceil_div(inputs_, kWidth)),
+        dtype_(setup.problem.dtype()),
+        x_(setup.ragged("x")),
+        grad_y_(setup.ragged("grad_y")),
         threads_(setup.threads),
         copies_(checked_product(outputs_, inputs_) <= kLargestCopied ? threads_.count : 1),
-        ports_(setup, {"x", "grad_y"}, Needs::rows, kDepth),
         grad_weight_(setup, "grad_weight", outputs_ * inputs_),
         grad_bias_(setup, "grad_bias", outputs_),
         sums_(setup.allocator, copies_, outputs_ * inputs_),
-        panels_(setup.allocator, threads_.count, panel_count_ * kDepth * kWidth),
-        columns_(setup.allocator, threads_.count, outputs_ * kDepth),
+        rows_(setup.allocator, threads_.count, kDepth, inputs_),
+        columns_(setup.allocator, threads_.count, outputs_, kDepth),
         bias_sums_(setup.allocator, threads_.count, outputs_) {}
 
   void begin() override {
     for (int copy = 0; copy < copies_; ++copy) std::fill_n(sums_[copy], outputs_ * inputs_, 0);
-    // The last panel's spare lanes are multiplied and dropped; stale bits there could be slow
-    // subnormals.
-    for (int part = 0; inputs_ % kWidth != 0 && part < threads_.count; ++part)
-      std::fill_n(panels_[part] + (panel_count_ - 1) * kDepth * kWidth, kDepth * kWidth, 0);
     grad_bias_.clear();
   }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    const int64_t rows = ports_.segments().total_rows();
+    const int64_t rows = launch.operands[x_].total_rows();
     const double row_ns =
-        kMultiplyAddNs * static_cast<double>(outputs_ * (panel_count_ + 1) * kWidth);
+        kMultiplyAddNs * static_cast<double>(outputs_ * (inputs_ + gemm_.panel_columns));
     const int parts = parts_for(threads_, static_cast<double>(rows) * row_ns);
     // Threads share the rows, each with its own sums, unless there are too few rows or the sums are
     // too large to copy. Then they share the weight's rows.
     const bool by_rows =
         copies_ >= parts && (rows >= kDepth * parts || outputs_ < 4 * kTileRows * parts);
-    for_each_part(threads_, parts, [&](int part) HWY_ATTR {
+    for_each_part(threads_, parts, [&](int part) {
       const auto share = [&](int64_t all, bool shared, int edge) {
         return shared ? all * (part + edge) / parts : all * edge;
       };
       const int64_t end = share(rows, by_rows, 1);
       for (int64_t row = share(rows, by_rows, 0); row < end; row += kDepth) {
-        add_block(part, row, std::min(kDepth, end - row),
+        add_block(launch, part, row, std::min(kDepth, end - row),
                   {share(outputs_, !by_rows, 0), share(outputs_, !by_rows, 1),
                    sums_[by_rows ? part : 0]});
       }
@@ -62,19 +124,14 @@ class WeightGradient final : public Kernel {
   }
 
   void finish() override {
-    for (int copy = 1; copy < copies_; ++copy) {
-      map_arrays(
-          outputs_ * inputs_, sums_[0], [](Vec<A> a, Vec<A> b) HWY_ATTR { return hn::Add(a, b); },
-          sums_[0], sums_[copy]);
-    }
+    for (int copy = 1; copy < copies_; ++copy)
+      std::transform(sums_[0], sums_[0] + outputs_ * inputs_, sums_[copy], sums_[0], std::plus());
     grad_weight_.write(0, sums_[0]);
     grad_bias_.write();
   }
 
  private:
-  enum : size_t { kX, kGradY };
-  static constexpr int64_t kWidth = kPanelColumns<A>;
-  /// Rows that are multiplied at a time: the depth of this GEMM's panels.
+  /// Rows that are multiplied at a time: the depth of this GEMM.
   static constexpr int64_t kDepth = 128;
   static constexpr int64_t kLargestCopied = int64_t{1} << 18;
 
@@ -85,116 +142,65 @@ class WeightGradient final : public Kernel {
     A* sums;
   };
 
-  /// Packs x as panels and grad_y as columns. Masked rows become zeros in both, since 0 times the
+  /// Copies x as rows and grad_y as columns. Masked rows become zeros in both, since 0 times the
   /// NaN in either would spoil every sum.
-  void pack(int part, const Piece& run, int64_t place, const Share& share) const {
-    const A* x = ports_.read(kX, part, run);
-    const A* grad_y = ports_.read(kGradY, part, run);
-    const uint8_t* mask = ports_.segments().mask_of(run.segment, run.begin);
-    A* columns = columns_[part];
-    for (int64_t r = 0; r < run.size(); ++r) {
-      const bool real = mask == nullptr || mask[r] != 0;
-      const auto keep = hn::FirstN(Tag<A>{}, real ? kLanes<A> : 0);
-      A* panel_row = panels_[part] + (place + r) * kWidth;
-      for_each_vector<A>(inputs_, [&](int64_t k, auto span) HWY_ATTR {
-        store(hn::IfThenElseZero(keep, load(x + r * inputs_ + k, span)),
-              panel_row + k / kWidth * kDepth * kWidth + k % kWidth);
-      });
-    }
-    transpose_block(kDTypeOf<A>, run.size(), share.end - share.first, grad_y + share.first,
-                    outputs_, columns + share.first * kDepth + place, kDepth);
+  void pack(const Launch& launch, int part, const Piece& run, int64_t place,
+            const Share& share) const {
+    const Segments& x = launch.operands[x_];
+    const uint8_t* mask = x.mask_of(run.segment, run.begin);
+    rows_.load(part, view_of(x, run.segment, dtype_).at(run.begin), run.size(), inputs_, place,
+               mask);
+    const MatrixView grad_y = view_of(launch.operands[grad_y_], run.segment, dtype_);
+    load_block(grad_y.at(run.begin, share.first).transposed(), share.end - share.first, run.size(),
+               columns_.row(part, share.first) + place, columns_.step());
     for (int64_t r = 0; mask != nullptr && r < run.size(); ++r) {
       if (mask[r] != 0) continue;
-      for (int64_t n = share.first; n < share.end; ++n) columns[n * kDepth + place + r] = 0;
+      for (int64_t n = share.first; n < share.end; ++n) columns_.row(part, n)[place + r] = 0;
     }
   }
 
-  void add_block(int part, int64_t first_row, int64_t depth, const Share& share) const {
-    for_each_run_of_rows(ports_.segments(), first_row, depth,
-                         [&](const Piece& run, int64_t place)
-                             HWY_ATTR { pack(part, run, place, share); });
+  void add_block(const Launch& launch, int part, int64_t first_row, int64_t depth,
+                 const Share& share) const {
+    for_each_run_of_rows(
+        launch.operands[x_], first_row, depth,
+        [&](const Piece& run, int64_t place) { pack(launch, part, run, place, share); });
+    gemm_.multiply(columns_.row(part, share.first), columns_.step(), share.end - share.first,
+                   {rows_.row(part), rows_.step(), depth, inputs_, true},
+                   share.sums + share.first * inputs_, inputs_);
     A* bias_sums = bias_sums_[part];
     std::fill_n(bias_sums, outputs_, 0);
-    for (int64_t first = share.first; first < share.end; first += kBlockRows) {
-      const int64_t count = std::min(kBlockRows, share.end - first);
-      const A* in[kBlockRows];
-      A* out[kBlockRows];
-      for (int64_t i = 0; i < count; ++i) {
-        in[i] = columns_[part] + (first + i) * kDepth;
-        out[i] = share.sums + (first + i) * inputs_;
-        Vec<A> sum = splat<A>(0);
-        for_each_vector<A>(depth, [&](int64_t r, auto span)
-                                      HWY_ATTR { sum = hn::Add(sum, load(in[i] + r, span)); });
-        bias_sums[first + i] = sum_of_lanes(sum);
-      }
-      for (int64_t p = 0; p < panel_count_; ++p) {
-        multiply_rows<A>(in, count,
-                         {panels_[part] + p * kDepth * kWidth, depth, p * kWidth,
-                          std::min(kWidth, inputs_ - p * kWidth), nullptr},
-                         out);
-      }
+    for (int64_t n = share.first; n < share.end; ++n) {
+      const A* column = columns_.row(part, n);
+      A sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int64_t r = 0; r < depth; ++r) sum += column[r];
+      bias_sums[n] = sum;
     }
     grad_bias_.add(part, bias_sums);
   }
 
+  Gemm<A> gemm_;
   int64_t outputs_;
   int64_t inputs_;
-  int64_t panel_count_;
+  DType dtype_;
+  size_t x_;
+  size_t grad_y_;
   Threads threads_;
   int copies_;
-  Ports<A> ports_;
   DenseRows<A> grad_weight_;
   BatchTotal grad_bias_;
   Scratch<A> sums_;
-  Scratch<A> panels_;
-  Scratch<A> columns_;
+  Sheets<A> rows_;
+  Sheets<A> columns_;
   Scratch<A> bias_sums_;
 };
 
-template <class A>
-class LinearBackwardKernel final : public Kernel {
- public:
-  explicit LinearBackwardKernel(const KernelSetup& setup) : rows_(setup, true), weight_(setup) {}
-
-  void begin() override {
-    rows_.begin();
-    weight_.begin();
-  }
-  void launch(const Launch& launch) override {
-    rows_.launch(launch);
-    weight_.launch(launch);
-  }
-  void finish() override { weight_.finish(); }
-
- private:
-  RowsTimesWeight<A> rows_;
-  WeightGradient<A> weight_;
-};
-
-KernelPtr make_linear(const KernelSetup& setup) {
-  return make_for_dtype<RowsTimesWeight>(setup, false);
-}
-
-KernelPtr make_linear_backward(const KernelSetup& setup) {
-  return make_for_dtype<LinearBackwardKernel>(setup);
-}
-
 }  // namespace
-}  // namespace jagbench::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
 
-#if HWY_ONCE
-namespace jagbench::cpu {
-
-HWY_EXPORT(make_linear);
-
-KernelPtr linear(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_linear)(setup); }
-
-HWY_EXPORT(make_linear_backward);
+KernelPtr linear(const KernelSetup& setup) { return make_for_dtype<RowsTimesWeight>(setup, false); }
 
 KernelPtr linear_backward(const KernelSetup& setup) {
-  return HWY_DYNAMIC_DISPATCH(make_linear_backward)(setup);
+  return fused(make_for_dtype<RowsTimesWeight>(setup, true), make_for_dtype<WeightGradient>(setup));
 }
 
 }  // namespace jagbench::cpu
-#endif

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "impl/kernels/cpu/scratch.h"
+
 namespace jagbench::cpu {
 
 /// Prefetches memory in order, ahead of a loop that visits it in another order or in bursts. The
@@ -14,7 +16,6 @@ class Lookahead {
 
   /// The loop has dealt with `bytes` more.
   [[gnu::always_inline]] void advance(int64_t bytes) {
-    constexpr int64_t kLineBytes = 64;
     for (int64_t offset = 0; offset < bytes; offset += kLineBytes) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
       __builtin_prefetch(reinterpret_cast<const void*>(next_ + static_cast<uintptr_t>(offset)));

@@ -59,7 +59,7 @@ class ToPaddedKernel final : public Kernel {
           if (!grids_) read_rows(x, piece.segment, piece.begin, real, to);
           for (int64_t line = 0; grids_ && line < real; ++line) {
             const int64_t width = (*grids_)[static_cast<size_t>(item)][1];
-            read_rows(x, piece.segment, (piece.begin + line) * width, width,
+            read_rows(x, piece.segment, (piece.begin + line) * x.pitch_or(width), width,
                       to + line * line_bytes_);
             filler_.fill(to + line * line_bytes_ + width * x.row_bytes,
                          line_bytes_ - width * x.row_bytes);

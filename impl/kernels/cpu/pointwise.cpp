@@ -1,5 +1,6 @@
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/stages.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/pointwise.cpp"
@@ -158,6 +159,8 @@ class PointwiseBackwardKernel final : public Kernel {
   Scratch<A> stages_;
 };
 
+Routines<Apply> make_apply() { return {apply<float>, apply<double>}; }
+
 KernelPtr make_pointwise(const KernelSetup& setup, const std::vector<Function>& functions) {
   return make_for_dtype<PointwiseKernel>(setup, functions);
 }
@@ -173,6 +176,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace jagbench::cpu {
+
+HWY_EXPORT(make_apply);
+
+Routines<Apply> pointwise_routines() { return HWY_DYNAMIC_DISPATCH(make_apply)(); }
 
 HWY_EXPORT(make_pointwise);
 

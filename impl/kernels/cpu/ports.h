@@ -55,6 +55,10 @@ class Ports {
 
   // `place` is where a chunk goes within the buffer, in units, for kernels that gather several.
   const A* read(size_t port, int part, const Piece& chunk, int64_t place = 0) const {
+    return modify(port, part, chunk, place);
+  }
+  /// For an update in place, which must then be committed.
+  A* modify(size_t port, int part, const Piece& chunk, int64_t place = 0) const {
     A* elements = target(port, part, chunk, place);
     if (!in_place(port)) stage_in(ports_[port], part, chunk, elements);
     return elements;

@@ -7,6 +7,10 @@
 
 namespace jagbench::cpu {
 
+inline constexpr int64_t kLineBytes = 64;
+template <class T>
+constexpr int64_t kLineElements = kLineBytes / int64_t{sizeof(T)};
+
 /// Workspace of `rows` arrays of `width` elements. Each is rounded up to whole cache lines, so
 /// whole vectors may be read and written at its end and threads never share a line.
 template <class T>
@@ -21,8 +25,6 @@ class Scratch {
   }
 
  private:
-  static constexpr int64_t kLineBytes = 64;
-
   int64_t row_bytes_;
   std::shared_ptr<Storage> storage_;
 };

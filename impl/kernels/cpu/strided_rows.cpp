@@ -84,16 +84,6 @@ void copy_words(const Dims& shape, const std::byte* source, const Dims& from, st
   });
 }
 
-void copy_strided(const Dims& shape, DType dtype, const std::byte* source, const Dims& from,
-                  std::byte* target, const Dims& to) {
-  switch (size_of(dtype)) {
-    case 8: return copy_words<uint64_t>(shape, source, from, target, to);
-    case 4: return copy_words<uint32_t>(shape, source, from, target, to);
-    case 2: return copy_words<uint16_t>(shape, source, from, target, to);
-    default: return copy_words<uint8_t>(shape, source, from, target, to);
-  }
-}
-
 Dims with_rows(Dims shape, int64_t rows) {
   shape[0] = rows;
   return shape;
@@ -104,6 +94,16 @@ std::byte* row_start(const Tensor& tensor, int64_t row) {
 }
 
 }  // namespace
+
+void copy_strided(const Dims& shape, DType dtype, const std::byte* source, const Dims& from,
+                  std::byte* target, const Dims& to) {
+  switch (size_of(dtype)) {
+    case 8: return copy_words<uint64_t>(shape, source, from, target, to);
+    case 4: return copy_words<uint32_t>(shape, source, from, target, to);
+    case 2: return copy_words<uint16_t>(shape, source, from, target, to);
+    default: return copy_words<uint8_t>(shape, source, from, target, to);
+  }
+}
 
 void read_rows(const Tensor& from, int64_t first_row, int64_t rows, std::byte* to) {
   // A transpose writes a little of many rows at a time, so they are fetched, and few enough to
@@ -123,12 +123,6 @@ void write_rows(const std::byte* from, const Tensor& to, int64_t first_row, int6
   const Dims shape = with_rows(to.shape(), rows);
   copy_strided(shape, to.dtype(), from, shape.contiguous_strides(), row_start(to, first_row),
                to.strides());
-}
-
-void transpose_block(DType dtype, int64_t height, int64_t width, const void* from,
-                     int64_t from_stride, void* to, int64_t to_stride) {
-  copy_strided({height, width}, dtype, static_cast<const std::byte*>(from), {from_stride, 1},
-               static_cast<std::byte*>(to), {1, to_stride});
 }
 
 void read_rows(const Segments& from, int64_t segment, int64_t first_row, int64_t rows,

@@ -90,6 +90,17 @@ HWY_INLINE V within(V value, Partial span) {
   return hn::IfThenElseZero(hn::FirstN(hn::DFromV<V>{}, static_cast<size_t>(span.count)), value);
 }
 
+/// The same with `otherwise` there.
+template <class V>
+HWY_INLINE V within_or(V value, Full /*span*/, double /*otherwise*/) {
+  return value;
+}
+template <class V>
+HWY_INLINE V within_or(V value, Partial span, double otherwise) {
+  return hn::IfThenElse(hn::FirstN(hn::DFromV<V>{}, static_cast<size_t>(span.count)), value,
+                        splat<hn::TFromV<V>>(otherwise));
+}
+
 template <class V>
 HWY_INLINE auto sum_of_lanes(V value) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>{}, value));

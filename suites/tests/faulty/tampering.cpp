@@ -36,6 +36,7 @@ class Relauncher final : public Kernel {
       : inner_(std::move(inner)), change_(std::move(change)) {}
 
   void begin() override { inner_->begin(); }
+  bool wants_another_round() override { return inner_->wants_another_round(); }
   void finish() override { inner_->finish(); }
   void launch(const Launch& launch) override {
     Relaunch changed{

@@ -82,17 +82,17 @@ TEST(Workloads, EveryShippedFileIsListedAndWhole) {
   EXPECT_EQ(names_of(workloads()), names_of(embedded_workloads()));
   for (const Workload& workload : workloads()) {
     const size_t exact = workload.name == "resnet50-params" ? 161 : 152;
-    EXPECT_EQ(sizes_of(workload).size(), workload.name.ends_with("-params") ? exact : 1024);
+    EXPECT_EQ(sizes_of(workload).lengths.size(), workload.name.ends_with("-params") ? exact : 1024);
   }
 }
 
 TEST(Workloads, ABatchHasTheSourcesMeanInAnyOrder) {
   const SizeSource source("wikipedia-bert");
-  const Lengths all = source.draw({std::nullopt});
-  const Lengths batch = source.draw({.items = 32, .seed = 1});
+  const Lengths all = source.draw({std::nullopt}).lengths;
+  const Lengths batch = source.draw({.items = 32, .seed = 1}).lengths;
   EXPECT_NEAR(static_cast<double>(batch.total()) / 32, static_cast<double>(all.total()) / 1024, 2);
   EXPECT_FALSE(std::ranges::is_sorted(batch.values()));
-  EXPECT_EQ(sorted(batch), sorted(source.draw({.items = 32, .seed = 2})));
+  EXPECT_EQ(sorted(batch), sorted(source.draw({.items = 32, .seed = 2}).lengths));
 }
 
 }  // namespace

@@ -57,10 +57,11 @@ TEST(Op, WorkCountsOnlyRealRows) {
 }
 
 TEST(Op, RefusesLengthsThatDoNotFit) {
-  Operand lengths{.name = "lengths", .dtype = DType::i64, .shape = {2}, .indices = {1, 4}};
+  Operand lengths{
+      .name = "lengths", .dtype = DType::i64, .shape = {2}, .indices = shared_indices({1, 4})};
   EXPECT_EQ(refusal("from_padded", {dense("x", {2, 3, 5}), lengths}),
             "from_padded: the length of item 1 is 4, outside [0, 3]");
-  lengths.indices = {-1, 0};
+  lengths.indices = shared_indices({-1, 0});
   EXPECT_THAT(refusal("from_padded", {dense("x", {2, 3, 5}), lengths}), HasSubstr("item 0 is -1"));
   const Operand x = ragged("x", {1, 3}, {2});
   EXPECT_EQ(refusal("to_padded", {x}, {{"length", 2.0}}),

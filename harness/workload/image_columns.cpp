@@ -1,0 +1,118 @@
+#include "harness/workload/image_columns.h"
+
+#include <algorithm>
+
+#include "harness/text/text_file.h"
+#include "harness/workload/size_fields.h"
+#include "impl/core/error.h"
+
+namespace jagbench {
+namespace {
+
+using Fields = std::vector<std::string_view>;
+
+constexpr std::string_view kSeparators = "\t;, ";
+/// A larger number is an area, an id or a file's size.
+constexpr int64_t kLongestSide = int64_t{1} << 20;
+constexpr int64_t kMostImages = 100'000'000;
+
+/// Trimmed, with their quotes, up to the last that is not empty. A run of spaces is one separator.
+Fields fields_of(std::string_view line, char separator) {
+  Fields fields;
+  bool quoted = false;
+  for (size_t start = 0, i = 0; i <= line.size(); ++i) {
+    // Within a field, as in a file's name, "#" starts no comment.
+    const bool ends = i == line.size() ||
+                      (!quoted && i > 0 && line[i - 1] == ' ' && line.substr(i).starts_with("# "));
+    if (!ends && line[i] == '"') quoted = !quoted;
+    if (!ends && (quoted || line[i] != separator)) continue;
+    const std::string_view field = trim(line.substr(start, i - start));
+    if (!field.empty() || separator != ' ') fields.push_back(field);
+    if (ends) break;
+    start = i + 1;
+  }
+  while (!fields.empty() && fields.back().empty()) fields.pop_back();
+  return fields;
+}
+
+/// The column named `word` or its initial; or else the one whose name holds it, as "Height (px)".
+std::optional<size_t> column_named(const Fields& fields, const std::string& word, bool loosely) {
+  std::vector<size_t> exact;
+  std::vector<size_t> loose;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    std::string name = lower_case(fields[i]);
+    std::erase(name, '"');
+    if (name == word || (loosely && name == word.substr(0, 1))) exact.push_back(i);
+    if (loosely && name.find(word) != std::string::npos) loose.push_back(i);
+  }
+  const std::vector<size_t>& found = exact.empty() ? loose : exact;
+  if (found.size() > 1)
+    refuse("{} and {} could both be the {}", quote(fields[found[0]]), quote(fields[found[1]]),
+           word);
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+}  // namespace
+
+std::optional<ImageColumns> ImageColumns::named_by(std::string_view line) {
+  for (const char separator : kSeparators) {
+    const Fields fields = fields_of(line, separator);
+    const auto width = column_named(fields, "width", true);
+    const auto height = width ? column_named(fields, "height", true) : std::nullopt;
+    if (!height || height == width) continue;
+    ImageColumns columns;
+    columns.separator_ = separator;
+    columns.columns_ = fields.size();
+    columns.height_ = *height;
+    columns.width_ = *width;
+    columns.count_ = column_named(fields, "count", false);
+    return columns;
+  }
+  return std::nullopt;
+}
+
+std::optional<ImageColumns> ImageColumns::unnamed(std::string_view line) {
+  for (const char separator : kSeparators) {
+    const Fields fields = fields_of(line, separator);
+    const size_t first =
+        std::ranges::find_if_not(fields, &std::string_view::empty) - fields.begin();
+    if (fields.size() != first + 2) continue;
+    ImageColumns columns;
+    columns.separator_ = separator;
+    columns.columns_ = fields.size();
+    columns.height_ = first;
+    columns.width_ = first + 1;
+    return columns;
+  }
+  return std::nullopt;
+}
+
+bool ImageColumns::could_hold(std::string_view line) const {
+  const Fields fields = fields_of(line, separator_);
+  return fields.size() > 1 && std::ranges::any_of(fields, [](std::string_view field) {
+           return !field.empty() && !is_heading(field);
+         });
+}
+
+void ImageColumns::read(std::string_view line, SizeFile& file) const {
+  const Fields fields = fields_of(line, separator_);
+  if (fields.size() > columns_)
+    refuse("{} has {} columns, not {}", quote(line), fields.size(), columns_);
+  const auto number = [&](const char* what, size_t column, int64_t least, int64_t most) {
+    if (column >= fields.size() || fields[column].empty())
+      refuse("{} has no {}", quote(line), what);
+    const int64_t value = with_context(what, [&] { return parse_length(fields[column]); });
+    if (value < least || value > most)
+      refuse("an image's {} must be from {} to {}, not {}", what, least, most, value);
+    return value;
+  };
+  const int64_t height = number("height", height_, 1, kLongestSide);
+  const int64_t width = number("width", width_, 1, kLongestSide);
+  const auto count = static_cast<size_t>(count_ ? number("count", *count_, 0, kMostImages) : 1);
+  if (file.lengths.size() + count > kMostImages)
+    refuse("there are more than {} images", kMostImages);
+  file.lengths.insert(file.lengths.end(), count, height);
+  file.widths.insert(file.widths.end(), count, width);
+}
+
+}  // namespace jagbench

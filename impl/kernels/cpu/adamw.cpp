@@ -1,0 +1,100 @@
+#include <cmath>
+
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/ports.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "impl/kernels/cpu/adamw.cpp"
+#include <hwy/foreach_target.h>
+
+#include "impl/kernels/cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagbench::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The update's constants, worked out in double.
+struct Coefficients {
+  explicit Coefficients(const Problem& problem) {
+    const auto param = [&](const char* name) { return problem.param<double>(name); };
+    beta1 = param("beta1");
+    beta2 = param("beta2");
+    eps = param("eps");
+    decay = 1 - param("lr") * param("weight_decay");
+    step_size = param("lr") / (1 - std::pow(beta1, param("step")));
+    root_correction = 1 / std::sqrt(1 - std::pow(beta2, param("step")));
+  }
+
+  double beta1;
+  double beta2;
+  double eps;
+  double decay;
+  double step_size;
+  double root_correction;
+};
+
+template <class A>
+class AdamWKernel final : public Kernel {
+ public:
+  explicit AdamWKernel(const KernelSetup& setup)
+      : coefficients_(setup.problem),
+        ports_(setup, {"param", "exp_avg", "exp_avg_sq", "grad"}, Needs::elements) {}
+
+  void launch(const Launch& launch) override {
+    ports_.bind(launch);
+    ports_.schedule_elements(0.4).run([&](int part, const Piece& piece) HWY_ATTR {
+      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        A* state[kGrad];
+        for (size_t port = 0; port < kGrad; ++port) state[port] = ports_.modify(port, part, chunk);
+        update(state[kParam], state[kMean], state[kSquares], ports_.read(kGrad, part, chunk),
+               chunk.size() * ports_.unit_width());
+        for (size_t port = 0; port < kGrad; ++port) ports_.commit(port, part, chunk, state[port]);
+      });
+    });
+  }
+
+ private:
+  enum : size_t { kParam, kMean, kSquares, kGrad };
+
+  void update(A* param, A* mean, A* squares, const A* grad, int64_t count) const {
+    using V = Vec<A>;
+    const Coefficients& c = coefficients_;
+    const V beta1 = splat<A>(c.beta1);
+    const V rest1 = splat<A>(1 - c.beta1);
+    const V beta2 = splat<A>(c.beta2);
+    const V rest2 = splat<A>(1 - c.beta2);
+    const V eps = splat<A>(c.eps);
+    const V decay = splat<A>(c.decay);
+    const V step_size = splat<A>(c.step_size);
+    const V correction = splat<A>(c.root_correction);
+    for_each_vector<A>(count, [=](int64_t i, auto span) HWY_ATTR {
+      const V g = load(grad + i, span);
+      const V m = hn::MulAdd(beta1, load(mean + i, span), hn::Mul(rest1, g));
+      const V v = hn::MulAdd(beta2, load(squares + i, span), hn::Mul(hn::Mul(rest2, g), g));
+      const V ratio = hn::Div(m, hn::MulAdd(hn::Sqrt(v), correction, eps));
+      const V p = hn::NegMulAdd(step_size, ratio, hn::Mul(load(param + i, span), decay));
+      store(m, mean + i, span);
+      store(v, squares + i, span);
+      store(p, param + i, span);
+    });
+  }
+
+  Coefficients coefficients_;
+  Ports<A> ports_;
+};
+
+KernelPtr make_adamw(const KernelSetup& setup) { return make_for_dtype<AdamWKernel>(setup); }
+
+}  // namespace
+}  // namespace jagbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace jagbench::cpu {
+
+HWY_EXPORT(make_adamw);
+
+KernelPtr adamw(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_adamw)(setup); }
+
+}  // namespace jagbench::cpu
+#endif

@@ -1,0 +1,164 @@
+#include "impl/kernels/cpu/attention_tiling.h"
+
+#include <limits>
+
+namespace jagbench::cpu {
+namespace {
+
+/// Enough that copying the keys is a few percent of the work, and few enough to stay in L2.
+constexpr int64_t kStripsABlock = 6;
+
+Tiles::Shape tile_shape_for(const AttentionShape& shape) {
+  const int64_t grain =
+      std::max<int64_t>(kStripQueries / std::max<int64_t>(shape.heads_a_group(), 1), 1);
+  return {grain, kStripsABlock * grain, shape.groups};
+}
+
+}  // namespace
+
+AttentionShape attention_shape(const Problem& problem) {
+  const Dims& q = problem.input("q").shape;
+  const auto* scale = std::get_if<double>(&problem.params.at("scale"));
+  return {q[0],
+          problem.input("k").shape[0],
+          q[1],
+          problem.param<bool>("causal"),
+          scale != nullptr ? *scale : 1 / std::sqrt(static_cast<double>(q[1])),
+          problem.largest_extent()};
+}
+
+template <class A>
+AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionShape& shape)
+    : shape_(shape),
+      threads_(setup.threads),
+      gemm_(gemm_routines().of<A>()),
+      routines_(score_routines().of<A>()),
+      tile_shape_(tile_shape_for(shape)),
+      most_queries_(std::min(tile_shape_.most_rows, shape.largest.rows) * shape.heads_a_group()),
+      queries_(setup.allocator, threads_.count, shape.head_size, most_queries_),
+      keys_(setup.allocator, threads_.count, std::min(kBlockKeys, shape.largest.across),
+            shape.head_size),
+      values_(setup.allocator, threads_.count, std::min(kBlockKeys, shape.largest.across),
+              shape.head_size),
+      results_(setup.allocator, threads_.count, most_queries_, shape.head_size),
+      scores_(setup.allocator, threads_.count,
+              std::min(kBlockKeys, shape.largest.across) * kStripQueries),
+      peaks_(setup.allocator, threads_.count, most_queries_),
+      totals_(setup.allocator, threads_.count, most_queries_),
+      visible_(setup.allocator, threads_.count, kStripQueries) {}
+
+template <class A>
+double AttentionTiling<A>::row_ns(int64_t keys) const {
+  // Short items pay mostly for moving their rows, and the softmax costs about 8 columns.
+  return kMultiplyAddNs * 2 * static_cast<double>(shape_.heads * (shape_.head_size + 8)) *
+         static_cast<double>((shape_.causal ? keys / 2 : keys) + 16);
+}
+
+template <class A>
+void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) const {
+  const int64_t size = shape_.head_size;
+  if (size == 0 || shape_.heads == 0) return;
+  const Tiles tiles(inputs.q.segments, tile_shape_, threads_,
+                    [&](int64_t segment) { return row_ns(inputs.k.segments.rows(segment)); });
+  tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {
+    for (QueryBlock block{part, rows, first_group}; block.group < end_group; ++block.group) {
+      for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
+        load_block(head.transposed(), size, rows.size(), queries_.row(part) + query,
+                   queries_.step());
+      });
+      queries_.clear_tails(part, 0, size, queries_in(block));
+      attend(inputs, block);
+      for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
+        store_block(results_.row(part, query), results_.step(), rows.size(), size, head);
+      });
+    }
+  });
+}
+
+template <class A>
+void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock& block) const {
+  const int part = block.part;
+  const int64_t size = shape_.head_size;
+  const int64_t queries = queries_in(block);
+  A* totals = totals_[part];
+  // A finite start, so that no step takes -inf from -inf.
+  std::fill_n(peaks_[part], round_up(queries, kLineElements<A>), std::numeric_limits<A>::lowest());
+  std::fill_n(totals, round_up(queries, kLineElements<A>), 0);
+  for_each_tile(inputs, block, [&](int64_t key, int64_t query, const ScoreTile<A>& tile) {
+    A decay[kStripQueries];
+    A* results = results_.row(part, query);
+    routines_.weigh(tile, softmax(part, query), decay);
+    if (key > 0) routines_.scale_rows(results, results_.step(), tile.queries, size, decay);
+    gemm_.multiply(tile.scores, 1, tile.queries,
+                   {.right = values_.row(part),
+                    .right_step = values_.step(),
+                    .depth = tile.keys,
+                    .columns = size,
+                    .accumulate = key > 0,
+                    .left_step = kStripQueries},
+                   results, results_.step());
+  });
+  for (int64_t query = 0; query < queries; ++query) {
+    if (totals[query] == 0) std::fill_n(results_.row(part, query), size, 0);
+    totals[query] = totals[query] == 0 ? 0 : 1 / totals[query];
+  }
+  routines_.scale_rows(results_.row(part), results_.step(), queries, size, totals);
+}
+
+template <class A>
+auto AttentionTiling<A>::sight_of(const AttentionInputs& inputs, const QueryBlock& block) const
+    -> Sight {
+  const int64_t segment = block.rows.segment;
+  const int64_t keys = inputs.k.segments.rows(segment);
+  if (!shape_.causal) return {keys, keys};
+  // The ends that are aligned are those of the real rows.
+  return {keys, 1 + inputs.k.segments.real_rows(segment) - inputs.q.segments.real_rows(segment)};
+}
+
+template <class A>
+void AttentionTiling<A>::load_keys(const AttentionInputs& inputs, const QueryBlock& block,
+                                   int64_t first, int64_t count) const {
+  const int64_t segment = block.rows.segment;
+  // Padding becomes zeros, since a weight of 0 times a NaN would still spoil the sum.
+  const uint8_t* mask = inputs.k.segments.mask_of(segment, first);
+  keys_.load(block.part, inputs.k.at(segment, block.group, first), count, shape_.head_size, 0,
+             mask);
+  values_.load(block.part, inputs.v.at(segment, block.group, first), count, shape_.head_size, 0,
+               mask);
+}
+
+template <class A>
+ScoreTile<A> AttentionTiling<A>::score(const AttentionInputs& inputs, const QueryBlock& block,
+                                       const Sight& sight, const TilePlace& place) const {
+  const int part = block.part;
+  ScoreTile<A> tile{scores_[part],
+                    place.keys,
+                    std::min(kStripQueries, queries_in(block) - place.first_query),
+                    static_cast<A>(shape_.scale),
+                    inputs.k.segments.mask_of(block.rows.segment, place.first_key),
+                    nullptr};
+  if (sight.keys_seen(block.rows.begin) < place.first_key + place.keys) {
+    A* visible = visible_[part];
+    std::fill_n(visible, kStripQueries, 0);
+    tile.keys = 0;
+    for (int64_t i = 0, row = place.first_query % block.rows.size(); i < tile.queries; ++i) {
+      const int64_t seen =
+          std::min(sight.keys_seen(block.rows.begin + row) - place.first_key, place.keys);
+      visible[i] = static_cast<A>(seen);
+      tile.keys = std::max(tile.keys, seen);
+      row = row + 1 < block.rows.size() ? row + 1 : 0;
+    }
+    tile.visible = visible;
+  }
+  // Whole vectors of queries, which spares the micro-kernel a partial store.
+  gemm_.multiply(keys_.row(part), keys_.step(), tile.keys,
+                 {queries_.row(part) + place.first_query, queries_.step(), shape_.head_size,
+                  round_up(tile.queries, gemm_.lanes)},
+                 tile.scores, kStripQueries);
+  return tile;
+}
+
+template class AttentionTiling<float>;
+template class AttentionTiling<double>;
+
+}  // namespace jagbench::cpu

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "impl/kernels/cpu/attention_scores.h"
+#include "impl/kernels/cpu/gemm.h"
+#include "impl/kernels/cpu/matrix_view.h"
+#include "impl/kernels/cpu/tiles.h"
+
+// Attention in tiles with a running softmax. A thread holds a block of queries, transposed, and
+// passes one block of keys after another over it, so its workspace does not grow with an item.
+namespace jagbench::cpu {
+
+struct AttentionShape {
+  int64_t heads;
+  int64_t groups;
+  int64_t head_size;
+  bool causal;
+  double scale;
+  Extent largest;
+
+  int64_t heads_a_group() const { return heads / groups; }
+};
+
+/// Of an `attention` problem.
+AttentionShape attention_shape(const Problem& problem);
+
+/// A ragged operand whose rows hold heads.
+struct Heads {
+  const Segments& segments;
+  DType dtype;
+  int64_t head_size;
+  int64_t first_head = 0;
+
+  MatrixView at(int64_t segment, int64_t head, int64_t row = 0) const {
+    return view_of(segments, segment, dtype, first_head + head, head_size).at(row);
+  }
+};
+
+struct AttentionInputs {
+  Heads q;
+  Heads k;
+  Heads v;
+};
+
+/// Some rows of an item, in all the heads of one group, which then share each block of keys. Its
+/// queries are numbered head by head.
+struct QueryBlock {
+  int part;
+  Piece rows;
+  int64_t group;
+};
+
+template <class A>
+class AttentionTiling {
+ public:
+  static constexpr int64_t kBlockKeys = 16 * kTileRows;
+
+  AttentionTiling(const KernelSetup& setup, const AttentionShape& shape);
+
+  /// All of a launch. `y` may be the memory of `inputs.q`.
+  void forward(const AttentionInputs& inputs, const Heads& y) const;
+
+  // The rest is for the backward pass, which goes over the same tiles.
+
+  const AttentionShape& shape() const { return shape_; }
+  const Tiles::Shape& tile_shape() const { return tile_shape_; }
+  int64_t most_queries() const { return most_queries_; }
+  int64_t queries_in(const QueryBlock& block) const {
+    return block.rows.size() * shape_.heads_a_group();
+  }
+  double row_ns(int64_t keys) const;
+
+  /// Calls `visit(first query, its rows in `operand`)` for each head of a block.
+  template <class Visit>
+  void for_each_head(const QueryBlock& block, const Heads& operand, const Visit& visit) const {
+    for (int64_t head = 0; head < shape_.heads_a_group(); ++head) {
+      visit(head * block.rows.size(),
+            operand.at(block.rows.segment, block.group * shape_.heads_a_group() + head,
+                       block.rows.begin));
+    }
+  }
+
+  /// Leaves the block's rows of y in `results()`, and its peaks and the reciprocals of its totals
+  /// in `softmax()`. `transposed_queries()` must hold the block.
+  void attend(const AttentionInputs& inputs, const QueryBlock& block) const;
+
+  /// Calls `visit(first key, first query, tile)` for each tile in which some query sees some key,
+  /// with its scores computed and its block in `keys()` and `values()`.
+  template <class Visit>
+  void for_each_tile(const AttentionInputs& inputs, const QueryBlock& block,
+                     const Visit& visit) const {
+    const Sight sight = sight_of(inputs, block);
+    const int64_t queries = queries_in(block);
+    const int64_t all_keys = sight.keys_seen(block.rows.end - 1);
+    const int64_t step = even_block(all_keys, kBlockKeys, kTileRows);
+    for (int64_t key = 0; key < all_keys; key += step) {
+      const int64_t count = std::min(step, all_keys - key);
+      load_keys(inputs, block, key, count);
+      for (int64_t query = 0; query < queries; query += kStripQueries) {
+        const ScoreTile<A> tile = score(inputs, block, sight, {key, count, query});
+        if (tile.keys > 0) visit(key, query, tile);
+      }
+    }
+  }
+
+  const Sheets<A>& transposed_queries() const { return queries_; }
+  const Sheets<A>& keys() const { return keys_; }
+  const Sheets<A>& values() const { return values_; }
+  const Sheets<A>& results() const { return results_; }
+  RunningSoftmax<A> softmax(int part, int64_t query = 0) const {
+    return {peaks_[part] + query, totals_[part] + query};
+  }
+
+ private:
+  /// Which keys a row sees: those before `row + lead`, of `keys`.
+  struct Sight {
+    int64_t keys;
+    int64_t lead;
+
+    int64_t keys_seen(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
+  };
+  struct TilePlace {
+    int64_t first_key;
+    int64_t keys;
+    int64_t first_query;
+  };
+
+  Sight sight_of(const AttentionInputs& inputs, const QueryBlock& block) const;
+  void load_keys(const AttentionInputs& inputs, const QueryBlock& block, int64_t first,
+                 int64_t count) const;
+  ScoreTile<A> score(const AttentionInputs& inputs, const QueryBlock& block, const Sight& sight,
+                     const TilePlace& place) const;
+
+  AttentionShape shape_;
+  Threads threads_;
+  Gemm<A> gemm_;
+  ScoreRoutines<A> routines_;
+  Tiles::Shape tile_shape_;
+  int64_t most_queries_;
+  Sheets<A> queries_;
+  Sheets<A> keys_;
+  Sheets<A> values_;
+  Sheets<A> results_;
+  Scratch<A> scores_;
+  Scratch<A> peaks_;
+  Scratch<A> totals_;
+  Scratch<A> visible_;
+};
+
+extern template class AttentionTiling<float>;
+extern template class AttentionTiling<double>;
+
+}  // namespace jagbench::cpu

@@ -1,0 +1,90 @@
+#include "impl/kernels/cpu/block_product.h"
+
+namespace jagbench::cpu {
+namespace {
+
+constexpr int64_t kDepth = 128;
+/// With no more rows than this, copying the right operand costs more than it saves.
+constexpr int64_t kFewRows = 4 * kTileRows;
+/// That operand is then read in slabs thin enough to be fetched in order and to stay in L1.
+constexpr int64_t kThinDepth = 16;
+
+}  // namespace
+
+// A product may be done as its transpose, so each sheet has room for either side.
+template <class A>
+BlockProduct<A>::BlockProduct(const KernelSetup& setup, int64_t rows, int64_t depth,
+                              int64_t columns)
+    : gemm_(gemm_routines().of<A>()),
+      left_(setup.allocator, setup.threads.count, std::min(std::max(rows, columns), kRows),
+            std::min(depth, kDepth)),
+      right_(setup.allocator, setup.threads.count, std::min(depth, kDepth),
+             std::min(columns, kColumns)),
+      result_(setup.allocator, setup.threads.count, std::min(std::max(rows, columns), kRows),
+              std::min(columns, kColumns)) {}
+
+template <class A>
+void BlockProduct<A>::multiply(int part, const Factors& factors, const MatrixView& out) const {
+  const auto& [left, right, rows, depth, columns, mask] = factors;
+  if (right.column_step != 1 && right.row_step == 1 && 4 * rows < columns) {
+    // Transposing the few left rows and the result is less work than transposing the right operand.
+    return multiply(part, {right.transposed(), left.transposed(), columns, depth, rows, mask},
+                    out.transposed());
+  }
+  for (int64_t row = 0; row < rows; row += kRows) {
+    for (int64_t column = 0; column < columns; column += kColumns) {
+      const Factors block{left.at(row),
+                          right.at(0, column),
+                          std::min(kRows, rows - row),
+                          depth,
+                          std::min(kColumns, columns - column),
+                          mask};
+      const MatrixView to = out.at(row, column);
+      if (to.has_plain_rows<A>()) {
+        multiply_block(part, block, to.elements<A>(), to.row_step);
+      } else {
+        multiply_into_result(part, block);
+        store_block(result_.row(part), result_.step(), block.rows, block.columns, to);
+      }
+    }
+  }
+}
+
+template <class A>
+void BlockProduct<A>::multiply_into_result(int part, const Factors& factors) const {
+  multiply_block(part, factors, result_.row(part), result_.step());
+}
+
+template <class A>
+void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
+                                     int64_t out_step) const {
+  const bool right_in_place = factors.right.has_plain_rows<A>() && factors.mask == nullptr &&
+                              factors.rows <= kFewRows && factors.columns % kLineElements<A> == 0;
+  const int64_t step = right_in_place ? kThinDepth : kDepth;
+  int64_t k = 0;
+  do {
+    const int64_t depth = std::min(step, factors.depth - k);
+    const uint8_t* mask = factors.mask != nullptr ? factors.mask + k : nullptr;
+    MatrixView left = factors.left.at(0, k);
+    MatrixView right = factors.right.at(k);
+    if (!right_in_place)
+      right = view_of(right_.load(part, right, depth, factors.columns, 0, mask), right_.step());
+    if (!left.has_plain_rows<A>() || mask != nullptr) {
+      load_block(left, factors.rows, depth, left_.row(part), left_.step());
+      left = view_of(left_.row(part), left_.step());
+    }
+    // In both operands, since 0 times the NaN in either would spoil every sum.
+    for (int64_t i = 0; mask != nullptr && i < depth; ++i) {
+      for (int64_t row = 0; mask[i] == 0 && row < factors.rows; ++row) left_.row(part, row)[i] = 0;
+    }
+    gemm_.multiply(left.elements<A>(), left.row_step, factors.rows,
+                   {right.elements<A>(), right.row_step, depth, factors.columns, k > 0}, out,
+                   out_step);
+    k += step;
+  } while (k < factors.depth);
+}
+
+template class BlockProduct<float>;
+template class BlockProduct<double>;
+
+}  // namespace jagbench::cpu

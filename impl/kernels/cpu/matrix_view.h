@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+
+#include "impl/kernels/cpu/convert.h"
+#include "impl/kernels/cpu/scratch.h"
+#include "impl/kernels/segments.h"
+
+// For kernels that work on blocks of a matrix, where Ports gives whole rows.
+namespace jagbench::cpu {
+
+/// A matrix of any float type and strides. Steps are in elements.
+struct MatrixView {
+  std::byte* data;
+  DType dtype;
+  int64_t row_step;
+  int64_t column_step = 1;
+
+  MatrixView at(int64_t row, int64_t column = 0) const {
+    return {data + (row * row_step + column * column_step) * size_of(dtype), dtype, row_step,
+            column_step};
+  }
+  MatrixView transposed() const { return {data, dtype, column_step, row_step}; }
+
+  /// Whether its rows are arrays of A.
+  template <class A>
+  bool has_plain_rows() const {
+    return dtype == kDTypeOf<A> && column_step == 1;
+  }
+  template <class A>
+  A* elements() const {
+    return reinterpret_cast<A*>(data);
+  }
+};
+
+template <class A>
+MatrixView view_of(const A* data, int64_t row_step) {
+  return {reinterpret_cast<std::byte*>(const_cast<A*>(data)), kDTypeOf<A>, row_step};
+}
+
+/// The last two dims of a contiguous tensor.
+inline MatrixView view_of(const Tensor& dense) {
+  return {dense.data(), dense.dtype(), dense.shape()[dense.rank() - 1]};
+}
+
+/// A segment of items <L, D>; or one head, of `head_size` columns, of items <L, heads, E>.
+MatrixView view_of(const Segments& segments, int64_t segment, DType dtype, int64_t head = 0,
+                   int64_t head_size = 0);
+
+template <class A>
+void load_block(const MatrixView& from, int64_t rows, int64_t columns, A* to, int64_t to_step);
+/// Rounds once.
+template <class A>
+void store_block(const A* from, int64_t from_step, int64_t rows, int64_t columns,
+                 const MatrixView& to);
+
+/// Workspace of `count` matrices. Rows are an odd number of cache lines apart, so that a column of
+/// them spreads over all of a cache's sets.
+template <class A>
+class Sheets {
+ public:
+  Sheets(const Allocator& allocator, int64_t count, int64_t rows, int64_t columns)
+      : step_((ceil_div(columns, kLineElements<A>) | 1) * kLineElements<A>),
+        sheets_(allocator, count, checked_product(rows, step_)) {}
+
+  int64_t step() const { return step_; }
+  A* row(int64_t sheet, int64_t row = 0) const { return sheets_[sheet] + row * step_; }
+
+  /// Into the rows from `place` on. Rows that `mask` does not mark become zeros.
+  A* load(int64_t sheet, const MatrixView& from, int64_t rows, int64_t columns, int64_t place = 0,
+          const uint8_t* mask = nullptr) const {
+    load_block(from, rows, columns, row(sheet, place), step_);
+    for (int64_t i = 0; mask != nullptr && i < rows; ++i) {
+      if (mask[i] == 0) std::fill_n(row(sheet, place + i), columns, 0);
+    }
+    clear_tails(sheet, place, rows, columns);
+    return row(sheet, place);
+  }
+
+  /// Adds rows [first, end) of sheets 1 to `count - 1` to those of sheet 0.
+  void add_into_first(int count, int64_t first, int64_t end, int64_t columns) const {
+    for (int sheet = 1; sheet < count; ++sheet) {
+      for (int64_t i = first; i < end; ++i)
+        std::transform(row(0, i), row(0, i) + columns, row(sheet, i), row(0, i), std::plus());
+    }
+  }
+
+  /// The spare lanes after `columns` are multiplied and dropped. Stale bits there could be
+  /// subnormal numbers, which are slow.
+  void clear_tails(int64_t sheet, int64_t first, int64_t rows, int64_t columns) const {
+    const int64_t spare = round_up(columns, kLineElements<A>) - columns;
+    for (int64_t i = 0; spare > 0 && i < rows; ++i)
+      std::fill_n(row(sheet, first + i) + columns, spare, 0);
+  }
+
+ private:
+  int64_t step_;
+  Scratch<A> sheets_;
+};
+
+}  // namespace jagbench::cpu

@@ -1,0 +1,36 @@
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  constexpr int64_t kLargestExact = int64_t{1} << 53;
+  const int64_t ignored = require_whole("ignore_index", problem.param<double>("ignore_index"),
+                                        -kLargestExact, kLargestExact);
+  Operand& target = require_indices(problem, "target", require_rows(problem, "logits"), ignored);
+  require_same_lengths(problem.input("logits"), target);
+  target.padding_index = ignored;
+  problem.outputs = {{"y", Role::shared, problem.dtype(), {}}};
+}
+
+}  // namespace
+
+Op cross_entropy() {
+  return {
+      .name = "cross_entropy",
+      .summary = "the mean loss of all the rows whose target is not ignored",
+      .inputs = {{"logits"}, {"target"}},
+      .defaults = {{"ignore_index", -100.0}},
+      .shape_rule = shape_rule,
+      // Compare; subtract, exponentiate, add.
+      .item_flops = flops_per_element(4),
+      .cpu_kernel = cpu::cross_entropy,
+      .cpu_backward = cpu::cross_entropy_backward,
+      .backward_flops = 1.25,
+      .padded_with_mask = false,
+  };
+}
+
+}  // namespace jagbench::ops

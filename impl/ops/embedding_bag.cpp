@@ -1,0 +1,49 @@
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/definitions.h"
+#include "impl/ops/shape_rules.h"
+
+namespace jagbench::ops {
+namespace {
+
+void shape_rule(Problem& problem) {
+  choice_index("mode", problem.param<std::string>("mode"), {"sum", "mean", "max"});
+  const Operand& table = require_dense(problem, "table", 2);
+  require_indices(problem, "indices", table.shape[0]).padding_index = -1;
+  problem.outputs = {{"y", Role::per_item, table.dtype, {problem.batch(), table.shape[1]}}};
+  // What is read of the table is a row for each index.
+  if (problem.pass != Pass::backward) {
+    problem.unread_bytes = table.bytes() - checked_product(problem.lengths.total(),
+                                                           table.shape[1] * size_of(table.dtype));
+  }
+}
+
+std::optional<std::string> why_unsupported(const Problem& problem) {
+  if (problem.pass == Pass::forward || problem.param<std::string>("mode") != "max")
+    return std::nullopt;
+  return "embedding_bag has no backward pass in mode max";
+}
+
+}  // namespace
+
+Op embedding_bag() {
+  return {
+      .name = "embedding_bag",
+      .summary = "the sum, mean or maximum of the rows of a table that each item names",
+      .inputs = {{"indices"}, {"table"}},
+      .defaults = {{"mode", std::string("sum")}},
+      .shape_rule = shape_rule,
+      .item_flops =
+          [](const Problem& problem, Extent extent) {
+            return product_of(extent.rows, problem.input("table").shape[1]);
+          },
+      .cpu_kernel = cpu::embedding_bag,
+      .cpu_backward = cpu::embedding_bag_backward,
+      .backward_flops = 1,
+      .backward_reads_inputs = false,
+      .padded_with_mask = false,
+      .why_unsupported = why_unsupported,
+  };
+}
+
+}  // namespace jagbench::ops

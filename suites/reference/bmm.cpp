@@ -1,0 +1,77 @@
+#include "suites/reference/products.h"
+
+namespace jagbench::references {
+namespace {
+
+using Inputs = std::vector<InputPlan>;
+
+/// left right'.
+Expected product(const Array& left, const Array& right, const OracleCall& call) {
+  return affine(left, right, RowArray::Zero(right.rows()), call);
+}
+
+Expected summed_over_rows(const OracleCall& call, const char* right) {
+  return product(array_of(call["x"]).transpose(), array_of(call[right]).transpose(), call);
+}
+
+Variant with_own_matrix(std::string name, int64_t more_columns) {
+  return {std::move(name), [=](const Sizes& sizes) {
+            return Inputs{
+                {"x", true, {sizes.dim}},
+                {"other", false, {sizes.lengths.size(), sizes.dim, sizes.dim + more_columns}}};
+          }};
+}
+
+Variant with_rows(std::string name, int64_t more_columns) {
+  return {std::move(name), [=](const Sizes& sizes) {
+            return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim + more_columns}}};
+          }};
+}
+
+}  // namespace
+
+Reference bmm() {
+  return {.name = "bmm",
+          .independent = Independent::rows,
+          .forward =
+              [](const OracleCall& call) {
+                return std::vector{
+                    product(array_of(call["x"]), array_of(call["other"]).transpose(), call)};
+              },
+          .variants = {with_own_matrix("", 0), with_own_matrix("wider", 13)},
+          .backward =
+              [](const OracleCall& call) {
+                return std::vector{product(array_of(call["grad_y"]), array_of(call["other"]), call),
+                                   summed_over_rows(call, "grad_y")};
+              },
+          .whole_backward = true};
+}
+
+Reference bmm_tn() {
+  return {.name = "bmm_tn",
+          .independent = Independent::neither,
+          .forward =
+              [](const OracleCall& call) { return std::vector{summed_over_rows(call, "other")}; },
+          .variants = {with_rows("", 0), with_rows("wider", 13)},
+          .sums_rows = true};
+}
+
+Reference bmm_nt() {
+  const auto inputs = [](const Sizes& sizes) {
+    return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim}, 1, sizes.across}};
+  };
+  const auto other_lengths = [inputs](Sizes sizes) {
+    sizes.across = sizes.across.value_or(backwards(sizes.lengths));
+    return inputs(sizes);
+  };
+  return {.name = "bmm_nt",
+          .independent = Independent::rows,
+          .forward =
+              [](const OracleCall& call) {
+                return std::vector{product(array_of(call["x"]), array_of(call["other"]), call)};
+              },
+          .variants = {{"", inputs, {}, Takes::two_lengths}, {"other lengths", other_lengths}},
+          .whole_inputs = {"other"}};
+}
+
+}  // namespace jagbench::references

@@ -1,0 +1,109 @@
+#include "impl/core/named.h"
+#include "suites/reference/elements.h"
+
+namespace jagbench::references {
+namespace {
+
+/// An exponential, a logarithm or a division, and a few sums.
+constexpr double kRoundoffs = 20;
+
+struct RowSoftmax {
+  double peak = -HUGE_VAL;
+  double total = 0;
+  /// The total's relative error, in roundoffs.
+  double roundoffs = 0;
+
+  RowSoftmax(const double* logits, int64_t classes, const OracleCall& call) {
+    for (int64_t i = 0; i < classes; ++i) peak = std::max(peak, logits[i]);
+    for (int64_t i = 0; i < classes; ++i) {
+      const double term = std::exp(logits[i] - peak);
+      total += term;
+      // Rounding x - peak moves its exponential by that many roundoffs.
+      if (term > 0) roundoffs += term * (peak - logits[i]);
+    }
+    roundoffs = roundoffs / total + call.growth(classes) + kRoundoffs;
+  }
+};
+
+/// Calls `visit(row, its logits, its target, its softmax)` for the rows that are not ignored.
+template <class Visit>
+void for_each_counted_row(const OracleCall& call, const Visit& visit) {
+  const Matrix& logits = call["logits"];
+  for (int64_t row = 0; row < logits.rows; ++row) {
+    const double target = *row_at(call["target"], row);
+    if (target == call.problem.param<double>("ignore_index")) continue;
+    visit(row, row_at(logits, row), static_cast<int64_t>(target),
+          RowSoftmax(row_at(logits, row), logits.columns, call));
+  }
+}
+
+double counted_rows(const Problem& problem, const Values& inputs) {
+  const Value& target = get_named(inputs, "target", "input");
+  int64_t rows = problem.lengths.total();
+  for (int64_t item = 0; item < target.tensor_count(); ++item)
+    rows -=
+        std::ranges::count(target.tensor(item).to_doubles(), problem.param<double>("ignore_index"));
+  return static_cast<double>(rows);
+}
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  double sum = 0;
+  double roundoffs = 0;
+  for_each_counted_row(
+      call, [&](int64_t /*row*/, const double* logits, int64_t target, const RowSoftmax& softmax) {
+        const double loss = softmax.peak - logits[target] + std::log(softmax.total);
+        sum += loss;
+        // A kernel may add the peak to the logarithm before it takes the target's logit away.
+        roundoffs += softmax.roundoffs + std::abs(softmax.peak) + 6 * loss;
+      });
+  return {{{1, 1, {sum}}, {1, 1, {roundoffs * call.limits.roundoff}}, {1, 1, {sum}}}};
+}
+
+std::vector<Expected> backward(const OracleCall& call) {
+  const int64_t classes = call["logits"].columns;
+  Expected gradient{zeros(call["logits"].rows, classes), zeros(call["logits"].rows, classes)};
+  const double share = call["grad_y"].values.front() / call.divisor;
+  const FloatLimits& limits = call.limits;
+  for_each_counted_row(
+      call, [&](int64_t row, const double* logits, int64_t target, const RowSoftmax& softmax) {
+        for (int64_t i = 0; i < classes; ++i) {
+          const double p = std::exp(logits[i] - softmax.peak) / softmax.total;
+          const double roundoffs =
+              (p > 0 ? p * (2 * (softmax.peak - logits[i]) + softmax.roundoffs) : 0) +
+              (i == target ? 4 : 0);
+          row_at(gradient.value, row)[i] = (p - (i == target ? 1 : 0)) * share;
+          row_at(gradient.bound, row)[i] =
+              std::isinf(share)
+                  ? kUnconstrained
+                  : (roundoffs * limits.roundoff + 2 * limits.smallest_normal) * std::abs(share) +
+                        limits.smallest_normal;
+        }
+      });
+  return {gradient};
+}
+
+Variant ignoring(std::string name, double share, int64_t index) {
+  const auto inputs = [=](const Sizes& sizes) {
+    return std::vector<InputPlan>{{"logits", true, {sizes.dim}},
+                                  {.name = "target",
+                                   .ragged = true,
+                                   .shape = {},
+                                   .index_range = IndexRange{sizes.dim, share, index}}};
+  };
+  return {std::move(name), inputs, {{"ignore_index", static_cast<double>(index)}}};
+}
+
+}  // namespace
+
+Reference cross_entropy() {
+  return {.name = "cross_entropy",
+          .independent = Independent::rows,
+          .forward = oracle,
+          .variants = {ignoring("", 0, -100), ignoring("some rows ignored", 0.3, -100),
+                       ignoring("a class ignored", 0.2, 1)},
+          .backward = backward,
+          .sums_rows = true,
+          .divisor = counted_rows};
+}
+
+}  // namespace jagbench::references

@@ -1,0 +1,144 @@
+#include "suites/reference/staged.h"
+
+namespace jagbench::references {
+namespace {
+
+/// Beyond this relative error, carrying it along a slope no longer holds.
+constexpr double kLargestDrift = 0.25 / kStagedMargin;
+
+Staged layer(const Staged& x, const std::string& name, const OracleCall& call) {
+  const auto weight = array_of(call[name + "_weight"]);
+  const RowArray bias = row_or_zeros(call, name + "_bias", weight.rows());
+  Staged y = projected(x, weight, weight.square(), call);
+  y.value.rowwise() += bias;
+  y.squared_error.rowwise() +=
+      (call.growth(weight.cols() + 1) * call.limits.roundoff * bias).square();
+  return rounded(std::move(y), call);
+}
+
+Staged self_attention(const Staged& qkv, const OracleCall& call) {
+  const int64_t rows = qkv.value.rows();
+  const int64_t width = qkv.value.cols() / 3;
+  const int64_t size = width / static_cast<int64_t>(call.problem.param<double>("heads"));
+  const double dot_error = std::pow((call.growth(size) + 8) * call.limits.roundoff, 2);
+  const double sum_error = std::pow(
+      (call.growth(rows) + 24) * call.limits.roundoff + limits_of(call.problem.dtype()).roundoff,
+      2);
+  Staged y{Array(rows, width), Array(rows, width)};
+  for (int64_t column = 0; column < width; column += size) {
+    const auto part = [&](int64_t which) {
+      return Staged{qkv.value.middleCols(which * width + column, size),
+                    qkv.squared_error.middleCols(which * width + column, size)};
+    };
+    const Staged q = part(0);
+    const Staged k = part(1);
+    const Staged v = part(2);
+    // Of a row's scores, against the largest that each column of k and of its error is.
+    const RowArray k_squares = k.value.square().colwise().maxCoeff();
+    const RowArray k_errors = k.squared_error.colwise().maxCoeff() + dot_error * k_squares;
+    const ColumnArray drift =
+        (q.squared_error.rowwise() * k_squares + q.value.square().rowwise() * k_errors)
+            .rowwise()
+            .sum() /
+        static_cast<double>(size);
+    const ColumnArray relative =
+        (drift < kLargestDrift * kLargestDrift).select(drift + sum_error, HUGE_VAL);
+    Array moments(rows, 3 * size);
+    moments << v.value, v.value.square(), v.squared_error;
+    for_each_chunk_of_queries(rows, rows, [&](int64_t first, int64_t count) {
+      const Array scores = times_transpose(q.value.middleRows(first, count), k.value);
+      const Array means =
+          times(softmax_of_rows(scores / std::sqrt(static_cast<double>(size))), moments);
+      y.value.block(first, column, count, size) = means.leftCols(size);
+      // Equal rows have equal errors, so averaging is not taken to shrink them.
+      y.squared_error.block(first, column, count, size) =
+          means.middleCols(size, size).colwise() * relative.segment(first, count) +
+          means.rightCols(size);
+    });
+  }
+  return rounded(std::move(y), call);
+}
+
+Staged gelu(const Staged& x, const OracleCall& call) {
+  constexpr double kSteepest = 1.13;
+  return rounded(
+      {x.value.unaryExpr([](double v) { return v * std::erfc(-v * M_SQRT1_2) / 2; }),
+       kSteepest * kSteepest * x.squared_error + (8 * call.limits.roundoff * x.value).square()},
+      call);
+}
+
+Staged add_and_norm(const Staged& x, const Staged& branch, const std::string& name,
+                    const OracleCall& call) {
+  const Staged sum =
+      rounded({x.value + branch.value, x.squared_error + branch.squared_error}, call);
+  const auto width = static_cast<double>(sum.value.cols());
+  const Array centred = sum.value.colwise() - sum.value.rowwise().sum() / width;
+  const ColumnArray variance =
+      centred.square().rowwise().sum() / width + call.problem.param<double>("eps");
+  const Array unit = centred.colwise() / variance.sqrt();
+
+  const double own = std::pow((call.growth(sum.value.cols()) + 8) * call.limits.roundoff, 2);
+  const ColumnArray squares = sum.value.square().rowwise().sum();
+  const ColumnArray carried = sum.squared_error.rowwise().sum() / width / variance;
+  // What the mean and the deviation are off by, in deviations.
+  const ColumnArray common = 4 * carried / width + own * squares / width / variance;
+  const ColumnArray checked =
+      (carried + common < kLargestDrift * kLargestDrift && squares < call.limits.largest &&
+       variance > call.limits.smallest_normal)
+          .select(common + own, HUGE_VAL);
+  const Array unit_error =
+      sum.squared_error.colwise() / variance + (1 + unit.square()).colwise() * checked;
+  const RowArray weight = row_of(call[name + "_weight"]);
+  const RowArray bias = row_or_zeros(call, name + "_bias", weight.cols());
+  return {(unit.rowwise() * weight).rowwise() + bias,
+          (unit_error.rowwise() * weight.square()).rowwise() +
+              (2 * call.limits.roundoff * bias).square()};
+}
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  const Staged x = exact_stage(array_of(call["x"]));
+  if (x.value.size() == 0) return {exactly(x.value)};
+  // Every row attends to the one that holds it.
+  if (x.value.hasNaN()) return {exactly(x.value * NAN)};
+  const Staged attended = layer(self_attention(layer(x, "in", call), call), "out", call);
+  const Staged middle = rounded(add_and_norm(x, attended, "norm1", call), call);
+  const Staged fed = layer(gelu(layer(middle, "ff1", call), call), "ff2", call);
+  return {with_margin(add_and_norm(middle, fed, "norm2", call))};
+}
+
+/// Weights are drawn as PyTorch starts them, within 1 / sqrt(their inputs).
+std::vector<InputPlan> inputs(int64_t width, int64_t hidden, bool biases) {
+  std::vector<InputPlan> plans{{"x", true, {width}}};
+  const auto add = [&](const std::string& name, const Dims& weight) {
+    const double inputs =
+        weight.rank() == 2 ? static_cast<double>(std::max<int64_t>(weight[1], 1)) : 1;
+    plans.push_back({name + "_weight", false, weight, 0.5 / std::sqrt(inputs)});
+    if (biases) plans.push_back({name + "_bias", false, {weight[0]}, 0.25});
+  };
+  add("in", {checked_product(3, width), width});
+  add("out", {width, width});
+  add("ff1", {hidden, width});
+  add("ff2", {width, hidden});
+  add("norm1", {width});
+  add("norm2", {width});
+  return plans;
+}
+
+}  // namespace
+
+Reference encoder_layer() {
+  return {"encoder_layer",
+          Independent::neither,
+          oracle,
+          {{"",
+            [](const Sizes& sizes) { return inputs(sizes.dim, 4 * sizes.dim, true); },
+            {{"heads", 1.0}}},
+           {"three heads, no biases, a large eps",
+            [](const Sizes& sizes) { return inputs(3 * sizes.dim, 5, false); },
+            {{"heads", 3.0}, {"eps", 0.5}}},
+           {"two heads",
+            [](const Sizes& sizes) { return inputs(2 * sizes.dim, 261, true); },
+            {{"heads", 2.0}}}}};
+}
+
+}  // namespace jagbench::references

@@ -1,0 +1,116 @@
+#include "suites/reference/staged.h"
+
+namespace jagbench::references {
+namespace {
+
+/// A value and its error.
+struct Inexact {
+  double value;
+  double error;
+};
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double hyperbolic_tangent(double x) { return std::tanh(x); }
+
+/// The state of one item's units, from step to step.
+class Cells {
+ public:
+  Cells(const OracleCall& call, int64_t units)
+      : h(exact_stage(Array::Zero(1, units))),
+        c(h),
+        call_(call),
+        rounding_(std::max(call.limits.roundoff, limits_of(call.problem.dtype()).roundoff)) {}
+
+  void step(const Staged& gates) {
+    const Eigen::Index units = h.value.cols();
+    for (Eigen::Index unit = 0; unit < units; ++unit) {
+      const auto gate = [&](int which, double (*function)(double)) {
+        const Eigen::Index at = which * units + unit;
+        return through(function, {gates.value(at), std::sqrt(gates.squared_error(at))});
+      };
+      const Inexact forget = gate(1, sigmoid);
+      const Inexact added = product(gate(0, sigmoid), gate(2, hyperbolic_tangent));
+      const Inexact kept = product(forget, {c.value(unit), 0});
+      // With a steady input each step's error is the same, so what the cell keeps adds up in full.
+      const Inexact cell{kept.value + added.value,
+                         (forget.value + forget.error) * std::sqrt(c.squared_error(unit)) +
+                             std::hypot(kept.error, added.error) +
+                             rounding_ * std::abs(kept.value + added.value)};
+      set(c, unit, cell);
+      set(h, unit, product(gate(3, sigmoid), through(hyperbolic_tangent, cell)));
+    }
+  }
+
+  Staged h;
+  Staged c;
+
+ private:
+  /// By a chord across the whole margin, since a saturated gate has no slope.
+  Inexact through(double (*function)(double), Inexact x) const {
+    const double y = function(x.value);
+    const double reach = kStagedMargin * x.error;
+    const double chord = std::max(function(x.value + reach) - y, y - function(x.value - reach));
+    return {y, std::isfinite(x.error)
+                   ? chord / kStagedMargin + 4 * call_.limits.roundoff + rounding_ * std::abs(y)
+                   : HUGE_VAL};
+  }
+
+  Inexact product(Inexact a, Inexact b) const {
+    const double value = a.value * b.value;
+    return {value, std::hypot(a.value * b.error, b.value * a.error, rounding_ * value) +
+                       a.error * b.error};
+  }
+
+  static void set(Staged& state, Eigen::Index unit, Inexact to) {
+    state.value(unit) = to.value;
+    // A NaN comes out whatever the rounding.
+    state.squared_error(unit) = std::isnan(to.value) ? 0 : to.error * to.error;
+  }
+
+  const OracleCall& call_;
+  double rounding_;
+};
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  const auto w_ih = array_of(call["w_ih"]);
+  const auto w_hh = array_of(call["w_hh"]);
+  const Array hh_squares = w_hh.square();
+  const RowArray bias = row_or_zeros(call, "bias", w_hh.rows());
+  const Staged inputs =
+      rounded(projected(exact_stage(array_of(call["x"])), w_ih, w_ih.square(), call), call);
+  const double sum_error = (call.growth(w_ih.cols() + w_hh.cols()) + 2) * call.limits.roundoff;
+  Cells cells(call, w_hh.cols());
+  Staged y = exact_stage(Array::Zero(call["x"].rows, w_hh.cols()));
+  for (Eigen::Index step = 0; step < y.value.rows(); ++step) {
+    Staged gates = rounded(projected(cells.h, w_hh, hh_squares, call), call);
+    gates.value += inputs.value.row(step) + bias;
+    gates.squared_error += inputs.squared_error.row(step) + (sum_error * bias).square();
+    cells.step(rounded(std::move(gates), call));
+    y.value.row(step) = cells.h.value;
+    y.squared_error.row(step) = cells.h.squared_error;
+  }
+  return {with_margin(y), with_margin(cells.h), with_margin(cells.c)};
+}
+
+/// Weights are drawn as PyTorch starts them, within 1 / sqrt(units).
+std::vector<InputPlan> inputs(int64_t width, int64_t units, bool bias) {
+  const double scale = 0.5 / std::sqrt(static_cast<double>(std::max<int64_t>(units, 1)));
+  std::vector<InputPlan> plans{{"x", true, {width}},
+                               {"w_ih", false, {4 * units, width}, scale},
+                               {"w_hh", false, {4 * units, units}, scale}};
+  if (bias) plans.push_back({"bias", false, {4 * units}, 0.25});
+  return plans;
+}
+
+}  // namespace
+
+Reference lstm() {
+  return {"lstm",
+          Independent::neither,
+          oracle,
+          {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, true); }},
+           {"more units, no bias",
+            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, false); }}}};
+}
+
+}  // namespace jagbench::references

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "suites/reference/products.h"
+
+// Errors for ops of many stages. Worst cases would multiply, stage after stage, into a bound that
+// any result meets. So each stage's own error is taken at its usual bound, errors are carried
+// through the later stages as a root of summed squares, and the end result gets a margin.
+namespace jagbench::references {
+
+/// A rounding's bound is at least 1.7 of its standard deviations, so this makes over five.
+inline constexpr double kStagedMargin = 3;
+
+/// Values, and the squares of their errors. Those are inf or NaN where nothing can be asked.
+struct Staged {
+  Array value;
+  Array squared_error;
+};
+
+inline Staged exact_stage(const Array& value) {
+  return {value, Array::Zero(value.rows(), value.cols())};
+}
+
+/// A stage may be stored in the problem's dtype.
+inline Staged rounded(Staged stage, const OracleCall& call) {
+  const FloatLimits limits = limits_of(call.problem.dtype());
+  const double roundoff = std::max(limits.roundoff, call.limits.roundoff);
+  const double least = std::max(call.limits.smallest_normal, roundoff * limits.smallest_normal);
+  stage.squared_error =
+      (stage.value.abs() > limits.largest)
+          .select(HUGE_VAL, stage.squared_error + (roundoff * stage.value.abs() + least).square());
+  return stage;
+}
+
+/// x weight', where `squares` holds the weight's.
+inline Staged projected(const Staged& x, const ArrayRef& weight, const ArrayRef& squares,
+                        const OracleCall& call) {
+  const double own = std::pow((call.growth(weight.cols()) + 2) * call.limits.roundoff, 2);
+  Array y = times_transpose(x.value, weight);
+  Array squared_error =
+      times_transpose(x.squared_error + own * x.value.square(), squares) + own * y.square();
+  return {std::move(y), std::move(squared_error)};
+}
+
+inline Expected with_margin(const Staged& stage) {
+  const Array bound = kStagedMargin * stage.squared_error.sqrt();
+  return expected(stage.value, bound.isFinite().select(bound, kUnconstrained));
+}
+
+}  // namespace jagbench::references
