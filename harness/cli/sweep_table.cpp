@@ -1,6 +1,7 @@
 #include "harness/cli/sweep_table.h"
 
 #include <map>
+#include <set>
 
 #include "harness/cli/table.h"
 #include "harness/measure/statistics.h"
@@ -80,18 +81,39 @@ std::string fill_text(const Json& axes) {
   return plain(axes.at(axes.at("fill").is_null() ? "target_fill" : "fill"));
 }
 
-/// Those of `axes` that are not the same throughout.
+/// Those of `axes` that are not the same throughout. One that an op has no use for is null.
 Names varying(const std::vector<Json>& records, Names axes) {
   std::erase_if(axes, [&](const std::string& axis) {
-    std::map<std::string, const Json*> firsts;
+    const Json* first = nullptr;
     return std::ranges::all_of(records, [&](const Json& record) {
       const Json& value = record.at(axis);
-      // Each op has its own parameters; any other axis is compared across ops too.
-      const std::string scope = axis == "params" ? string_of(record.at("op")) : "";
-      return value.is_null() || *firsts.try_emplace(scope, &value).first->second == value;
+      if (first == nullptr && !value.is_null()) first = &value;
+      // These two are null unless they tell problems apart.
+      return value.is_null() || (*first == value && axis != "kv_sizes" && axis != "params");
     });
   });
   return axes;
+}
+
+/// Gives each record, as text, only the parameters that vary within its op.
+void keep_varying_params(std::vector<Json>& records) {
+  std::map<std::string, const Json*> firsts;
+  std::set<std::pair<std::string, std::string>> varied;
+  for (const Json& record : records) {
+    const Json& first = *firsts.try_emplace(record.at("op"), &record.at("params")).first->second;
+    for (const auto& param : record.at("params").items()) {
+      if (first.value(param.key(), Json()) != param.value())
+        varied.emplace(record.at("op"), param.key());
+    }
+  }
+  for (Json& record : records) {
+    std::string text;
+    for (const auto& param : record.at("params").items()) {
+      if (varied.contains({record.at("op"), param.key()}))
+        text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
+    }
+    record["params"] = text.empty() ? Json() : Json(text);
+  }
 }
 
 std::string title_of(const Json& axes, const Names& further) {
@@ -183,7 +205,8 @@ std::string caution_about_noise(const std::vector<Json>& records) {
 
 }  // namespace
 
-std::string sweep_table(const std::vector<Json>& records, const std::string& baseline) {
+std::string sweep_table(std::vector<Json> records, const std::string& baseline) {
+  keep_varying_params(records);
   const std::vector<Contenders> problems = by_problem(records);
   if (problems.size() > kMostProblemsInDetail)
     return compact(records, problems, baseline) + caution_about_noise(records);

@@ -8,6 +8,6 @@
 namespace jagbench {
 
 /// A run's cells for the terminal: a line a cell if there are few problems, else a line a problem.
-std::string sweep_table(const std::vector<Json>& records, const std::string& baseline);
+std::string sweep_table(std::vector<Json> records, const std::string& baseline);
 
 }  // namespace jagbench

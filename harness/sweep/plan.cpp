@@ -7,8 +7,14 @@ namespace jagbench {
 namespace {
 
 constexpr double kMostCells = 1e6;
-constexpr int64_t kDefaultRowsAnItem = 128;
-constexpr int64_t kDefaultPixelsAnImage = int64_t{384} * 512;
+
+/// What a generator gives an item, on average, unless it is told.
+int64_t default_size(const Variant& variant) {
+  constexpr int64_t kRows = 128;
+  if (variant.takes == Takes::images) return int64_t{384} * 512;
+  // As many elements as other ops have at the default dim.
+  return variant.takes == Takes::elements ? kRows * 256 : kRows;
+}
 
 std::string digest_of(std::string_view text) { return fmt::format("{:016x}", stable_hash(text)); }
 
@@ -123,10 +129,9 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
       refuse("batch 'all' needs a workload or a file; give the generator {} a number",
              quote(source.is_generator() ? sizes : keys->identity()));
     }
-    const int64_t an_item =
-        variant->takes == Takes::images ? kDefaultPixelsAnImage : kDefaultRowsAnItem;
     axes["target_fill"] = point.value("fill", Json());
-    axes["target_rows"] = point.value("rows", an_item * point["batch"].get<int64_t>());
+    axes["target_rows"] =
+        point.value("rows", default_size(*variant) * point["batch"].get<int64_t>());
   }
   axes["buckets"] = spec.json["buckets"];
   axes["seed"] = spec.json["seed"];

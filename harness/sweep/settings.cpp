@@ -98,8 +98,7 @@ const std::vector<Setting>& settings() {
       {"fill", true, "For generators: real rows over padded rows (default: near 0.5)", "",
        positive(1)},
       {"rows", true,
-       "For generators: rows in the whole batch (default: 128 an item), or pixels (196608 an "
-       "image)",
+       "For generators: rows, pixels or elements in the whole batch (default: 128 rows an item)",
        "", whole(1, int64_t{1} << 40)},
       {"dim", true, "Elements in a row", "256", whole(1, int64_t{1} << 30)},
       {"heads", true, "For attention and encoder_layer: heads that share the dim (default: 4)", "",

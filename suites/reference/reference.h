@@ -80,7 +80,7 @@ struct Sizes {
   std::optional<Lengths> across{};
   int64_t heads = 1;
   int64_t kv_heads = 1;
-  int64_t table_rows = 13;
+  int64_t table_rows = 37;
 };
 
 /// Random indices in [0, limit), but for a share that are `other`.

@@ -171,34 +171,33 @@ class AttentionBackwardKernel final : public Kernel {
       dots_[part][query] = dot;
     }
     std::fill_n(results.row(part), queries * results.step(), 0);
-    tiling_.for_each_tile(inputs, block, [&](int64_t key, int64_t query, const ScoreTile<A>& tile) {
-      add_tile(part, key, query, tile);
-    });
+    tiling_.for_each_tile(inputs, block,
+                          [&](const KeyBlock<A>& keys, int64_t query, const ScoreTile<A>& tile) {
+                            add_tile(part, keys, query, tile);
+                          });
     tiling_.for_each_head(
         block, heads_(launch, grad_q_), [&](int64_t query, const MatrixView& head) {
           store_block(results.row(part, query), results.step(), block.rows.size(), size_, head);
         });
   }
 
-  void add_tile(int part, int64_t key, int64_t query, const ScoreTile<A>& tile) const {
-    const Sheets<A>& keys = tiling_.keys();
-    const Sheets<A>& values = tiling_.values();
+  void add_tile(int part, const KeyBlock<A>& keys, int64_t query, const ScoreTile<A>& tile) const {
     const Sheets<A>& grad_q = tiling_.results();
     A* grad_scores = grad_scores_[part];
-    gemm_.multiply(values.row(part), values.step(), tile.keys,
+    gemm_.multiply(keys.values, keys.value_step, tile.keys,
                    {grad_columns_.row(part) + query, grad_columns_.step(), size_,
                     round_up(tile.queries, gemm_.lanes)},
                    grad_scores, kStripQueries);
     routines_.differentiate(tile, tiling_.softmax(part, query), dots_[part] + query, grad_scores);
     gemm_.multiply(tile.scores, kStripQueries, tile.keys,
                    {grad_rows_.row(part, query), grad_rows_.step(), tile.queries, size_, true},
-                   value_sums_.row(part, key), value_sums_.step());
+                   value_sums_.row(part, keys.first), value_sums_.step());
     gemm_.multiply(grad_scores, kStripQueries, tile.keys,
                    {queries_.row(part, query), queries_.step(), tile.queries, size_, true},
-                   key_sums_.row(part, key), key_sums_.step());
+                   key_sums_.row(part, keys.first), key_sums_.step());
     gemm_.multiply(grad_scores, 1, tile.queries,
-                   {.right = keys.row(part),
-                    .right_step = keys.step(),
+                   {.right = keys.keys,
+                    .right_step = keys.key_step,
                     .depth = tile.keys,
                     .columns = size_,
                     .accumulate = true,

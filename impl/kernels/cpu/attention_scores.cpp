@@ -109,8 +109,12 @@ template <class A>
 void scale_rows(A* rows, int64_t step, int64_t count, int64_t columns, const A* factors) {
   for (int64_t row = 0; row < count; ++row, rows += step) {
     const Vec<A> factor = hn::Set(Tag<A>{}, factors[row]);
-    for (int64_t i = 0; i < columns; i += kLanes<A>)
-      store(hn::Mul(load(rows + i), factor), rows + i);
+    // Far into a long item, a peak seldom moves.
+    if (factors[row] == 1) continue;
+    for (A* line = rows; line < rows + columns; line += kLineElements<A>) {
+      for (int64_t i = 0; i < kLineElements<A>; i += kLanes<A>)
+        store(hn::Mul(load(line + i), factor), line + i);
+    }
   }
 }
 

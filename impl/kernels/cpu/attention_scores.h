@@ -39,7 +39,7 @@ struct ScoreRoutines {
   /// the probabilities' gradients into the unscaled scores'. `dots` has each query's y . grad_y.
   void (*differentiate)(const ScoreTile<A>& tile, const RunningSoftmax<A>& softmax, const A* dots,
                         A* gradients);
-  /// Multiplies each row by its factor. Rows must be whole vectors.
+  /// Multiplies each row by its factor. Rows must be whole cache lines.
   void (*scale_rows)(A* rows, int64_t step, int64_t count, int64_t columns, const A* factors);
 };
 

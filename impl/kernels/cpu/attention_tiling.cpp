@@ -10,7 +10,7 @@ constexpr int64_t kStripsABlock = 6;
 
 Tiles::Shape tile_shape_for(const AttentionShape& shape) {
   const int64_t grain =
-      std::max<int64_t>(kStripQueries / std::max<int64_t>(shape.heads_a_group(), 1), 1);
+      std::max<int64_t>(kStripQueries / std::max<int64_t>(shape.heads_a_group, 1), 1);
   return {grain, kStripsABlock * grain, shape.groups};
 }
 
@@ -34,7 +34,7 @@ AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionSha
       gemm_(gemm_routines().of<A>()),
       routines_(score_routines().of<A>()),
       tile_shape_(tile_shape_for(shape)),
-      most_queries_(std::min(tile_shape_.most_rows, shape.largest.rows) * shape.heads_a_group()),
+      most_queries_(std::min(tile_shape_.most_rows, shape.largest.rows) * shape.heads_a_group),
       queries_(setup.allocator, threads_.count, shape.head_size, most_queries_),
       keys_(setup.allocator, threads_.count, std::min(kBlockKeys, shape.largest.across),
             shape.head_size),
@@ -62,11 +62,11 @@ void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) 
                     [&](int64_t segment) { return row_ns(inputs.k.segments.rows(segment)); });
   tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {
     for (QueryBlock block{part, rows, first_group}; block.group < end_group; ++block.group) {
+      queries_.clear_last_lines(part, 0, size, queries_in(block));
       for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
         load_block(head.transposed(), size, rows.size(), queries_.row(part) + query,
                    queries_.step());
       });
-      queries_.clear_tails(part, 0, size, queries_in(block));
       attend(inputs, block);
       for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
         store_block(results_.row(part, query), results_.step(), rows.size(), size, head);
@@ -84,20 +84,22 @@ void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock&
   // A finite start, so that no step takes -inf from -inf.
   std::fill_n(peaks_[part], round_up(queries, kLineElements<A>), std::numeric_limits<A>::lowest());
   std::fill_n(totals, round_up(queries, kLineElements<A>), 0);
-  for_each_tile(inputs, block, [&](int64_t key, int64_t query, const ScoreTile<A>& tile) {
-    A decay[kStripQueries];
-    A* results = results_.row(part, query);
-    routines_.weigh(tile, softmax(part, query), decay);
-    if (key > 0) routines_.scale_rows(results, results_.step(), tile.queries, size, decay);
-    gemm_.multiply(tile.scores, 1, tile.queries,
-                   {.right = values_.row(part),
-                    .right_step = values_.step(),
-                    .depth = tile.keys,
-                    .columns = size,
-                    .accumulate = key > 0,
-                    .left_step = kStripQueries},
-                   results, results_.step());
-  });
+  for_each_tile(inputs, block,
+                [&](const KeyBlock<A>& keys, int64_t query, const ScoreTile<A>& tile) {
+                  A decay[kStripQueries];
+                  A* results = results_.row(part, query);
+                  routines_.weigh(tile, softmax(part, query), decay);
+                  if (keys.first > 0)
+                    routines_.scale_rows(results, results_.step(), tile.queries, size, decay);
+                  gemm_.multiply(tile.scores, 1, tile.queries,
+                                 {.right = keys.values,
+                                  .right_step = keys.value_step,
+                                  .depth = tile.keys,
+                                  .columns = size,
+                                  .accumulate = keys.first > 0,
+                                  .left_step = kStripQueries},
+                                 results, results_.step());
+                });
   for (int64_t query = 0; query < queries; ++query) {
     if (totals[query] == 0) std::fill_n(results_.row(part, query), size, 0);
     totals[query] = totals[query] == 0 ? 0 : 1 / totals[query];
@@ -116,34 +118,43 @@ auto AttentionTiling<A>::sight_of(const AttentionInputs& inputs, const QueryBloc
 }
 
 template <class A>
-void AttentionTiling<A>::load_keys(const AttentionInputs& inputs, const QueryBlock& block,
-                                   int64_t first, int64_t count) const {
+KeyBlock<A> AttentionTiling<A>::load_keys(const AttentionInputs& inputs, const QueryBlock& block,
+                                          int64_t first, int64_t count) const {
   const int64_t segment = block.rows.segment;
-  // Padding becomes zeros, since a weight of 0 times a NaN would still spoil the sum.
+  const int64_t size = shape_.head_size;
   const uint8_t* mask = inputs.k.segments.mask_of(segment, first);
-  keys_.load(block.part, inputs.k.at(segment, block.group, first), count, shape_.head_size, 0,
-             mask);
-  values_.load(block.part, inputs.v.at(segment, block.group, first), count, shape_.head_size, 0,
-               mask);
+  // A copy lies better in the cache, which pays once several strips read it. And padding must
+  // become zeros, since a weight of 0 times a NaN would still spoil the sum.
+  const bool copy = queries_in(block) > kStripQueries || size % kLineElements<A> != 0 ||
+                    inputs.k.segments.real_rows(segment, first, first + count) < count;
+  const auto rows_of = [&](const Heads& operand, const Sheets<A>& sheets) {
+    const MatrixView rows = operand.at(segment, block.group, first);
+    if (!copy && rows.has_plain_rows<A>()) return rows;
+    return view_of(sheets.load(block.part, rows, count, size, 0, mask), sheets.step());
+  };
+  const MatrixView keys = rows_of(inputs.k, keys_);
+  const MatrixView values = rows_of(inputs.v, values_);
+  return {first,          count, mask, keys.elements<A>(), keys.row_step, values.elements<A>(),
+          values.row_step};
 }
 
 template <class A>
-ScoreTile<A> AttentionTiling<A>::score(const AttentionInputs& inputs, const QueryBlock& block,
-                                       const Sight& sight, const TilePlace& place) const {
+ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sight,
+                                       const KeyBlock<A>& keys, int64_t first_query) const {
   const int part = block.part;
   ScoreTile<A> tile{scores_[part],
-                    place.keys,
-                    std::min(kStripQueries, queries_in(block) - place.first_query),
+                    keys.count,
+                    std::min(kStripQueries, queries_in(block) - first_query),
                     static_cast<A>(shape_.scale),
-                    inputs.k.segments.mask_of(block.rows.segment, place.first_key),
+                    keys.mask,
                     nullptr};
-  if (sight.keys_seen(block.rows.begin) < place.first_key + place.keys) {
+  if (sight.keys_seen(block.rows.begin) < keys.first + keys.count) {
     A* visible = visible_[part];
     std::fill_n(visible, kStripQueries, 0);
     tile.keys = 0;
-    for (int64_t i = 0, row = place.first_query % block.rows.size(); i < tile.queries; ++i) {
+    for (int64_t i = 0, row = first_query % block.rows.size(); i < tile.queries; ++i) {
       const int64_t seen =
-          std::min(sight.keys_seen(block.rows.begin + row) - place.first_key, place.keys);
+          std::min(sight.keys_seen(block.rows.begin + row) - keys.first, keys.count);
       visible[i] = static_cast<A>(seen);
       tile.keys = std::max(tile.keys, seen);
       row = row + 1 < block.rows.size() ? row + 1 : 0;
@@ -151,8 +162,8 @@ ScoreTile<A> AttentionTiling<A>::score(const AttentionInputs& inputs, const Quer
     tile.visible = visible;
   }
   // Whole vectors of queries, which spares the micro-kernel a partial store.
-  gemm_.multiply(keys_.row(part), keys_.step(), tile.keys,
-                 {queries_.row(part) + place.first_query, queries_.step(), shape_.head_size,
+  gemm_.multiply(keys.keys, keys.key_step, tile.keys,
+                 {queries_.row(part) + first_query, queries_.step(), shape_.head_size,
                   round_up(tile.queries, gemm_.lanes)},
                  tile.scores, kStripQueries);
   return tile;

@@ -17,7 +17,7 @@ struct AttentionShape {
   double scale;
   Extent largest;
 
-  int64_t heads_a_group() const { return heads / groups; }
+  int64_t heads_a_group = heads / groups;
 };
 
 /// Of an `attention` problem.
@@ -49,6 +49,18 @@ struct QueryBlock {
   int64_t group;
 };
 
+/// Keys [first, first + count) of a group and their values, as rows that the micro-kernel can read.
+template <class A>
+struct KeyBlock {
+  int64_t first;
+  int64_t count;
+  const uint8_t* mask;
+  const A* keys;
+  int64_t key_step;
+  const A* values;
+  int64_t value_step;
+};
+
 template <class A>
 class AttentionTiling {
  public:
@@ -65,16 +77,16 @@ class AttentionTiling {
   const Tiles::Shape& tile_shape() const { return tile_shape_; }
   int64_t most_queries() const { return most_queries_; }
   int64_t queries_in(const QueryBlock& block) const {
-    return block.rows.size() * shape_.heads_a_group();
+    return block.rows.size() * shape_.heads_a_group;
   }
   double row_ns(int64_t keys) const;
 
   /// Calls `visit(first query, its rows in `operand`)` for each head of a block.
   template <class Visit>
   void for_each_head(const QueryBlock& block, const Heads& operand, const Visit& visit) const {
-    for (int64_t head = 0; head < shape_.heads_a_group(); ++head) {
+    for (int64_t head = 0; head < shape_.heads_a_group; ++head) {
       visit(head * block.rows.size(),
-            operand.at(block.rows.segment, block.group * shape_.heads_a_group() + head,
+            operand.at(block.rows.segment, block.group * shape_.heads_a_group + head,
                        block.rows.begin));
     }
   }
@@ -83,8 +95,8 @@ class AttentionTiling {
   /// in `softmax()`. `transposed_queries()` must hold the block.
   void attend(const AttentionInputs& inputs, const QueryBlock& block) const;
 
-  /// Calls `visit(first key, first query, tile)` for each tile in which some query sees some key,
-  /// with its scores computed and its block in `keys()` and `values()`.
+  /// Calls `visit(keys, first query, tile)` for each tile in which some query sees some key, with
+  /// its scores computed.
   template <class Visit>
   void for_each_tile(const AttentionInputs& inputs, const QueryBlock& block,
                      const Visit& visit) const {
@@ -94,17 +106,22 @@ class AttentionTiling {
     const int64_t step = even_block(all_keys, kBlockKeys, kTileRows);
     for (int64_t key = 0; key < all_keys; key += step) {
       const int64_t count = std::min(step, all_keys - key);
-      load_keys(inputs, block, key, count);
+      const KeyBlock<A> keys = load_keys(inputs, block, key, count);
       for (int64_t query = 0; query < queries; query += kStripQueries) {
-        const ScoreTile<A> tile = score(inputs, block, sight, {key, count, query});
-        if (tile.keys > 0) visit(key, query, tile);
+        // Each strip fetches its share of the next block.
+        const int64_t next = std::min(step, all_keys - key - count);
+        const int64_t first = next * query / queries;
+        const int64_t end = next * std::min(query + kStripQueries, queries) / queries;
+        for (const Heads* operand : {&inputs.k, &inputs.v})
+          operand->at(block.rows.segment, block.group, key + count + first)
+              .fetch(end - first, shape_.head_size);
+        const ScoreTile<A> tile = score(block, sight, keys, query);
+        if (tile.keys > 0) visit(keys, query, tile);
       }
     }
   }
 
   const Sheets<A>& transposed_queries() const { return queries_; }
-  const Sheets<A>& keys() const { return keys_; }
-  const Sheets<A>& values() const { return values_; }
   const Sheets<A>& results() const { return results_; }
   RunningSoftmax<A> softmax(int part, int64_t query = 0) const {
     return {peaks_[part] + query, totals_[part] + query};
@@ -118,17 +135,12 @@ class AttentionTiling {
 
     int64_t keys_seen(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
   };
-  struct TilePlace {
-    int64_t first_key;
-    int64_t keys;
-    int64_t first_query;
-  };
 
   Sight sight_of(const AttentionInputs& inputs, const QueryBlock& block) const;
-  void load_keys(const AttentionInputs& inputs, const QueryBlock& block, int64_t first,
-                 int64_t count) const;
-  ScoreTile<A> score(const AttentionInputs& inputs, const QueryBlock& block, const Sight& sight,
-                     const TilePlace& place) const;
+  KeyBlock<A> load_keys(const AttentionInputs& inputs, const QueryBlock& block, int64_t first,
+                        int64_t count) const;
+  ScoreTile<A> score(const QueryBlock& block, const Sight& sight, const KeyBlock<A>& keys,
+                     int64_t first_query) const;
 
   AttentionShape shape_;
   Threads threads_;

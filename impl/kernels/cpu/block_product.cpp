@@ -77,9 +77,13 @@ void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
     for (int64_t i = 0; mask != nullptr && i < depth; ++i) {
       for (int64_t row = 0; mask[i] == 0 && row < factors.rows; ++row) left_.row(part, row)[i] = 0;
     }
-    gemm_.multiply(left.elements<A>(), left.row_step, factors.rows,
-                   {right.elements<A>(), right.row_step, depth, factors.columns, k > 0}, out,
-                   out_step);
+    const Product<A> product{.right = right.elements<A>(),
+                             .right_step = right.row_step,
+                             .depth = depth,
+                             .columns = factors.columns,
+                             .accumulate = k > 0,
+                             .fetch_next = right_in_place && right.row_step == factors.columns};
+    gemm_.multiply(left.elements<A>(), left.row_step, factors.rows, product, out, out_step);
     k += step;
   } while (k < factors.depth);
 }

@@ -47,6 +47,22 @@ void narrow_float(const float* from, int64_t count, DType dtype, std::byte* to) 
   std::copy_n(from, count, reinterpret_cast<float*>(to));
 }
 
+void copy_short_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes,
+                     std::byte* to, int64_t to_step) {
+  constexpr int64_t kPair = 2 * kLanes<uint8_t>;
+  const auto* in = reinterpret_cast<const uint8_t*>(from);
+  auto* out = reinterpret_cast<uint8_t*>(to);
+  for (int64_t row = 0; row < rows; ++row, in += from_step, out += to_step) {
+    int64_t i = 0;
+    for (; i <= bytes - kPair; i += kPair) {
+      const Vec<uint8_t> halves[] = {load(in + i), load(in + i + kPair / 2)};
+      store(halves[0], out + i);
+      store(halves[1], out + i + kPair / 2);
+    }
+    if (i < bytes) std::memcpy(out + i, in + i, static_cast<size_t>(bytes - i));
+  }
+}
+
 }  // namespace
 }  // namespace jagbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -56,6 +72,12 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(widen_to_float);
 HWY_EXPORT(narrow_float);
+HWY_EXPORT(copy_short_rows);
+
+void copy_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes, std::byte* to,
+               int64_t to_step) {
+  HWY_DYNAMIC_DISPATCH(copy_short_rows)(from, from_step, rows, bytes, to, to_step);
+}
 
 void widen(DType dtype, const std::byte* from, int64_t count, float* to) {
   HWY_DYNAMIC_DISPATCH(widen_to_float)(dtype, from, count, to);

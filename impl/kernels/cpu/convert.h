@@ -14,6 +14,11 @@ void widen(DType dtype, const std::byte* from, int64_t count, double* to);
 void narrow(const float* from, int64_t count, DType dtype, std::byte* to);
 void narrow(const double* from, int64_t count, DType dtype, std::byte* to);
 
+/// Copies `rows` rows of `bytes`, whose starts are so many bytes apart. Where rows are short, it is
+/// much faster than a memcpy for each.
+void copy_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes, std::byte* to,
+               int64_t to_step);
+
 template <class A>
 constexpr DType kDTypeOf = sizeof(A) == 8 ? DType::f64 : DType::f32;
 

@@ -45,7 +45,7 @@ struct Bags {
 /// Rows that are gathered and folded at a time, while as many more are fetched.
 constexpr int64_t kGathered = 8;
 
-/// The padding index names a row that changes nothing, and is gathered like any other.
+/// As in PyTorch's bags, each index is tested, and one that is padding is passed over.
 template <class A>
 class EmbeddingBagKernel final : public Kernel {
  public:
@@ -54,14 +54,9 @@ class EmbeddingBagKernel final : public Kernel {
         table_(setup, "table", bags_.width),
         y_(setup, "y", bags_.width),
         pass_(setup, bags_.width, 1, 1),
-        padding_row_(setup.allocator, 1, bags_.width),
         widened_(setup.allocator,
                  setup.problem.dtype() != kDTypeOf<A> ? bags_.threads.count * kGathered : 0,
                  bags_.width) {}
-
-  void begin() override {
-    std::fill_n(padding_row_[0], bags_.width, static_cast<A>(bags_.max ? MaxFold::kIdentity : 0));
-  }
 
   void launch(const Launch& launch) override {
     const Segments& segments = launch.operands[bags_.indices];
@@ -84,53 +79,51 @@ class EmbeddingBagKernel final : public Kernel {
   void fold(const Segments& segments, const Task& task) const {
     const Piece& piece = task.piece;
     A* result = pass_.summary(task);
-    if (piece.size() == 0) std::fill_n(result, bags_.width, static_cast<A>(Fold::kIdentity));
-    const int64_t stretch = round_up(stretch_rows(piece.size()), kGathered);
+    std::fill_n(result, bags_.width, static_cast<A>(Fold::kIdentity));
+    const int64_t stretch = stretch_rows(piece.size());
     for (int64_t first = piece.begin; first < piece.end; first += stretch) {
       A* into = first == piece.begin ? result : pass_.spare(task);
-      const int64_t end = std::min(first + stretch, piece.end);
-      for (int64_t row = first; row < end; row += kGathered) {
-        fold_rows<Fold>(segments, task.part,
-                        {piece.segment, row, std::min(row + kGathered, end), false},
-                        {into, row == first});
-      }
+      if (into != result) std::fill_n(into, bags_.width, static_cast<A>(Fold::kIdentity));
+      fold_rows<Fold>(segments, task.part,
+                      {piece.segment, first, std::min(first + stretch, piece.end), false}, into);
       if (into != result) combine_into<Fold>(result, into, bags_.width);
     }
   }
 
   template <class Fold>
-  HWY_INLINE void fold_rows(const Segments& segments, int part, const Piece& rows,
-                            FoldTarget<A> into) const {
-    fetch_after(segments, rows);
+  HWY_INLINE void fold_rows(const Segments& segments, int part, const Piece& rows, A* into) const {
     const Indices bag(segments, rows.segment);
-    const int64_t count = rows.size();
-    const A* gathered[kGathered];
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = bag[rows.begin + i];
-      gathered[i] = is_within(index, bags_.entries)
-                        ? table_.read(index, widened_[part * kGathered + i])
-                        : padding_row_[0];
-    }
-    for_each_strip<A, 8>(bags_.width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
-      V running[decltype(vectors)::value];
-      for (int v = 0; v < vectors; ++v)
-        running[v] =
-            into.fresh ? splat<A>(Fold::kIdentity) : load(into.row + column + v * kLanes<A>);
-      for (int64_t i = 0; i < count; ++i) {
-        for (int v = 0; v < vectors; ++v)
-          running[v] = Fold::combine(running[v], load(gathered[i] + column + v * kLanes<A>, span));
+    const int64_t entries = bags_.entries;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const A* gathered[kGathered];
+      int64_t count = 0;
+      for (; row < rows.end && count < kGathered; ++row) {
+        if (!is_within(bag[row], entries)) continue;
+        gathered[count] = table_.read(bag[row], widened_[part * kGathered + count]);
+        ++count;
       }
-      for (int v = 0; v < vectors; ++v) store(running[v], into.row + column + v * kLanes<A>);
-    });
+      if (count == 0) return;
+      fetch_from(segments, rows.segment, row);
+      for_each_strip<A, 8>(bags_.width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
+        V running[decltype(vectors)::value];
+        for (int v = 0; v < vectors; ++v) running[v] = load(into + column + v * kLanes<A>);
+        for (int64_t i = 0; i < count; ++i) {
+          for (int v = 0; v < vectors; ++v)
+            running[v] =
+                Fold::combine(running[v], load(gathered[i] + column + v * kLanes<A>, span));
+        }
+        for (int v = 0; v < vectors; ++v) store(running[v], into + column + v * kLanes<A>);
+      });
+    }
   }
 
   /// Fetches the start of the table's rows that come next, in this bag or else the following one.
-  HWY_INLINE void fetch_after(const Segments& segments, const Piece& rows) const {
-    const bool last = rows.end == segments.rows(rows.segment);
-    const int64_t segment = rows.segment + (last ? 1 : 0);
-    if (segment == segments.count) return;
+  HWY_INLINE void fetch_from(const Segments& segments, int64_t segment, int64_t first) const {
+    if (first == segments.rows(segment)) {
+      first = 0;
+      if (++segment == segments.count) return;
+    }
     const Indices bag(segments, segment);
-    const int64_t first = last ? 0 : rows.end;
     for (int64_t i = first; i < std::min(first + kGathered, segments.rows(segment)); ++i) {
       if (is_within(bag[i], bags_.entries)) table_.fetch(bag[i]);
     }
@@ -158,7 +151,6 @@ class EmbeddingBagKernel final : public Kernel {
   DenseRows<A> table_;
   DenseRows<A> y_;
   ItemPass<A> pass_;
-  Scratch<A> padding_row_;
   Scratch<A> widened_;
 };
 
@@ -174,13 +166,10 @@ class EmbeddingBagBackwardKernel final : public Kernel {
         wide_sums_(setup.allocator, grad_table_.dtype() != kDTypeOf<A> ? 1 : 0,
                    grad_table_.elements()),
         sums_(grad_table_.dtype() != kDTypeOf<A> ? wide_sums_[0] : grad_table_.data_as<A>()),
-        terms_(setup.allocator, bags_.threads.count, bags_.width),
-        padding_rows_(setup.allocator, bags_.threads.count, bags_.width) {}
+        terms_(setup.allocator, bags_.threads.count, bags_.width) {}
 
   void begin() override {
     for_each_stretch([&](int64_t first, int64_t count) { std::fill_n(sums_ + first, count, 0); });
-    for (int part = 0; part < bags_.threads.count; ++part)
-      std::fill_n(padding_rows_[part], bags_.width, 0);
   }
 
   void launch(const Launch& launch) override {
@@ -228,11 +217,11 @@ class EmbeddingBagBackwardKernel final : public Kernel {
     }
     const Indices bag(segments, segment);
     for (int64_t i = 0; i < rows; ++i) {
-      const bool real = is_within(bag[i], bags_.entries);
-      // Narrow rows are owned in runs, so that threads seldom write to one cache line.
-      const auto owner = static_cast<uint32_t>(real ? bag[i] / kLineElements<A> : i);
-      if (owner % static_cast<uint32_t>(parts) != static_cast<uint32_t>(part)) continue;
-      combine_into<SumFold>(real ? sums_ + bag[i] * width : padding_rows_[part], term, width);
+      if (!is_within(bag[i], bags_.entries)) continue;
+      // Rows are owned in runs, so that threads seldom write to one cache line.
+      const auto run = static_cast<uint32_t>(bag[i] / kLineElements<A>);
+      if (run % static_cast<uint32_t>(parts) == static_cast<uint32_t>(part))
+        combine_into<SumFold>(sums_ + bag[i] * width, term, width);
     }
   }
 
@@ -242,7 +231,6 @@ class EmbeddingBagBackwardKernel final : public Kernel {
   Scratch<A> wide_sums_;
   A* sums_;
   Scratch<A> terms_;
-  Scratch<A> padding_rows_;
 };
 
 KernelPtr make_embedding_bag(const KernelSetup& setup) {

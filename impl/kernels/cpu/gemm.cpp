@@ -1,5 +1,7 @@
 #include "impl/kernels/cpu/gemm.h"
 
+#include "impl/kernels/cpu/lookahead.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/gemm.cpp"
 #include <hwy/foreach_target.h>
@@ -13,79 +15,102 @@ namespace {
 /// A tile's sums take three quarters of the registers: 12 of 16, or 24 of 32.
 constexpr int kPanelVectors = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-/// kRows rows by the kVectors vectors from `first_column`, of which the last may be partial.
+/// Calls `body(i)` with each constant i below kCount. A loop would keep the sums out of registers.
+template <int kCount, class Body>
+HWY_INLINE void unrolled(const Body& body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(Count<kCount - 1>{});
+  }
+}
+
+/// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
 template <int kRows, int kVectors, class T>
-HWY_NOINLINE void multiply_tile(const T* const* rows, const Product<T>& product,
-                                int64_t first_column, T* const* out) {
-  const T* left[kRows];
-  Vec<T> sums[kRows][kVectors];
-  for (int r = 0; r < kRows; ++r) {
-    left[r] = rows[r] + product.left_first;
-    for (Vec<T>& sum : sums[r]) sum = splat<T>(0);
-  }
-  const T* right = product.right + first_column;
-  const int64_t right_step = product.right_step;
-  const int64_t left_step = product.left_step;
+HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Product<T>& product,
+                                 int64_t column, T* const* out) {
+  for (; tiles > 0; --tiles, rows += kRows, out += kRows) {
+    Vec<T> sums[kRows * kVectors];
+    unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { sums[i] = splat<T>(0); });
+    const T* right = product.right + column;
+    const int64_t right_step = product.right_step;
+    const int64_t left_step = product.left_step;
+    const int64_t end = product.left_first + product.depth * left_step;
 #pragma GCC unroll 2
-  for (int64_t k = 0, left_over = product.depth; left_over > 0;
-       --left_over, k += left_step, right += right_step) {
-    Vec<T> columns[kVectors];
-    for (int v = 0; v < kVectors; ++v) columns[v] = load(right + v * kLanes<T>);
-    for (int r = 0; r < kRows; ++r) {
-      const Vec<T> factor = hn::Set(Tag<T>{}, left[r][k]);
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
+    for (int64_t k = product.left_first; k < end; k += left_step, right += right_step) {
+      Vec<T> columns[kVectors];
+      unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
+      unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
+        sums[i] =
+            hn::MulAdd(hn::Set(Tag<T>{}, rows[i / kVectors][k]), columns[i % kVectors], sums[i]);
+      });
     }
-  }
-  for (int v = 0; product.bias != nullptr && v < kVectors; ++v) {
-    const Vec<T> bias = load(product.bias + first_column + v * kLanes<T>);
-    for (int r = 0; r < kRows; ++r) sums[r][v] = hn::Add(sums[r][v], bias);
-  }
-  const bool accumulate = product.accumulate;
-  const int64_t at = product.out_first + first_column;
-  const auto finish = [&](int v, auto span) HWY_ATTR __attribute__((always_inline)) {
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      T* to = out[r] + at + v * kLanes<T>;
-      store(accumulate ? hn::Add(sums[r][v], load(to, span)) : sums[r][v], to, span);
+    const int64_t first = product.out_first + column;
+    const auto target = [&](int i) { return out[i / kVectors] + first + i % kVectors * kLanes<T>; };
+    if (product.bias != nullptr) {
+      unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
+        sums[i] = hn::Add(sums[i], load(product.bias + column + i % kVectors * kLanes<T>));
+      });
     }
-  };
-  const int64_t last = product.columns - first_column - (kVectors - 1) * kLanes<T>;
-#pragma GCC unroll 4
-  for (int v = 0; v + 1 < kVectors; ++v) finish(v, Full{});
-  if (HWY_LIKELY(last >= kLanes<T>)) return finish(kVectors - 1, Full{});
-  finish(kVectors - 1, Partial{last});
+    if (product.accumulate)
+      unrolled<kRows * kVectors>([&](auto i)
+                                     HWY_ATTR { sums[i] = hn::Add(sums[i], load(target(i))); });
+    unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { store(sums[i], target(i)); });
+  }
 }
 
 template <int kVectors, class T>
 void multiply_panel(const T* const* rows, int64_t count, const Product<T>& product, int64_t column,
                     T* const* out) {
-  while (count > 0) {
-    // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
-    const int64_t tile = count == 7 || count == 8 ? 4 : std::min<int64_t>(count, kTileRows);
+  // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
+  int64_t tiles = count / kTileRows;
+  if (tiles > 0 && (count % kTileRows == 1 || count % kTileRows == 2)) --tiles;
+  if (tiles > 0) multiply_tiles<kTileRows, kVectors>(rows, tiles, product, column, out);
+  for (int64_t done = tiles * kTileRows, tile = 0; done < count; done += tile) {
+    tile = count - done > kTileRows ? 4 : count - done;
     switch (tile) {
-      case 1: multiply_tile<1, kVectors>(rows, product, column, out); break;
-      case 2: multiply_tile<2, kVectors>(rows, product, column, out); break;
-      case 3: multiply_tile<3, kVectors>(rows, product, column, out); break;
-      case 4: multiply_tile<4, kVectors>(rows, product, column, out); break;
-      case 5: multiply_tile<5, kVectors>(rows, product, column, out); break;
-      default: multiply_tile<kTileRows, kVectors>(rows, product, column, out);
+      case 1: multiply_tiles<1, kVectors>(rows + done, 1, product, column, out + done); break;
+      case 2: multiply_tiles<2, kVectors>(rows + done, 1, product, column, out + done); break;
+      case 3: multiply_tiles<3, kVectors>(rows + done, 1, product, column, out + done); break;
+      case 4: multiply_tiles<4, kVectors>(rows + done, 1, product, column, out + done); break;
+      default: multiply_tiles<5, kVectors>(rows + done, 1, product, column, out + done);
     }
-    rows += tile;
-    out += tile;
-    count -= tile;
+  }
+}
+
+/// The last columns, which are fewer than a vector, go through a buffer.
+template <class T>
+void multiply_tail(const T* const* rows, int64_t count, const Product<T>& product, int64_t column,
+                   T* const* out) {
+  HWY_ALIGN T buffer[kBlockRows][kLanes<T>];
+  T* buffered[kBlockRows] = {};
+  for (int64_t r = 0; r < count; ++r) buffered[r] = buffer[r];
+  Product<T> whole = product;
+  whole.accumulate = false;
+  whole.out_first = -column;
+  multiply_panel<1>(rows, count, whole, column, buffered);
+  const Partial span{product.columns - column};
+  for (int64_t r = 0; r < count; ++r) {
+    T* to = out[r] + product.out_first + column;
+    store(product.accumulate ? hn::Add(load(buffer[r]), load(to, span)) : load(buffer[r]), to,
+          span);
   }
 }
 
 template <class T>
 void multiply_rows(const T* const* rows, int64_t count, const Product<T>& product, T* const* out) {
   int64_t column = 0;
+  Lookahead next(product.right, product.depth * product.right_step * int64_t{sizeof(T)});
   const auto while_there_are = [&](auto vectors) HWY_ATTR {
-    for (; product.columns - column > (vectors - 1) * kLanes<T>; column += vectors * kLanes<T>)
+    for (; product.columns - column >= vectors * kLanes<T>; column += vectors * kLanes<T>) {
+      if (product.fetch_next)
+        next.advance(product.depth * vectors * kLanes<T> * int64_t{sizeof(T)});
       multiply_panel<decltype(vectors)::value>(rows, count, product, column, out);
+    }
   };
   while_there_are(Count<kPanelVectors>{});
   while_there_are(Count<2>{});
   while_there_are(Count<1>{});
+  if (column < product.columns) multiply_tail(rows, count, product, column, out);
 }
 
 Routines<Gemm> make_gemm() {

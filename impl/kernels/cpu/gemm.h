@@ -29,6 +29,8 @@ struct Product {
   int64_t left_first = 0;
   int64_t left_step = 1;
   int64_t out_first = 0;
+  /// Whether to fetch, meanwhile, as much memory again from where the right operand ends.
+  bool fetch_next = false;
 };
 
 /// Calls `visit(left rows, count, output rows)` with pointers to evenly spaced rows.
@@ -52,6 +54,7 @@ struct Gemm {
   int64_t lanes;
   /// The columns that one pass over the left rows computes.
   int64_t panel_columns;
+  /// For up to kBlockRows rows.
   void (*multiply_rows)(const A* const* left, int64_t rows, const Product<A>& product,
                         A* const* out);
 

@@ -20,6 +20,8 @@ class Lookahead {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
       __builtin_prefetch(reinterpret_cast<const void*>(next_ + static_cast<uintptr_t>(offset)));
     }
+    // Or GCC finds that a function which only prefetches does nothing, and drops its calls.
+    asm volatile("");
     next_ += static_cast<uintptr_t>(bytes);
   }
 

@@ -1,7 +1,5 @@
 #include "impl/kernels/cpu/matrix_view.h"
 
-#include <cstring>
-
 #include "impl/kernels/cpu/strided_rows.h"
 
 namespace jagbench::cpu {
@@ -28,10 +26,7 @@ void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const Mat
                         to.data, {to.row_step, to.column_step});
   }
   const int64_t size = size_of(from.dtype);
-  for (int64_t row = 0; row < rows; ++row) {
-    std::memcpy(to.data + row * to.row_step * size, from.data + row * from.row_step * size,
-                static_cast<size_t>(columns * size));
-  }
+  copy_rows(from.data, from.row_step * size, rows, columns * size, to.data, to.row_step * size);
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 
 #include "impl/kernels/cpu/convert.h"
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/scratch.h"
 #include "impl/kernels/segments.h"
 
@@ -22,6 +24,12 @@ struct MatrixView {
             column_step};
   }
   MatrixView transposed() const { return {data, dtype, column_step, row_step}; }
+
+  /// Starts a block on its way from memory, if its rows are contiguous.
+  [[gnu::always_inline]] void fetch(int64_t rows, int64_t columns) const {
+    for (int64_t row = 0; column_step == 1 && row < rows; ++row)
+      Lookahead(data, row * row_step * size_of(dtype)).advance(columns * size_of(dtype));
+  }
 
   /// Whether its rows are arrays of A.
   template <class A>
@@ -70,11 +78,11 @@ class Sheets {
   /// Into the rows from `place` on. Rows that `mask` does not mark become zeros.
   A* load(int64_t sheet, const MatrixView& from, int64_t rows, int64_t columns, int64_t place = 0,
           const uint8_t* mask = nullptr) const {
+    clear_last_lines(sheet, place, rows, columns);
     load_block(from, rows, columns, row(sheet, place), step_);
     for (int64_t i = 0; mask != nullptr && i < rows; ++i) {
       if (mask[i] == 0) std::fill_n(row(sheet, place + i), columns, 0);
     }
-    clear_tails(sheet, place, rows, columns);
     return row(sheet, place);
   }
 
@@ -86,12 +94,12 @@ class Sheets {
     }
   }
 
-  /// The spare lanes after `columns` are multiplied and dropped. Stale bits there could be
-  /// subnormal numbers, which are slow.
-  void clear_tails(int64_t sheet, int64_t first, int64_t rows, int64_t columns) const {
-    const int64_t spare = round_up(columns, kLineElements<A>) - columns;
-    for (int64_t i = 0; spare > 0 && i < rows; ++i)
-      std::fill_n(row(sheet, first + i) + columns, spare, 0);
+  /// Before rows are filled. The spare lanes after `columns` are multiplied and dropped, and stale
+  /// bits there could be subnormal numbers, which are slow.
+  void clear_last_lines(int64_t sheet, int64_t first, int64_t rows, int64_t columns) const {
+    const int64_t partial = columns % kLineElements<A>;
+    for (int64_t i = 0; partial > 0 && i < rows; ++i)
+      std::memset(row(sheet, first + i) + columns - partial, 0, kLineBytes);
   }
 
  private:
