@@ -131,7 +131,7 @@ void finish_sum(Expected& total, double growth, double divisor, const FloatLimit
 }  // namespace
 
 bool is_acceptable(double got, double want, double bound, DType dtype) {
-  if (bound == kUnconstrained || got == want) return true;
+  if (bound == kUnconstrained || (got == want && bound >= 0)) return true;
   if (!std::isfinite(want)) return std::isnan(want) ? std::isnan(got) : got == want;
   // Written so that a NaN, in the result or in the bound, fails.
   return std::abs(got - want) < bound ||

@@ -132,10 +132,10 @@ std::string title_of(const Json& axes, const Names& further) {
 }
 
 std::string detailed(const Contenders& problem, const std::string& baseline) {
-  Table table({"backend", "time  ", "95% interval", "speed-up",
-               problem.axes().at("unit") == "pixels" ? "pixels/s" : "rows/s", "GB/s", "GFLOP/s",
-               "peak", "padding", "launches"},
-              "lrrrrrrrrr");
+  Table table(
+      {"backend", "time  ", "95% interval", "speed-up", plain(problem.axes().at("unit")) + "/s",
+       "GB/s", "GFLOP/s", "peak", "padding", "launches"},
+      "lrrrrrrrrr");
   for (const Json* cell : problem.cells()) {
     const std::string& backend = string_of(cell->at("backend"));
     if (!is_ok(*cell)) {

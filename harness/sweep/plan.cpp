@@ -142,7 +142,7 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
     // Lets the op refuse its parameters now, before anything is measured.
     Recipe tiny = recipe_of(axes, *variant, Lengths({0}));
     tiny.pass = Pass::forward;
-    if (!variant->has(tiny.dtype)) tiny.dtype = variant->dtypes.front();
+    tiny.dtype = variant->dtype_for(tiny.dtype);
     if (!spec.ops_named && !spec.heads_named) tiny.dim *= tiny.heads;
     problem_of(tiny, op, reference);
     problems_.push_back({id, std::move(axes), variant});

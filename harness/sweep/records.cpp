@@ -20,14 +20,17 @@ std::string utc_now() {
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
+const char* unit_of(const Variant& variant) {
+  if (variant.takes == Takes::images) return "pixels";
+  return variant.takes == Takes::elements ? "elements" : "rows";
+}
+
 Json batch_facts(const std::optional<Problem>& problem) {
   Json facts = Json::object();
-  for (const char* key : {"items", "unit", "rows", "longest", "fill", "work_fill"})
-    facts[key] = nullptr;
+  for (const char* key : {"items", "rows", "longest", "fill", "work_fill"}) facts[key] = nullptr;
   if (!problem) return facts;
   const Work work = work_of(*problem);
   facts["items"] = problem->batch();
-  facts["unit"] = problem->has_images() ? "pixels" : "rows";
   facts["rows"] = problem->lengths.total();
   facts["longest"] = problem->lengths.longest();
   facts["fill"] = problem->fill();
@@ -87,6 +90,7 @@ Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& pr
               {"backend", cell.backend}};
   record.update(planned.axes);
   record["host"] = this_machine().host;
+  record["unit"] = unit_of(*planned.variant);
   record.update(batch_facts(problem));
   record["status"] = status_names()[static_cast<size_t>(cell.status.value())];
   record["reason"] = cell.reason;

@@ -126,6 +126,8 @@ struct Variant {
   /// Whether the op's kernels do its backward pass, if the op has one.
   bool backward = true;
 
+  /// `wanted` if it takes that, and otherwise its first.
+  DType dtype_for(DType wanted) const { return has(wanted) ? wanted : dtypes.front(); }
   bool has(DType dtype) const { return std::ranges::count(dtypes, dtype) > 0; }
 };
 

@@ -11,7 +11,10 @@ function(add_test_program name)
                        PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 900)
 endfunction()
 
-add_library(jagbench_bugs STATIC faulty/tampering.cpp faulty/bookkeeping_bugs.cpp faulty/arithmetic_bugs.cpp)
+file(GLOB bugs CONFIGURE_DEPENDS faulty/*_bugs.cpp)
+add_library(jagbench_bugs STATIC faulty/tampering.cpp ${bugs})
+# Its plain loops take minutes without it.
+set_source_files_properties(faulty/model_bugs.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(jagbench_bugs PUBLIC jagbench_harness)
 
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)

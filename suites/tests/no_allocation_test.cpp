@@ -63,11 +63,12 @@ TEST(Run, AllocatesNothing) {
   for (const Op& op : catalog.ops) {
     for (const DType dtype : {DType::f32, DType::bf16}) {
       const Pass pass = op.has(Pass::train) ? Pass::train : Pass::forward;
-      const Case test = make_case(catalog, {.op = op.name,
-                                            .dtype = dtype,
-                                            .pass = pass,
-                                            .lengths = Lengths({900, 0, 3, 40}),
-                                            .dim = 70});
+      const Case test =
+          make_case(catalog, {.op = op.name,
+                              .dtype = catalog.reference(op.name).variants.front().dtype_for(dtype),
+                              .pass = pass,
+                              .lengths = Lengths({900, 0, 3, 40}),
+                              .dim = 70});
       for (const Backend& backend : catalog.backends) {
         for (const Layout layout : {Layout::contiguous, Layout::transposed, Layout::strided})
           expect_no_allocation(test, backend, layout);

@@ -163,7 +163,7 @@ class AllDotProducts final : public Kernel {
       const int64_t columns = other.rows(segment);
       return ItemProduct{{view_of(x, segment, dtype_), view_of(other, segment, dtype_).transposed(),
                           x.rows(segment), depth_, columns},
-                         {y.data<std::byte>(segment), dtype_, y.pitch_or(columns)}};
+                         {y.data<std::byte>(segment), dtype_, columns}};
     });
   }
 

@@ -1,4 +1,3 @@
-#include <bit>
 #include <cmath>
 
 #include "impl/kernels/cpu/dense.h"
@@ -19,8 +18,28 @@ namespace {
 /// Squares are summed in A this many at a time, and those sums in double.
 constexpr int64_t kStretch = 2048;
 
+/// `value` with 0 in the lanes whose byte of the mask is 0.
 template <class A>
-double sum_of_squares(const A* x, int64_t count) {
+HWY_INLINE Vec<A> where_marked(Vec<A> value, const uint8_t* mask, Full /*span*/) {
+  const hn::Rebind<int32_t, Tag<A>> words;
+  const auto marks = hn::PromoteTo(words, hn::LoadU(hn::Rebind<uint8_t, Tag<A>>{}, mask));
+  const auto bits = hn::Sub(hn::Zero(words), marks);
+  if constexpr (sizeof(A) == 8) {
+    return hn::And(value, hn::BitCast(Tag<A>{}, hn::PromoteTo(hn::RebindToSigned<Tag<A>>{}, bits)));
+  } else {
+    return hn::And(value, hn::BitCast(Tag<A>{}, bits));
+  }
+}
+template <class A>
+HWY_INLINE Vec<A> where_marked(Vec<A> value, const uint8_t* mask, Partial span) {
+  uint8_t lanes[kLanes<A>] = {};
+  std::copy_n(mask, span.count, lanes);
+  return where_marked<A>(value, lanes, Full{});
+}
+
+/// With kMasked, `mask` has a byte for each element.
+template <bool kMasked, class A>
+double sum_of_squares(const A* x, int64_t count, const uint8_t* mask = nullptr) {
   constexpr int kChains = 8;
   double total = 0;
   for (int64_t done = 0; done < count; done += kStretch) {
@@ -29,7 +48,10 @@ double sum_of_squares(const A* x, int64_t count) {
     for_each_strip<A, kChains>(std::min(kStretch, count - done),
                                [&](int64_t i, auto vectors, auto span) HWY_ATTR {
                                  for (int v = 0; v < vectors; ++v) {
-                                   const Vec<A> next = load(x + done + i + v * kLanes<A>, span);
+                                   const int64_t at = done + i + v * kLanes<A>;
+                                   Vec<A> next = load(x + at, span);
+                                   if constexpr (kMasked)
+                                     next = where_marked<A>(next, mask + at, span);
                                    sums[v] = hn::MulAdd(next, next, sums[v]);
                                  }
                                });
@@ -43,24 +65,14 @@ double sum_of_squares(const A* x, int64_t count) {
 
 /// Masked rows are read like any other, and then replaced.
 template <class A>
-double masked_sum_of_squares(const A* x, int64_t rows, int64_t width, const uint8_t* mask) {
+double sum_of_rows_squares(const A* x, int64_t rows, int64_t width, const uint8_t* mask) {
+  if (mask == nullptr) return sum_of_squares<false>(x, rows * width);
+  if (width == 1) return sum_of_squares<true>(x, rows, mask);
   double total = 0;
-  if (width > 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      // Volatile, or the compiler would move the row's work under the test.
-      const volatile double squares = sum_of_squares(x + row * width, width);
-      total += mask[row] != 0 ? squares : 0;
-    }
-    return total;
-  }
-  using Bits = std::conditional_t<sizeof(A) == 8, uint64_t, uint32_t>;
-  HWY_ALIGN A real[kStretch];
-  for (int64_t done = 0; done < rows * width; done += kStretch) {
-    const int64_t count = std::min(kStretch, rows - done);
-    // The compiler vectorises this for each instruction set.
-    for (int64_t i = 0; i < count; ++i)
-      real[i] = std::bit_cast<A>(std::bit_cast<Bits>(x[done + i]) & -Bits{mask[done + i]});
-    total += sum_of_squares(real, count);
+  for (int64_t row = 0; row < rows; ++row) {
+    // Volatile, or the compiler would move the row's work under the test.
+    const volatile double squares = sum_of_squares<false>(x + row * width, width);
+    total += mask[row] != 0 ? squares : 0;
   }
   return total;
 }
@@ -83,8 +95,7 @@ class L2NormKernel final : public Kernel {
           ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
             const A* x = ports_.read(0, task.part, chunk);
             const uint8_t* mask = ports_.segments().mask_of(chunk.segment, chunk.begin);
-            total += mask != nullptr ? masked_sum_of_squares(x, chunk.size(), width, mask)
-                                     : sum_of_squares(x, chunk.size() * width);
+            total += sum_of_rows_squares(x, chunk.size(), width, mask);
           });
           *pass_.summary(task) = total;
         },

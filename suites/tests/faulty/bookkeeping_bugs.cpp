@@ -26,6 +26,11 @@ bool drop_mask(Relaunch& launch) {
   return true;
 }
 
+bool drop_pitch(Relaunch& launch) {
+  for (Segments& operand : launch.operands) operand.pitch = 0;
+  return true;
+}
+
 bool assume_no_holes(Relaunch& launch) {
   launch.operands[0].first_rows = nullptr;
   return true;
@@ -204,6 +209,14 @@ std::vector<Bug> bookkeeping_bugs() {
       in_launch("mask-ignored-in-softmax", "softmax", kForward, "bucketed", drop_mask),
       in_launch("padding-in-weight-gradient", "linear", kBackward, "padded", drop_mask),
       in_launch("padding-in-norm-gradients", "layer_norm", kBackward, "padded", drop_mask),
+      in_launch("padded-keys-attended", "attention", kForward, "padded", drop_mask),
+      in_launch("padding-in-key-gradients", "attention", kBackward, "bucketed", drop_mask),
+      in_launch("state-taken-after-padding", "lstm", kForward, "padded", drop_mask),
+      in_launch("padding-in-outer-products", "bmm_tn", kForward, "padded", drop_mask),
+      in_launch("padding-in-norm", "l2_norm", kForward, "padded", drop_mask),
+      in_launch("padded-width-ignored", "resize", kForward, "padded", drop_pitch),
+      in_launch("matrix-of-another-item", "bmm", kForward, "bucketed", forget_the_sort),
+      in_launch("later-parameters-not-updated", "adamw", kForward, "foreach", only_the_first_table),
       in_launch("holes-assumed-away", "exp", kForward, "jagged", assume_no_holes),
       in_launch("holes-read", "max", kForward, "jagged", take_lengths_from_offsets),
       in_launch("first-offset-ignored", "sum", kForward, "jagged", assume_first_offset_is_zero),

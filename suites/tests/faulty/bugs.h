@@ -19,10 +19,16 @@ struct Bug {
 std::vector<Bug> bookkeeping_bugs();
 /// In the mathematics, and in its precision.
 std::vector<Bug> arithmetic_bugs();
+/// In attention and the other ops of several stages.
+std::vector<Bug> model_bugs();
+/// In what a parameter means.
+std::vector<Bug> convention_bugs();
 
 inline std::vector<Bug> all_bugs() {
-  std::vector<Bug> bugs = bookkeeping_bugs();
-  for (Bug& bug : arithmetic_bugs()) bugs.push_back(std::move(bug));
+  std::vector<Bug> bugs;
+  for (const auto kind : {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs}) {
+    for (Bug& bug : kind()) bugs.push_back(std::move(bug));
+  }
   return bugs;
 }
 

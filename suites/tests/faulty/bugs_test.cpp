@@ -10,7 +10,7 @@ namespace {
 std::optional<std::string> first_failure(const Bug& bug, bool present) {
   const Catalog catalog;
   const Backend backend = bug.make(present);
-  for (const char* dtype : {"f32", "f64", "bf16", "f16"}) {
+  for (const char* dtype : {"f32", "f64", "bf16", "f16", "u8"}) {
     for (const GeneratedCase& generated :
          generated_cases(catalog.reference(bug.op), parse_dtype(dtype), bug.pass, 0)) {
       const Case test = make_case(catalog, generated.recipe, generated.judge);

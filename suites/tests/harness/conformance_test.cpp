@@ -20,7 +20,7 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   const bool best = target == cpu::simd_targets().front();
   size_t count = 0;
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
-    for (const std::string& dtype : float_dtype_names()) {
+    for (const std::string& dtype : dtype_names()) {
       for (const GeneratedCase& generated :
            generated_cases(catalog.reference(op), parse_dtype(dtype), pass, 0)) {
         const Case test = make_case(catalog, generated.recipe, generated.judge);
@@ -34,7 +34,27 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
       }
     }
   }
-  EXPECT_GT(count, 100);
+  // An image op has fewer dtypes.
+  EXPECT_GT(count, catalog.reference(op).takes_only_images() ? 60 : 100);
+}
+
+/// The generated cases are too narrow to cross the matrix kernels' blocks of depth and of columns.
+TEST(WideMatrices, CrossEveryBlock) {
+  const Catalog catalog;
+  for (const char* op : {"linear", "bmm", "bmm_tn", "bmm_nt", "lstm", "encoder_layer"}) {
+    for (const auto& [dim, dtype] : {std::pair(272, DType::f32), {259, DType::bf16}}) {
+      const Pass pass = catalog.op(op).has(Pass::train) ? Pass::train : Pass::forward;
+      const Case test = make_case(
+          catalog,
+          {.op = op, .dtype = dtype, .pass = pass, .lengths = Lengths({3, 70, 20}), .dim = dim});
+      for (const char* backend : {"padded", "loop", "jagged"}) {
+        const Verdict verdict = try_case(test, catalog.backend(backend),
+                                         {{Layout::packed, 1}, {Layout::transposed, 2}});
+        EXPECT_EQ(verdict.outcome, Outcome::passed)
+            << op << " on " << backend << ": " << verdict.reason;
+      }
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, Conformance,

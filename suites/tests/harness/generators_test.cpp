@@ -20,6 +20,25 @@ std::vector<int64_t> sorted(const Lengths& lengths) {
   return values;
 }
 
+TEST(Generators, MakeImagesAtAFillOfThePaddedArea) {
+  constexpr int64_t kPixels = 64 * 40000;
+  for (const char* name : {"lognormal", "zipf", "bimodal", "one-outlier"}) {
+    for (const double fill : {1.0, 0.7, 0.25, 0.05}) {
+      const BatchSizes images =
+          generate_images(get_named(generators(), name, "generator"), 64, kPixels, fill, 0);
+      SCOPED_TRACE(fmt::format("{} at {}", name, fill));
+      int64_t pixels = 0;
+      for (int64_t i = 0; i < 64; ++i) pixels += images.lengths[i] * images.widths.value()[i];
+      EXPECT_NEAR(pixels, kPixels, 0.005 * kPixels);
+      EXPECT_NEAR(
+          static_cast<double>(pixels) / (64 * images.lengths.longest() * images.widths->longest()),
+          fill, 0.02 * fill);
+      EXPECT_GE(sorted(images.lengths).front(), 1);
+    }
+  }
+  EXPECT_THROW(generate_images(generators().front(), 2, 10, 1, 0), Unreachable);
+}
+
 TEST(Generators, ReachTheFillAndKeepTheRows) {
   for (const char* name : {"lognormal", "zipf", "bimodal", "one-outlier", "uniform"}) {
     for (const double fill : {1.0, 0.9, 0.75, 0.55, 0.25, 0.1, 0.02}) {

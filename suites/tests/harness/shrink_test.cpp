@@ -28,13 +28,13 @@ TEST(Shrink, ASavedCaseReadsBackBitForBit) {
   const Catalog catalog;
   for (const Op& op : catalog.ops) {
     for (const DType dtype : {DType::f64, DType::bf16}) {
-      const Example example =
-          example_of(catalog, {.op = op.name,
-                               .dtype = dtype,
-                               .pass = op.has(Pass::backward) ? Pass::backward : Pass::forward,
-                               .lengths = Lengths({9, 0, 4}),
-                               .dim = 5,
-                               .pattern = "minus infinity"});
+      const Example example = example_of(
+          catalog, {.op = op.name,
+                    .dtype = catalog.reference(op.name).variants.front().dtype_for(dtype),
+                    .pass = op.has(Pass::backward) ? Pass::backward : Pass::forward,
+                    .lengths = Lengths({9, 0, 4}),
+                    .dim = 5,
+                    .pattern = "minus infinity"});
       const Case read =
           parse_case(catalog, parse_json(case_text("saved", example.problem, example.inputs)));
       EXPECT_EQ(read.problem->params, example.problem.params);

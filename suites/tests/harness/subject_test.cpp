@@ -52,13 +52,63 @@ TEST(Subject, EndToEndHoldsTheListAsWellAsAnyCopyOfIt) {
   EXPECT_EQ(footprint("foreach", "relu", {4, 6}, Timing::end_to_end).memory.values, 20 * kRowBytes);
 }
 
+MemoryUse predicted(const char* backend, const Recipe& recipe) {
+  const Catalog catalog;
+  return Subject::predict_memory(
+      catalog.backend(backend),
+      problem_of(recipe, catalog.op(recipe.op), catalog.reference(recipe.op)),
+      {Allocator(), {2}, 2}, Timing::op, Layout::contiguous);
+}
+
+TEST(Subject, AttentionsWorkspaceDoesNotGrowWithTheSquareOfAnItem) {
+  const auto memory = [](int64_t rows, Pass pass) {
+    return predicted("jagged", {.op = "attention",
+                                .pass = pass,
+                                .lengths = Lengths({rows}),
+                                .dim = 256,
+                                .heads = 4,
+                                .kv_heads = 4});
+  };
+  EXPECT_EQ(memory(16384, Pass::forward).values, 4 * 16384 * 1024);
+  EXPECT_EQ(memory(16384, Pass::forward).workspace, memory(1024, Pass::forward).workspace);
+  EXPECT_LT(memory(16384, Pass::forward).workspace, 1 << 20);
+  EXPECT_LT(memory(16384, Pass::backward).workspace, memory(16384, Pass::backward).values / 4);
+}
+
+TEST(Subject, ImagesArePaddedInBothDimsAndBucketedByShape) {
+  const Recipe upright_and_flat{.op = "resize",
+                                .dtype = DType::u8,
+                                .lengths = Lengths({10, 20, 10, 20}),
+                                .across = Lengths({20, 10, 20, 10})};
+  EXPECT_EQ(predicted("padded", upright_and_flat).padding, 4 * (400 - 200) * 3);
+  EXPECT_EQ(predicted("bucketed", upright_and_flat).padding, 0);
+}
+
+TEST(Subject, AnUpdateInPlaceHasNoSecondCopyAndStartsAfreshInEachCheck) {
+  const Catalog catalog;
+  const Case test = make_case(catalog, {.op = "adamw", .lengths = Lengths({4, 6}), .dim = 250});
+  EXPECT_EQ(footprint("jagged", "adamw", {4, 6}).memory.values, 4 * 10 * kRowBytes);
+  for (const Backend& backend : catalog.backends) {
+    for (const Timing timing : {Timing::op, Timing::end_to_end}) {
+      Subject subject(backend, *test.problem, {Allocator()}, timing, Layout::contiguous,
+                      test.given->inputs);
+      subject.call();
+      subject.call();
+      EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation), std::nullopt)
+          << backend.name;
+    }
+  }
+}
+
 TEST(Subject, ADryRunPredictsThePeakToTheByte) {
   const Catalog catalog;
   for (const Op& op : catalog.ops) {
-    const Case test = make_case(catalog, {.op = op.name,
-                                          .pass = op.has(Pass::train) ? Pass::train : Pass::forward,
-                                          .lengths = Lengths({7, 0, 30, 2}),
-                                          .dim = 20});
+    const Case test = make_case(
+        catalog, {.op = op.name,
+                  .dtype = catalog.reference(op.name).variants.front().dtype_for(DType::f32),
+                  .pass = op.has(Pass::train) ? Pass::train : Pass::forward,
+                  .lengths = Lengths({7, 0, 30, 2}),
+                  .dim = 20});
     for (const Backend& backend : catalog.backends) {
       for (const auto& [timing, layout] : {std::pair(Timing::op, Layout::contiguous),
                                            {Timing::op, Layout::transposed},

@@ -8,7 +8,7 @@ void set(Expected& output, size_t i, double value, double bound) {
   output.bound.values[i] = bound;
 }
 
-std::vector<Expected> adamw_oracle(const OracleCall& call) {
+std::vector<Expected> oracle(const OracleCall& call) {
   const auto param = [&](const char* name) { return call.problem.param<double>(name); };
   const double beta1 = param("beta1");
   const double beta2 = param("beta2");
@@ -54,67 +54,28 @@ std::vector<Expected> adamw_oracle(const OracleCall& call) {
   return outputs;
 }
 
-std::vector<Expected> l2_norm_oracle(const OracleCall& call) {
-  const std::vector<double>& x = call["x"].values;
-  double squares = 0;
-  bool whole_numbers = true;
-  for (const double element : x) {
-    squares += element * element;
-    whole_numbers = whole_numbers && element == std::floor(element);
-  }
-  const FloatLimits& limits = call.limits;
-  const double norm = std::sqrt(squares);
-  // Small whole numbers add up exactly, so with them one lost element shows however long the item.
-  const double growth =
-      whole_numbers && squares * limits.roundoff <= 1 ? 0 : call.growth(std::ssize(x));
-  const double flushed = static_cast<double>(x.size()) * limits.smallest_normal;
-  const double bound =
-      (growth / 2 + 3) * limits.roundoff * norm + std::min(std::sqrt(flushed), flushed / norm);
-  return {{{1, 1, {norm}}, {1, 1, {unless_overflowing(bound, squares, limits)}}}};
-}
-
-/// Each of `names` has items <L> if the dim is 1, and otherwise <L, dim>.
-Variant tensors(std::string name, const std::vector<std::string>& names, Params params = {}) {
-  const auto inputs = [names](const Sizes& sizes) {
-    std::vector<InputPlan> plans;
-    plans.reserve(names.size());
-    for (const std::string& input : names) {
-      plans.push_back({.name = input,
-                       .ragged = true,
-                       .shape = sizes.dim == 1 ? Dims{} : Dims{sizes.dim},
-                       .not_negative = input == "exp_avg_sq"});
-    }
-    return plans;
+Variant step(std::string name, Params params) {
+  const auto inputs = [](const Sizes& sizes) {
+    const Dims row = flat_or_rows(sizes.dim);
+    return std::vector<InputPlan>{
+        {"param", true, row},
+        {"grad", true, row},
+        {"exp_avg", true, row},
+        {.name = "exp_avg_sq", .ragged = true, .shape = row, .not_negative = true}};
   };
   return {std::move(name), inputs, std::move(params), Takes::elements};
-}
-
-Variant flat(Variant variant) {
-  variant.inputs = [inputs = variant.inputs](const Sizes& sizes) {
-    return inputs({sizes.lengths, 1});
-  };
-  return variant;
 }
 
 }  // namespace
 
 Reference adamw() {
-  const std::vector<std::string> names{"param", "grad", "exp_avg", "exp_avg_sq"};
   // Far from the defaults, so that each term is large enough to be seen in 16 bits.
   const Params bold{{"lr", 0.5},    {"beta1", 0.75},        {"beta2", 0.9},
                     {"eps", 0.125}, {"weight_decay", 0.25}, {"step", 3.0}};
   return {"adamw",
           Independent::rows,
-          adamw_oracle,
-          {tensors("", names), flat(tensors("flat, a later and larger step", names, bold))}};
-}
-
-Reference l2_norm() {
-  return {.name = "l2_norm",
-          .independent = Independent::neither,
-          .forward = l2_norm_oracle,
-          .variants = {tensors("", {"x"}), flat(tensors("flat", {"x"})), two_ragged_dims()},
-          .sums_rows = true};
+          oracle,
+          {step("", {}), flat(step("flat, a later and larger step", bold))}};
 }
 
 }  // namespace jagbench::references
