@@ -14,8 +14,23 @@ Limits limits_of(const Spec& spec) {
   return limits;
 }
 
-std::vector<Json> run_problem(const Catalog& catalog, const Plan& plan, const Limits& limits,
+/// Long items that suit every other op can make one call of a quadratic op take hours. That must
+/// not fail a sweep whose user never asked for the op.
+void require_within_reach(const Problem& problem, int threads, double timeout_seconds) {
+  constexpr double kSlowFlopsAThread = 25e9;
+  const auto flops = [&](int64_t rows) { return problem.op->item_flops(problem, {rows, rows}); };
+  const bool quadratic = !problem.has_images() && flops(2) > 2 * flops(1);
+  const double padded = work_of(problem).padded_flops;
+  if (quadratic && padded > kSlowFlopsAThread * threads * timeout_seconds) {
+    refuse(
+        "a padded call is {:.2g} FLOPs, and might outlast --timeout; name the op to run it anyway",
+        padded);
+  }
+}
+
+std::vector<Json> run_problem(const Catalog& catalog, const Spec& spec, const Plan& plan,
                               const PlannedProblem& planned, std::vector<Cell> cells) {
+  const Limits limits = limits_of(spec);
   std::optional<BenchSetup> setup;
   std::optional<Problem> problem;
   const auto end_all = [&](Status status, const std::string& why) {
@@ -33,6 +48,7 @@ std::vector<Json> run_problem(const Catalog& catalog, const Plan& plan, const Li
     } else {
       problem = problem_of(setup->recipe, op, catalog.reference(op.name));
       work_of(*problem);
+      if (!spec.ops_named) require_within_reach(*problem, setup->threads, limits.timeout_seconds);
     }
   } catch (const Unreachable& error) {
     end_all(Status::skipped, error.what());
@@ -70,7 +86,7 @@ void run_sweep(const Catalog& catalog, const Spec& spec, const Plan& plan, RunFo
     const std::vector<Cell> cells = missing_cells(planned);
     if (cells.empty()) continue;
     observer(done, total, planned.label());
-    folder.append(run_problem(catalog, plan, limits_of(spec), planned, cells));
+    folder.append(run_problem(catalog, spec, plan, planned, cells));
     done += cells.size();
   }
   observer(done, total, "");

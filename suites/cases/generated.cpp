@@ -54,13 +54,13 @@ void add_long_items(std::vector<Shape>& shapes) {
 }
 
 /// For ops on two batches, whose lengths need not be equal.
-void add_pairs(std::vector<Shape>& shapes) {
+void add_pairs(std::vector<Shape>& shapes, bool with_long) {
   const auto add = [&](const char* name, std::vector<int64_t> first, std::vector<int64_t> second) {
     shapes.push_back({name, std::move(first), 3, "ordinary", std::move(second)});
   };
   add("rows in only one of the two batches", {0, 3, 2, 0}, {4, 0, 2, 0});
   add("fewer rows than the second batch, and more", {1, 7, 50, 100}, {200, 3, 97, 20});
-  add("several blocks of rows in both batches", {295}, {310});
+  if (with_long) add("several blocks of rows in both batches", {295}, {310});
 }
 
 void add_images(std::vector<Shape>& shapes) {
@@ -132,7 +132,9 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
     if (base.dtype == DType::f32) add_long_list(shapes);
   }
   const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
-  if (variant.takes == Takes::two_lengths || variant.takes == Takes::heads) add_pairs(shapes);
+  // Blocks are cut alike in every dtype.
+  if (variant.takes == Takes::two_lengths || variant.takes == Takes::heads)
+    add_pairs(shapes, main_variant || base.dtype == DType::f32);
   if (variant.takes == Takes::images) add_images(shapes);
   if (reference.independent == Independent::columns || reference.sums_rows ||
       (base.pass == Pass::backward && shared_input))
