@@ -12,14 +12,10 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 # Taken from the class, so that an axis added to it splits panels without a change here.
-AXES = tuple(field.name for field in fields(Problem) if field.name != "id")
+AXES = tuple(field.name for field in fields(Problem) if field.name not in ("id", "unit"))
 SIZE_AXES = ("sizes", "sizes_kind", "batch", "target_fill", "target_rows")
 # Only some ops have these, so they are a difference only within an op.
 OP_AXES = ("params", "heads", "kv_heads", "kv_sizes")
-
-# Named here because results do not say which axes an op ignores.
-IMAGE_OPS = ("resize", "preprocess")
-_FLAT_OPS = ("adamw", "l2_norm")
 
 _PHRASES = {
     "op": "{}",
@@ -66,17 +62,17 @@ def varying(problems: Collection[Problem], axes: Iterable[str]) -> list[str]:
     ]
 
 
-def fixed(problem: Problem, unit: str) -> list[str]:
+def fixed(problem: Problem) -> list[str]:
     """The axes whose values came from the op or its images, and not from the sweep."""
-    if unit == "pixels":
+    if problem.unit == "pixels":
         return ["dtype", "dim"] if problem.dtype == "u8" else ["dim"]
-    return ["dim"] if problem.op in _FLAT_OPS else []
+    return ["dim"] if problem.unit == "elements" else []
 
 
-def describe(problem: Problem, axes: Iterable[str], unit: str = "rows") -> str:
+def describe(problem: Problem, axes: Iterable[str]) -> str:
     """For example "dim 256, end-to-end timing"."""
     return ", ".join(
-        _PHRASES.get(axis, axis + " {}").format(value, unit=unit)
+        _PHRASES.get(axis, axis + " {}").format(value, unit=problem.unit)
         for axis in axes
         if (value := getattr(problem, axis)) not in (None, "")
     )

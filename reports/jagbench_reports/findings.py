@@ -42,8 +42,8 @@ def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
     if challenger:
         sentences.append(_speed_range(study, judged, challenger, where))
         series = [panel for op in study.ops for panel in fill_panels(study, op)]
-        # One fill wastes far more of a quadratic op's work, so a mean of both would fit neither.
-        kinds = axes.grouped(series, lambda panel: panel.has_work_fill)
+        # One fill costs linear, quadratic and image ops so differently that a mean would fit none.
+        kinds = axes.grouped(series, lambda panel: (panel.on_images, panel.has_work_fill))
         sentences.extend(
             _fill_trend(study, contests, challenger, kinds[kind]) for kind in sorted(kinds)
         )
@@ -116,7 +116,7 @@ def _fill_trend(
     ops, *ratios = zip(*ends, strict=True)
     at_even, at_ragged = (text.factor(geometric_mean(end)) for end in ratios)
     basis = f"geometric mean of {len(ends)} series" if len(ends) > 1 else "one series"
-    opening = "As generated sizes grew more ragged"
+    opening = f"As generated {'images' if series[0].on_images else 'sizes'} grew more ragged"
     if series[0].has_work_fill:
         opening += f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to rows"
     return (

@@ -170,6 +170,7 @@ def _problem(line: Fields, run: int) -> Problem:
         params=params,
         seed=line.count("seed"),
         buckets=line.count("buckets"),
+        unit=line.choice("unit", UNITS, default="rows"),
     )
 
 
@@ -179,7 +180,6 @@ def _batch(line: Fields) -> Batch:
         rows=line.count("rows"),
         longest=line.count("longest"),
         fill=line.number("fill"),
-        unit=line.choice("unit", UNITS, default="rows"),
     )
 
 

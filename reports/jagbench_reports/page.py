@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import jinja2
 
-from . import text
+from . import axes, text
 from .marks import marks_for
 from .ranking import TIE_MARGIN
 from .sections import Section, ops, reference, summary, workloads
@@ -32,6 +32,7 @@ def render(study: Study) -> str:
     )
     environment.filters.update(
         counted=text.counted,
+        describe=axes.describe,
         duration=text.duration,
         factor=text.factor,
         fill=text.fill,

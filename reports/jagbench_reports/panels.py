@@ -23,9 +23,14 @@ class Panel:
     labels: Sequence[str]
 
     @property
+    def on_images(self) -> bool:
+        return self.contests[0].problem.unit == "pixels"
+
+    @property
     def has_work_fill(self) -> bool:
         """Whether the op's work is out of proportion to its rows, as attention's is."""
-        return any(each.work_fill is not None for each in self.contests)
+        # An image's work fill differs for another reason: the output's size is fixed.
+        return not self.on_images and any(each.work_fill is not None for each in self.contests)
 
 
 def fill_panels(study: Study, op: str) -> list[Panel]:
@@ -83,7 +88,7 @@ def _growing_with_batch(
         ),
     )
     return [
-        (group, f"{per_item:,.10g} {study.unit(group[0].problem)} an item")
+        (group, f"{per_item:,.10g} {group[0].problem.unit} an item")
         for (_, per_item), group in groups.items()
     ]
 
@@ -98,9 +103,7 @@ def source_panels(study: Study, op: str) -> list[Panel]:
     panels = []
     for real, unit in itertools.product((True, False), UNITS):
         chosen = [
-            each
-            for each in rest
-            if each.problem.is_real == real and study.unit(each.problem) == unit
+            each for each in rest if each.problem.is_real == real and each.problem.unit == unit
         ]
         for group in axes.alike(chosen, axes.other_than(*axes.SIZE_AXES)):
             first = group[0].problem
@@ -109,7 +112,7 @@ def source_panels(study: Study, op: str) -> list[Panel]:
                 study.setting(first, without=axes.SIZE_AXES),
             )
             labels = [
-                axes.joined(study.source(each.problem), study.describe(each.problem, inside))
+                axes.joined(study.source(each.problem), axes.describe(each.problem, inside))
                 for each in group
             ]
             panels.append(Panel(title, group, axes.unambiguous(labels, group)))

@@ -10,7 +10,7 @@ STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
 FAILURES = ("wrong", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
 SIZES_KINDS = ("generator", "workload", "file")
-UNITS = ("rows", "pixels")
+UNITS = ("rows", "pixels", "elements")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Problem:
     params: tuple[str, ...]  # Canonical `name=JSON` words, so that a problem can be a key.
     seed: int
     buckets: int
+    unit: str  # What its rows are, one of UNITS. It follows from the op and the sizes.
 
     @property
     def is_real(self) -> bool:
@@ -53,7 +54,6 @@ class Batch:
     rows: int
     longest: int
     fill: float
-    unit: str  # What `rows` and `longest` count: one of UNITS.
 
 
 @dataclass(frozen=True)

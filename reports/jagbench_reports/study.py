@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from . import axes, text
@@ -28,25 +28,26 @@ class Study:
         problems = [contest.problem for contest in self.contests]
         self._entrants = {run.number: _in_order(run.cells) for run in runs}
         self._short_names = _short_names(problems)
-        self._on_images = {
-            (each.problem.op, each.problem.sizes)
-            for each in self.contests
-            if each.batch and each.batch.unit == "pixels"
-        }
-        self.units = [unit for unit in UNITS if any(self.unit(each) == unit for each in problems)]
+        self.units = [unit for unit in UNITS if any(each.unit == unit for each in problems)]
         self._op_labels = {
             op: OpLabels([each.problem for each in contests]) for op, contests in self.ops.items()
         }
         settings = axes.other_than("op", *axes.OP_AXES, "sizes", "sizes_kind", "target_fill")
         chosen = {
-            axis: [problem for problem in problems if axis not in self.fixed(problem)]
+            axis: [problem for problem in problems if axis not in axes.fixed(problem)]
             for axis in settings
         }
         self.varying = [axis for axis in settings if axes.varying(chosen[axis], [axis])]
         # Each axis on which the sweep chose one value, with a problem that has that value.
         self.shared = {
-            axis: chosen[axis][0] for axis in settings if chosen[axis] and axis not in self.varying
+            axis: chosen[axis][0]
+            for axis in settings
+            if axis not in self.varying and self._kept(axis, {each.op for each in chosen[axis]})
         }
+
+    def _kept(self, axis: str, ops: Collection[str]) -> bool:
+        """Whether one of `ops` has a single value, unlike one run in both f32 and its own u8."""
+        return any(not axes.varying([each.problem for each in self.ops[op]], [axis]) for op in ops)
 
     def _known(self, backend: str) -> str:
         if backend in self.backends:
@@ -82,17 +83,6 @@ class Study:
         described = problem.host == machine.host and problem.device == "cpu"
         return machine.cache_bytes if described else None
 
-    def unit(self, problem: Problem) -> str:
-        """What its rows are, even if no batch was made."""
-        images = problem.op in axes.IMAGE_OPS or (problem.op, problem.sizes) in self._on_images
-        return "pixels" if images else "rows"
-
-    def fixed(self, problem: Problem) -> list[str]:
-        return axes.fixed(problem, self.unit(problem))
-
-    def describe(self, problem: Problem, named: Iterable[str]) -> str:
-        return axes.describe(problem, named, self.unit(problem))
-
     def op_name(self, problem: Problem, without: Collection[str] = ()) -> str:
         """The op, and what tells this problem from its others that `setting` does not."""
         return self._op_labels[problem.op].name(problem, [*self.setting_axes(problem), *without])
@@ -105,12 +95,12 @@ class Study:
         return axes.joined(self.sizes_name(problem), axes.describe(problem, ["target_fill"]))
 
     def setting_axes(self, problem: Problem) -> list[str]:
-        fixed = self.fixed(problem)
+        fixed = axes.fixed(problem)
         return [axis for axis in self.varying if axis not in fixed]
 
     def setting(self, problem: Problem, without: Collection[str] = ()) -> str:
         """The problem's values on the other axes that vary in this study."""
-        return self.describe(
+        return axes.describe(
             problem, (axis for axis in self.setting_axes(problem) if axis not in without)
         )
 

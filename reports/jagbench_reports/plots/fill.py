@@ -18,8 +18,8 @@ from .metrics import Metric, Point
 def fill_figure(study: Study, panel: Panel, metrics: Sequence[Metric] = ()) -> Figure | None:
     """One of `fill_panels`, by default with both of its `line_metrics`."""
     placed = [(each.batch.fill, each) for each in panel.contests if each.batch and each.batch.fill]
-    unit = study.unit(panel.contests[0].problem)
-    metrics = metrics or line_metrics(study, panel, "fill")
+    unit = panel.contests[0].problem.unit
+    metrics = metrics or line_metrics(panel, "fill")
     return lines_figure(study, panel, metrics, placed, lambda plot: _fill_axis(plot, placed, unit))
 
 

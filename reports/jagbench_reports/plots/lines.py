@@ -18,11 +18,11 @@ _NUDGE = 5.5  # Points between the markers of two backends on one problem.
 _MOST_NUDGE = 28  # Points between the first backend's marker and the last's.
 
 
-def line_metrics(study: Study, panel: Panel, axis: str) -> tuple[Metric, Metric]:
+def line_metrics(panel: Panel, axis: str) -> tuple[Metric, Metric]:
     """Speed and memory. Rows a second would show a row's growing work as a slower backend."""
     if (panel.has_work_fill or axis == "dim") and WORK_RATE.points(panel.contests):
         return WORK_RATE, MEMORY
-    return throughput(study.unit(panel.contests[0].problem)), MEMORY
+    return throughput(panel.contests[0].problem.unit), MEMORY
 
 
 def lines_figure(

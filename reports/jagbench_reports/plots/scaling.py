@@ -21,7 +21,7 @@ def scaling_figure(
     """One of `scaling_panels`, by default with both of its `line_metrics`."""
     placed = [(getattr(each.problem, axis), each) for each in panel.contests]
     values = [value for value, _ in placed]
-    metrics = metrics or line_metrics(study, panel, axis)
+    metrics = metrics or line_metrics(panel, axis)
     return lines_figure(study, panel, metrics, placed, lambda plot: _axis(plot, axis, values))
 
 

@@ -29,7 +29,7 @@ def _blocks(study: Study, op: str) -> list[Block]:
     for panel in fill_panels(study, op):
         images = (
             image(fill_figure(study, panel, [each]), f"{each.name} against fill: {panel.title}.")
-            for each in line_metrics(study, panel, "fill")
+            for each in line_metrics(panel, "fill")
         )
         blocks.append(Block(panel, list(filter(None, images)), "Fill"))
     for axis in SCALING_AXES:
@@ -39,13 +39,13 @@ def _blocks(study: Study, op: str) -> list[Block]:
                     scaling_figure(study, panel, axis, [each]),
                     f"{each.name} against {axis}: {panel.title}.",
                 )
-                for each in line_metrics(study, panel, axis)
+                for each in line_metrics(panel, axis)
             )
             blocks.append(Block(panel, list(filter(None, images)), axis.capitalize()))
     for panel in source_panels(study, op):
         images = (
             image(rows_figure(study, panel, each), f"{each.name} of each backend: {panel.title}.")
-            for each in (throughput(study.unit(panel.contests[0].problem)), MEMORY)
+            for each in (throughput(panel.contests[0].problem.unit), MEMORY)
         )
         heading = None if panel.contests[0].problem.is_real else "Sizes"
         blocks.append(Block(panel, list(filter(None, images)), heading))

@@ -47,7 +47,7 @@ def _fixed(study: Study) -> list[str]:
 
     def phrase(op: str) -> str:
         problems = [each.problem for each in study.ops[op]]
-        fixed = study.fixed(problems[0])
+        fixed = axes.fixed(problems[0])
         varying = axes.varying(problems, fixed)
         return axes.describe(problems[0], (axis for axis in fixed if axis not in varying))
 

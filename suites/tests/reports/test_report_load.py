@@ -37,7 +37,7 @@ def test_bom_crlf_blank_lines_and_unknown_keys_read_as_clean(tmp_path):
         ({"dim": True}, '"dim" must be a number'),
         ({"dim": 1.5}, '"dim" must be a whole number'),
         ({"kv_heads": 1.5}, '"kv_heads" must be a whole number'),
-        ({"unit": "frames"}, '"unit" must be one of rows, pixels'),
+        ({"unit": "frames"}, '"unit" must be one of rows, pixels, elements'),
         ({"backend": 3}, '"backend" must be a string'),
         ({"fits_in_cache": 1}, '"fits_in_cache" must be true or false'),
     ],

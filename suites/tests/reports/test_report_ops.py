@@ -16,7 +16,7 @@ ATTENTION = {
     "params": {"causal": False, "scale": None},
 }
 RESIZE = {"op": "resize", "dtype": "u8", "dim": 3, "unit": "pixels"}
-ADAMW = {"op": "adamw", "dim": 1}
+ADAMW = {"op": "adamw", "dim": 1, "unit": "elements"}
 
 
 def titles(study):
@@ -81,7 +81,7 @@ def test_dims_and_dtypes_that_were_swept_are_still_labelled(tmp_path):
 
 
 def test_pixels_are_called_pixels(tmp_path):
-    unmade = unreachable("jagged", 0.001) | RESIZE | {"unit": None}
+    unmade = unreachable("jagged", 0.001) | RESIZE
     cells = [unmade, *(cell(**RESIZE, **each) for each in ({}, at_fill(1), at_fill(0.5)))]
     page = Page(render(study_of(tmp_path, cells)))
     assert "8,192 pixels in all, the largest" in page.text("workloads")
@@ -89,6 +89,22 @@ def test_pixels_are_called_pixels(tmp_path):
     assert "Pixels/s" in page.rows("cells")[0]
     assert page.plot_labels.count("Real pixels per second (higher is better)") == 2
     assert not [label for label in page.plot_labels if "rows" in label]
+
+
+def test_the_unit_and_not_the_name_makes_an_op_flat(tmp_path):
+    flat = ADAMW | {"op": "sgd"}
+    cells = [cell(**flat, **each) for each in ({}, at_fill(1), at_fill(0.5))]
+    page = Page(render(study_of(tmp_path, cells)))
+    assert "sgd: dim 1" in page.text("summary")
+    assert "8,192 elements in all" in page.text("workloads")
+    assert "Elements/s" in page.rows("cells")[0]
+    assert sum("Real elements per second" in label for label in page.plot_labels) == 2
+
+
+@pytest.mark.parametrize("stored", [{}, {"unit": None}])
+def test_results_without_a_unit_count_rows(tmp_path, stored):
+    bare = {key: value for key, value in cell().items() if key != "unit"}
+    assert study_of(tmp_path, [bare | stored]).units == ["rows"]
 
 
 def test_pixels_and_rows_never_share_a_plot(tmp_path):
@@ -123,6 +139,26 @@ def test_fill_trend_of_quadratic_ops_is_not_pooled_with_the_others(tmp_path):
     assert "to 10.0× at fill 0.1" in linear
     assert "for attention" in quadratic
     assert "to 25.0× at fill 0.1" in quadratic
+
+
+def test_images_are_not_taken_for_quadratic_work(tmp_path):
+    cells = [
+        cell(backend, time_ns, **at_fill(fill), **op, work_fill=work_fill)
+        for op, ragged in ((ATTENTION, 0.04), (RESIZE, 0.5), ({}, 0.1))
+        for fill, work_fill in ((1, 1), (0.1, ragged))
+        for backend, time_ns in (("padded", 1000 / work_fill), ("jagged", 1000))
+    ]
+    study = study_of(tmp_path, cells)
+    (group,) = findings(study)
+    (trend,) = (each for each in group.sentences if "generated images" in each)
+    assert "to 2.00× at fill 0.1 (one series)" in trend
+    speed, _ = fill_figure(study, fill_panels(study, "resize")[0]).axes
+    assert "pixels per second" in speed.get_ylabel()
+
+
+def test_a_dtype_of_only_some_images_is_not_called_shared(tmp_path):
+    study = study_of(tmp_path, [cell(**RESIZE | {"dtype": each}) for each in ("u8", "f32")])
+    assert "cpu, forward pass" in Page(render(study)).text("summary")
 
 
 def test_many_ops_get_an_index(tmp_path):
