@@ -17,6 +17,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi)
 
+# For precompiling. The lint preset does without, and so finds an include that a file lacks.
+set(common_headers <algorithm> <cmath> <fmt/core.h> <functional> <map> <memory> <numeric> <optional>
+                   <span> <string> <variant> <vector>)
+
 add_subdirectory(impl)
 add_subdirectory(suites)
 add_subdirectory(harness)

@@ -6,6 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(jagbench_impl STATIC ${sources})
 target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
 target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize>:-O1>)
 
 # Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
@@ -18,5 +19,5 @@ target_compile_definitions(jagbench_impl PRIVATE
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(kernels/cpu/pointwise.cpp kernels/cpu/softmax.cpp
     kernels/cpu/attention_scores.cpp kernels/cpu/cross_entropy.cpp kernels/cpu/lstm_cell.cpp
-    PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+    PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()

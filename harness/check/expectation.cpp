@@ -250,7 +250,8 @@ void Expectation::replace_values(const Values& outputs, double error) {
         const double oracle = std::exchange(probe.want.value.values[i], stated[i]);
         // Nothing excuses a stated value where the oracle has no finite one, or where it lifted its
         // bound for a value that is not the stated one.
-        const bool agrees = std::abs(stated[i] - oracle) <= 1e-3 * std::abs(oracle);
+        const bool agrees = std::abs(stated[i] - oracle) <=
+                            1e-3 * std::abs(oracle) + (probe.gaps.empty() ? 0 : probe.gaps[i]);
         if (!std::isfinite(oracle) || (bound == kUnconstrained && !agrees)) bound = 0;
         if (error > 0) bound = error * (1 + std::abs(stated[i]));
       }
@@ -262,9 +263,11 @@ void Expectation::allow_difference_from(const Expectation& other) {
   for (size_t output = 0; output < probes_.size(); ++output) {
     for (size_t probe = 0; probe < probes_[output].size(); ++probe) {
       Expected& own = probes_[output][probe].want;
+      std::vector<double>& gaps = probes_[output][probe].gaps;
       for (size_t i = 0; i < own.value.values.size(); ++i) {
         const double gap = own.value.values[i] - other.probes_[output][probe].want.value.values[i];
-        if (std::isfinite(gap) && own.bound.values[i] >= 0) own.bound.values[i] += std::abs(gap);
+        gaps.push_back(std::isfinite(gap) ? std::abs(gap) : 0);
+        if (own.bound.values[i] >= 0) own.bound.values[i] += gaps.back();
       }
     }
   }

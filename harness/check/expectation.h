@@ -41,6 +41,8 @@ class Expectation {
   struct Probe {
     Block block;
     Expected want;
+    /// What `allow_difference_from` found, for each element; or empty.
+    std::vector<double> gaps{};
   };
 
   /// Whether `output` is a sum over blocks, as the gradient of a weight is.

@@ -74,8 +74,11 @@ Plan::Plan(const Catalog& catalog, const Spec& spec) {
   }
   // An op that other sizes suit has lost nothing.
   for (const PlannedProblem& problem : problems_) unsuited_.erase(string_of(problem.axes["op"]));
-  if (!unsuited_.empty() && (spec.ops_named || problems_.empty()))
-    refuse("{}", unsuited_.begin()->second);
+  if (!unsuited_.empty() && (spec.ops_named || problems_.empty())) {
+    const auto& [op, sizes] = *unsuited_.begin();
+    refuse("{} takes {}, but {}", op, sources_.at(sizes).holds_images() ? "lengths" : "image sizes",
+           contents_of(sizes));
+  }
   for (const char* axis : {"heads", "kv_heads", "kv_sizes"}) {
     const auto has_it = [&](const PlannedProblem& problem) {
       return !problem.axes[axis].is_null();
@@ -84,6 +87,11 @@ Plan::Plan(const Catalog& catalog, const Spec& spec) {
       idle_axes_.insert(axis);
   }
   require_all_used(catalog, spec);
+}
+
+std::string Plan::contents_of(const std::string& source) const {
+  return fmt::format("{} holds {}", quote(source),
+                     sources_.at(source).holds_images() ? "image sizes" : "lengths");
 }
 
 const SizeSource& Plan::source_named(const Catalog& catalog, const Json& grid,
@@ -102,9 +110,7 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
   const Reference& reference = catalog.reference(op.name);
   const Variant* variant = variant_for(reference, source);
   if (variant == nullptr) {
-    unsuited_[op.name] = fmt::format(
-        "{} takes {}, but {} holds {}", op.name, source.holds_images() ? "lengths" : "image sizes",
-        quote(sizes), source.holds_images() ? "image sizes" : "lengths");
+    unsuited_[op.name] = sizes;
     return;
   }
 
@@ -155,13 +161,14 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
 
 void Plan::require_all_used(const Catalog& catalog, const Spec& spec) const {
   std::set<std::string> taken;
-  bool generated = false;
-  for (const PlannedProblem& problem : problems_) {
-    for (const auto& entry : catalog.op(string_of(problem.axes["op"])).defaults) {
-      taken.insert(entry.first);
+  for (const Json& grid : spec.json["grids"]) {
+    for (const Json& op : grid["op"]) {
+      for (const auto& entry : catalog.op(string_of(op)).defaults) taken.insert(entry.first);
     }
-    generated = generated || !problem.axes["target_rows"].is_null();
   }
+  const bool generated = std::ranges::any_of(problems_, [](const PlannedProblem& problem) {
+    return !problem.axes["target_rows"].is_null();
+  });
   for (const std::string& axis : spec.insisted) {
     if (!generated && (axis == "fill" || axis == "rows")) {
       refuse("{} applies only to generators, and the sweep has none", axis);
@@ -193,7 +200,15 @@ std::vector<std::string> Plan::notes() const {
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
   }
-  for (const auto& [op, why] : unsuited_) notes.push_back(why + ", so it is left out");
+  std::map<std::string, std::vector<std::string>> left_out;
+  for (const auto& [op, sizes] : unsuited_) left_out[sizes].push_back(op);
+  for (const auto& [sizes, ops] : left_out) {
+    const std::string which = ops.size() > 2    ? fmt::format("{} ops", ops.size())
+                              : ops.size() == 2 ? ops[0] + " and " + ops[1]
+                                                : ops[0];
+    notes.push_back(fmt::format("{}, so {} {} left out", contents_of(sizes), which,
+                                ops.size() > 1 ? "are" : "is"));
+  }
   for (const std::string& axis : idle_axes_)
     notes.push_back(axis + " applies to none of these ops");
   for (const PlannedProblem& problem : problems_) {

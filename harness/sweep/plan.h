@@ -43,6 +43,7 @@ class Plan {
  private:
   void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point);
   const SizeSource& source_named(const Catalog& catalog, const Json& grid, const std::string& name);
+  std::string contents_of(const std::string& source) const;
   void require_all_used(const Catalog& catalog, const Spec& spec) const;
 
   std::map<std::string, SizeSource> sources_;

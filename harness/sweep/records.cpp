@@ -34,7 +34,10 @@ Json batch_facts(const std::optional<Problem>& problem) {
   facts["rows"] = problem->lengths.total();
   facts["longest"] = problem->lengths.longest();
   facts["fill"] = problem->fill();
-  facts["work_fill"] = work.padded_flops > 0 ? work.flops / work.padded_flops : problem->fill();
+  // No strategy computes an image's padding.
+  facts["work_fill"] = problem->has_images()   ? 1
+                       : work.padded_flops > 0 ? work.flops / work.padded_flops
+                                               : problem->fill();
   return facts;
 }
 

@@ -25,7 +25,7 @@ void find_from(const fs::path& folder, Json& sources) {
 /// The settings in one object of a spec: its top level, or a grid.
 Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::path& folder) {
   std::vector<std::string> known{"params"};
-  if (top) known.insert(known.end(), {"name", "description", "grids"});
+  if (top) known.insert(known.end(), {"name", "description", "lenient", "grids"});
   for (const Setting& setting : settings()) {
     if (top || setting.is_axis) {
       known.push_back(setting.name);
@@ -51,6 +51,7 @@ Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::
 struct ParsedFile {
   std::string name;
   std::string description;
+  bool lenient = false;
   Json top = Json::object();
   std::vector<Json> grids = std::vector<Json>(1, Json::object());
 };
@@ -64,6 +65,8 @@ ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::p
   };
   file.name = text_of("name", path.stem().string());
   file.description = text_of("description", "");
+  file.lenient =
+      json.contains("lenient") && with_context("lenient", [&] { return bool_of(json["lenient"]); });
   if (!json.contains("grids")) return file;
   if (with_context("grids", [&] { return list_of(json["grids"]).empty(); })) {
     refuse("grids: the list is empty");
@@ -85,7 +88,10 @@ ParsedFile read_source(const Catalog& catalog, const std::string& source) {
     refuse_unknown("sweep", source, names_of(embedded_sweeps()));
   }
   const std::string text = builtin != nullptr ? std::string(builtin->text) : read_text_file(source);
-  return with_context(printable(source), [&] { return parse_file(catalog, text, source); });
+  ParsedFile file =
+      with_context(printable(source), [&] { return parse_file(catalog, text, source); });
+  file.lenient = file.lenient || builtin != nullptr;
+  return file;
 }
 
 void add_keys(const Json& object, std::set<std::string>& keys) {
@@ -101,6 +107,30 @@ Json defaults(const Catalog& catalog) {
     values[setting.name] = parse_key(catalog, setting, setting.fallback);
   }
   return values;
+}
+
+/// Takes from a grid what flags have left without a use, so that the stored spec is not refused for
+/// it.
+void drop_overridden(const Catalog& catalog, const Json& flags, Json& grid) {
+  const auto any_of = [&](const char* axis, const auto& holds) {
+    return grid.contains(axis) &&
+           std::any_of(grid[axis].begin(), grid[axis].end(),
+                       [&](const Json& value) { return holds(string_of(value)); });
+  };
+  const auto is_generator = [](const std::string& name) {
+    return find_named(generators(), name) != nullptr;
+  };
+  if (flags.contains("sizes") && !any_of("sizes", is_generator) &&
+      !any_of("kv_sizes", is_generator)) {
+    for (const char* axis : {"fill", "rows"}) grid.erase(axis);
+  }
+  const Json params = flags.contains("op") ? grid["params"] : Json::object();
+  for (const auto& param : params.items()) {
+    const auto takes_it = [&](const std::string& op) {
+      return catalog.op(op).defaults.contains(param.key());
+    };
+    if (!any_of("op", takes_it)) grid["params"].erase(param.key());
+  }
 }
 
 /// Adds a grid that was given no dtype. Its image ops go in one of their own, as u8.
@@ -128,8 +158,7 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
     const auto given = [&](const char* key) {
       return file.top.contains(key) || own.contains(key) || flags.contains(key);
     };
-    spec.ops_named = spec.ops_named || flags.contains("op") ||
-                     (given("op") && find_named(embedded_sweeps(), source) == nullptr);
+    spec.ops_named = spec.ops_named || flags.contains("op") || (given("op") && !file.lenient);
     for (const Json* layer : {&file.top, &own, &flags}) {
       merged.merge_patch(*layer);
       if (layer == &flags || !flags.contains("sizes")) add_keys(*layer, spec.insisted);
@@ -143,9 +172,11 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
       (setting.is_axis ? grid : spec.json)[setting.name] = merged[setting.name];
     }
     grid["params"] = merged["params"];
+    drop_overridden(catalog, flags, grid);
     given("dtype") ? grids.push_back(std::move(grid))
                    : add_with_default_dtypes(catalog, grid, grids);
   }
+  if (!spec.ops_named) spec.json["lenient"] = true;
   spec.json["grids"] = std::move(grids);
   return spec;
 }

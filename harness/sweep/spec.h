@@ -17,8 +17,9 @@ struct Spec {
   /// unless flags have chosen other sizes or ops.
   std::set<std::string> insisted{};
   std::set<std::string> insisted_params{};
-  /// Whether the user chose the ops, and did not leave them to the default or to a built-in sweep.
-  /// An op that the user did not choose may not suit the other axes, and that is no error.
+  /// Whether the user chose the ops, and did not leave them to the default, to a built-in sweep or
+  /// to a "lenient" spec. An op that the user did not choose may not suit the other axes, and that
+  /// is no error.
   bool ops_named = false;
   bool heads_named = false;
 

@@ -46,15 +46,15 @@ std::optional<size_t> column_named(const Fields& fields, const std::string& word
     if (loosely && name.find(word) != std::string::npos) loose.push_back(i);
   }
   const std::vector<size_t>& found = exact.empty() ? loose : exact;
-  if (found.size() > 1)
-    refuse("{} and {} could both be the {}", quote(fields[found[0]]), quote(fields[found[1]]),
-           word);
-  return found.empty() ? std::nullopt : std::optional(found.front());
+  // Two candidates are no answer, and a title above plain lengths may well have two.
+  return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<ImageColumns> ImageColumns::named_by(std::string_view line) {
+  const bool commented = line.starts_with('#');
+  line = commented ? trim(line.substr(1)) : line;
   for (const char separator : kSeparators) {
     const Fields fields = fields_of(line, separator);
     const auto width = column_named(fields, "width", true);
@@ -65,6 +65,8 @@ std::optional<ImageColumns> ImageColumns::named_by(std::string_view line) {
     columns.columns_ = fields.size();
     columns.height_ = *height;
     columns.width_ = *width;
+    columns.named_ = true;
+    columns.commented_ = commented;
     columns.count_ = column_named(fields, "count", false);
     return columns;
   }
@@ -84,11 +86,15 @@ std::optional<ImageColumns> ImageColumns::unnamed(std::string_view line) {
     columns.width_ = first + 1;
     return columns;
   }
-  return std::nullopt;
+  // One number is a length, and the sweep will say that its op takes none.
+  if (only_field(line).find_first_of(kSeparators) == std::string_view::npos) return std::nullopt;
+  refuse("{} is not a height and a width; more columns need a header that names those two",
+         quote(line));
 }
 
 bool ImageColumns::could_hold(std::string_view line) const {
   const Fields fields = fields_of(line, separator_);
+  if (commented_ && fields.size() != columns_) return false;
   return fields.size() > 1 && std::ranges::any_of(fields, [](std::string_view field) {
            return !field.empty() && !is_heading(field);
          });
@@ -98,13 +104,15 @@ void ImageColumns::read(std::string_view line, SizeFile& file) const {
   const Fields fields = fields_of(line, separator_);
   if (fields.size() > columns_)
     refuse("{} has {} columns, not {}", quote(line), fields.size(), columns_);
+  const auto is_total = [](std::string_view field) { return lower_case(field) == "total"; };
+  if (std::ranges::any_of(fields, is_total)) refuse("{} is a total, and not an image", quote(line));
   const auto number = [&](const char* what, size_t column, int64_t least, int64_t most) {
     if (column >= fields.size() || fields[column].empty())
       refuse("{} has no {}", quote(line), what);
-    const int64_t value = with_context(what, [&] { return parse_length(fields[column]); });
-    if (value < least || value > most)
-      refuse("an image's {} must be from {} to {}, not {}", what, least, most, value);
-    return value;
+    // Without a header, "1,024" is more likely a length than an image of 1 by 24.
+    if (!named_ && fields[column].size() == 3 && fields[column].starts_with('0'))
+      refuse("{} is not a height and a width", quote(line));
+    return with_context(what, [&] { return parse_length(fields[column], least, most); });
   };
   const int64_t height = number("height", height_, 1, kLongestSide);
   const int64_t width = number("width", width_, 1, kLongestSide);

@@ -5,7 +5,6 @@
 
 #include "harness/text/numbers.h"
 #include "harness/text/text_file.h"
-#include "harness/workload/size_file.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -42,8 +41,9 @@ std::string lower_case(std::string_view text) {
 
 std::string_view only_field(std::string_view line) {
   // A spreadsheet's "#N/A" and "#REF!" are missing values, not comments.
+  const std::string_view cell = line.substr(0, line.find_first_of(",;\t"));
   const bool error_value = line.starts_with("#N/A") ||
-                           (line.starts_with('#') && (line.ends_with('!') || line.ends_with('?')) &&
+                           (line.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?')) &&
                             line.find(' ') == std::string_view::npos);
   if (!error_value) line = line.substr(0, line.find('#'));
   const size_t first = line.find_first_not_of(",; \t");
@@ -67,7 +67,7 @@ bool is_heading(std::string_view field) {
          (lower.size() == 1 || std::ranges::count_if(lower, is_letter) >= 2);
 }
 
-int64_t parse_length(std::string_view field) {
+int64_t parse_length(std::string_view field, int64_t least, int64_t most) {
   const bool quoted = field.size() >= 2 && field.front() == '"' && field.back() == '"';
   if (quoted) field = trim(field.substr(1, field.size() - 2));
   if (is_grouped(field, ".")) {
@@ -78,12 +78,15 @@ int64_t parse_length(std::string_view field) {
       is_grouped(field, "\xc2\xa0") || is_grouped(field, "\xe2\x80\xaf")) {
     std::string digits;
     std::ranges::copy_if(field, std::back_inserter(digits), is_digit);
-    return parse_whole(digits, 0, kLongestItem);
+    return parse_whole(digits, least, most);
   }
   if (field.find_first_of(",; \t") != std::string_view::npos) {
-    refuse("{} is not one length; write one a line, without separators", quote(field));
+    refuse(
+        "{} is not one length; write one a line, without separators, or put image sizes under the "
+        "header height,width",
+        quote(field));
   }
-  return parse_whole(field, 0, kLongestItem);
+  return parse_whole(field, least, most);
 }
 
 }  // namespace jagbench

@@ -16,7 +16,7 @@ std::string_view only_field(std::string_view line);
 /// Whether it is words, and not a size that is missing or mistyped.
 bool is_heading(std::string_view field);
 
-/// Refuses anything but one whole number that is not negative or absurd.
-int64_t parse_length(std::string_view field);
+/// Refuses anything but one whole number in [least, most].
+int64_t parse_length(std::string_view field, int64_t least, int64_t most);
 
 }  // namespace jagbench

@@ -15,6 +15,8 @@ struct SizeFile {
   std::vector<int64_t> lengths;
   /// Empty unless it holds images.
   std::vector<int64_t> widths;
+  /// Whether two columns without a header were taken for the height and the width.
+  bool columns_assumed = false;
   /// Lines of words above the first length, which were passed over.
   std::vector<std::string> headings;
 };

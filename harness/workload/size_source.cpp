@@ -55,6 +55,8 @@ SizeFile SizeSource::load_file(const std::string& path, bool expect_images) {
   for (const std::string& heading : file.headings) {
     notes_.push_back(fmt::format("{}: took {} for a heading", printable(path), quote(heading)));
   }
+  if (file.columns_assumed)
+    notes_.push_back(printable(path) + ": took its two columns for the height and then the width");
   identity_ =
       fmt::format("{}:{:016x}", std::filesystem::path(path).filename().string(), digest_of(file));
   return file;

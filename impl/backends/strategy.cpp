@@ -17,6 +17,11 @@ Ragged with_items(const Ragged& batch, const Allocator& allocator, const Change&
   return Ragged::list(std::move(items), allocator);
 }
 
+class Idle final : public Kernel {
+ public:
+  void launch(const Launch& /*launch*/) override {}
+};
+
 class StrategyExecution final : public Execution {
  public:
   StrategyExecution(Problem problem, Context context, const StrategyFactory& make_strategy)
@@ -53,8 +58,14 @@ class StrategyExecution final : public Execution {
                             context_.threads,
                             strategy_->strided(),
                             strategy_->largest_launch()};
-    if (problem_.pass != Pass::backward) kernels_.push_back(problem_.op->cpu_kernel(setup));
-    if (problem_.pass != Pass::forward) kernels_.push_back(problem_.op->cpu_backward(setup));
+    // Empty tensors can have huge dims, which a kernel would size its workspace by.
+    const bool idle = std::ranges::all_of(
+        problem_.outputs, [](const Operand& output) { return output.elements() == 0; });
+    const auto add = [&](const KernelFactory& make) {
+      kernels_.push_back(idle ? std::make_unique<Idle>() : make(setup));
+    };
+    if (problem_.pass != Pass::backward) add(problem_.op->cpu_kernel);
+    if (problem_.pass != Pass::forward) add(problem_.op->cpu_backward);
   }
 
   void run() override {

@@ -43,7 +43,8 @@ struct KernelSetup {
 /// An op's arithmetic on one device, shared by every strategy.
 ///
 /// The constructor allocates all the workspace, and must not touch it or any operand, because it
-/// also runs in dry runs. The other members allocate nothing.
+/// also runs in dry runs. The other members allocate nothing. No kernel is made for a problem whose
+/// outputs are all empty.
 class Kernel {
  public:
   virtual ~Kernel() = default;

@@ -11,7 +11,6 @@ void shape_rule(Problem& problem) {
   const int64_t heads = require_whole("heads", problem.param<double>("heads"), 1, INT32_MAX);
   const Dims ff1 = require_dense(problem, "ff1_weight", 2).shape;
   const int64_t width = require_rows(problem, "x", ff1[1]);
-  if (width % heads != 0) refuse("{} heads do not divide the width {}", heads, width);
   const auto require_layer = [&](const std::string& name, const Dims& weight) {
     require_shape(problem, name + "_weight", weight);
     require_shape(problem, name + "_bias", {weight[0]});
@@ -22,6 +21,7 @@ void shape_rule(Problem& problem) {
   require_layer("ff2", {width, ff1[0]});
   require_layer("norm1", {width});
   require_layer("norm2", {width});
+  if (width % heads != 0) refuse("{} heads do not divide the width {}", heads, width);
   problem.outputs = {ragged_output("y", problem.input("x"), {width})};
 }
 

@@ -54,14 +54,16 @@ void preprocess_rule(Problem& problem) {
   }
   const int64_t channels = require_whole_images(problem, how);
   if (image.dtype != DType::u8) refuse("image must be u8, got {}", name_of(image.dtype));
-  for (const std::string name : {"mean", "std"}) {
-    const auto& values = problem.param<Numbers>(name);
-    if (std::ssize(values) != channels)
-      refuse("{} has {} values, but the images have {} channels", name, values.size(), channels);
-    for (const double value : values) {
-      if (!std::isfinite(value) || (name == "std" && value == 0))
-        refuse("{} must not hold {}", name, value);
-    }
+  for (const char* name : {"mean", "std"}) {
+    const size_t count = problem.param<Numbers>(name).size();
+    if (count != static_cast<size_t>(channels))
+      refuse("{} has {} values, but the images have {} channels", name, count, channels);
+  }
+  for (size_t channel = 0; channel < static_cast<size_t>(channels); ++channel) {
+    const double mean = problem.param<Numbers>("mean")[channel];
+    const double deviation = problem.param<Numbers>("std")[channel];
+    if (!((1 + std::abs(mean)) / std::abs(deviation) < limits_of(DType::f32).largest))
+      refuse("a mean of {} and a std of {} give results beyond f32", mean, deviation);
   }
   problem.outputs = {
       {"y", Role::per_item, DType::f32, {problem.batch(), channels, how.height, how.width}}};

@@ -33,6 +33,10 @@ Params resolve_params(const Params& defaults, const Params& given) {
     const bool unset = std::holds_alternative<std::monostate>(slot->second);
     const size_t wanted = unset ? Param(0.0).index() : slot->second.index();
     if (wanted == Param(0.0).index()) value = with_spelled_number(std::move(value));
+    // An empty list is of either kind.
+    if (value == Param(std::vector<std::string>()) &&
+        std::holds_alternative<std::vector<double>>(slot->second))
+      value = std::vector<double>();
     if (value.index() != wanted && value != slot->second) {
       refuse("parameter {} must be {}, not {}", quote(name), kTypeNames[wanted],
              kTypeNames[value.index()]);

@@ -125,7 +125,7 @@ void apply_special_values(const Head& head, Array& y, Array& bound, const FloatL
 }
 
 int64_t heads_of(const OracleCall& call) {
-  return call["q"].columns > 0 ? call.problem.input("q").shape[0] : 0;
+  return !call["q"].values.empty() ? call.problem.input("q").shape[0] : 0;
 }
 
 std::vector<Expected> oracle(const OracleCall& call) {
@@ -178,18 +178,25 @@ std::vector<Expected> backward(const OracleCall& call) {
     const Head head(call, number);
     const Array grad_y = finite_part(head.columns("grad_y", head.own));
     const double sum_error = (call.growth(terms) + 4) * head.roundoff + head.rounding;
-    const double dot_error = (call.growth(head.size) + 4) * head.roundoff + 2 * sum_error;
+    const double dot_error =
+        (call.growth(head.size) + call.growth(head.k.rows()) + 8) * head.roundoff;
     double largest = 0;
     head.for_each_chunk([&](int64_t first, const Array& p, const Array& p_error) {
       const Array rows = grad_y.middleRows(first, p.rows());
       const Array g = times_transpose(rows, head.v);
       const Array g_size = times_transpose(rows.abs(), head.v.abs());
       const Array gap_size = g_size.colwise() + (p * g_size).rowwise().sum();
-      const Array grad_scores = head.scale * p * (g.colwise() - (p * g).rowwise().sum());
-      const Array error =
-          std::abs(head.scale) * ((p_error + dot_error * p) * gap_size +
-                                  (p + p_error).colwise() * (p_error * g_size).rowwise().sum()) +
-          head.least;
+      const Array gap = g.colwise() - (p * g).rowwise().sum();
+      // The sum may be taken as grad_y . y, from a y that was rounded to the dtype.
+      ColumnArray sum_shift = (p_error * g.abs()).rowwise().sum();
+      if (head.rounding > 0)
+        sum_shift +=
+            (rows.abs() * (head.rounding * times(p, head.v).abs() + head.least)).rowwise().sum();
+      const Array gap_error = (dot_error * gap_size).colwise() + sum_shift;
+      const Array grad_scores = head.scale * p * gap;
+      const Array error = std::abs(head.scale) *
+                              ((p_error + sum_error * p) * gap.abs() + (p + p_error) * gap_error) +
+                          head.least;
       if (gap_size.size() > 0) largest = std::max(largest, gap_size.maxCoeff());
       grad_q.add(first, head.own, grad_scores, error, head.k);
       grad_k.add(0, head.shared, grad_scores.transpose(), error.transpose(),
@@ -215,6 +222,9 @@ std::vector<Expected> backward(const OracleCall& call) {
 std::vector<InputPlan> inputs(const Sizes& sizes) {
   if (sizes.dim % sizes.heads != 0)
     refuse("attention: {} heads do not divide the dim {}", sizes.heads, sizes.dim);
+  if (sizes.heads % sizes.kv_heads != 0)
+    refuse("attention: kv_heads is {}, which does not divide the {} heads", sizes.kv_heads,
+           sizes.heads);
   const Dims keys{sizes.kv_heads, sizes.dim / sizes.heads};
   return {{"q", true, {sizes.heads, keys[1]}},
           {"k", true, keys, 1, sizes.across},

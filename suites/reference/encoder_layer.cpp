@@ -33,27 +33,31 @@ Staged self_attention(const Staged& qkv, const OracleCall& call) {
     const Staged q = part(0);
     const Staged k = part(1);
     const Staged v = part(2);
-    // Of a row's scores, against the largest that each column of k and of its error is.
-    const RowArray k_squares = k.value.square().colwise().maxCoeff();
-    const RowArray k_errors = k.squared_error.colwise().maxCoeff() + dot_error * k_squares;
-    const ColumnArray drift =
-        (q.squared_error.rowwise() * k_squares + q.value.square().rowwise() * k_errors)
-            .rowwise()
-            .sum() /
-        static_cast<double>(size);
-    const ColumnArray relative =
-        (drift < kLargestDrift * kLargestDrift).select(drift + sum_error, HUGE_VAL);
-    Array moments(rows, 3 * size);
-    moments << v.value, v.value.square(), v.squared_error;
+    Array moments(rows, 5 * size);
+    moments << v.value, v.value.square(), v.squared_error, k.value.square(),
+        k.squared_error + dot_error * k.value.square();
+    const RowArray largest = moments.colwise().maxCoeff();
     for_each_chunk_of_queries(rows, rows, [&](int64_t first, int64_t count) {
       const Array scores = times_transpose(q.value.middleRows(first, count), k.value);
       const Array means =
           times(softmax_of_rows(scores / std::sqrt(static_cast<double>(size))), moments);
+      // The squared error of each row's scores, against keys with these moments.
+      const auto drift_from = [&](const Array& keys) -> ColumnArray {
+        return (q.squared_error.middleRows(first, count) * keys.middleCols(3 * size, size) +
+                q.value.middleRows(first, count).square() * keys.rightCols(size))
+                   .rowwise()
+                   .sum() /
+               static_cast<double>(size);
+      };
+      // Keys count by their weights, unless an error could give weight to one that has none.
+      const ColumnArray drift = drift_from(means);
+      const ColumnArray relative =
+          (drift < kLargestDrift * kLargestDrift && drift_from(largest.replicate(count, 1)) < 0.25)
+              .select(drift + sum_error, HUGE_VAL);
       y.value.block(first, column, count, size) = means.leftCols(size);
       // Equal rows have equal errors, so averaging is not taken to shrink them.
       y.squared_error.block(first, column, count, size) =
-          means.middleCols(size, size).colwise() * relative.segment(first, count) +
-          means.rightCols(size);
+          means.middleCols(size, size).colwise() * relative + means.middleCols(2 * size, size);
     });
   }
   return rounded(std::move(y), call);

@@ -49,29 +49,38 @@ Taps taps_for(int64_t in, int64_t out, int64_t first, int64_t count, const std::
   return all;
 }
 
-/// Along the lines and then down the columns. `term(weight, pixel)` is what a tap adds.
+/// Filters the middle dim of `pixels`, which are (outer, side, inner). `term(weight, pixel)` is
+/// what a tap adds.
+template <class Term>
+Numbers filter_side(const Numbers& pixels, int64_t outer, int64_t inner, const Taps& all,
+                    const Term& term) {
+  Numbers result(static_cast<size_t>(outer * std::ssize(all) * inner));
+  double* to = result.data();
+  for (int64_t slab = 0; slab < outer; ++slab) {
+    const double* from = pixels.data() + slab * (std::ssize(pixels) / outer);
+    for (const std::vector<Tap>& taps : all) {
+      for (const Tap& tap : taps) {
+        for (int64_t i = 0; i < inner; ++i) to[i] += term(tap.weight, from[tap.source * inner + i]);
+      }
+      to += inner;
+    }
+  }
+  return result;
+}
+
+/// Both sides, in the order that leaves less between them.
 template <class Term>
 Matrix filtered(const Matrix& image, int64_t channels, const Taps& down, const Taps& along,
                 const Term& term) {
-  Matrix narrowed = zeros(image.rows, std::ssize(along) * channels);
-  for (int64_t line = 0; line < image.rows; ++line) {
-    double* to = row_at(narrowed, line);
-    for (const std::vector<Tap>& taps : along) {
-      for (const Tap& tap : taps) {
-        for (int64_t c = 0; c < channels; ++c)
-          to[c] += term(tap.weight, row_at(image, line)[tap.source * channels + c]);
-      }
-      to += channels;
-    }
-  }
-  Matrix y = zeros(std::ssize(down), narrowed.columns);
-  for (int64_t line = 0; line < y.rows; ++line) {
-    for (const Tap& tap : down[static_cast<size_t>(line)]) {
-      for (int64_t i = 0; i < y.columns; ++i)
-        row_at(y, line)[i] += term(tap.weight, row_at(narrowed, tap.source)[i]);
-    }
-  }
-  return y;
+  const int64_t rows = std::ssize(down);
+  const int64_t columns = std::ssize(along) * channels;
+  if (image.rows * columns < rows * image.columns)
+    return {rows, columns,
+            filter_side(filter_side(image.values, image.rows, channels, along, term), 1, columns,
+                        down, term)};
+  return {rows, columns,
+          filter_side(filter_side(image.values, 1, image.columns, down, term), rows, channels,
+                      along, term)};
 }
 
 double weighted(double weight, double pixel) { return weight * pixel; }
@@ -112,6 +121,7 @@ Expected float_result(const OracleCall& call, int64_t channels, const Taps& down
 }
 
 std::vector<Expected> resize_oracle(const OracleCall& call) {
+  if (call["image"].values.empty()) return {Expected{}};
   const Problem& problem = call.problem;
   const Extent in = problem.extent(call.item);
   const Dims& out = problem.outputs.front().shape;
@@ -130,6 +140,7 @@ std::vector<Expected> resize_oracle(const OracleCall& call) {
 }
 
 std::vector<Expected> preprocess_oracle(const OracleCall& call) {
+  if (call["image"].values.empty()) return {Expected{}};
   const Problem& problem = call.problem;
   const Extent in = problem.extent(call.item);
   const int64_t channels = problem.outputs.front().shape[1];

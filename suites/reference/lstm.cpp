@@ -1,7 +1,13 @@
+#include <utility>
+
 #include "suites/reference/staged.h"
 
 namespace jagbench::references {
 namespace {
+
+/// A cell's old error comes back to it through h, so its new error is partly alike. They add as
+/// this power: between 1, for errors that are the same, and 2, for independent ones.
+constexpr double kPartlyAlike = 1.5;
 
 /// A value and its error.
 struct Inexact {
@@ -19,7 +25,9 @@ class Cells {
       : h(exact_stage(Array::Zero(1, units))),
         c(h),
         call_(call),
-        rounding_(std::max(call.limits.roundoff, limits_of(call.problem.dtype()).roundoff)) {}
+        last_added_(RowArray::Zero(units)),
+        rounding_(std::max(call.limits.roundoff, limits_of(call.problem.dtype()).roundoff)),
+        smallest_normal_(limits_of(call.problem.dtype()).smallest_normal) {}
 
   void step(const Staged& gates) {
     const Eigen::Index units = h.value.cols();
@@ -31,11 +39,15 @@ class Cells {
       const Inexact forget = gate(1, sigmoid);
       const Inexact added = product(gate(0, sigmoid), gate(2, hyperbolic_tangent));
       const Inexact kept = product(forget, {c.value(unit), 0});
-      // With a steady input each step's error is the same, so what the cell keeps adds up in full.
-      const Inexact cell{kept.value + added.value,
-                         (forget.value + forget.error) * std::sqrt(c.squared_error(unit)) +
-                             std::hypot(kept.error, added.error) +
-                             rounding_ * std::abs(kept.value + added.value)};
+      const double value = kept.value + added.value;
+      const double old_error = (forget.value + forget.error) * std::sqrt(c.squared_error(unit));
+      const double new_error = std::hypot(kept.error, added.error, one_rounding_of(value));
+      // A step that adds what the last one did errs as it did, and such errors add up in full.
+      const bool steady = std::abs(added.value - std::exchange(last_added_(unit), added.value)) <=
+                          kStagedMargin * added.error;
+      const double power = steady ? 1 : kPartlyAlike;
+      const Inexact cell{
+          value, std::pow(std::pow(old_error, power) + std::pow(new_error, power), 1 / power)};
       set(c, unit, cell);
       set(h, unit, product(gate(3, sigmoid), through(hyperbolic_tangent, cell)));
     }
@@ -45,19 +57,23 @@ class Cells {
   Staged c;
 
  private:
+  double one_rounding_of(double value) const {
+    return rounding_ * std::max(std::abs(value), smallest_normal_);
+  }
+
   /// By a chord across the whole margin, since a saturated gate has no slope.
   Inexact through(double (*function)(double), Inexact x) const {
     const double y = function(x.value);
     const double reach = kStagedMargin * x.error;
     const double chord = std::max(function(x.value + reach) - y, y - function(x.value - reach));
     return {y, std::isfinite(x.error)
-                   ? chord / kStagedMargin + 4 * call_.limits.roundoff + rounding_ * std::abs(y)
+                   ? chord / kStagedMargin + 4 * call_.limits.roundoff + one_rounding_of(y)
                    : HUGE_VAL};
   }
 
   Inexact product(Inexact a, Inexact b) const {
     const double value = a.value * b.value;
-    return {value, std::hypot(a.value * b.error, b.value * a.error, rounding_ * value) +
+    return {value, std::hypot(a.value * b.error, b.value * a.error, one_rounding_of(value)) +
                        a.error * b.error};
   }
 
@@ -68,8 +84,17 @@ class Cells {
   }
 
   const OracleCall& call_;
+  RowArray last_added_;
   double rounding_;
+  double smallest_normal_;
 };
+
+/// Once h may be off by a quarter its errors no longer follow slopes, and only its range holds.
+Expected hidden_state(const Staged& h) {
+  Expected result = with_margin(h);
+  for (double& bound : result.bound.values) bound = bound > 0.25 ? 2 : bound;
+  return result;
+}
 
 std::vector<Expected> oracle(const OracleCall& call) {
   const auto w_ih = array_of(call["w_ih"]);
@@ -89,16 +114,17 @@ std::vector<Expected> oracle(const OracleCall& call) {
     y.value.row(step) = cells.h.value;
     y.squared_error.row(step) = cells.h.squared_error;
   }
-  return {with_margin(y), with_margin(cells.h), with_margin(cells.c)};
+  return {hidden_state(y), hidden_state(cells.h), with_margin(cells.c)};
 }
 
-/// Weights are drawn as PyTorch starts them, within 1 / sqrt(units).
-std::vector<InputPlan> inputs(int64_t width, int64_t units, bool bias) {
+/// Weights are drawn as PyTorch starts them, within 1 / sqrt(units). A scale of 0 leaves out the
+/// bias.
+std::vector<InputPlan> inputs(int64_t width, int64_t units, double bias_scale) {
   const double scale = 0.5 / std::sqrt(static_cast<double>(std::max<int64_t>(units, 1)));
   std::vector<InputPlan> plans{{"x", true, {width}},
                                {"w_ih", false, {4 * units, width}, scale},
                                {"w_hh", false, {4 * units, units}, scale}};
-  if (bias) plans.push_back({"bias", false, {4 * units}, 0.25});
+  if (bias_scale > 0) plans.push_back({"bias", false, {4 * units}, bias_scale});
   return plans;
 }
 
@@ -108,9 +134,11 @@ Reference lstm() {
   return {"lstm",
           Independent::neither,
           oracle,
-          {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, true); }},
+          {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 0.25); }},
            {"more units, no bias",
-            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, false); }}}};
+            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, 0); }},
+           {"gates held open or shut",
+            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 2); }}}};
 }
 
 }  // namespace jagbench::references

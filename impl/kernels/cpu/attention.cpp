@@ -65,7 +65,6 @@ class AttentionBackwardKernel final : public Kernel {
                          kStripQueries) {}
 
   void launch(const Launch& launch) override {
-    if (size_ == 0) return;
     const AttentionInputs inputs = heads_.inputs(launch);
     const int64_t segments = inputs.q.segments.count;
     const int64_t groups = tiling_.shape().groups;

@@ -57,7 +57,7 @@ double AttentionTiling<A>::row_ns(int64_t keys) const {
 template <class A>
 void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) const {
   const int64_t size = shape_.head_size;
-  if (size == 0 || shape_.heads == 0) return;
+  if (shape_.heads == 0) return;
   const Tiles tiles(inputs.q.segments, tile_shape_, threads_,
                     [&](int64_t segment) { return row_ns(inputs.k.segments.rows(segment)); });
   tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {

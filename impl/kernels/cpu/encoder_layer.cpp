@@ -55,7 +55,7 @@ class EncoderLayerKernel final : public Kernel {
 
   void launch(const Launch& launch) override {
     const Segments& x = launch.operands[x_];
-    for (int64_t first = 0, end = 0; width_ > 0 && first < x.count; first = end) {
+    for (int64_t first = 0, end = 0; first < x.count; first = end) {
       while (end < x.count && x.rows_before(end + 1) - x.rows_before(first) <= capacity_) ++end;
       do_segments(launch, first, end);
     }

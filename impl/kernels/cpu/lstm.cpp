@@ -57,7 +57,6 @@ class LstmKernel final : public Kernel {
 
   void launch(const Launch& launch) override {
     const Segments& x = launch.operands[x_];
-    if (units_ == 0) return;
     int64_t* order = order_[0];
     std::iota(order, order + x.count, 0);
     std::sort(order, order + x.count, [&](int64_t a, int64_t b) {

@@ -37,7 +37,6 @@ class ImageKernel : public Kernel {
   }
 
   void launch(const Launch& launch) override {
-    if (channels_ == 0) return;
     const Segments lines{.count = launch.operands[0].count, .uniform_rows = how_.height};
     const Tiles tiles(lines, {kLinesTogether, round_up(how_.height, kLinesTogether), 1}, threads_,
                       [&](int64_t segment) { return line_ns(image_of(launch, segment)); });

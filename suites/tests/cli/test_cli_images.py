@@ -11,6 +11,7 @@ SAVED = {
     "width first": "width,height\n10,6\n5,8\n",
     "other columns": 'file,Width,Height\n"a, b.jpg",10,6\nc.jpg,5,8\n',
     "no header": "6,10\n8,5\n",
+    "a header as NumPy writes it": "# width,height\n10,6\n5,8\n",
     "spaces": "6 10\n8 5\n",
     "semicolons": "height;width\r\n6;10\r\n8;5\r\n".encode("utf-8-sig"),
     "tabs": "height\twidth\n6\t10\n8\t5\n".encode("utf-16"),
@@ -119,3 +120,19 @@ def test_an_op_that_nobody_named_is_left_out_with_a_note(jagbench, three_items):
     for op in ("resize", "preprocess"):
         assert op in notes
         assert op not in run.column("op")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#DIV/0!,64\n50,30\n", "#DIV/0!"),
+        ("1,024\n2,048\n", "line 1: '1,024' is not a height and a width"),
+        ("4,5,3\n", "more columns need a header"),
+        ("file,height,width\na,4,5\nTotal,4,5\n", "line 3: 'Total,4,5' is a total"),
+        ("height,width\n", "holds no height,width"),
+    ],
+)
+def test_what_only_looks_like_images_is_refused(jagbench, write, text, cause):
+    run = jagbench.sweep(**RESIZE, sizes=write("images.csv", text), **UNTIMED)
+    assert run.code == 2
+    assert cause in run.stderr

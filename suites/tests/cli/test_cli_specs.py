@@ -89,3 +89,26 @@ def test_bad_spec_is_refused_before_anything_is_written(jagbench, write, text, n
     run = jagbench.sweep(write("spec.json", text))
     run.assert_refused("spec.json", *names)
     assert not run.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("spec", "settings"),
+    [
+        ([], {"op": None, "sizes": "ud-ewt"}),
+        (["quick"], {"op": None, "dim": 10}),
+        (["quick"], {"sizes": "ud-ewt"}),
+        (["recsys"], {"op": "sum"}),
+    ],
+)
+def test_a_stored_spec_plans_the_same_cells(jagbench, write, spec, settings):
+    first = jagbench.sweep(*spec, **settings, **UNTIMED)
+    again = jagbench.sweep(write("spec.json", json.dumps(first.header["spec"])), base={})
+    assert again.column("id") == first.column("id") != []
+
+
+def test_a_quadratic_op_that_nobody_named_does_not_time_out(jagbench, write):
+    settings = {"sizes": write("long.txt", "9000000\n"), "batch": "all", "dim": 4, **UNTIMED}
+    reasons = dict(jagbench.sweep(op=None, **settings).column("op", "reason"))
+    outlasting = {op for op, reason in reasons.items() if "might outlast --timeout" in reason}
+    assert outlasting == {"attention", "encoder_layer", "bmm_nt"}
+    assert "--max-memory" in jagbench.sweep(op="attention", **settings).column("reason")[0]
