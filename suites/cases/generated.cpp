@@ -59,6 +59,8 @@ void add_pairs(std::vector<Shape>& shapes, bool with_long) {
     shapes.push_back({name, std::move(first), 3, "ordinary", std::move(second)});
   };
   add("rows in only one of the two batches", {0, 3, 2, 0}, {4, 0, 2, 0});
+  add("non-finite rows in only one of the two batches", {2, 0, 1, 3}, {1, 4, 2, 0});
+  shapes.back().pattern = "non-finite neighbours";
   add("fewer rows than the second batch, and more", {1, 7, 50, 100}, {200, 3, 97, 20});
   if (with_long) add("several blocks of rows in both batches", {295}, {310});
 }

@@ -133,7 +133,10 @@ class AttentionBackwardKernel final : public Kernel {
   /// The block's rows are those of keys.
   void write_sums(const Launch& launch, const QueryBlock& keys) const {
     const Piece& rows = keys.rows;
+    // Keys that only padding has queried have no gradient, even if they hold a NaN.
+    const bool unseen = launch.operands[grad_q_].real_rows(rows.segment) == 0;
     for (const auto& [sums, operand] : {std::pair(&key_sums_, grad_k_), {&value_sums_, grad_v_}}) {
+      if (unseen) std::fill_n(sums->row(keys.part, rows.begin), rows.size() * sums->step(), 0);
       store_block(sums->row(keys.part, rows.begin), sums->step(), rows.size(), size_,
                   heads_(launch, operand).at(rows.segment, keys.group, rows.begin));
     }
