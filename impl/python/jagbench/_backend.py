@@ -1,0 +1,127 @@
+"""What a plug-in writes a backend as: a class, or a decorated function."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from . import _layouts
+from ._frameworks import Array, framework_named
+from ._layouts import Batch
+from ._problem import Problem
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: The attribute of a decorated function that lists what it declares.
+DECLARED = "_jagbench_declared"
+
+
+class UnsupportedError(Exception):
+    """Raised by a backend that cannot run the problem. The message is the cell's reason."""
+
+
+class Backend:
+    """One problem on one backend. Several classes may share a name, if they differ in `ops`."""
+
+    name: ClassVar[str]
+    ops: ClassVar[Sequence[str]]
+    summary: ClassVar[str] = ""
+    #: "numpy" or "torch": whose arrays it takes and gives. Triton's are PyTorch's.
+    framework: ClassVar[str] = "numpy"
+    #: "packed", "padded" or "list": what `pack` and `unpack` do unless they are overridden.
+    layout: ClassVar[str] = "packed"
+    dtypes: ClassVar[Sequence[str]] = ("f64", "f32", "bf16", "f16", "u8")
+    passes: ClassVar[Sequence[str]] = ("forward",)
+    devices: ClassVar[Sequence[str]] = ("cpu",)
+
+    _padding = 0.0
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @classmethod
+    def why_unsupported(cls, problem: Problem) -> str | None:
+        """Asked only of problems that the attributes above allow."""
+        return None
+
+    def pack(self, name: str, batch: Batch) -> Any:
+        """Brings a ragged input into the backend's layout."""
+        arrays, operand = framework_named(self.framework), self.problem.inputs[name]
+        if self.layout == "packed":
+            return _layouts.to_packed(arrays, batch, operand, self.problem.device)
+        if self.layout == "padded":
+            return _layouts.to_padded(arrays, batch, operand, self.problem.device, self._padding)
+        return [arrays.contiguous(item) for item in batch]
+
+    def unpack(self, name: str, held: Any) -> Sequence[Array]:
+        """The items of what `pack` gave, or of a ragged output, as views and never as copies."""
+        arrays, operand = framework_named(self.framework), self.problem.operand(name)
+        if self.layout == "packed":
+            return _layouts.from_packed(arrays, held, operand)
+        if self.layout == "padded":
+            return _layouts.from_padded(arrays, held, operand)
+        return _layouts.from_list(held, operand)
+
+    def plan(self) -> None:
+        """Once, after `pack`: work that depends on the problem alone, such as making a mask."""
+
+    #: Takes each input by name. Gives the one output, or all of them in a tuple in the problem's
+    #: order, or in a dict. Those that are updated in place are left out.
+    run: Callable[..., Any]
+
+    def _forget(self) -> None:
+        """The inputs' elements have been replaced. For the peers, which keep a tape."""
+
+
+def backend(
+    name: str,
+    *,
+    op: str,
+    framework: str = Backend.framework,
+    layout: str = Backend.layout,
+    dtypes: Sequence[str] = Backend.dtypes,
+    passes: Sequence[str] = Backend.passes,
+    devices: Sequence[str] = Backend.devices,
+) -> Callable[[Function], Function]:
+    """Makes a function the backend `name` for one op, and leaves it as it is.
+
+    It is called as `Backend.run` is, and also gets those of the op's parameters that it names.
+    """
+
+    def declare(function: Function) -> Function:
+        attributes = {
+            "name": name,
+            "ops": (op,),
+            "summary": (inspect.getdoc(function) or "").partition("\n")[0],
+            "framework": framework,
+            "layout": layout,
+            "dtypes": dtypes,
+            "passes": passes,
+            "devices": devices,
+            "_function": staticmethod(function),
+            "_takes": inspect.signature(function).parameters,
+        }
+        add_declaration(function, type(name, (_FunctionBackend,), attributes))
+        return function
+
+    return declare
+
+
+def add_declaration(function: Callable[..., Any], declaration: object) -> None:
+    setattr(function, DECLARED, (*getattr(function, DECLARED, ()), declaration))
+
+
+class _FunctionBackend(Backend):
+    _function: Callable[..., Any]
+    _takes: ClassVar[dict[str, inspect.Parameter]]
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in self._takes.values())
+        self._params = {
+            name: value
+            for name, value in problem.params.items()
+            if takes_any or name in self._takes
+        }
+
+    def run(self, **inputs: Any) -> Any:
+        return self._function(**inputs, **self._params)

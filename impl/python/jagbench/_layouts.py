@@ -1,0 +1,122 @@
+"""The forms in which a backend can ask for its ragged inputs, and give its ragged outputs."""
+
+import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ._frameworks import Array, Framework
+from ._problem import Operand
+
+LAYOUTS = ("packed", "padded", "list")
+
+
+class WrongShapeError(Exception):
+    """An output is not what the op gives. The cell is wrong, and not crashed."""
+
+
+class Batch(list[Array]):
+    """A ragged input as the harness has it: its items, with any strides.
+
+    If they are cut from one array, item i is `values[offsets[i]:][: len(self[i])]`. Whatever lies
+    between the items may be NaN. Otherwise `values` and `offsets` are None.
+    """
+
+    def __init__(
+        self, items: Iterable[Array], values: Array = None, offsets: tuple[int, ...] | None = None
+    ) -> None:
+        super().__init__(items)
+        self.values = values
+        self.offsets = offsets
+
+
+class Packed(NamedTuple):
+    #: Contiguous: all the rows, one item after another.
+    values: Array
+    #: int64, on the values' device. Item i is `values[offsets[i] : offsets[i + 1]]`.
+    offsets: Array
+    #: The rows of the longest item.
+    longest: int
+
+
+class Padded(NamedTuple):
+    #: Contiguous: (items, longest, ...). While it is checked the padding is NaN.
+    values: Array
+    #: int64, on the values' device: (items), or (items, dims) if several dims are ragged.
+    lengths: Array
+
+
+def to_packed(arrays: Framework, batch: Batch, operand: Operand, device: str) -> Packed:
+    lengths = operand.lengths or ()
+    offsets = (0, *itertools.accumulate(lengths))
+    if batch.offsets == offsets:
+        values = arrays.contiguous(batch.values[: offsets[-1]])
+    elif not batch:
+        values = arrays.full((0, *operand.shape), 0, operand.dtype, device)
+    elif operand.grids is None:
+        values = arrays.concatenate(batch)
+    else:
+        values = arrays.concatenate(
+            [item.reshape(rows, *operand.shape) for item, rows in zip(batch, lengths, strict=True)]
+        )
+    return Packed(values, arrays.index(offsets, device), max(lengths, default=0))
+
+
+def from_packed(arrays: Framework, held: Packed | Array, operand: Operand) -> list[Array]:
+    values = held.values if isinstance(held, Packed) else held
+    lengths = operand.lengths or ()
+    _require_shape(arrays, values, (sum(lengths), *operand.shape), operand)
+    items = arrays.split(values, lengths)
+    if operand.grids is None:
+        return items
+    return [item.reshape(shape) for item, shape in zip(items, operand.item_shapes(), strict=True)]
+
+
+def _padded_shape(operand: Operand) -> tuple[int, ...]:
+    shapes = operand.item_shapes()
+    largest = map(max, zip(*shapes, strict=True)) if shapes else (0, *operand.shape)
+    return (len(shapes), *largest)
+
+
+def _real_parts(values: Array, operand: Operand) -> list[Array]:
+    if operand.grids is None:
+        return [values[i, :length] for i, length in enumerate(operand.lengths or ())]
+    return [values[(i, *map(slice, grid))] for i, grid in enumerate(operand.grids)]
+
+
+def to_padded(
+    arrays: Framework, batch: Batch, operand: Operand, device: str, padding: float
+) -> Padded:
+    value = 0 if operand.dtype in ("i64", "u8") else padding
+    values = arrays.full(_padded_shape(operand), value, operand.dtype, device)
+    for part, item in zip(_real_parts(values, operand), batch, strict=True):
+        part[...] = item
+    if not operand.grids:
+        return Padded(values, arrays.index(operand.lengths or (), device))
+    sizes = arrays.index([size for grid in operand.grids for size in grid], device)
+    return Padded(values, sizes.reshape(len(batch), -1))
+
+
+def from_padded(arrays: Framework, held: Padded | Array, operand: Operand) -> list[Array]:
+    values = held.values if isinstance(held, Padded) else held
+    if operand.lengths:
+        _require_shape(arrays, values, _padded_shape(operand), operand)
+    return _real_parts(values, operand)
+
+
+def from_list(held: object, operand: Operand) -> list[Array]:
+    if not isinstance(held, list | tuple):
+        raise WrongShapeError(f"{operand.name} is a {type(held).__name__}, not a list of items")
+    return list(held)
+
+
+def require_array(arrays: Framework, value: object, name: str) -> None:
+    if not arrays.is_array(value):
+        raise WrongShapeError(f"{name} is a {type(value).__name__}, not an array")
+
+
+def _require_shape(
+    arrays: Framework, values: Array, shape: tuple[int, ...], operand: Operand
+) -> None:
+    require_array(arrays, values, operand.name)
+    if tuple(values.shape) != shape:
+        raise WrongShapeError(f"{operand.name} has the shape {tuple(values.shape)}, not {shape}")
