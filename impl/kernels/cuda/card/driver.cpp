@@ -10,6 +10,16 @@ cudaStream_t the_stream = nullptr;
 cudaEvent_t clock_start = nullptr;
 cudaEvent_t clock_stop = nullptr;
 
+cudaError_t unreported_status = cudaSuccess;
+const char* unreported_call = nullptr;
+
+/// For destructors, which cannot throw. The next `check` reports the first failure.
+void check_later(cudaError_t status, const char* call) noexcept {
+  if (unreported_status != cudaSuccess) return;
+  unreported_status = status;
+  unreported_call = call;
+}
+
 std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
@@ -53,12 +63,17 @@ std::byte* allocated(cudaError_t status, void* block, int64_t bytes, const char*
 }  // namespace
 
 void check(cudaError_t status, const char* call) {
+  if (unreported_status != cudaSuccess) {
+    status = unreported_status;
+    call = unreported_call;
+  }
   if (status == cudaSuccess) return;
   throw DeviceFault(
       fmt::format("{}: {} ({})", call, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 
 cudaStream_t stream() { return the_stream; }
+void* stream_handle() { return the_stream; }
 
 CardProperties open() {
   const int version = require_card();
@@ -100,14 +115,18 @@ std::byte* allocate_pinned(int64_t bytes) {
   return allocated(status, block, bytes, "cudaMallocHost");
 }
 
-// Destructors call these. They fail only once the context is lost, which every later call reports.
-void release(std::byte* block) noexcept { cudaFreeAsync(block, the_stream); }
-void release_pinned(std::byte* block) noexcept {
-  cudaStreamSynchronize(the_stream);
-  cudaFreeHost(block);
+void release(std::byte* block) noexcept {
+  check_later(cudaFreeAsync(block, the_stream), "cudaFreeAsync");
 }
+
+void release_pinned(std::byte* block) noexcept {
+  check_later(cudaStreamSynchronize(the_stream), "cudaStreamSynchronize");
+  check_later(cudaFreeHost(block), "cudaFreeHost");
+}
+
 void destroy(Graph* graph) noexcept {
-  cudaGraphExecDestroy(reinterpret_cast<cudaGraphExec_t>(graph));
+  check_later(cudaGraphExecDestroy(reinterpret_cast<cudaGraphExec_t>(graph)),
+              "cudaGraphExecDestroy");
 }
 
 void copy(const std::byte* from, std::byte* to, int64_t bytes, Direction direction) {
