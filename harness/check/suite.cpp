@@ -72,19 +72,20 @@ std::vector<SuiteCase> cases_of(const Catalog& catalog, const SuiteRequest& requ
   return cases;
 }
 
-int workers_for(const SuiteRequest& request, size_t cases) {
+int workers_for(const SuiteRequest& request, Device device, size_t cases) {
   // Processes take turns on a card, and one in exclusive mode admits only the first.
-  if (request.large || std::ranges::count(request.devices, Device::cuda) > 0) return 1;
+  if (request.large || device == Device::cuda) return 1;
   // A worker spends about half its time waiting for its own threads.
   return std::min({2 * this_machine().cores, kMostWorkers, 1 + static_cast<int>(cases / 8)});
 }
 
 std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request) {
   if (request.large) {
-    return all_trials(
-        request.layouts.empty() ? std::vector{Layout::contiguous} : request.layouts,
-        request.threads.empty() ? std::vector{std::max(2, this_machine().cores)} : request.threads,
-        test.device);
+    // On a card, more than one would mean tiny tiles, and not those that real sizes get.
+    const int threads = is_card(test.device) ? 1 : std::max(2, this_machine().cores);
+    return all_trials(request.layouts.empty() ? std::vector{Layout::contiguous} : request.layouts,
+                      request.threads.empty() ? std::vector{threads} : request.threads,
+                      test.device);
   }
   if (test.generated && request.layouts.empty() && request.threads.empty())
     return rotating_trials(test.stored.name, test.device);
@@ -118,26 +119,30 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
               cases_of(catalog, request)};
   std::mutex mutex;
   size_t started = 0;
-  const auto next_case = [&]() -> SuiteCase* {
-    const std::lock_guard lock(mutex);
-    if (started == suite.cases.size()) return nullptr;
-    observer(started, suite.cases.size(), suite.cases[started].stored.op);
-    return &suite.cases[started++];
-  };
-  const auto work = [&] {
-    Examiner examiner(request.timeout_seconds);
-    while (SuiteCase* test = next_case()) {
-      test->generated ? examiner.take(*test->generated) : examiner.take_stored(test->stored.json);
-      const std::vector<Trial> trials = trials_for(*test, request);
-      for (const std::string& backend : suite.backends)
-        test->verdicts.push_back(examiner.examine(backend, trials));
-    }
-  };
-  std::vector<std::future<void>> helpers;
-  for (int helper = 1; helper < workers_for(request, suite.cases.size()); ++helper)
-    helpers.push_back(std::async(std::launch::async, work));
-  work();
-  for (std::future<void>& helper : helpers) helper.get();
+  for (const Device device : request.devices) {
+    auto next = suite.cases.begin();
+    const auto next_case = [&]() -> SuiteCase* {
+      const std::lock_guard lock(mutex);
+      next = std::ranges::find(next, suite.cases.end(), device, &SuiteCase::device);
+      if (next == suite.cases.end()) return nullptr;
+      observer(started++, suite.cases.size(), next->stored.op);
+      return &*next++;
+    };
+    const auto work = [&] {
+      Examiner examiner(request.timeout_seconds);
+      while (SuiteCase* test = next_case()) {
+        test->generated ? examiner.take(*test->generated) : examiner.take_stored(test->stored.json);
+        const std::vector<Trial> trials = trials_for(*test, request);
+        for (const std::string& backend : suite.backends)
+          test->verdicts.push_back(examiner.examine(backend, trials));
+      }
+    };
+    std::vector<std::future<void>> helpers;
+    for (int helper = 1; helper < workers_for(request, device, suite.cases.size()); ++helper)
+      helpers.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+  }
   observer(suite.cases.size(), suite.cases.size(), "");
   return suite;
 }
