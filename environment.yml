@@ -9,6 +9,7 @@ dependencies:
   - ninja
   - libhwy>=1.0
   - eigen>=3.4
+  - dlpack
   - fmt>=8
   - nlohmann_json>=3.10
   - cli11>=2

@@ -1,10 +1,12 @@
 find_package(hwy 1.0 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_path(JAGBENCH_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/impl/kernels/cuda/")
+list(FILTER sources EXCLUDE REGEX "/impl/(kernels/cuda|python)/")
 add_library(jagbench_impl STATIC ${sources})
 target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
+target_include_directories(jagbench_impl SYSTEM PUBLIC "${JAGBENCH_DLPACK_INCLUDE_DIR}")
 target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
 target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize>:-O1>)

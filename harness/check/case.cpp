@@ -18,13 +18,12 @@ Context strict_context(const Problem& problem, const Trial& trial) {
   // Even a tiny launch is shared among all threads, unless a loop would make a thousand of them.
   const bool few_items = problem.batch() <= 64;
   // The simulator knows each allocation's exact bounds, which guards would blur.
-  return {
-      .allocator = Allocator({.poison = true,
-                              .guards = trial.device != Device::cuda_sim,
-                              .card = is_card(trial.device) ? &card_of(trial.device) : nullptr}),
-      .threads = {trial.threads, few_items ? 1.0 : 200.0},
-      .padding_byte = static_cast<int>(trial.layout) % 2 == 0 ? kPoisonByte : kHugeByte,
-      .split_finely = trial.threads > 1};
+  return {.allocator = Allocator({.poison = true,
+                                  .guards = trial.device != Device::cuda_sim,
+                                  .card = card_if_any(trial.device)}),
+          .threads = {trial.threads, few_items ? 1.0 : 200.0},
+          .padding_byte = static_cast<int>(trial.layout) % 2 == 0 ? kPoisonByte : kHugeByte,
+          .split_finely = trial.threads > 1};
 }
 
 Values other_values(const Problem& problem, const Values& inputs) {

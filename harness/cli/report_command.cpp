@@ -5,6 +5,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/text/c_strings.h"
+#include "impl/core/installation.h"
 
 namespace jagbench {
 namespace {
@@ -26,7 +27,7 @@ std::string python_for(const fs::path& prefix) {
 /// Hands the process over to the Python package, whose exit status becomes ours.
 int report_command(const Catalog& /*catalog*/, const Invocation& invocation) {
   if (invocation.operands.empty()) refuse("report needs a folder that a sweep wrote");
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const fs::path& prefix = installation_prefix();
   const fs::path package = prefix / "share/jagbench/reports";
   std::error_code error;
   if (!fs::exists(package, error)) {

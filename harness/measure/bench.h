@@ -32,7 +32,7 @@ class Bench {
   const Problem& problem() const { return problem_; }
   const BenchSetup& setup() const { return setup_; }
   /// Null on the cpu.
-  Card* card() const { return is_card(problem_.device) ? &card_of(problem_.device) : nullptr; }
+  Card* card() const { return card_if_any(problem_.device); }
   /// About what the harness itself holds on the host, beside the backends.
   int64_t overhead_bytes() const;
   MemoryUse predict_memory(const Backend& backend) const;

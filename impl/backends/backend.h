@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,28 @@ struct Context {
   int padding_byte = 0;
   /// For checks; see KernelSetup.
   bool split_finely = false;
+  /// Only for a backend in a framework. `run` is to start from lists and end with lists.
+  bool from_lists = false;
+  /// Only for the same: `framework_memory` will be asked for.
+  bool measured = false;
+};
+
+/// Thrown by an execution that finds, only once it has tried, that it cannot run the problem.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Thrown by an execution whose outputs are too malformed to be handed over.
+class MalformedOutput : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What a framework has allocated for an execution, beside what the context's allocator has.
+struct FrameworkMemory {
+  int64_t peak_bytes;
+  std::string method;
 };
 
 /// One problem on one backend. The steps are separate so that each can be timed.
@@ -49,6 +72,11 @@ class Execution {
 
   /// Kernel launches in the last `run`. Empty when the backend cannot tell.
   virtual std::optional<int64_t> launches() const = 0;
+
+  /// Told after new elements have been written through `inputs()`.
+  virtual void inputs_replaced() {}
+  /// Only of a backend in a framework. It runs once more to find out.
+  virtual std::optional<FrameworkMemory> framework_memory() { return std::nullopt; }
 };
 
 struct Backend {
@@ -60,6 +88,13 @@ struct Backend {
   std::function<std::unique_ptr<Execution>(const Problem&, const Context&)> start;
   /// Whether it is left out unless it is asked for by name.
   bool only_if_named = false;
+  /// The plug-in that it comes from. Empty if it is built in.
+  std::string plugin{};
+  /// Only for a backend in a framework, such as PyTorch, which allocates for itself and gives new
+  /// outputs at each `run`. It can have no dry run, so this is the least that it might hold.
+  std::function<int64_t(const Problem&)> least_bytes{};
+
+  bool in_framework() const { return least_bytes != nullptr; }
 };
 
 const std::vector<Backend>& builtin_backends();

@@ -56,7 +56,7 @@ Device shared_device(const Op& op, const Values& inputs) {
 }
 
 Context on_device(Context context, Device device) {
-  Card* card = is_card(device) ? &card_of(device) : nullptr;
+  Card* card = card_if_any(device);
   if (card_of(context.allocator) != card) context.allocator = Allocator({.card = card});
   return context;
 }

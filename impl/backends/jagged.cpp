@@ -4,7 +4,6 @@
 #include "impl/backends/item_copies.h"
 #include "impl/backends/strategies.h"
 #include "impl/backends/strategy.h"
-#include "impl/core/transfers.h"
 
 namespace jagbench::strategies {
 namespace {
@@ -59,19 +58,23 @@ class Jagged final : public Strategy {
                                                          .shift = operand.first_item,
                                                          .offsets = offsets});
     Tensor values = batch.values();
-    if (batch.lengths().defined()) {
+    const bool holes = batch.lengths().defined();
+    const Offsets totals =
+        holes || on_card_ ? offsets_for(operand.lengths) : Offsets{operand.lengths, {}};
+    if (holes) {
       segments.first_rows = offsets;
-      segments.offsets = offsets_for(operand.lengths).on_host.data_as<const int64_t>();
+      segments.offsets = totals.on_host.data_as<const int64_t>();
     } else {
       values = values.narrow(0, offsets[0], operand.lengths.total());
     }
     segments.base = values.data();
     if (!values.is_contiguous()) segments.views = &strided_values_.emplace_back(values);
     if (!on_card_) return;
-    segments.card_offsets = offsets_for(operand.lengths).on_card.data_as<const int64_t>();
-    if (segments.first_rows == nullptr) return;
+    segments.card_offsets = totals.on_card.data_as<const int64_t>();
+    if (!holes) return;
     segments.card_first_rows =
-        first_rows_.emplace_back(uploaded(batch.offsets(), context_.allocator))
+        first_rows_
+            .emplace_back(contiguous_copy(batch.offsets(), context_.allocator, Purpose::workspace))
             .data_as<const int64_t>();
   }
 
@@ -85,8 +88,9 @@ class Jagged final : public Strategy {
     auto* totals = offsets.data_as<int64_t>();
     totals[0] = 0;
     std::partial_sum(lengths.values().begin(), lengths.values().end(), totals + 1);
-    return offsets_.emplace_back(
-        Offsets{lengths, offsets, on_card_ ? uploaded(offsets, context_.allocator) : Tensor()});
+    return offsets_.emplace_back(Offsets{
+        lengths, offsets,
+        on_card_ ? contiguous_copy(offsets, context_.allocator, Purpose::workspace) : Tensor()});
   }
 
   const Context& context_;

@@ -1,7 +1,6 @@
 #include "impl/backends/padded_layout.h"
 
 #include "impl/backends/item_copies.h"
-#include "impl/core/transfers.h"
 
 namespace jagbench {
 
@@ -30,7 +29,7 @@ PaddedLayout::PaddedLayout(const Problem& problem, const Context& context, Group
   }
   if (!grouping.order.empty()) order_ = Tensor::index(grouping.order, context.allocator);
   if (order_.defined() && is_card(problem.device))
-    card_order_ = uploaded(order_, context.allocator);
+    card_order_ = contiguous_copy(order_, context.allocator, Purpose::workspace);
 }
 
 Launch PaddedLayout::launch_of(const Group& group) const {

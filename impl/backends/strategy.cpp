@@ -1,7 +1,6 @@
 #include "impl/backends/strategy.h"
 
 #include "impl/core/named.h"
-#include "impl/ops/functions.h"
 
 namespace jagbench {
 namespace {
@@ -139,12 +138,12 @@ std::optional<std::string> why_not_on_card(const Problem& problem) {
   if (op.on_card == OnCard::forward && problem.pass != Pass::forward)
     return fmt::format("the backward pass of {} has no CUDA kernel", op.name);
   if (problem.dtype() == DType::f64) return "there are no CUDA kernels for f64";
-  if (op.name == "chain" && functions_of(problem).size() > kLongestChainOnCard)
-    return fmt::format("on a card, chain takes at most {} functions", kLongestChainOnCard);
   return std::nullopt;
 }
 
 std::optional<std::string> why_unsupported(const Problem& problem) {
+  if (!problem.op->cpu_kernel)
+    return problem.op->name + " is a plug-in's op, with no built-in kernel";
   if (auto reason = is_card(problem.device) ? why_not_on_card(problem) : std::nullopt)
     return reason;
   return problem.op->why_unsupported ? problem.op->why_unsupported(problem) : std::nullopt;

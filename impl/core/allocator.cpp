@@ -95,6 +95,9 @@ Storage::Storage(std::shared_ptr<Ledger> ledger, int64_t bytes, Purpose purpose,
   ledger_->record(counted_);
 }
 
+Storage::Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_ptr<void> lender)
+    : lender_(std::move(lender)), owner_(card), block_(data), data_(data), bytes_(bytes) {}
+
 void Storage::obtain(int64_t guard_bytes) {
   const int64_t asked = std::max<int64_t>(checked_sum(bytes_, 2 * guard_bytes), 1);
   void* block = owner_ != nullptr ? owner_->allocate(asked, pinned_) : nullptr;
@@ -120,6 +123,7 @@ void Storage::release() const {
 }
 
 Storage::~Storage() {
+  if (ledger_ == nullptr) return;
   const std::lock_guard lock(ledger_->mutex);
   ledger_->live.values -= counted_.values;
   ledger_->live.padding -= counted_.padding;

@@ -47,6 +47,8 @@ class Ledger;
 class Storage {
  public:
   Storage(std::shared_ptr<Ledger> ledger, int64_t bytes, Purpose purpose, bool backed);
+  /// Over memory that stays valid while `lender` lives. Nothing counts it, and it may be unaligned.
+  Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_ptr<void> lender);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
@@ -71,7 +73,9 @@ class Storage {
   void fill(std::byte* to, int byte, int64_t bytes) const;
   void release() const;
 
+  /// Null if the memory is lent.
   std::shared_ptr<Ledger> ledger_;
+  std::shared_ptr<void> lender_;
   CardMemory* owner_ = nullptr;
   bool pinned_ = false;
   std::byte* block_ = nullptr;

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "impl/core/error.h"
+#include "impl/core/installation.h"
 
 namespace jagbench {
 namespace {
@@ -24,8 +25,7 @@ constexpr Module kSimulator{"libjagbench_cuda_sim.so", "only scripts/test builds
 
 /// It is never unloaded: its storages may outlive any owner.
 CardMemory& load(const Module& module, Device device) {
-  const fs::path path =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / module.file;
+  const fs::path path = installation_prefix() / "lib" / module.file;
   std::error_code error;
   if (!fs::exists(path, error)) refuse("{} is missing: {}", quote(path.string()), module.if_absent);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

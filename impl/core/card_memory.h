@@ -43,7 +43,7 @@ class CardMemory {
 /// cause, if there is no module, no driver or no card.
 CardMemory& card_memory(Device device);
 
-/// For tests: from now on `card` stands for its device. It must live as long as the process.
+/// From now on `card` stands for its device. It must live as long as the process.
 void provide_card(CardMemory& card);
 /// For tests: the simulator's module, answering to the name of `device`.
 CardMemory& load_simulator_as(Device device);

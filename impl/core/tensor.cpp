@@ -93,12 +93,12 @@ Tensor Tensor::index(std::span<const int64_t> values, const Allocator& allocator
   return tensor;
 }
 
-Tensor Tensor::over(std::shared_ptr<Storage> storage) {
+Tensor Tensor::over(std::shared_ptr<Storage> storage, DType dtype) {
   Tensor tensor;
   tensor.data_ = storage->data();
-  tensor.shape_ = {storage->bytes()};
+  tensor.shape_ = {storage->bytes() / size_of(dtype)};
   tensor.strides_ = {1};
-  tensor.dtype_ = DType::u8;
+  tensor.dtype_ = dtype;
   tensor.storage_ = std::move(storage);
   return tensor;
 }
@@ -265,8 +265,8 @@ Tensor contiguous(const Tensor& tensor, const Allocator& allocator) {
   return tensor.is_contiguous() ? tensor : contiguous_copy(tensor, allocator);
 }
 
-Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator) {
-  Tensor result = Tensor::empty(tensor.shape(), tensor.dtype(), allocator);
+Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator, Purpose purpose) {
+  Tensor result = Tensor::empty(tensor.shape(), tensor.dtype(), allocator, purpose);
   copy(tensor, result);
   return result;
 }

@@ -34,8 +34,8 @@ class Tensor {
   static Tensor index(std::span<const int64_t> values,
                       const Allocator& allocator = default_allocator());
 
-  /// All of `storage`, as u8.
-  static Tensor over(std::shared_ptr<Storage> storage);
+  /// All of `storage`, as a vector.
+  static Tensor over(std::shared_ptr<Storage> storage, DType dtype = DType::u8);
 
   bool defined() const { return storage_ != nullptr; }
   DType dtype() const { return dtype_; }
@@ -104,6 +104,7 @@ bool same_bits(const Tensor& a, const Tensor& b);
 Tensor contiguous(const Tensor& tensor, const Allocator& allocator);
 
 /// A contiguous copy, wherever `allocator` has its memory.
-Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator = default_allocator());
+Tensor contiguous_copy(const Tensor& tensor, const Allocator& allocator = default_allocator(),
+                       Purpose purpose = Purpose::values);
 
 }  // namespace jagbench

@@ -7,12 +7,6 @@
 namespace jagbench {
 namespace {
 
-/// Whether one copy of bytes takes each element to its place.
-bool lie_alike(const Tensor& from, const Tensor& to) {
-  return from.dtype() == to.dtype() && from.is_dense() &&
-         same_strides(from.shape(), from.strides(), to.strides());
-}
-
 Tensor dense_like(const Tensor& tensor, CardMemory* card) {
   return Tensor::empty_ordered(tensor.shape(), tensor.dtype(), tensor, Allocator({.card = card}));
 }
@@ -59,6 +53,11 @@ class Mirror {
 
 }  // namespace
 
+bool lie_alike(const Tensor& from, const Tensor& to) {
+  return from.dtype() == to.dtype() && from.is_dense() &&
+         same_strides(from.shape(), from.strides(), to.strides());
+}
+
 void transfer(const Tensor& from, const Tensor& to, bool non_blocking) {
   if (from.elements() == 0) return;
   CardMemory* source = from.storage().card();
@@ -102,12 +101,6 @@ Values on_host(const Values& values) {
     }
   }
   return twins;
-}
-
-Tensor uploaded(const Tensor& tensor, const Allocator& allocator) {
-  Tensor twin = Tensor::empty(tensor.shape(), tensor.dtype(), allocator, Purpose::workspace);
-  copy(tensor, twin);
-  return twin;
 }
 
 }  // namespace jagbench

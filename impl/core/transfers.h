@@ -5,6 +5,9 @@
 // Copies to, from and within a card.
 namespace jagbench {
 
+/// Whether one copy of bytes takes each element to its place.
+bool lie_alike(const Tensor& from, const Tensor& to);
+
 /// What `copy` does when either tensor is on a card. With `non_blocking`, a pinned tensor may be in
 /// use until the card is synchronised. A change of dtype is made on the host.
 void transfer(const Tensor& from, const Tensor& to, bool non_blocking = false);
@@ -15,8 +18,5 @@ Values mirrored(const Values& values, const Allocator& allocator);
 
 /// `values` themselves, or for those on a card, copies of their elements.
 Values on_host(const Values& values);
-
-/// A copy of a host tensor that `allocator` counts as workspace.
-Tensor uploaded(const Tensor& tensor, const Allocator& allocator);
 
 }  // namespace jagbench

@@ -12,8 +12,6 @@ namespace jagbench {
 /// The pointers and offsets that fit beside a kernel's other arguments, in the 4 KB that any driver
 /// takes.
 inline constexpr int64_t kArgumentTableWords = 432;
-/// The most functions that `chain` takes on a card: three bits each of one argument.
-inline constexpr size_t kLongestChainOnCard = 21;
 
 struct CardProperties {
   std::string name;
@@ -32,6 +30,8 @@ class Card : public CardMemory {
  public:
   virtual const CardProperties& properties() const = 0;
   virtual int64_t free_bytes() = 0;
+  /// The cudaStream_t that all work goes to.
+  virtual void* stream() const = 0;
 
   /// The op must have that pass on a card; see `Op::on_card`.
   virtual std::unique_ptr<Kernel> make_kernel(const KernelSetup& setup, KernelSet set,
@@ -58,6 +58,9 @@ class Card : public CardMemory {
 };
 
 inline Card& card_of(Device device) { return static_cast<Card&>(card_memory(device)); }
+
+/// Null for a device that is not a card.
+inline Card* card_if_any(Device device) { return is_card(device) ? &card_of(device) : nullptr; }
 
 /// Null for an allocator of host memory.
 inline Card* card_of(const Allocator& allocator) {

@@ -70,6 +70,9 @@ struct Op {
   /// For valid problems that its kernels cannot run.
   std::function<std::optional<std::string>(const Problem&)> why_unsupported{};
 
+  /// The plug-in that declares it. It then has no kernels.
+  std::string plugin{};
+
   bool has(Pass pass) const { return pass == Pass::forward || cpu_backward != nullptr; }
 };
 

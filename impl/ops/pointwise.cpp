@@ -53,6 +53,11 @@ Op chain() {
           },
       .on_card = OnCard::both,
       .elementwise = true,
+      .why_unsupported = [](const Problem& problem) -> std::optional<std::string> {
+        if (!is_card(problem.device) || functions_of(problem).size() <= kLongestChainOnCard)
+          return std::nullopt;
+        return fmt::format("on a card, chain takes at most {} functions", kLongestChainOnCard);
+      },
   };
 }
 

@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "impl/core/transfers.h"
 #include "impl/kernels/cuda/copies.h"
 #include "impl/kernels/cuda/move.cuh"
 
@@ -143,7 +144,7 @@ struct ReadZeros {
 }  // namespace
 
 void copy_strided(const Tensor& from, const Tensor& to) {
-  if (from.is_dense() && same_strides(from.shape(), from.strides(), to.strides()))
+  if (lie_alike(from, to))
     return driver::copy(from.data(), to.data(), to.bytes(), driver::Direction::within_card);
   if (size_of(to.dtype()) == 8) return copy_elements<uint64_t>(from, to);
   with_word_type(to.dtype(), [&]<class Word>(Word /*type*/) { copy_elements<Word>(from, to); });

@@ -18,6 +18,8 @@ namespace jagbench::cuda::driver {
 /// Refuses, with the cause, if there is no driver or no suitable card.
 CardProperties open();
 int64_t free_bytes();
+/// The cudaStream_t.
+void* stream_handle();
 
 std::byte* allocate(int64_t bytes);
 void release(std::byte* block) noexcept;

@@ -16,6 +16,7 @@ class CudaCard final : public Card {
   Device device() const override { return device_; }
   const CardProperties& properties() const override { return properties_; }
   int64_t free_bytes() override { return driver::free_bytes(); }
+  void* stream() const override { return driver::stream_handle(); }
 
   std::byte* allocate(int64_t bytes, bool pinned) override {
     if (!pinned) return driver::allocate(bytes);

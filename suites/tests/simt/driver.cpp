@@ -93,6 +93,8 @@ namespace cuda::driver {
 /// Few multiprocessors, so that a batch of modest size already has its tiles stretched.
 CardProperties open() { return {"SIMT simulator", "8.0", "none", 2, simt::kMemoryBytes, 1 << 14}; }
 
+void* stream_handle() { return &launches; }
+
 int64_t free_bytes() { return simt::free_bytes(); }
 
 std::byte* allocate(int64_t bytes) {
