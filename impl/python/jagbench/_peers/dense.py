@@ -1,0 +1,113 @@
+"""Each op's dense formula, for all peers.
+
+A formula depends on the problem's parameters and device, and never on its sizes, so that one
+compiled copy serves every batch.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .._problem import Problem
+from .peer import Forward, Way, dtype_named, index, lengths_of
+
+_FUNCTIONS = {
+    "relu": torch.relu,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "sin": torch.sin,
+    "cos": torch.cos,
+    "exp": torch.exp,
+}
+
+
+def _pointwise(problem: Problem) -> Forward:
+    function = _FUNCTIONS[problem.op]
+    return lambda x: function(x)
+
+
+def _chain(problem: Problem) -> Forward:
+    functions = [_FUNCTIONS[name] for name in problem.params["fns"]]
+
+    def forward(x: Tensor) -> Tensor:
+        for function in functions:
+            x = function(x)
+        return x
+
+    return forward
+
+
+def _layer_norm(problem: Problem) -> Forward:
+    eps = problem.params["eps"]
+    return lambda x, weight, bias=None: functional.layer_norm(x, weight.shape, weight, bias, eps)
+
+
+def _cast(problem: Problem) -> Forward:
+    dtype = dtype_named(problem.params["to"])
+    return lambda x: x.to(dtype, copy=True)
+
+
+def _transfer(problem: Problem) -> Forward:
+    if problem.device == "cpu":
+        return lambda x: x.clone()
+    # A copy that does not block goes through pinned memory, in the stream's order.
+    return lambda x: x.to("cpu", non_blocking=True).to(x.device, non_blocking=True)
+
+
+#: These treat each row alone, and so suit any leading dims.
+ROW_WAYS: dict[str, Way] = {
+    **dict.fromkeys(_FUNCTIONS, _pointwise),
+    "chain": _chain,
+    "add": lambda _: lambda x, other: x + other,
+    "mul": lambda _: lambda x, other: x * other,
+    "layer_norm": _layer_norm,
+    "linear": lambda _: lambda x, weight, bias=None: functional.linear(x, weight, bias),
+    "cast": _cast,
+    "transfer": _transfer,
+}
+
+#: These suit one item's matrices, and batches of them.
+PRODUCT_WAYS: dict[str, Way] = {
+    "bmm": lambda _: lambda x, other: x @ other,
+    "bmm_tn": lambda _: lambda x, other: x.transpose(-1, -2) @ other,
+    "bmm_nt": lambda _: lambda x, other: x @ other.transpose(-1, -2),
+}
+
+
+def ways_along(dim: int) -> dict[str, Way]:
+    """The ops along an item's rows, which lie along `dim`."""
+    return {
+        "sum": lambda _: lambda x: x.sum(dim),
+        "mean": lambda _: lambda x: x.mean(dim),
+        "max": lambda _: lambda x: x.amax(dim),
+        "var": lambda _: lambda x: x.var(dim, correction=0),
+        "cumsum": lambda _: lambda x: x.cumsum(dim),
+        "softmax": lambda _: lambda x: x.softmax(dim),
+        "l2_norm": lambda _: lambda x: torch.linalg.vector_norm(x, dim=tuple(range(dim, x.dim()))),
+    }
+
+
+def sentence_embedding(sum_way: Way) -> Way:
+    def way(problem: Problem) -> Forward:
+        total = sum_way(problem)
+        lengths = index(problem, lengths_of(problem.inputs["x"]))
+        exact = torch.float64 if problem.dtype == "f64" else torch.float32
+        roots = lengths.clamp(min=1).to(exact).sqrt().to(dtype_named(problem.dtype))[:, None]
+        return lambda x: total(x=x) / roots
+
+    return way
+
+
+def cross_entropy_of_parts(problem: Problem) -> Forward:
+    """One mean over a list of (rows, classes) logits."""
+    ignored = int(problem.params["ignore_index"])
+    total = functools.partial(functional.cross_entropy, ignore_index=ignored, reduction="sum")
+
+    def forward(logits: Sequence[Tensor], target: Sequence[Tensor]) -> Tensor:
+        sums = torch.stack(list(map(total, logits, target)))
+        return sums.sum() / (torch.cat(target) != ignored).sum()
+
+    return forward
