@@ -35,6 +35,22 @@ cell_counts() {
   printf 'cells: %s\n' "$counts"
 }
 
+# Whether the results file $1 has wrong cells of PyTorch's, and no other kind of failure.
+only_peers_are_wrong() {
+  local line found=1
+  [[ -s $1 ]] || return 1
+  while IFS= read -r line; do
+    case $line in
+      *'"status":"crashed"'* | *'"status":"timeout"'*) return 1 ;;
+      *'"status":"wrong"'*)
+        [[ $line == *'"backend":"torch-'* ]] || return 1
+        found=0
+        ;;
+    esac
+  done <"$1"
+  return "$found"
+}
+
 # Prints the first message of the sanitizer's log $1 that matches $2 and not $3. Fails with none.
 sanitizer_line() {
   local line

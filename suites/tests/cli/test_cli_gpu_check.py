@@ -1,8 +1,6 @@
 """The control flow of scripts/gpu-check, with fakes for every program that needs a card."""
 
-import csv
 import json
-import os
 import re
 import shlex
 import shutil
@@ -48,6 +46,12 @@ case $1 in
   sweep)
     [[ ${FAIL-} == spec ]] && exit 2
     mkdir "$4"
+    if [[ $4 == pytorch ]]; then
+      echo "a table from $JAGBENCH_PYTHON"
+      printf '{"backend":"%s","status":"%s"}\n' ${PEER_CELLS-jagged ok torch-njt ok} \
+        >"$4/results.jsonl"
+      exit "${PEER_STATUS-0}"
+    fi
     printf '{"status":"%s"}\n' ok skipped ok >"$4/results.jsonl"
     ;;
   report) echo page >"$4" ;;
@@ -63,11 +67,7 @@ done
 [[ -n ${SANITIZER_STATUS-} ]] && exit "$SANITIZER_STATUS"
 exec "$@"
 """
-PYTHON = r"""
-[[ $1 == -c ]] && exit "${IMPORT_STATUS-0}"
-echo "a table"
-[[ ${FAIL-} != torch ]]
-"""
+PYTHON = 'exit "${IMPORT_STATUS-0}"'
 # The real one, but it notes each limit, and gives a command that will hang almost none.
 TIMEOUT = r"""
 limit=$2
@@ -180,7 +180,7 @@ def test_every_step_passes_and_is_in_the_archive(node):
         names = {name.partition("/")[2] for name in archive.getnames()}
     assert names >= {f"{step}.log" for step in STEPS[:-1]}
     assert names >= {"conformance.json", "memcheck.sanitizer.log", "sweep/results.jsonl"}
-    assert names >= {"pytorch.txt", "report.html", "summary.txt"}
+    assert names >= {"pytorch.txt", "pytorch/results.jsonl", "report.html", "summary.txt"}
     calls = node.calls.read_text()
     assert "check --device cuda --backend padded,bucketed,loop,foreach,jagged,cub --json" in calls
     tools = re.findall(r"--tool (\w+) --target-processes all ", calls)
@@ -239,7 +239,6 @@ def test_bad_arguments_are_refused(node):
         ("check", dict.fromkeys(["conformance", *SANITIZED], "failed")),
         ("sweep", {"sweep": "failed"}),
         ("spec", {"sweep": "failed", "pytorch": "skipped", "report": "skipped"}),
-        ("torch", {"pytorch": "failed"}),
         ("report", {"report": "failed"}),
     ],
 )
@@ -247,6 +246,32 @@ def test_a_failure_stops_no_later_step(node, failing, outcomes):
     done = node(FAIL=failing)
     assert (done.code, done.not_passed) == (1, outcomes)
     assert done.archive.is_file()
+
+
+@pytest.mark.parametrize(
+    ("cells", "status", "outcome"),
+    [
+        ("jagged ok torch-njt wrong torch-loop unsupported", "1", "passed"),
+        ("jagged wrong torch-njt wrong", "1", "failed"),
+        ("jagged ok torch-njt wrong torch-loop crashed", "1", "failed"),
+        ("jagged ok torch-loop timeout", "1", "failed"),
+        ("jagged ok", "1", "failed"),
+        ("jagged ok torch-njt wrong", "2", "failed"),
+    ],
+)
+def test_only_a_wrong_peer_is_no_failure(node, cells, status, outcome):
+    done = node(PEER_CELLS=cells, PEER_STATUS=status)
+    assert done.not_passed == ({} if outcome == "passed" else {"pytorch": "failed"})
+    assert done.code == (outcome != "passed")
+
+
+@pytest.mark.parametrize("has_pytorch", [True, False])
+def test_peers_run_in_the_first_python_that_has_pytorch(node, has_pytorch):
+    named = node.prefix / "a python"
+    program(named, f"exit {int(not has_pytorch)}")
+    assert node(JAGBENCH_PYTHON=named).code == 0
+    (table,) = node.out.glob("*/pytorch.txt")
+    assert table.read_text() == f"a table from {named if has_pytorch else 'python3'}\n"
 
 
 def test_a_hang_times_out_and_leaves_no_worker(node):
@@ -342,30 +367,3 @@ def test_spec_has_its_size_files_at_the_fills_that_they_state():
         fills[Path(name).stem] = round(sum(lengths) / len(lengths) / max(lengths), 2)
     expected = {"even": 1, "ragged": 0.25, "very-ragged": 0.05, "sequences": 0.5, "small": 0.52}
     assert fills == expected
-
-
-def test_pytorch_gets_the_lengths_of_the_built_in_workload():
-    with (ROOT / "suites/workloads/vit-b16-params.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    built_in = [int(row["length"]) for row in rows for _ in range(int(row["count"]))]
-    assert lengths_in("sizes/vit-b16-params.txt") == built_in
-
-
-@pytest.mark.skipif(
-    "JAGBENCH_TORCH_PYTHON" not in os.environ,
-    reason="set JAGBENCH_TORCH_PYTHON to a Python that has PyTorch",
-)
-def test_pytorch_table_on_the_cpu(jagbench, three_items, write):
-    ops = ["relu", "layer_norm", "linear", "sum", "softmax", "attention", "adamw"]
-    run = jagbench.sweep(
-        op=ops, dim=16, sizes=[three_items["sizes"], write("b.txt", "4\n")], batch="all"
-    )
-    write("b.txt", "5\n")
-    command = [os.environ["JAGBENCH_TORCH_PYTHON"], "-B", ROOT / "scripts/gpu/torch_peers.py"]
-    command += [run.folder, "--device", "cpu", "--sizes", jagbench.folder, "--min-time", "0"]
-    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "were not checked" in table
-    assert table.count("does not hold the lengths that the sweep ran") == len(ops)
-    # Three ways an op. Variable-length attention has no CPU kernel.
-    assert len(re.findall(r"PyTorch .* us .* jagged's time", table)) == 3 * len(ops) - 1
-    assert re.search(r"varlen_attn +threw", table)
