@@ -1,18 +1,25 @@
 """Checks and measures ways of batching variable-size tensors."""
 
+from . import ops
 from ._backend import Backend, UnsupportedError, backend
+from ._concatenation import Concatenation, cat
 from ._layouts import Batch, Packed, Padded
+from ._load import load
 from ._new_op import op
 from ._problem import Operand, Problem
 
 __all__ = [
     "Backend",
     "Batch",
+    "Concatenation",
     "Operand",
     "Packed",
     "Padded",
     "Problem",
     "UnsupportedError",
     "backend",
+    "cat",
+    "load",
     "op",
+    "ops",
 ]

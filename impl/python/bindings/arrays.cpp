@@ -1,0 +1,63 @@
+#include "impl/python/bindings/arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "impl/core/dlpack.h"
+#include "impl/core/error.h"
+
+namespace jagbench::python {
+namespace {
+
+namespace nb = nanobind;
+
+template <class Array>
+Tensor borrow_as(nb::handle object) {
+  auto array = std::make_shared<Array>();
+  if (!nb::try_cast(object, *array, /*convert=*/false) || !array->is_valid()) {
+    if (!Array::ReadOnly) {
+      borrow(object, false);
+      refuse("it is read-only, and would be updated in place");
+    }
+    refuse("DLPack cannot describe its dtype, byte order or strides");
+  }
+  const nb::dlpack::dtype dtype = array->dtype();
+  const DLTensor view{.data = array->data_handle(),
+                      .device = {kDLCPU, 0},
+                      .ndim = static_cast<int>(array->ndim()),
+                      .dtype = {dtype.code, dtype.bits, dtype.lanes},
+                      .shape = const_cast<int64_t*>(array->shape_ptr()),
+                      .strides = const_cast<int64_t*>(array->stride_ptr()),
+                      .byte_offset = array->byte_offset()};
+  const int device = array->device_type();
+  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value)
+    refuse("it is not on the cpu");
+  return from_dlpack(view, std::move(array));
+}
+
+template <class Target>
+nb::object lend_as(const Tensor& tensor) {
+  auto held = std::make_unique<Tensor>(tensor);
+  const nb::capsule owner(held.get(), [](void* p) noexcept { delete static_cast<Tensor*>(p); });
+  const DLTensor view = to_dlpack(*held.release());
+  std::array<size_t, Dims::kMaxRank> shape{};
+  std::ranges::copy(tensor.shape(), shape.begin());
+  return nb::cast(nb::ndarray<Target>(view.data, static_cast<size_t>(view.ndim), shape.data(),
+                                      owner, view.strides, {view.dtype.code, view.dtype.bits, 1}));
+}
+
+}  // namespace
+
+Tensor borrow(nb::handle array, bool writable) {
+  return writable ? borrow_as<nb::ndarray<>>(array) : borrow_as<nb::ndarray<nb::ro>>(array);
+}
+
+nb::object lend(const Tensor& tensor, Framework framework) {
+  return framework == Framework::torch ? lend_as<nb::pytorch>(tensor) : lend_as<nb::numpy>(tensor);
+}
+
+}  // namespace jagbench::python

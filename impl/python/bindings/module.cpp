@@ -1,0 +1,121 @@
+// jagbench._native: `call`, for jagbench.ops. _native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <exception>
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "impl/backends/call.h"
+#include "impl/core/error.h"
+#include "impl/core/named.h"
+#include "impl/python/bindings/arrays.h"
+
+namespace jagbench::python {
+namespace {
+
+namespace nb = nanobind;
+
+Ragged list_of(nb::handle arrays, int ragged_dim, bool writable) {
+  std::vector<Tensor> items;
+  for (const nb::handle array : arrays) {
+    try {
+      items.push_back(borrow(array, writable));
+    } catch (const InputError& error) {
+      refuse("item {}: {}", items.size(), error.what());
+    }
+  }
+  return Ragged::list(std::move(items), default_allocator(), ragged_dim);
+}
+
+std::variant<Tensor, Ragged> data_of(nb::handle given, bool writable) {
+  if (!nb::isinstance<nb::tuple>(given)) return borrow(given, writable);
+  const nb::object first = given[0];
+  const nb::object second = given[1];
+  if (nb::isinstance<nb::list>(first)) return list_of(first, nb::cast<int>(second) + 1, writable);
+  // A copy, or another thread could change them once they have been checked.
+  const Tensor offsets =
+      with_context("offsets", [&] { return contiguous_copy(borrow(second, false)); });
+  return Ragged::packed(borrow(first, writable), offsets);
+}
+
+nb::object object_of(const Value& value, Framework framework) {
+  if (!value.is_ragged()) return lend(value.dense(), framework);
+  const Ragged& batch = value.ragged();
+  if (batch.is_packed()) {
+    const auto* offsets = batch.offsets().data_as<const int64_t>();
+    int64_t longest = 0;
+    for (int64_t i = 0; i < batch.size(); ++i)
+      longest = std::max(longest, offsets[i + 1] - offsets[i]);
+    return nb::make_tuple(lend(batch.values(), framework), lend(batch.offsets(), framework),
+                          longest);
+  }
+  nb::list items;
+  for (const Tensor& item : batch.members()) items.append(lend(item, framework));
+  return items;
+}
+
+Params params_of(const Op& op, const nb::dict& given) {
+  Params params;
+  for (const auto& [key, value] : given) {
+    const auto name = nb::cast<std::string>(key);
+    if (!nb::try_cast(value, params[name])) {
+      throw nb::type_error(
+          fmt::format("{}: {} cannot be {}", op.name, name, nb::repr(value).c_str()).c_str());
+    }
+  }
+  return params;
+}
+
+nb::list call_op(const std::string& backend, const std::string& name, const nb::dict& arrays,
+                 const nb::dict& params, const std::set<std::string>& updated, bool torch,
+                 int threads) {
+  const Op& op = get_named(builtin_ops(), name, "op");
+  CallOptions options{.params = params_of(op, params)};
+  options.context.threads.count = threads;
+  Values inputs;
+  for (const auto& entry : arrays) {
+    const auto input = nb::cast<std::string>(entry.first);
+    inputs.push_back({input, with_context(fmt::format("{}: {}", name, input), [&] {
+                        return data_of(entry.second, updated.contains(input));
+                      })});
+  }
+  const Values outputs = [&] {
+    const nb::gil_scoped_release unlocked;
+    return call(get_named(builtin_backends(), backend, "backend"), op, inputs, options);
+  }();
+  nb::list results;
+  for (const Value& output : outputs) {
+    if (!updated.contains(output.name))
+      results.append(object_of(output, torch ? Framework::torch : Framework::numpy));
+  }
+  return results;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const OutOfMemory& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::register_exception_translator(translate);
+  module.def("call", call_op);
+  module.def("default_threads", [] { return omp_get_max_threads(); });
+}
+
+}  // namespace jagbench::python

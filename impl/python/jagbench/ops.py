@@ -1,0 +1,370 @@
+"""The tuned CPU kernels, on NumPy arrays or PyTorch tensors. Forward passes only.
+
+A batch is a list of arrays, a `Packed` or a `Concatenation`, whose members are then the items.
+Ragged results take the form of the first argument. Below, <L, D> is the shape of one item, and B
+counts the items. Each op equals the dense op on each item alone.
+
+The GIL is released while a kernel runs. `threads` defaults to PyTorch's setting for its tensors,
+and otherwise to OpenMP's.
+"""
+
+# The extension cannot say what type each op gives, so these signatures do.
+# mypy: warn-return-any=False
+
+import builtins
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
+
+from ._arrays import shared_framework
+from ._call import call as _call
+from ._concatenation import Concatenation
+from ._frameworks import Array, framework_named
+from ._layouts import Packed
+
+__all__ = [
+    "adamw",
+    "add",
+    "attention",
+    "bmm",
+    "bmm_nt",
+    "bmm_tn",
+    "chain",
+    "cos",
+    "cross_entropy",
+    "cumsum",
+    "embedding_bag",
+    "encoder_layer",
+    "exp",
+    "from_offsets",
+    "from_padded",
+    "gelu",
+    "l2_norm",
+    "layer_norm",
+    "linear",
+    "lstm",
+    "max",
+    "mean",
+    "mul",
+    "pack",
+    "preprocess",
+    "relu",
+    "resize",
+    "sentence_embedding",
+    "silu",
+    "sin",
+    "softmax",
+    "sum",
+    "to_padded",
+    "unpack",
+    "var",
+]
+
+_Batch = Packed | Concatenation | list[Any]
+_Form = TypeVar("_Form", Packed, Concatenation, list[Any])
+
+
+def from_offsets(values: Array, offsets: Array | Sequence[int]) -> Packed:
+    """The batch whose item i is `values[offsets[i] : offsets[i + 1]]`. `values` is not copied."""
+    arrays = framework_named(shared_framework([values], "from_offsets: values") or "numpy")
+    starts = offsets.tolist() if hasattr(offsets, "tolist") else list(offsets)
+    try:
+        starts = [operator.index(start) for start in starts]
+    except TypeError as error:
+        raise TypeError("from_offsets: offsets must be a vector of integers") from error
+    if not starts or values.ndim == 0:
+        raise ValueError("from_offsets: there must be at least one offset, and values with rows")
+    for number, (before, start) in enumerate(itertools.pairwise([0, *starts])):
+        if not before <= start <= len(values):
+            raise ValueError(
+                f"from_offsets: offset {number} is {start}, outside [{before}, {len(values)}]"
+            )
+    longest = builtins.max((end - start for start, end in itertools.pairwise(starts)), default=0)
+    return Packed(values, arrays.index(starts, getattr(values, "device", "cpu")), longest)
+
+
+def pack(items: Sequence[Array]) -> Packed:
+    """Copies one or more items into one array."""
+    values = Concatenation(items).materialise()
+    return from_offsets(values, [0, *itertools.accumulate(len(item) for item in items)])
+
+
+def unpack(batch: Packed) -> list[Array]:
+    """The items, as views."""
+    return [batch.values[start:end] for start, end in itertools.pairwise(batch.offsets.tolist())]
+
+
+def relu(x: _Form, *, threads: int | None = None) -> _Form:
+    """max(x, 0), keeping NaN."""
+    return _call("relu", {"x": x}, threads)
+
+
+def gelu(x: _Form, *, threads: int | None = None) -> _Form:
+    """The erf form."""
+    return _call("gelu", {"x": x}, threads)
+
+
+def silu(x: _Form, *, threads: int | None = None) -> _Form:
+    """x * sigmoid(x)."""
+    return _call("silu", {"x": x}, threads)
+
+
+def sin(x: _Form, *, threads: int | None = None) -> _Form:
+    """Of each element."""
+    return _call("sin", {"x": x}, threads)
+
+
+def cos(x: _Form, *, threads: int | None = None) -> _Form:
+    """Of each element."""
+    return _call("cos", {"x": x}, threads)
+
+
+def exp(x: _Form, *, threads: int | None = None) -> _Form:
+    """Of each element."""
+    return _call("exp", {"x": x}, threads)
+
+
+def chain(
+    x: _Form,
+    fns: Sequence[Literal["relu", "gelu", "silu", "sin", "cos", "exp"]],
+    *,
+    threads: int | None = None,
+) -> _Form:
+    """Those functions in order, in one pass."""
+    return _call("chain", {"x": x}, threads, fns=fns)
+
+
+def add(x: _Form, other: _Batch | Array, *, threads: int | None = None) -> _Form:
+    """`x` is <L, D>. `other` is a batch of the same shapes, (D) or (B, 1, D)."""
+    return _call("add", {"x": x, "other": other}, threads)
+
+
+def mul(x: _Form, other: _Batch | Array, *, threads: int | None = None) -> _Form:
+    """`x` is <L, D>. `other` is a batch of the same shapes, (D) or (B, 1, D)."""
+    return _call("mul", {"x": x, "other": other}, threads)
+
+
+def sum(x: _Batch, *, threads: int | None = None) -> Array:
+    """<L, D> to (B, D). An empty item gives 0."""
+    return _call("sum", {"x": x}, threads)
+
+
+def mean(x: _Batch, *, threads: int | None = None) -> Array:
+    """<L, D> to (B, D). An empty item gives NaN."""
+    return _call("mean", {"x": x}, threads)
+
+
+def max(x: _Batch, *, threads: int | None = None) -> Array:
+    """<L, D> to (B, D). An empty item gives -inf."""
+    return _call("max", {"x": x}, threads)
+
+
+def var(x: _Batch, *, threads: int | None = None) -> Array:
+    """<L, D> to (B, D), dividing by L. An empty item gives NaN."""
+    return _call("var", {"x": x}, threads)
+
+
+def sentence_embedding(x: _Batch, *, threads: int | None = None) -> Array:
+    """<L, D> to (B, D): the sum over the root of L. An empty item gives 0."""
+    return _call("sentence_embedding", {"x": x}, threads)
+
+
+def l2_norm(x: _Batch, *, threads: int | None = None) -> Array:
+    """(B), each over all of an item's elements."""
+    return _call("l2_norm", {"x": x}, threads)
+
+
+def cumsum(x: _Form, *, threads: int | None = None) -> _Form:
+    """Of <L, D>, along L."""
+    return _call("cumsum", {"x": x}, threads)
+
+
+def softmax(x: _Form, *, threads: int | None = None) -> _Form:
+    """Of <L, D>, along L."""
+    return _call("softmax", {"x": x}, threads)
+
+
+def layer_norm(
+    x: _Form,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    eps: float = 1e-5,
+    threads: int | None = None,
+) -> _Form:
+    """Of <L, D>, over D."""
+    return _call("layer_norm", {"x": x, "weight": weight, "bias": bias}, threads, eps=eps)
+
+
+def linear(
+    x: _Form, weight: Array, bias: Array | None = None, *, threads: int | None = None
+) -> _Form:
+    """<L, K> to <L, N>. `weight` is (N, K)."""
+    return _call("linear", {"x": x, "weight": weight, "bias": bias}, threads)
+
+
+def to_padded(
+    x: _Batch, *, value: float = 0, length: int | None = None, threads: int | None = None
+) -> Array:
+    """<L, D> to (B, length, D). `length` defaults to the longest L, and may not be less."""
+    return _call("to_padded", {"x": x}, threads, value=value, length=length)
+
+
+def from_padded(x: Array, lengths: Array, *, threads: int | None = None) -> Packed:
+    """A copy of the first `lengths[i]` rows of each item of `x`, which is (B, T, D)."""
+    return _call("from_padded", {"x": x, "lengths": lengths}, threads)
+
+
+def bmm(x: _Form, other: Array, *, threads: int | None = None) -> _Form:
+    """<L, K> times (B, K, N) gives <L, N>."""
+    return _call("bmm", {"x": x, "other": other}, threads)
+
+
+def bmm_tn(x: _Batch, other: _Batch, *, threads: int | None = None) -> Array:
+    """The transpose of <L, K> times <L, N> gives (B, K, N)."""
+    return _call("bmm_tn", {"x": x, "other": other}, threads)
+
+
+def bmm_nt(x: _Batch, other: _Batch, *, threads: int | None = None) -> list[Array]:
+    """<L, K> times the transpose of <M, K> gives <L, M>, which only a list can hold."""
+    return _call("bmm_nt", {"x": x, "other": other}, threads)
+
+
+def attention(
+    q: _Form,
+    k: _Batch,
+    v: _Batch,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    threads: int | None = None,
+) -> _Form:
+    """`q` and the result are <L, heads, E>. `k` and `v` are <M, groups, E>.
+
+    Causal is end-aligned: query i sees the keys up to i + M - L. `scale` defaults to 1 / sqrt(E).
+    """
+    return _call("attention", {"q": q, "k": k, "v": v}, threads, causal=causal, scale=scale)
+
+
+def encoder_layer(
+    x: _Form,
+    *,
+    in_weight: Array,
+    out_weight: Array,
+    ff1_weight: Array,
+    ff2_weight: Array,
+    norm1_weight: Array,
+    norm2_weight: Array,
+    in_bias: Array | None = None,
+    out_bias: Array | None = None,
+    ff1_bias: Array | None = None,
+    ff2_bias: Array | None = None,
+    norm1_bias: Array | None = None,
+    norm2_bias: Array | None = None,
+    heads: int,
+    eps: float = 1e-5,
+    threads: int | None = None,
+) -> _Form:
+    """As PyTorch's `TransformerEncoderLayer` with GELU and no dropout, on <L, D>."""
+    inputs = {
+        "x": x,
+        "in_weight": in_weight,
+        "out_weight": out_weight,
+        "ff1_weight": ff1_weight,
+        "ff2_weight": ff2_weight,
+        "norm1_weight": norm1_weight,
+        "norm2_weight": norm2_weight,
+        "in_bias": in_bias,
+        "out_bias": out_bias,
+        "ff1_bias": ff1_bias,
+        "ff2_bias": ff2_bias,
+        "norm1_bias": norm1_bias,
+        "norm2_bias": norm2_bias,
+    }
+    return _call("encoder_layer", inputs, threads, heads=heads, eps=eps)
+
+
+def embedding_bag(
+    indices: _Batch,
+    table: Array,
+    *,
+    mode: Literal["sum", "mean", "max"] = "sum",
+    threads: int | None = None,
+) -> Array:
+    """int64 <L> and (V, D) give (B, D). An empty bag gives 0."""
+    return _call("embedding_bag", {"indices": indices, "table": table}, threads, mode=mode)
+
+
+def cross_entropy(
+    logits: _Batch, target: _Batch, *, ignore_index: int = -100, threads: int | None = None
+) -> Array:
+    """Of <L, C> and int64 <L>: the mean over all the rows that are not ignored, with no dims."""
+    return _call(
+        "cross_entropy", {"logits": logits, "target": target}, threads, ignore_index=ignore_index
+    )
+
+
+def lstm(
+    x: _Form, w_ih: Array, w_hh: Array, bias: Array | None = None, *, threads: int | None = None
+) -> tuple[_Form, Array, Array]:
+    """<L, K> to <L, N>, and each item's last h and c as (B, N). The gates are i, f, g, o."""
+    inputs = {"x": x, "w_ih": w_ih, "w_hh": w_hh, "bias": bias}
+    return _call("lstm", inputs, threads)
+
+
+def adamw(
+    param: _Batch,
+    grad: _Batch,
+    exp_avg: _Batch,
+    exp_avg_sq: _Batch,
+    *,
+    step: int,
+    lr: float = 1e-3,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    eps: float = 1e-8,
+    weight_decay: float = 0.01,
+    threads: int | None = None,
+) -> None:
+    """Updates all but `grad` in place, as PyTorch's `AdamW`. `step` counts from 1."""
+    inputs = {"param": param, "grad": grad, "exp_avg": exp_avg, "exp_avg_sq": exp_avg_sq}
+    _call(
+        "adamw",
+        inputs,
+        threads,
+        updated=("param", "exp_avg", "exp_avg_sq"),
+        step=step,
+        lr=lr,
+        beta1=beta1,
+        beta2=beta2,
+        eps=eps,
+        weight_decay=weight_decay,
+    )
+
+
+def resize(
+    image: list[Any],
+    size: Sequence[int],
+    *,
+    mode: Literal["bilinear", "bicubic", "nearest"] = "bilinear",
+    antialias: bool = True,
+    threads: int | None = None,
+) -> Array:
+    """uint8 or float32 <H, W, C> to (B, h, w, C). `size` is (h, w)."""
+    return _call("resize", {"image": image}, threads, size=size, mode=mode, antialias=antialias)
+
+
+def preprocess(
+    image: list[Any],
+    *,
+    short: int = 256,
+    crop: int = 224,
+    mean: Sequence[float] = (0.485, 0.456, 0.406),
+    std: Sequence[float] = (0.229, 0.224, 0.225),
+    threads: int | None = None,
+) -> Array:
+    """uint8 <H, W, C> to float32 (B, C, crop, crop): resized, cropped, scaled and normalised."""
+    return _call(
+        "preprocess", {"image": image}, threads, short=short, crop=crop, mean=mean, std=std
+    )
