@@ -17,6 +17,9 @@ dependencies:
   - libboost-devel
   - gtest
   - gmock
+  # For the CUDA backends. They are most of the download, and the rest builds without them.
+  - cuda-nvcc>=12.5
+  - libcublas-dev
   - python>=3.10
   - pip
   - matplotlib-base>=3.6

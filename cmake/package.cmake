@@ -1,5 +1,8 @@
 # `cpack`, run in the build folder, makes an archive that works wherever it is unpacked. It needs a
 # glibc as new as this machine's and, for the card, the driver and cuBLAS.
+include(cmake/licences.cmake)
+set(glibc_libraries "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
+
 set_target_properties(jagbench PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS jagbench RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
 if(TARGET jagbench_cuda)
@@ -10,9 +13,9 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/share/jagbench" DESTINATION share PATTE
 
 # The rest is only for the archive, and is left out of `cmake --install`.
 set(only_in_archive COMPONENT archive EXCLUDE_FROM_ALL)
-install(RUNTIME_DEPENDENCY_SET libraries
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
+install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES ${glibc_libraries}
   LIBRARY DESTINATION lib ${only_in_archive})
+install_licences(UNBUNDLED ${glibc_libraries} OPTIONS ${only_in_archive})
 install(PROGRAMS scripts/gpu-check DESTINATION scripts ${only_in_archive})
 install(DIRECTORY scripts/gpu DESTINATION scripts ${only_in_archive}
   PATTERN __pycache__ EXCLUDE PATTERN build-checkout EXCLUDE)
@@ -24,3 +27,5 @@ set(CPACK_PACKAGE_FILE_NAME "jagbench-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PR
 set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};jagbench;Unspecified;/"
                                  "${PROJECT_BINARY_DIR};jagbench;archive;/")
 include(CPack)
+
+include(cmake/wheel.cmake)
