@@ -82,6 +82,8 @@ def _portable(built: Path, scratch: Path) -> Path | None:
     """The wheel with its libraries and its glibc floor; None if that is above this machine's."""
     excluded = [f"--exclude={pattern}" for pattern in _NOT_BUNDLED]
     options = ["--plat=auto", "--lib-sdir=/lib", f"--wheel-dir={scratch / 'repaired'}", *excluded]
+    # The start-up code of RHEL 9's glibc, which conda builds with, is marked x86-64-v2.
+    options.append("--disable-isa-ext-check")
     done = subprocess.run(
         [sys.executable, "-m", "auditwheel", "repair", *options, built],
         stderr=subprocess.PIPE,
