@@ -17,7 +17,7 @@ add_custom_target(jagbench_build_info
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(cli/main|plugins/python_host)\\.cpp$")
 add_library(jagbench_harness STATIC ${sources} "${build_info}")
 target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
 target_link_libraries(jagbench_harness
@@ -29,6 +29,23 @@ target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(jagbench cli/main.cpp)
 target_link_libraries(jagbench PRIVATE jagbench_harness)
+
+add_library(jagbench_python_host MODULE EXCLUDE_FROM_ALL plugins/python_host.cpp)
+target_link_libraries(jagbench_python_host PRIVATE jagbench_harness)
+target_link_options(jagbench_python_host PRIVATE LINKER:--as-needed)
+# A plain interpreter cannot load a sanitized module.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  add_dependencies(jagbench jagbench_python_host)
+endif()
+
+# Python workers find their package by its place beside the binary. In a wheel it is around it.
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/impl"
+     "${PROJECT_SOURCE_DIR}/impl/python/jagbench/*.py")
+if(NOT SKBUILD)
+  foreach(file IN LISTS python_files)
+    configure_file("${PROJECT_SOURCE_DIR}/impl/${file}" "${PROJECT_BINARY_DIR}/share/jagbench/${file}" COPYONLY)
+  endforeach()
+endif()
 
 # `jagbench report` finds the Python package by its place beside the binary.
 file(GLOB_RECURSE report_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/plugins/plugin.h"
 #include "impl/backends/backend.h"
 #include "impl/core/named.h"
 #include "suites/reference/reference.h"
@@ -15,6 +16,8 @@ struct Catalog {
   std::vector<Op> ops = builtin_ops();
   std::vector<Reference> references = builtin_references();
   std::vector<Backend> backends = builtin_backends();
+  /// Only in a supervisor.
+  std::vector<Plugin> plugins{};
 
   /// Those that run when none is named.
   std::vector<std::string> usual_backends() const {
@@ -31,6 +34,15 @@ struct Catalog {
   }
   const Backend& backend(std::string_view name) const {
     return get_named(backends, name, "backend");
+  }
+
+  /// What a worker must load to run the backend on the op.
+  Host host_of(std::string_view backend_name, std::string_view op_name) const {
+    Host host = plugins;
+    std::erase_if(host, [&](const Plugin& plugin) {
+      return plugin.file != backend(backend_name).plugin && plugin.file != op(op_name).plugin;
+    });
+    return host;
   }
 };
 

@@ -64,6 +64,8 @@ std::optional<std::string> find_fault(const Case& test, const Problem& problem,
     return std::nullopt;
   } catch (const DeviceFault&) {
     throw;
+  } catch (const Unsupported&) {
+    throw;
   } catch (const std::exception& error) {
     return fmt::format("threw: {}", error.what());
   }
@@ -152,11 +154,18 @@ Verdict try_case(const Case& test, const Backend& backend, const std::vector<Tri
   Problem problem = *test.problem;
   problem.device = trials.at(0).device;
   if (auto reason = backend.why_unsupported(problem)) return {Outcome::unsupported, *reason};
+  Verdict verdict{Outcome::unsupported};
   for (const Trial& trial : trials) {
-    if (auto fault = find_fault(test, problem, backend, trial))
-      return {Outcome::failed, *fault, trial};
+    try {
+      if (auto fault = find_fault(test, problem, backend, trial))
+        return {Outcome::failed, *fault, trial};
+      verdict.outcome = Outcome::passed;
+    } catch (const Unsupported& refusal) {
+      if (verdict.reason.empty())
+        verdict.reason = fmt::format("layout {}: {}", name_of(trial.layout), refusal.what());
+    }
   }
-  return {};
+  return verdict;
 }
 
 }  // namespace jagbench

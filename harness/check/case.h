@@ -63,7 +63,8 @@ struct Verdict {
 };
 
 /// Tries `backend` on poisoned and guarded memory, until a trial fails. All trials must be on one
-/// device. A DeviceFault is passed on, since the process can do no more there.
+/// device. A backend that refuses only some of them passes, with the first refusal as the reason. A
+/// DeviceFault is passed on, since the process can do no more there.
 Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials);
 
 }  // namespace jagbench

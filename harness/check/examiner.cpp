@@ -1,5 +1,7 @@
 #include "harness/check/examiner.h"
 
+#include <chrono>
+
 #include "harness/text/json.h"
 #include "harness/worker/protocol.h"
 
@@ -8,33 +10,53 @@ namespace {
 
 /// --timeout is for backends. Making inputs and running the oracle get at least this.
 constexpr double kLoadSeconds = 1800;
+/// Each crash of a plug-in in Python costs an import of its framework, and an op has hundreds of
+/// cases.
+constexpr double kMostSecondsLost = 20;
 
 }  // namespace
 
+// Checks use more threads than there are cores, and those must not spin while they wait.
+Examiner::Examiner(const Catalog& catalog, double timeout_seconds)
+    : catalog_(catalog),
+      timeout_seconds_(timeout_seconds),
+      workers_({.environment = {"OMP_WAIT_POLICY=passive", kHugePagesSetting}}) {}
+
 void Examiner::take(const GeneratedCase& generated) {
+  op_ = generated.recipe.op;
+  recipe_ = generated.recipe;
   load_request_ = dump({{"do", "load case"},
                         {"recipe", recipe_to_json(generated.recipe)},
                         {"judge", generated.judge}});
-  loaded_ = false;
+  loaded_.clear();
 }
 
-void Examiner::take_stored(const std::string& json) {
+void Examiner::take_stored(const std::string& op, const std::string& json) {
+  op_ = op;
+  recipe_.reset();
   load_request_ = dump({{"do", "load case"}, {"stored", json}});
-  loaded_ = false;
+  loaded_.clear();
 }
 
-Verdict Examiner::ask(const std::string& backend, const std::vector<Trial>& trials) {
-  // Checks use more threads than there are cores, and those must not spin while they wait.
-  if (!worker_)
-    worker_.emplace(std::vector<std::string>{"OMP_WAIT_POLICY=passive", kHugePagesSetting});
-  if (!loaded_) worker_->ask(Json::parse(load_request_), std::max(kLoadSeconds, timeout_seconds_));
-  loaded_ = true;
+Verdict Examiner::ask(const Host& host, const std::string& backend,
+                      const std::vector<Trial>& trials) {
+  backend_answering_ = false;
+  // Most plug-ins have few of the ops, and the oracle need not run for the rest.
+  if (!host.empty() && recipe_) {
+    const Json declined = workers_.ask(
+        host, {{"do", "declines"}, {"backend", backend}, {"recipe", recipe_to_json(*recipe_)}},
+        timeout_seconds_);
+    if (!declined["reason"].is_null()) return {Outcome::unsupported, declined["reason"]};
+  }
+  if (loaded_.insert(host).second)
+    workers_.ask(host, Json::parse(load_request_), std::max(kLoadSeconds, timeout_seconds_));
+  backend_answering_ = true;
   Json request{{"do", "try case"},
                {"backend", backend},
                {"device", trials.at(0).device},
                {"trials", Json::array()}};
   for (const Trial& trial : trials) request["trials"].push_back({trial.layout, trial.threads});
-  const Json reply = worker_->ask(request, timeout_seconds_);
+  const Json reply = workers_.ask(host, request, timeout_seconds_);
   Verdict verdict{reply.at("outcome"), reply.at("reason")};
   if (reply.contains("trial"))
     verdict.trial = {reply["trial"][0], reply["trial"][1], trials[0].device};
@@ -42,24 +64,34 @@ Verdict Examiner::ask(const std::string& backend, const std::vector<Trial>& tria
 }
 
 Verdict Examiner::examine(const std::string& backend, const std::vector<Trial>& trials) {
-  timed_out_ = false;
+  const Host host = catalog_.host_of(backend, op_);
+  Losses& losses = losses_[{backend, op_}];
+  gave_up_ = !host.empty() && losses.seconds > kMostSecondsLost;
+  if (gave_up_)
+    return {Outcome::failed, "not tried, after earlier cases ended in: " + losses.reason};
+  const auto start = std::chrono::steady_clock::now();
   try {
-    return ask(backend, trials);
+    return ask(host, backend, trials);
   } catch (const WorkerFailure& failure) {
-    const bool backend_at_fault = loaded_;
-    worker_.reset();
-    loaded_ = false;
-    timed_out_ = failure.kind == WorkerFailure::Kind::timeout;
-    if (!backend_at_fault) return {Outcome::failed, failure.what()};
-    if (trials.size() == 1) return {Outcome::failed, failure.what(), trials.front()};
-    // The worker could not say which trial it was at. Waiting out a hang again is not worth
-    // knowing.
-    for (size_t i = 0; !timed_out_ && i < trials.size(); ++i) {
-      Verdict verdict = examine(backend, {trials[i]});
-      if (verdict.outcome == Outcome::failed) return verdict;
-    }
-    return {Outcome::failed, failure.what()};
+    loaded_.erase(host);
+    losses.seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    losses.reason = failure.what();
+    return after(failure, backend, trials);
   }
+}
+
+Verdict Examiner::after(const WorkerFailure& failure, const std::string& backend,
+                        const std::vector<Trial>& trials) {
+  gave_up_ = failure.kind == WorkerFailure::Kind::timeout;
+  if (!backend_answering_) return {Outcome::failed, failure.what()};
+  if (trials.size() == 1) return {Outcome::failed, failure.what(), trials.front()};
+  // The worker could not say which trial it was at. Waiting out a hang again is not worth knowing.
+  for (size_t i = 0; !gave_up_ && i < trials.size(); ++i) {
+    Verdict verdict = examine(backend, {trials[i]});
+    if (verdict.outcome == Outcome::failed && verdict.trial) return verdict;
+  }
+  return {Outcome::failed, failure.what()};
 }
 
 }  // namespace jagbench

@@ -1,38 +1,56 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "harness/check/case.h"
-#include "harness/worker/worker.h"
+#include "harness/worker/workers.h"
 
 namespace jagbench {
 
-/// Puts cases to backends in a worker, which it replaces whenever one crashes or hangs. It must
-/// stay on one thread, since its worker dies with the thread that started it.
+/// Puts cases to backends in workers, which it replaces whenever one crashes or hangs. It must stay
+/// on one thread, since a worker dies with the thread that started it.
 class Examiner {
  public:
-  explicit Examiner(double timeout_seconds) : timeout_seconds_(timeout_seconds) {}
+  /// `catalog` must outlive it.
+  Examiner(const Catalog& catalog, double timeout_seconds);
 
   /// The case for the calls of `examine` that follow.
   void take(const GeneratedCase& generated);
-  void take_stored(const std::string& json);
+  void take_stored(const std::string& op, const std::string& json);
 
-  /// A crash or a hang is a failure, with its trial like any other.
+  /// A crash or a hang is a failure, with its trial like any other. Once a plug-in has lost much
+  /// time to those on one op, its other cases of that op fail untried.
   Verdict examine(const std::string& backend, const std::vector<Trial>& trials);
 
-  /// Whether the last verdict was that of a hang.
-  bool timed_out() const { return timed_out_; }
+  /// Whether the last verdict was that of a hang, or was given untried.
+  bool gave_up() const { return gave_up_; }
 
  private:
-  Verdict ask(const std::string& backend, const std::vector<Trial>& trials);
+  Verdict ask(const Host& host, const std::string& backend, const std::vector<Trial>& trials);
+  Verdict after(const WorkerFailure& failure, const std::string& backend,
+                const std::vector<Trial>& trials);
 
+  struct Losses {
+    double seconds = 0;
+    std::string reason;
+  };
+
+  const Catalog& catalog_;
   double timeout_seconds_;
+  Workers workers_;
+  std::string op_;
+  std::optional<Recipe> recipe_;
   std::string load_request_;
-  bool loaded_ = false;
-  bool timed_out_ = false;
-  std::optional<Worker> worker_;
+  /// The hosts whose workers have the case.
+  std::set<Host> loaded_;
+  /// Whether the request in hand is the backend's to answer, and not the oracle's.
+  bool backend_answering_ = false;
+  bool gave_up_ = false;
+  /// By backend and op.
+  std::map<std::pair<std::string, std::string>, Losses> losses_;
 };
 
 }  // namespace jagbench

@@ -29,10 +29,14 @@ struct Failure {
   const SuiteCase& test;
   const std::string& backend;
   const Verdict& verdict;
+  Host host;
 
   std::string command(const std::string& program, const std::string& selection) const {
     std::string text = fmt::format("{} check {} --backend {}", shell_word(program), selection,
                                    shell_word(backend));
+    for (const Plugin& plugin : host) {
+      if (plugin.file != kPeers) text += " --plugin " + shell_word(plugin.file);
+    }
     if (test.device != Device::cpu) text += fmt::format(" --device {}", name_of(test.device));
     if (!verdict.trial) return text;
     return fmt::format("{} --layout {} --threads {}", text, name_of(verdict.trial->layout),
@@ -56,7 +60,7 @@ struct SmallCase {
 
 /// Empty if the failure cannot be put in a file.
 std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failure,
-                                    double timeout_seconds) {
+                                    Examiner& examiner) {
   const SuiteCase& test = failure.test;
   const Case whole = test.generated ? make_case(catalog, test.generated->recipe)
                                     : parse_case(catalog, Json::parse(test.stored.json));
@@ -70,14 +74,16 @@ std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failu
                  : SmallCase{case_text(test.stored.name, original.problem, original.inputs),
                              failure.verdict.reason};
 
-  Examiner examiner(timeout_seconds);
+  bool gave_up = false;
   const auto still_fails = [&](const Example& example) {
-    if (examiner.timed_out()) return false;
+    if (gave_up) return false;
     std::string json = case_text(test.stored.name, example.problem, example.inputs);
-    examiner.take_stored(json);
+    examiner.take_stored(test.stored.op, json);
     const Verdict verdict = examiner.examine(failure.backend, {*failure.verdict.trial});
-    if (verdict.outcome == Outcome::failed) small = {std::move(json), verdict.reason};
-    return verdict.outcome == Outcome::failed;
+    gave_up = examiner.gave_up();
+    const bool fails = verdict.outcome == Outcome::failed && verdict.trial;
+    if (fails) small = {std::move(json), verdict.reason};
+    return fails;
   };
   // It does not if the backend agrees with the oracle, and only a file's own expectation differs.
   if (still_fails(original)) shrink(original, still_fails);
@@ -105,17 +111,19 @@ fs::path save(const fs::path& folder, const Failure& failure, const std::string&
 Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
                      const std::string& program, const fs::path& folder) {
   Replays replays;
+  Examiner examiner(catalog, request.timeout_seconds);
   std::set<std::tuple<std::string, std::string, Device, size_t>> saved;
   for (size_t index = 0; index < suite.cases.size(); ++index) {
     const SuiteCase& test = suite.cases[index];
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
-      const Failure failure{test, suite.backends[backend], test.verdicts[backend]};
-      if (failure.verdict.outcome != Outcome::failed) continue;
+      if (test.verdicts[backend].outcome != Outcome::failed) continue;
+      const Failure failure{test, suite.backends[backend], test.verdicts[backend],
+                            catalog.host_of(suite.backends[backend], test.stored.op)};
       Replay& replay =
           replays[{index, backend}] = {failure.command(program, failure.selection(request))};
       const auto kind = std::tuple(test.stored.op, test.stored.pass, test.device, backend);
       if (request.large || saved.contains(kind)) continue;
-      const auto small = small_case(catalog, failure, request.timeout_seconds);
+      const auto small = small_case(catalog, failure, examiner);
       if (!small) continue;
       saved.insert(kind);
       try {

@@ -90,6 +90,10 @@ Subject::Subject(const Backend& backend, Problem problem, Context context, Timin
     if (timing_ == Timing::end_to_end && input.is_ragged())
       input.data = input.ragged().unbind(context_.allocator);
   }
+  // Tensors would otherwise cross into the framework and back inside the clock, which its own users
+  // do not pay for.
+  context_.from_lists = timing_ == Timing::end_to_end && backend.in_framework();
+  if (context_.from_lists) timing_ = Timing::op;
   if (timing_ == Timing::end_to_end) return;
   start();
   // Whatever the backend did not keep is not part of its footprint.
@@ -101,6 +105,7 @@ Subject::Subject(const Backend& backend, Problem problem, Context context, Timin
 
 MemoryUse Subject::predict_memory(const Backend& backend, const Problem& problem, Context context,
                                   Timing timing, Layout layout) {
+  if (backend.in_framework()) return {.values = backend.least_bytes(problem)};
   context.allocator = Allocator({.dry_run = true, .card = context.allocator.options().card});
   Subject subject(backend, problem, std::move(context), timing, layout, {});
   subject.call();
@@ -150,17 +155,23 @@ std::optional<std::string> Subject::checked_call(const Values& inputs,
   // Taken before the call, so that a backend cannot do its work, off the clock, when asked for
   // them. Before the first call they are as the allocator poisoned them, and views would count in
   // the peak.
+  // A framework's outputs are new at each call, and may be its inputs.
+  const bool known_outputs = memory_ && !backend_.in_framework();
   Values outputs;
-  if (memory_) outputs = execution_->outputs();
+  if (known_outputs) outputs = execution_->outputs();
   for (const Value& output : outputs) {
     for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
   }
   if (memory_) restore(inputs);
   const Poisoning poisoning(context_.allocator);
-  const bool same_memory = memory_ && timing_ == Timing::op;
+  const bool same_memory = known_outputs && timing_ == Timing::op;
   if (!same_memory) outputs.clear();
-  call();
-  if (!same_memory) outputs = execution_->outputs();
+  try {
+    call();
+    if (!same_memory) outputs = execution_->outputs();
+  } catch (const MalformedOutput& error) {
+    return error.what();
+  }
   for (Value& output : outputs) {
     // It counts only if it reached the input.
     if (problem_.updates_in_place(output.name))
@@ -174,6 +185,7 @@ std::optional<std::string> Subject::checked_call(const Values& inputs,
 void Subject::replace_inputs(const Values& inputs) {
   const Values views = input_views();
   for (const Value& input : inputs) copy_value(input, views);
+  execution_->inputs_replaced();
 }
 
 void Subject::restore(const Values& inputs) {

@@ -49,6 +49,8 @@ class Subject {
 
   /// The peak up to the end of the first call.
   const MemoryUse& memory() const { return *memory_; }
+  /// What is held beside that. It may make another call.
+  std::optional<FrameworkMemory> framework_memory() { return execution_->framework_memory(); }
   std::optional<int64_t> launches() const { return execution_->launches(); }
 
  private:

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "harness/check/examiner.h"
+#include "harness/plugins/stand_ins.h"
 #include "harness/results/machine.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
@@ -112,11 +113,14 @@ void require_large_can_run(const SuiteRequest& request) {
 Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
                 const SuiteObserver& observer) {
   if (request.large) require_large_can_run(request);
+  Suite suite{request.backends.empty() ? catalog.usual_backends() : request.backends, {}};
+  describe_plugins(catalog, suite.backends);
   for (const Device device : request.devices) {
-    if (is_card(device)) probe_card(device);
+    if (is_card(device))
+      probe_card(device, false,
+                 device == Device::cuda ? host_for_probe(catalog, suite.backends) : Host());
   }
-  Suite suite{request.backends.empty() ? catalog.usual_backends() : request.backends,
-              cases_of(catalog, request)};
+  suite.cases = cases_of(catalog, request);
   std::mutex mutex;
   size_t started = 0;
   for (const Device device : request.devices) {
@@ -129,9 +133,10 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
       return &*next++;
     };
     const auto work = [&] {
-      Examiner examiner(request.timeout_seconds);
+      Examiner examiner(catalog, request.timeout_seconds);
       while (SuiteCase* test = next_case()) {
-        test->generated ? examiner.take(*test->generated) : examiner.take_stored(test->stored.json);
+        test->generated ? examiner.take(*test->generated)
+                        : examiner.take_stored(test->stored.op, test->stored.json);
         const std::vector<Trial> trials = trials_for(*test, request);
         for (const std::string& backend : suite.backends)
           test->verdicts.push_back(examiner.examine(backend, trials));

@@ -159,10 +159,10 @@ void print_failures(const std::vector<Result>& results) {
     if (result.replay == nullptr || (result.replay->file.empty() && ++unsaved > kMostUnsavedShown))
       continue;
     fmt::print("FAILED {}: {} on {}\n  {}\n", quote(result.test.name), result.test.op,
-               result.setting(), printable(result.verdict.reason));
+               result.setting(), indented(result.verdict.reason));
     const std::string& small = result.replay->small_reason;
     if (!small.empty() && small != result.verdict.reason)
-      fmt::print("  shrunk: {}\n", printable(small));
+      fmt::print("  shrunk: {}\n", indented(small));
     fmt::print("  replay: {}\n\n", printable(result.replay->command));
   }
   if (unsaved > kMostUnsavedShown)

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "harness/cli/commands.h"
+#include "harness/plugins/stand_ins.h"
 #include "harness/results/build_info.h"
 #include "harness/sweep/settings.h"
 #include "harness/worker/protocol.h"
@@ -37,11 +38,18 @@ void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, 
       ->type_name(setting.is_axis ? "LIST" : "VALUE");
 }
 
+void add_plugin_flag(CLI::App& app, Invocation& invocation) {
+  add_repeated(app, "--plugin", invocation.plugins,
+               "Load backends and ops from a shared object or a .py file")
+      ->type_name("FILE");
+}
+
 void declare_list(CLI::App& app, Invocation& invocation) {
   app.add_option("WHAT", invocation.operands, "ops, backends, devices, workloads or sweeps");
   add_repeated(app, "--device", invocation.settings["device"],
                "With cuda, the JSON of backends has those that need it too")
       ->type_name("LIST");
+  add_plugin_flag(app, invocation);
 }
 
 void declare_check(CLI::App& app, Invocation& invocation) {
@@ -53,6 +61,7 @@ void declare_check(CLI::App& app, Invocation& invocation) {
     const Setting& setting = get_named(settings(), name, "setting");
     add_setting(app, invocation, setting, !setting.is_axis);
   }
+  add_plugin_flag(app, invocation);
   app.add_flag("--large", invocation.large, "Run batches past 2^31 elements instead; needs 16 GB");
   app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
   app.add_option("--save", invocation.save,
@@ -67,6 +76,7 @@ void declare_sweep(CLI::App& app, Invocation& invocation) {
   for (const Setting& setting : settings()) add_setting(app, invocation, setting, true);
   add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
       ->type_name("NAME=JSON");
+  add_plugin_flag(app, invocation);
 }
 
 void declare_report(CLI::App& app, Invocation& invocation) {
@@ -128,7 +138,7 @@ int run_command(const Command& command, const std::vector<std::string>& argument
     refuse("{}", error.what());
   }
   refuse_leftovers(app, command.name);
-  return command.run(catalog, invocation);
+  return command.run(with_plugins(catalog, invocation.plugins), invocation);
 }
 
 std::string usage() {

@@ -21,6 +21,7 @@ struct Invocation {
   std::map<std::string, std::vector<std::string>> settings;
   std::vector<std::string> params;
   std::vector<std::string> case_files;
+  std::vector<std::string> plugins;
   std::string out;
   std::string junit;
   std::string save = "jagbench-failures";

@@ -1,4 +1,5 @@
 #include "harness/cli/commands.h"
+#include "harness/cli/listing.h"
 #include "harness/cli/table.h"
 #include "harness/results/machine.h"
 #include "harness/sweep/plan.h"
@@ -9,18 +10,6 @@
 
 namespace jagbench {
 namespace {
-
-/// What --json prints, and the same for a reader.
-struct Listing {
-  Json entries;
-  std::string text;
-};
-
-std::string joined(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return text;
-}
 
 Listing list_ops(const Catalog& catalog) {
   Json entries = Json::array();
@@ -43,68 +32,6 @@ Listing list_ops(const Catalog& catalog) {
                joined(defaults)});
   }
   return {entries, table.text()};
-}
-
-constexpr const char* kCudaCaveat =
-    "The CUDA kernels have run only on the simulator, never on a card.";
-
-/// Null if the backend has no dtype of the op there.
-Json support_of(const Catalog& catalog, const Backend& backend, const Op& op, Device device) {
-  const Reference& reference = catalog.reference(op.name);
-  const auto supports = [&](DType dtype, Pass pass) {
-    const Recipe recipe{.op = op.name,
-                        .dtype = dtype,
-                        .pass = pass,
-                        .lengths = Lengths({2, 1}),
-                        .dim = 8,
-                        .device = device};
-    return op.has(pass) && !backend.why_unsupported(problem_of(recipe, op, reference));
-  };
-  std::vector<std::string> dtypes;
-  for (const DType dtype : reference.variants.front().dtypes) {
-    if (supports(dtype, Pass::forward)) dtypes.push_back(name_of(dtype));
-  }
-  if (dtypes.empty()) return nullptr;
-  return {{"dtypes", dtypes}, {"backward", supports(parse_dtype(dtypes.front()), Pass::backward)}};
-}
-
-/// Also adds what it shows to each backend's entry, under `key`.
-std::string support_table(const Catalog& catalog, Device device, const char* key, Json& entries) {
-  std::vector<std::string> header = names_of(catalog.backends);
-  header.insert(header.begin(), fmt::format("op on {}", name_of(device)));
-  Table table(header, std::string(header.size(), 'l'));
-  for (const Op& op : catalog.ops) {
-    std::vector<std::string> row{op.name};
-    for (size_t i = 0; i < catalog.backends.size(); ++i) {
-      const Json support = support_of(catalog, catalog.backends[i], op, device);
-      if (!support.is_null()) entries[i][key][op.name] = support;
-      row.push_back(
-          support.is_null() ? "-" : joined(support["dtypes"]) + (support["backward"] ? " +" : ""));
-    }
-    table.add(row);
-  }
-  return table.text();
-}
-
-Listing list_backends(const Catalog& catalog, bool with_cuda) {
-  Json entries = Json::array();
-  Table summaries({"backend", "strategy"}, "ll");
-  for (const Backend& backend : catalog.backends) {
-    entries.push_back({{"name", backend.name},
-                       {"summary", backend.summary},
-                       {"ops", Json::object()},
-                       {"cuda_ops", Json::object()},
-                       {"cuda_note", kCudaCaveat}});
-    summaries.add({backend.name, backend.summary});
-  }
-  const std::string on_cpu = support_table(catalog, Device::cpu, "ops", entries);
-  const std::string on_cuda = support_table(catalog, Device::cuda, "cuda_ops", entries);
-  // A script that runs each listed backend must not be handed one that its device lacks.
-  for (size_t i = entries.size(); !with_cuda && i-- > 0;) {
-    if (entries[i]["ops"].empty() && !entries[i]["cuda_ops"].empty()) entries.erase(i);
-  }
-  return {entries, fmt::format("{}\n{}\n{}\n+ with a backward pass. {}\n", summaries.text(), on_cpu,
-                               on_cuda, kCudaCaveat)};
 }
 
 /// The JSON has only the devices that a sweep can run on.

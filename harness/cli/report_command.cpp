@@ -5,6 +5,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/text/c_strings.h"
+#include "harness/worker/python.h"
 #include "impl/core/installation.h"
 
 namespace jagbench {
@@ -15,8 +16,7 @@ namespace fs = std::filesystem;
 /// The user's choice, or the environment that scripts/run made beside the binary, or the one in
 /// PATH.
 std::string python_for(const fs::path& prefix) {
-  const char* chosen = std::getenv("JAGBENCH_PYTHON");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
+  if (const auto chosen = chosen_python()) return *chosen;
   const fs::path own = prefix / "venv/bin/python";
   std::error_code error;
   return fs::exists(own, error) ? own.string() : "python3";

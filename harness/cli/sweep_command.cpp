@@ -17,7 +17,7 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   const Spec spec = load_spec(catalog, source, invocation.flags(catalog));
   const Plan plan(catalog, spec);
   if (invocation.out.empty()) refuse("sweep needs --out DIR, the folder for its results");
-  RunFolder folder(invocation.out, run_header(spec, plan, invocation.arguments));
+  RunFolder folder(invocation.out, run_header(catalog, spec, plan, invocation.arguments));
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
 
   const auto baseline = spec.get<std::string>("baseline");

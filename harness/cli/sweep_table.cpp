@@ -141,10 +141,14 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
   const bool on_card = problem.axes().at("device") != "cpu";
   if (on_card) header.emplace_back("device time");
   Table table(header, 'l' + std::string(header.size() - 1, 'r'));
+  std::string long_reasons;
   for (const Json* cell : problem.cells()) {
     const std::string& backend = string_of(cell->at("backend"));
     if (!is_ok(*cell)) {
-      table.add({backend, plain(cell->at("status")) + ": " + plain(cell->at("reason"))});
+      const std::string reason = plain(cell->at("reason"));
+      table.add({backend, plain(cell->at("status")) + ": " + reason.substr(0, reason.find('\n'))});
+      if (reason.find('\n') != std::string::npos)
+        long_reasons += '\n' + indented(backend + ": " + reason) + '\n';
       continue;
     }
     const Estimate time = time_of(*cell);
@@ -157,12 +161,13 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
               format_number(cell->at("gb_per_s")),
               format_number(cell->at("gflop_per_s")),
               format_bytes(cell->at("peak_bytes")),
-              format_bytes(cell->at("padding_bytes")),
+              cell->at("padding_bytes").is_null() ? plain(Json())
+                                                  : format_bytes(cell->at("padding_bytes")),
               plain(cell->at("launches"))};
     if (on_card) row.push_back(format_duration(cell->at("device_time_ns")));
     table.add(row);
   }
-  return table.text();
+  return table.text() + long_reasons;
 }
 
 std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
@@ -195,8 +200,8 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
       const Json* cell = problem.find(backend);
       row.push_back(cell != nullptr ? problem.time_text(*cell) : "");
       if (cell == nullptr || is_ok(*cell)) continue;
-      reasons += printable(fmt::format("{}, {}: {}: {}", place, backend, plain(cell->at("status")),
-                                       plain(cell->at("reason"))));
+      reasons += indented(fmt::format("{}, {}: {}: {}", place, backend, plain(cell->at("status")),
+                                      plain(cell->at("reason"))));
       reasons += '\n';
     }
     row.push_back(problem.gain(problem.fastest(), baseline, "time_ns"));

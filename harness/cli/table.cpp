@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/text/text_file.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -44,6 +45,13 @@ std::string Table::text() const {
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
+  return text;
+}
+
+std::string indented(std::string_view reason) {
+  std::string text;
+  for (const std::string_view line : split(reason, '\n'))
+    text += (text.empty() ? "" : "\n    ") + printable(line);
   return text;
 }
 

@@ -20,4 +20,8 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+/// A reason for the terminal: control characters escaped, and any later lines, as of a traceback,
+/// indented.
+std::string indented(std::string_view reason);
+
 }  // namespace jagbench

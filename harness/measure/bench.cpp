@@ -10,7 +10,8 @@ Bench::Bench(const Catalog& catalog, BenchSetup setup)
 Context Bench::context() const {
   return {.allocator = Allocator({.card = card()}),
           .threads = {setup_.threads},
-          .buckets = setup_.buckets};
+          .buckets = setup_.buckets,
+          .measured = true};
 }
 
 int64_t Bench::overhead_bytes() const {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 #include "harness/text/json.h"
 #include "harness/text/text_file.h"
@@ -22,6 +23,16 @@ constexpr const char* kResultsFile = "results.jsonl";
 
 [[noreturn]] void refuse_path(const fs::path& path, const std::string& cause) {
   refuse("cannot write {}: {}", quote(path.string()), cause);
+}
+
+/// Whatever their order, and wherever their files were.
+std::set<std::string> plugin_builds(const Json& header) {
+  std::set<std::string> builds;
+  for (Json plugin : header.value("plugins", Json::array())) {
+    if (plugin.is_object()) plugin.erase("file");
+    builds.insert(dump(plugin));
+  }
+  return builds;
 }
 
 }  // namespace
@@ -98,6 +109,11 @@ void RunFolder::take_up(const Json& header) const {
   }
   for (const char* key : {"/machine/cpu", "/machine/simd"}) require_same(key, "another machine");
   require_same("/machine/card/name", "another card");
+  if (plugin_builds(stored) != plugin_builds(header)) {
+    refuse(
+        "{} holds a run of another build of a plug-in, or of its framework; choose another --out",
+        quote(folder_.string()));
+  }
 
   // A limit may change until it has stopped a cell, which would then stand as if the new one had.
   read_records([&](const Json& record) {

@@ -28,8 +28,9 @@ struct Cell {
   std::optional<int64_t> needed_bytes{};
 
   int64_t peak_bytes = 0;
-  int64_t padding_bytes = 0;
-  int64_t workspace_bytes = 0;
+  std::optional<int64_t> padding_bytes{};
+  std::optional<int64_t> workspace_bytes{};
+  std::string memory_method{};
   std::optional<int64_t> launches{};
   double checked_share = 0;
   Samples samples{};

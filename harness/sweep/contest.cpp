@@ -1,10 +1,12 @@
 #include "harness/sweep/contest.h"
 
+#include <set>
+
 #include "harness/results/machine.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
 #include "harness/worker/protocol.h"
-#include "harness/worker/worker.h"
+#include "harness/worker/workers.h"
 
 namespace jagbench {
 namespace {
@@ -17,6 +19,9 @@ constexpr int64_t kMostColdCalls = 16;
 
 std::vector<std::string> timing_environment(int threads) {
   std::vector<std::string> environment{kHugePagesSetting};
+  // For the libraries under a backend in Python, which take no count from a call.
+  for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"})
+    environment.push_back(fmt::format("{}={}", name, threads));
   // Pinned, a waking thread cannot land on a core where its team-mate spins. With cores to spare
   // there is no need, and two sweeps would both be pinned to the first ones.
   if (threads > 1 && threads == cores_in_affinity_mask()) {
@@ -29,45 +34,80 @@ Status status_of(const WorkerFailure& failure) {
   switch (failure.kind) {
     case WorkerFailure::Kind::timeout: return Status::timeout;
     case WorkerFailure::Kind::out_of_memory: return Status::skipped;
+    case WorkerFailure::Kind::unsupported: return Status::unsupported;
     default: return Status::crashed;
   }
 }
 
-/// One worker's share of a problem: as many of the unfinished cells as fit in memory together.
+std::optional<int64_t> count_in(const Json& count) {
+  return count.is_null() ? std::nullopt : std::optional(count.get<int64_t>());
+}
+
+/// As many of a problem's unfinished cells as fit in memory together.
 class Heat {
  public:
-  Heat(const BenchSetup& setup, const Limits& limits, std::vector<Cell>& cells)
-      : setup_(setup), limits_(limits) {
+  Heat(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
+       std::vector<Cell>& cells)
+      : catalog_(catalog), setup_(setup), limits_(limits) {
     for (Cell& cell : cells) {
       if (!cell.status) runners_.push_back(&cell);
     }
+    workers_.emplace(WorkerOptions{timing_environment(setup_.threads), hosts().size() > 1});
   }
 
   /// Ends at least one cell.
   void run() {
     try {
-      worker_.emplace(timing_environment(setup_.threads));
       admit();
       if (!runners_.empty()) check();
       if (!runners_.empty()) time_and_recheck();
     } catch (const WorkerFailure& failure) {
       for (Cell* cell : runners_) {
-        if (cell->status || (answering_ != nullptr && answering_ != cell)) continue;
-        cell->end(status_of(failure), failure.what());
+        const bool blamed = answering_ != nullptr ? answering_ == cell : host_of(*cell) == serving_;
+        if (blamed && !cell->status) cell->end(status_of(failure), failure.what());
       }
     }
   }
 
  private:
+  Host host_of(const Cell& cell) const { return catalog_.host_of(cell.backend, setup_.recipe.op); }
+
+  std::set<Host> hosts() const {
+    std::set<Host> all;
+    for (const Cell* cell : runners_) all.insert(host_of(*cell));
+    return all;
+  }
+
+  /// Asks each worker that still has a cell. They all have the same problem, and the last one's
+  /// answer is returned.
   Json ask_harness(const Json& request) {
     answering_ = nullptr;
-    return worker_->ask(request, std::max(kHarnessSeconds, limits_.timeout_seconds));
+    Json reply;
+    for (const Host& host : hosts()) {
+      serving_ = host;
+      reply = workers_->ask(host, request, std::max(kHarnessSeconds, limits_.timeout_seconds));
+    }
+    return reply;
   }
 
   Json ask(Cell& cell, Json request) {
     answering_ = &cell;
     request["backend"] = cell.backend;
-    return worker_->ask(request, limits_.timeout_seconds);
+    return workers_->ask(host_of(cell), request, limits_.timeout_seconds);
+  }
+
+  /// Ends the cell if it needs more than --max-memory.
+  bool skip_if_over_limit(Cell& cell) const {
+    if (cell.needed_bytes <= limits_.max_memory_bytes.value_or(INT64_MAX)) return false;
+    cell.end(Status::skipped,
+             fmt::format("{}, over the --max-memory of {}", needs(cell),
+                         format_bytes(static_cast<double>(*limits_.max_memory_bytes))));
+    return true;
+  }
+
+  static std::string needs(const Cell& cell) {
+    return fmt::format("needs {} bytes ({})", *cell.needed_bytes,
+                       format_bytes(static_cast<double>(*cell.needed_bytes)));
   }
 
   void drop_ended() {
@@ -83,7 +123,8 @@ class Heat {
                                      {"buckets", setup_.buckets},
                                      {"cold_cache", setup_.cold_cache},
                                      {"graph", setup_.graph}});
-    const double overhead = loaded["overhead_bytes"];
+    const double overhead =
+        loaded["overhead_bytes"].get<double>() * static_cast<double>(hosts().size());
     const auto available = static_cast<double>(free_memory_bytes());
     // A limit that was asked for is trusted right up to what is free.
     const double share = limits_.max_memory_bytes ? 1 : kUsableShareOfFreeMemory;
@@ -103,17 +144,14 @@ class Heat {
       cell->cache_bytes =
           on_card ? loaded["card"]["cache_bytes"].get<int64_t>() : this_machine().cache_bytes;
       const double bytes = size["bytes"];
-      const std::string needs =
-          fmt::format("needs {} bytes ({})", *cell->needed_bytes, format_bytes(bytes));
-      if (bytes > limit) {
-        cell->end(Status::skipped,
-                  fmt::format("{}, over the --max-memory of {}", needs, format_bytes(limit)));
-      } else if (on_card && bytes > free_on_card * share) {
-        cell->end(Status::skipped,
-                  fmt::format("{}, with {} free on the card", needs, format_bytes(free_on_card)));
+      if (skip_if_over_limit(*cell)) continue;
+      if (on_card && bytes > free_on_card * share) {
+        cell->end(Status::skipped, fmt::format("{}, with {} free on the card", needs(*cell),
+                                               format_bytes(free_on_card)));
       } else if (bytes > room) {
-        cell->end(Status::skipped, fmt::format("{} and {} more to check it, with {} free", needs,
-                                               format_bytes(overhead), format_bytes(available)));
+        cell->end(Status::skipped,
+                  fmt::format("{} and {} more to check it, with {} free", needs(*cell),
+                              format_bytes(overhead), format_bytes(available)));
       }
     }
     drop_ended();
@@ -136,9 +174,14 @@ class Heat {
       }
       cell->checked_share = share;
       cell->peak_bytes = opened["peak_bytes"];
-      cell->padding_bytes = opened["padding_bytes"];
-      cell->workspace_bytes = opened["workspace_bytes"];
-      if (!opened["launches"].is_null()) cell->launches = opened["launches"].get<int64_t>();
+      cell->padding_bytes = count_in(opened["padding_bytes"]);
+      cell->workspace_bytes = count_in(opened["workspace_bytes"]);
+      cell->memory_method = opened["memory_method"];
+      cell->launches = count_in(opened["launches"]);
+      // A framework's need is known only once it has run.
+      if (cell->padding_bytes) continue;
+      cell->needed_bytes = cell->peak_bytes;
+      skip_if_over_limit(*cell);
     }
     drop_ended();
   }
@@ -172,19 +215,22 @@ class Heat {
     }
   }
 
+  const Catalog& catalog_;
   const BenchSetup& setup_;
   const Limits& limits_;
   std::vector<Cell*> runners_;
-  std::optional<Worker> worker_;
-  /// The cell to blame if the worker fails now. Null while it works for all of them.
+  std::optional<Workers> workers_;
+  /// The cell to blame if a worker fails now. Null while it works for all the cells of `serving_`.
   const Cell* answering_ = nullptr;
+  Host serving_;
 };
 
 }  // namespace
 
-void run_contest(const BenchSetup& setup, const Limits& limits, std::vector<Cell>& cells) {
+void run_contest(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
+                 std::vector<Cell>& cells) {
   while (std::ranges::any_of(cells, [](const Cell& cell) { return !cell.status; })) {
-    Heat(setup, limits, cells).run();
+    Heat(catalog, setup, limits, cells).run();
   }
 }
 

@@ -15,8 +15,10 @@ struct Limits {
   std::optional<int64_t> max_memory_bytes;
 };
 
-/// Checks, times and checks again each of one problem's cells, in a worker, and ends them all. A
-/// backend that crashes or hangs costs only its own cell: the others start over in a new worker.
-void run_contest(const BenchSetup& setup, const Limits& limits, std::vector<Cell>& cells);
+/// Checks, times and checks again each of one problem's cells, in a worker for each host, and ends
+/// them all. A backend that crashes or hangs costs only its own cell: the others start over in new
+/// workers.
+void run_contest(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
+                 std::vector<Cell>& cells);
 
 }  // namespace jagbench

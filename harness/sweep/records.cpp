@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "harness/measure/statistics.h"
+#include "harness/plugins/stand_ins.h"
 #include "harness/results/build_info.h"
 #include "harness/results/machine.h"
 #include "harness/results/run_folder.h"
@@ -59,8 +60,9 @@ Json measurements(const Problem& problem, const Cell& cell) {
           {"useful_bytes", work.bytes},
           {"useful_flops", work.flops},
           {"peak_bytes", cell.peak_bytes},
-          {"padding_bytes", cell.padding_bytes},
-          {"workspace_bytes", cell.workspace_bytes},
+          {"padding_bytes", or_null(cell.padding_bytes)},
+          {"workspace_bytes", or_null(cell.workspace_bytes)},
+          {"memory_method", cell.memory_method},
           {"fits_in_cache", cell.cache_bytes ? Json(cell.peak_bytes <= *cell.cache_bytes) : Json()},
           {"launches", or_null(cell.launches)},
           {"checked_share", cell.checked_share},
@@ -70,10 +72,24 @@ Json measurements(const Problem& problem, const Cell& cell) {
 
 }  // namespace
 
-Json run_header(const Spec& spec, const Plan& plan, const std::vector<std::string>& command) {
+Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                const std::vector<std::string>& command) {
   const BuildInfo& build = build_info();
   Json machine = machine_to_json(this_machine());
-  if (plan.uses_card()) machine["card"] = probe_card(Device::cuda, true);
+  std::set<std::string> ops;
+  std::set<std::string> backends;
+  std::set<std::string> on_card;
+  for (const PlannedProblem& problem : plan.problems()) {
+    ops.insert(string_of(problem.axes["op"]));
+    backends.insert(problem.backends.begin(), problem.backends.end());
+    if (problem.axes["device"] != "cpu")
+      on_card.insert(problem.backends.begin(), problem.backends.end());
+  }
+  const Json plugins =
+      describe_plugins(catalog, {backends.begin(), backends.end()}, {ops.begin(), ops.end()});
+  if (!on_card.empty())
+    machine["card"] =
+        probe_card(Device::cuda, true, host_for_probe(catalog, {on_card.begin(), on_card.end()}));
   return {{"format", kResultsFormat},
           {"created", utc_now()},
           {"command", command},
@@ -86,6 +102,7 @@ Json run_header(const Spec& spec, const Plan& plan, const std::vector<std::strin
             {"commit", build.commit},
             {"compiler", build.compiler},
             {"type", build.type}}},
+          {"plugins", plugins},
           {"spec", spec.json}};
 }
 

@@ -11,7 +11,8 @@
 namespace jagbench {
 
 /// The contents of run.json. Refuses if the plan needs a card and there is none.
-Json run_header(const Spec& spec, const Plan& plan, const std::vector<std::string>& command);
+Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                const std::vector<std::string>& command);
 
 /// A line of results.jsonl. `problem` is empty if no batch could be made.
 Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,

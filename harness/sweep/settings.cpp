@@ -86,7 +86,8 @@ std::string Setting::flag() const {
 const std::vector<Setting>& settings() {
   static const std::vector<Setting> all{
       {"op", true, "Ops (default: all)", "", parse_op},
-      {"backend", true, "Backends (default: all but cub)", "", parse_backend},
+      {"backend", true, "Backends (default: the five strategies, and those of plug-ins)", "",
+       parse_backend},
       {"device", true, "cpu or cuda; in check also cuda-sim", "cpu", parse_device_name},
       {"dtype", true, "f64, f32, bf16 or f16; for images u8, their default, or f32", "f32",
        one_of("dtype", {"f64", "f32", "bf16", "f16", "u8"})},

@@ -5,7 +5,8 @@
 
 // A supervisor and a worker exchange one line of JSON each way, the worker only ever answering.
 // A request is {"do": verb, ...}; the verbs are in serve.cpp. A worker that cannot do what was
-// asked answers {"error": text, "out_of_memory": bool} and must then be replaced.
+// asked answers {"error": text, "out_of_memory": bool}, perhaps with "unsupported": true, and must
+// then be replaced.
 namespace jagbench {
 
 /// Raised with any change that an older peer would misread.

@@ -1,5 +1,6 @@
 #include "harness/worker/serve.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -8,9 +9,12 @@
 #include <fstream>
 
 #include "harness/check/case_file.h"
+#include "harness/check/support.h"
 #include "harness/measure/bench.h"
 #include "harness/measure/card_timing.h"
 #include "harness/measure/timer.h"
+#include "harness/plugins/interpreter.h"
+#include "harness/plugins/loading.h"
 #include "harness/text/json.h"
 #include "harness/worker/channel.h"
 #include "harness/worker/protocol.h"
@@ -20,11 +24,14 @@ namespace {
 
 class Server {
  public:
-  explicit Server(const Catalog& catalog) : catalog_(catalog) {}
+  explicit Server(Catalog catalog) : catalog_(std::move(catalog)) {}
 
   Json answer(const Json& request) {
     const std::string& verb = string_of(request.at("do"));
     if (verb == "hello") return {{"protocol", kProtocolVersion}};
+    if (verb == "load plugin")
+      return load_plugin(catalog_, {request.at("file"), request.at("digest")});
+    if (verb == "ask python") return {{"answer", interpreter::ask(request.at("request"))}};
     if (verb == "describe card")
       return describe_card(card_of(parse_device(string_of(request.at("device")))),
                            request.at("ceilings"));
@@ -36,6 +43,11 @@ class Server {
       return Json::object();
     }
     const Backend& backend = catalog_.backend(string_of(request.at("backend")));
+    if (verb == "support") {
+      return {{"support", support_of(catalog_, backend, catalog_.op(string_of(request.at("op"))),
+                                     request.at("device"))}};
+    }
+    if (verb == "declines") return declines(backend, recipe_from_json(request.at("recipe")));
     if (verb == "try case") return try_on(backend, request);
     if (verb == "size") return size(backend);
     if (verb == "open") return open(backend);
@@ -51,6 +63,12 @@ class Server {
                 ? make_case(catalog_, recipe_from_json(request["recipe"]), request.at("judge"))
                 : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
     return Json::object();
+  }
+
+  Json declines(const Backend& backend, const Recipe& recipe) const {
+    const Problem problem =
+        problem_of(recipe, catalog_.op(recipe.op), catalog_.reference(recipe.op));
+    return {{"reason", or_null(backend.why_unsupported(problem))}};
   }
 
   Json try_on(const Backend& backend, const Json& request) const {
@@ -88,12 +106,21 @@ class Server {
 
   Json open(const Backend& backend) {
     if (auto fault = bench_.value().open(backend)) return {{"fault", *fault}};
-    const Subject& subject = bench_->subject(backend);
-    return {{"fault", nullptr},
-            {"peak_bytes", subject.memory().total()},
-            {"padding_bytes", subject.memory().padding},
-            {"workspace_bytes", subject.memory().workspace},
-            {"launches", or_null(subject.launches())}};
+    Subject& subject = bench_->subject(backend);
+    const MemoryUse& counted = subject.memory();
+    Json reply{{"fault", nullptr},
+               {"peak_bytes", counted.total()},
+               {"padding_bytes", counted.padding},
+               {"workspace_bytes", counted.workspace},
+               {"memory_method", "allocator"},
+               {"launches", or_null(subject.launches())}};
+    if (const auto own = subject.framework_memory()) {
+      reply.update({{"peak_bytes", counted.total() + own->peak_bytes},
+                    {"padding_bytes", nullptr},
+                    {"workspace_bytes", nullptr},
+                    {"memory_method", own->method}});
+    }
+    return reply;
   }
 
   Json sample(const Backend& backend, const Json& request) {
@@ -108,7 +135,7 @@ class Server {
     return {{"ns", time_calls([&] { subject.call(); }, request.at("calls"))}};
   }
 
-  const Catalog& catalog_;
+  Catalog catalog_;
   std::optional<Case> case_;
   std::optional<Bench> bench_;
 };
@@ -118,6 +145,8 @@ void become_worker() {
   std::signal(SIGINT, SIG_IGN);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "jagbench-worker");
+  // A compiler that a backend starts would hold the socket open, and hide this process's death.
+  fcntl(kWorkerSocket, F_SETFD, FD_CLOEXEC);
   // When memory runs out, the kernel should take a worker and spare the sweep.
   std::ofstream("/proc/self/oom_score_adj") << 800;
   // A crash is a result here, and a core file of gigabytes would stall the run.
@@ -143,6 +172,9 @@ void serve(const Catalog& catalog) {
     Json reply;
     try {
       reply = server.answer(Json::parse(*line));
+    } catch (const Unsupported& error) {
+      reply = failure(error.what(), false);
+      reply["unsupported"] = true;
     } catch (const OutOfMemory& error) {
       reply = failure(error.what(), true);
     } catch (const std::bad_alloc&) {

@@ -13,12 +13,11 @@
 #include "harness/text/c_strings.h"
 #include "harness/text/json.h"
 #include "harness/worker/protocol.h"
+#include "harness/worker/python.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
 namespace {
-
-constexpr double kStartSeconds = 60;
 
 std::vector<std::string> environment_with(const std::vector<std::string>& defaults) {
   std::vector<std::string> variables;
@@ -43,7 +42,28 @@ std::string describe_end(int status) {
 
 }  // namespace
 
-Worker::Worker(const std::vector<std::string>& environment) {
+Worker::Worker(const Host& host, const WorkerOptions& options) {
+  spawn(host, options);
+  const Json version = ask({{"do", "hello"}}, kWorkerStartSeconds).at("protocol");
+  if (version != kProtocolVersion) {
+    stop();
+    refuse("the worker speaks protocol {}, not {}", dump(version), kProtocolVersion);
+  }
+  declared_ = std::make_unique<Json>(Json::array());
+  for (const Plugin& plugin : host) {
+    declared_->push_back(
+        ask({{"do", "load plugin"}, {"file", plugin.file}, {"digest", plugin.digest}},
+            kWorkerStartSeconds));
+  }
+}
+
+Worker::~Worker() { stop(); }
+
+void Worker::spawn(const Host& host, const WorkerOptions& options) {
+  const bool in_python = std::ranges::any_of(host, &Plugin::is_python);
+  std::vector<std::string> arguments = in_python
+                                           ? python_worker_command(host)
+                                           : std::vector<std::string>{"jagbench", kWorkerCommand};
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
@@ -54,20 +74,36 @@ Worker::Worker(const std::vector<std::string>& environment) {
   posix_spawn_file_actions_adddup2(&actions, ends[1], kWorkerSocket);
   // Nothing that a backend prints may end up in the output of --json.
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  std::vector<std::string> arguments{"jagbench", kWorkerCommand};
-  std::vector<std::string> variables = environment_with(environment);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (options.pausable) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  std::vector<std::string> variables = environment_with(options.environment);
   // Through /proc this is the same build even if the file has been replaced since.
-  const int error = posix_spawn(&pid_, "/proc/self/exe", &actions, nullptr,
-                                c_strings(arguments).data(), c_strings(variables).data());
+  const int error =
+      posix_spawnp(&pid_, in_python ? arguments[0].c_str() : "/proc/self/exe", &actions,
+                   &attributes, c_strings(arguments).data(), c_strings(variables).data());
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot start a worker");
+  if (error == 0) return;
+  if (!in_python) throw std::system_error(error, std::generic_category(), "cannot start a worker");
+  throw WorkerFailure(
+      WorkerFailure::Kind::crashed,
+      fmt::format("cannot run {}: {}; JAGBENCH_PYTHON can name Python 3.10 or newer",
+                  quote(arguments[0]), std::strerror(error)));
+}
 
-  const Json version = ask({{"do", "hello"}}, kStartSeconds).at("protocol");
-  if (version != kProtocolVersion) {
-    stop();
-    refuse("the worker speaks protocol {}, not {}", dump(version), kProtocolVersion);
+void Worker::pause() const {
+  if (pid_ <= 0 || kill(pid_, SIGSTOP) != 0) return;
+  // If it has died, its status is left for `stop`.
+  siginfo_t change{};
+  while (waitid(P_PID, static_cast<id_t>(pid_), &change, WSTOPPED | WEXITED | WNOWAIT) < 0 &&
+         errno == EINTR) {
   }
+}
+
+void Worker::resume() const {
+  if (pid_ > 0) kill(pid_, SIGCONT);
 }
 
 int Worker::stop() {
@@ -97,6 +133,7 @@ Json Worker::ask(const Json& request, double timeout_seconds) {
   if (reply.is_object() && !reply.contains("error")) return reply;
   stop();
   if (!reply.is_object()) throw WorkerFailure(Kind::crashed, "the worker's answer was garbled");
+  if (reply.value("unsupported", false)) throw WorkerFailure(Kind::unsupported, reply.at("error"));
   throw WorkerFailure(reply.at("out_of_memory") == true ? Kind::out_of_memory : Kind::crashed,
                       reply.at("error"));
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/plugins/plugin.h"
 #include "harness/text/json_fwd.h"
 #include "harness/worker/channel.h"
 
@@ -15,7 +16,7 @@ namespace jagbench {
 /// A request got no answer, and its worker is of no further use.
 class WorkerFailure : public std::runtime_error {
  public:
-  enum class Kind : uint8_t { crashed, timeout, out_of_memory };
+  enum class Kind : uint8_t { crashed, timeout, out_of_memory, unsupported };
 
   WorkerFailure(Kind why, const std::string& reason) : std::runtime_error(reason), kind(why) {}
 
@@ -27,25 +28,45 @@ class WorkerFailure : public std::runtime_error {
 /// runs.
 inline constexpr const char* kHugePagesSetting = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
 
+/// Importing a framework from a cold network disk can take minutes.
+inline constexpr double kWorkerStartSeconds = 300;
+
+struct WorkerOptions {
+  /// "NAME=value" defaults, which the user's own settings override.
+  std::vector<std::string> environment{};
+  /// Puts it in a process group of its own. A stopped process in ours would bring us a SIGHUP when
+  /// the user's shell exits.
+  bool pausable = false;
+};
+
 /// The supervisor's handle on a worker process, which dies with the handle or with the supervisor.
 class Worker {
  public:
-  /// Starts this executable again. `environment` holds "NAME=value" defaults, which the user's own
-  /// settings override.
-  explicit Worker(const std::vector<std::string>& environment = {});
+  /// Starts this executable again, or Python if `host` needs it, and has it load `host`. Throws
+  /// WorkerFailure.
+  explicit Worker(const Host& host = {}, const WorkerOptions& options = {});
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  ~Worker() { stop(); }
+  ~Worker();
 
   /// Throws WorkerFailure.
   Json ask(const Json& request, double timeout_seconds);
 
+  /// For each of the host's plug-ins, what `load_plugin` gave.
+  const Json& declared() const { return *declared_; }
+
+  /// Returns once all its threads have stopped.
+  void pause() const;
+  void resume() const;
+
  private:
+  void spawn(const Host& host, const WorkerOptions& options);
   /// Returns the status of `waitpid`.
   int stop();
 
   pid_t pid_ = -1;
   std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Json> declared_;
 };
 
 }  // namespace jagbench

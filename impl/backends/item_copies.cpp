@@ -1,5 +1,7 @@
 #include "impl/backends/item_copies.h"
 
+#include <numeric>
+
 #include "impl/kernels/card.h"
 
 namespace jagbench {
@@ -15,6 +17,14 @@ void write_padding_index(const Operand& operand, const Segments& segments, const
 }
 
 }  // namespace
+
+Tensor offsets_of(const Lengths& lengths, const Allocator& allocator) {
+  Tensor offsets = Tensor::empty({lengths.size() + 1}, DType::i64, allocator, Purpose::index);
+  auto* totals = offsets.data_as<int64_t>();
+  totals[0] = 0;
+  std::partial_sum(lengths.values().begin(), lengths.values().end(), totals + 1);
+  return offsets;
+}
 
 void gather(const Operand& operand, const Ragged& batch, const Segments& target,
             const cpu::Sources& sources, const Context& context) {

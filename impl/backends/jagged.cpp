@@ -1,5 +1,4 @@
 #include <deque>
-#include <numeric>
 
 #include "impl/backends/item_copies.h"
 #include "impl/backends/strategies.h"
@@ -83,11 +82,7 @@ class Jagged final : public Strategy {
     for (const Offsets& known : offsets_) {
       if (known.lengths.values() == lengths.values()) return known;
     }
-    Tensor offsets =
-        Tensor::empty({lengths.size() + 1}, DType::i64, context_.allocator, Purpose::index);
-    auto* totals = offsets.data_as<int64_t>();
-    totals[0] = 0;
-    std::partial_sum(lengths.values().begin(), lengths.values().end(), totals + 1);
+    const Tensor offsets = offsets_of(lengths, context_.allocator);
     return offsets_.emplace_back(Offsets{
         lengths, offsets,
         on_card_ ? contiguous_copy(offsets, context_.allocator, Purpose::workspace) : Tensor()});

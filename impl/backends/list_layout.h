@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "impl/backends/item_copies.h"
 #include "impl/backends/strategy.h"
 
 namespace jagbench {
@@ -18,9 +19,9 @@ class ListLayout : public Strategy {
     bool strided = !std::ranges::all_of(list.members(), &Tensor::is_contiguous);
     // A card's kernels take only contiguous rows.
     if (card_of(allocator_) != nullptr && std::exchange(strided, false)) {
-      std::vector<Tensor> items;
-      for (const Tensor& item : list.members()) items.push_back(contiguous(item, allocator_));
-      list = Ragged::list(std::move(items), allocator_);
+      list = with_items(list, allocator_, [&](const Tensor& item, int64_t /*index*/) {
+        return contiguous(item, allocator_);
+      });
     }
     lists_.push_back({std::move(list), operand.first_item, strided});
     segments_.push_back({.row_bytes = operand.row_bytes()});

@@ -1,17 +1,10 @@
 #include "impl/backends/strategy.h"
 
+#include "impl/backends/item_copies.h"
 #include "impl/core/named.h"
 
 namespace jagbench {
 namespace {
-
-/// `batch` with `change` applied to each item and its number.
-template <class Change>
-Ragged with_items(const Ragged& batch, const Allocator& allocator, const Change& change) {
-  std::vector<Tensor> items;
-  for (int64_t i = 0; i < batch.size(); ++i) items.push_back(change(batch.item(i), i));
-  return Ragged::list(std::move(items), allocator);
-}
 
 class Idle final : public Kernel {
  public:

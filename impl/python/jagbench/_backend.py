@@ -1,6 +1,7 @@
 """What a plug-in writes a backend as: a class, or a decorated function."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -11,7 +12,7 @@ from ._problem import Problem
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: The attribute of a decorated function that lists what it declares.
+#: The global, in a plug-in's module, that lists what its decorators declare.
 DECLARED = "_jagbench_declared"
 
 
@@ -100,14 +101,18 @@ def backend(
             "_function": staticmethod(function),
             "_takes": inspect.signature(function).parameters,
         }
-        add_declaration(function, type(name, (_FunctionBackend,), attributes))
+        add_declaration(type(name, (_FunctionBackend,), attributes))
         return function
 
     return declare
 
 
-def add_declaration(function: Callable[..., Any], declaration: object) -> None:
-    setattr(function, DECLARED, (*getattr(function, DECLARED, ()), declaration))
+def add_declaration(declaration: object) -> None:
+    """To the module that applies the decorator, which calls this.
+
+    The function's own may be a library, and it may take no attribute or keep no name.
+    """
+    sys._getframe(2).f_globals.setdefault(DECLARED, []).append(declaration)
 
 
 class _FunctionBackend(Backend):

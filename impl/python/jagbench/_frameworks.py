@@ -24,7 +24,7 @@ class Framework(Protocol):
     def index(self, values: Sequence[int], device: str) -> Array: ...
     def concatenate(self, arrays: Sequence[Array]) -> Array: ...
     def split(self, array: Array, lengths: Sequence[int]) -> list[Array]: ...
-    def is_contiguous(self, array: Array) -> bool: ...
+    def start_alike(self, first: Array, second: Array) -> bool: ...
     def contiguous(self, array: Array) -> Array: ...
 
 
@@ -49,8 +49,8 @@ class NumPy:
         ends = self.module.cumsum(lengths).tolist()
         return [array[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
-    def is_contiguous(self, array: Array) -> bool:
-        return bool(array.flags.c_contiguous)
+    def start_alike(self, first: Array, second: Array) -> bool:
+        return first is second or bool(first.ctypes.data == second.ctypes.data)
 
     def contiguous(self, array: Array) -> Array:
         return self.module.asarray(array, order="C")
@@ -78,8 +78,8 @@ class Torch:
     def split(self, array: Array, lengths: Sequence[int]) -> list[Array]:
         return list(array.split(lengths)) if lengths else []
 
-    def is_contiguous(self, array: Array) -> bool:
-        return bool(array.is_contiguous())
+    def start_alike(self, first: Array, second: Array) -> bool:
+        return first is second or bool(first.data_ptr() == second.data_ptr())
 
     def contiguous(self, array: Array) -> Array:
         return array.contiguous()

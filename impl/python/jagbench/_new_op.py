@@ -51,7 +51,6 @@ def op(
     def declare(function: Function) -> Function:
         summary = (inspect.getdoc(function) or "").partition("\n")[0]
         add_declaration(
-            function,
             NewOp(
                 name, summary, inputs, outputs, params or {}, flops, elements, roundoffs, function
             ),

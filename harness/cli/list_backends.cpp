@@ -1,0 +1,121 @@
+#include "harness/check/support.h"
+#include "harness/cli/listing.h"
+#include "harness/cli/table.h"
+#include "harness/worker/workers.h"
+
+namespace jagbench {
+namespace {
+
+constexpr const char* kCudaCaveat =
+    "The CUDA kernels have run only on the simulator, never on a card.";
+constexpr size_t kLineWidth = 100;
+
+const char* key_of(Device device) { return device == Device::cpu ? "ops" : "cuda_ops"; }
+
+/// The peers' names and summaries. Having no Python is as ordinary as having no PyTorch.
+Json installed_peers(Workers& workers, std::string& note) {
+  try {
+    Json peers = workers.of({{kPeers}}).declared().at(0).at("backends");
+    if (peers.empty()) note = "The torch-* backends appear where PyTorch is installed.";
+    return peers;
+  } catch (const std::runtime_error& error) {
+    note = "There are no torch-* backends: " + printable(error.what());
+    return Json::array();
+  }
+}
+
+Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) {
+  Json entry{{"name", backend.name},
+             {"summary", backend.summary},
+             {"ops", Json::object()},
+             {"cuda_ops", Json::object()},
+             {"cuda_note", backend.plugin.empty() ? kCudaCaveat : ""}};
+  for (const Op& op : catalog.ops) {
+    if (backend.plugin == kPeers && !op.plugin.empty()) continue;
+    for (const Device device : {Device::cpu, Device::cuda}) {
+      const Json request{
+          {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
+      const Json support =
+          backend.plugin.empty()
+              ? support_of(catalog, backend, op, device)
+              : workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
+                    .at("support");
+      if (!support.is_null()) entry[key_of(device)][op.name] = support;
+    }
+  }
+  return entry;
+}
+
+std::string brief(const Json& support) {
+  return joined(support["dtypes"]) + (support["backward"] ? " +" : "");
+}
+
+std::string support_table(const Catalog& catalog, Device device, const Json& entries) {
+  std::vector<std::string> header{fmt::format("op on {}", name_of(device))};
+  for (const Json& entry : entries) header.push_back(entry["name"]);
+  Table table(header, std::string(header.size(), 'l'));
+  for (const Op& op : catalog.ops) {
+    std::vector<std::string> row{op.name};
+    for (const Json& entry : entries) {
+      const Json& ops = entry[key_of(device)];
+      row.push_back(ops.contains(op.name) ? brief(ops[op.name]) : "-");
+    }
+    table.add(row);
+  }
+  return table.text();
+}
+
+/// For those that a table has no room for: the ops, grouped by what is supported of them.
+std::string support_lines(const Json& entry) {
+  const bool alike = entry["ops"] == entry["cuda_ops"];
+  std::string text;
+  for (const Device device : {Device::cpu, Device::cuda}) {
+    std::map<std::string, std::vector<std::string>> groups;
+    for (const auto& op : entry[key_of(device)].items())
+      groups[brief(op.value())].push_back(op.key());
+    for (const auto& [support, ops] : groups) {
+      std::string line = fmt::format("{} on {} ({}):", string_of(entry["name"]),
+                                     alike ? "cpu and cuda" : name_of(device), support);
+      for (const std::string& op : ops) {
+        if (line.size() + op.size() >= kLineWidth) text += std::exchange(line, "   ") + '\n';
+        line += ' ' + op;
+      }
+      text += line + '\n';
+    }
+    if (alike) break;
+  }
+  return text;
+}
+
+}  // namespace
+
+Listing list_backends(const Catalog& catalog, bool with_cuda) {
+  Workers workers;
+  std::string note;
+  const Json peers = installed_peers(workers, note);
+  Json entries = Json::array();
+  Json built_in = Json::array();
+  Table summaries({"backend", "strategy"}, "ll");
+  std::string others;
+  for (Backend backend : catalog.backends) {
+    if (backend.plugin == kPeers) {
+      const auto is_it = [&](const Json& peer) { return peer.at("name") == backend.name; };
+      const auto peer = std::find_if(peers.begin(), peers.end(), is_it);
+      if (peer == peers.end()) continue;
+      backend.summary = peer->at("summary");
+    }
+    const Json entry = entry_of(catalog, backend, workers);
+    summaries.add({backend.name, backend.summary});
+    if (backend.plugin.empty()) built_in.push_back(entry);
+    if (!backend.plugin.empty()) others += support_lines(entry);
+    // A script that runs each listed backend must not be handed one that its device lacks.
+    if (with_cuda || !entry["ops"].empty() || entry["cuda_ops"].empty()) entries.push_back(entry);
+  }
+  if (note.empty()) note = "A peer may still refuse a call that it is listed as trying.";
+  return {entries, fmt::format("{}\n{}\n{}\n{}+ with a backward pass. {}\n{}\n", summaries.text(),
+                               support_table(catalog, Device::cpu, built_in),
+                               support_table(catalog, Device::cuda, built_in),
+                               others.empty() ? "" : others + '\n', kCudaCaveat, note)};
+}
+
+}  // namespace jagbench

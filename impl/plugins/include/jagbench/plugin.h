@@ -1,0 +1,144 @@
+// A plug-in's backends as C++17 classes. abi.h has the contract.
+//
+//   struct Mine {
+//     static constexpr const char* kName = "mine";
+//     static constexpr const char* kSummary = "one line for `jagbench list`";
+//     static constexpr int kLayout = JAGBENCH_PACKED;
+//     static std::string why_unsupported(const Call&);  // Empty if it is supported.
+//     static int64_t workspace_bytes(const Call&);      // Optional.
+//     explicit Mine(const Call&);                       // Optional: the plan.
+//     void run(const Call&);
+//   };
+//   JAGBENCH_PLUGIN(Mine)
+//
+// An exception from any of them becomes the cell's reason.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "abi.h"
+
+namespace jagbench::plugin {
+
+template <class T>
+T* data(const DLTensor& tensor) {
+  return static_cast<T*>(tensor.data);
+}
+
+/// A JagbenchCall, with its operands and parameters by name. Asking for one that it lacks throws.
+/// It is a temporary: keep a copy of it, and not a reference.
+class Call : public JagbenchCall {
+ public:
+  explicit Call(const JagbenchCall& call) : JagbenchCall(call) {}
+
+  bool is(std::string_view op_name, std::string_view pass_name = "forward") const {
+    return op_name == op && pass_name == pass;
+  }
+  bool has_dtype(DLDataTypeCode code, int bits) const {
+    return dtype.code == code && dtype.bits == bits;
+  }
+  bool on_cpu() const { return device.device_type == kDLCPU; }
+
+  bool has_input(std::string_view name) const { return find(inputs, input_count, name) != nullptr; }
+  const JagbenchOperand& input(std::string_view name) const {
+    return get(inputs, input_count, name);
+  }
+  const JagbenchOperand& output(std::string_view name) const {
+    return get(outputs, output_count, name);
+  }
+  const JagbenchParam& param(std::string_view name) const { return get(params, param_count, name); }
+
+ private:
+  template <class Entry>
+  static const Entry* find(const Entry* entries, int count, std::string_view name) {
+    for (int i = 0; i < count; ++i) {
+      if (name == entries[i].name) return entries + i;
+    }
+    return nullptr;
+  }
+
+  template <class Entry>
+  const Entry& get(const Entry* entries, int count, std::string_view name) const {
+    if (const Entry* entry = find(entries, count, name)) return *entry;
+    throw std::invalid_argument(std::string(op) + " has no '" + std::string(name) + "'");
+  }
+};
+
+// Nothing below is for a plug-in to name.
+namespace detail {
+
+inline const char* kept(std::string text) {
+  static std::string last;
+  last = std::move(text);
+  return last.c_str();
+}
+
+/// No exception may cross the C boundary.
+template <class Body>
+const char* failure_of(const Body& body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const std::exception& error) {
+    return kept(error.what());
+  } catch (...) {
+    return "an exception that is not a std::exception";
+  }
+}
+
+template <class T, class = void>
+inline constexpr bool kHasWorkspace = false;
+template <class T>
+inline constexpr bool kHasWorkspace<T, std::void_t<decltype(&T::workspace_bytes)>> = true;
+
+template <class T>
+JagbenchBackend backend_of() {
+  JagbenchBackend backend{};
+  backend.name = T::kName;
+  backend.summary = T::kSummary;
+  backend.layout = T::kLayout;
+  backend.why_unsupported = [](const JagbenchCall* call) -> const char* {
+    std::string reason;
+    if (const char* failure = failure_of([&] { reason = T::why_unsupported(Call(*call)); }))
+      return failure;
+    return reason.empty() ? nullptr : kept(reason);
+  };
+  if constexpr (kHasWorkspace<T>) {
+    backend.workspace_bytes = [](const JagbenchCall* call, int64_t* bytes) {
+      return failure_of([&] { *bytes = T::workspace_bytes(Call(*call)); });
+    };
+  }
+  backend.plan = [](const JagbenchCall* call, void** state) {
+    return failure_of([&] {
+      if constexpr (std::is_aggregate_v<T> || !std::is_constructible_v<T, const Call&>) {
+        *state = new T();
+      } else {
+        *state = new T(Call(*call));
+      }
+    });
+  };
+  backend.run = [](const JagbenchCall* call, void* state) {
+    return failure_of([&] { static_cast<T*>(state)->run(Call(*call)); });
+  };
+  backend.destroy = [](void* state) { delete static_cast<T*>(state); };
+  return backend;
+}
+
+template <class... Backends>
+const JagbenchPlugin* plugin_of() {
+  static const JagbenchBackend backends[] = {backend_of<Backends>()...};
+  static const JagbenchPlugin plugin{JAGBENCH_ABI_VERSION, sizeof...(Backends), backends};
+  return &plugin;
+}
+
+}  // namespace detail
+}  // namespace jagbench::plugin
+
+/// Exports one or more backends. Once in a plug-in, outside any namespace.
+#define JAGBENCH_PLUGIN(...)                                     \
+  extern "C" const JagbenchPlugin* jagbench_plugin() {           \
+    return ::jagbench::plugin::detail::plugin_of<__VA_ARGS__>(); \
+  }

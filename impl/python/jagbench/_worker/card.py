@@ -1,0 +1,83 @@
+"""The card, for the C++ harness, through PyTorch."""
+
+import importlib
+from typing import Any
+
+from .._backend import UnsupportedError
+from .._frameworks import Array
+
+_DLPACK_CUDA = 2
+
+
+class TorchCard:
+    """All work goes to PyTorch's current stream, which Triton uses too."""
+
+    def __init__(self) -> None:
+        try:
+            self._torch = importlib.import_module("torch")
+        except ModuleNotFoundError as error:
+            raise UnsupportedError("Python reaches a card only through PyTorch") from error
+        self._cuda = self._torch.cuda
+        if not self._cuda.is_available():
+            raise UnsupportedError(f"PyTorch {self._torch.__version__} finds no card")
+        self._blocks: dict[int, Array] = {}
+        self._clock = [self._cuda.Event(enable_timing=True) for _ in range(2)]
+        self._filler: Array = None
+        # The harness compares in float64, against bounds that TF32 would not meet.
+        self._torch.backends.cudnn.allow_tf32 = False
+
+    def describe(self) -> dict[str, Any]:
+        card = self._cuda.get_device_properties(0)
+        return {
+            "device_type": _DLPACK_CUDA,
+            "name": card.name,
+            "capability": f"{card.major}.{card.minor}",
+            "driver": f"{self._torch.version.cuda} or newer",
+            "multiprocessors": card.multi_processor_count,
+            "memory_bytes": card.total_memory,
+            "cache_bytes": card.L2_cache_size,
+        }
+
+    def free_bytes(self) -> int:
+        return int(self._cuda.mem_get_info()[0])
+
+    def stream(self) -> int:
+        return int(self._cuda.current_stream().cuda_stream)
+
+    def allocate(self, size: int, pinned: bool) -> int:
+        where = {"pin_memory": True} if pinned else {"device": "cuda"}
+        block = self._torch.empty(size, dtype=self._torch.uint8, **where)
+        self._blocks[block.data_ptr()] = block
+        return int(block.data_ptr())
+
+    def release(self, address: int) -> None:
+        del self._blocks[address]
+
+    def fill(self, target: Array, byte: int) -> None:
+        target.fill_(byte)
+
+    def copy(self, source: Array, target: Array) -> None:
+        target.copy_(source)
+
+    def multiply(self, left: Array, right: Array, product: Array) -> None:
+        self._torch.mm(left, right.T, out=product)
+
+    def synchronize(self) -> None:
+        # The whole device, so that work on another stream cannot finish off the clock.
+        self._cuda.synchronize()
+
+    def start_clock(self) -> None:
+        self._clock[0].record()
+
+    def stop_clock(self) -> float:
+        """Nanoseconds."""
+        start, stop = self._clock
+        stop.record()
+        stop.synchronize()
+        return 1e6 * float(start.elapsed_time(stop))
+
+    def flush_cache(self) -> None:
+        """By reading: after writes, the next call would pay for writing them back."""
+        if self._filler is None:
+            self._filler = self._torch.zeros(self.describe()["cache_bytes"], device="cuda")
+        self._filler.sum()

@@ -1,0 +1,172 @@
+"""One problem on one backend, step by step as the C++ harness drives it."""
+
+import importlib
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._backend import Backend
+from .._frameworks import Array, framework_named
+from .._layouts import Batch, WrongShapeError, require_array
+from .._problem import Problem
+from . import loans
+from .memory import growth_during
+
+
+class Execution:
+    """From the backend's own layout: only its `run` is on the clock."""
+
+    def __init__(
+        self, kind: type[Backend], problem: Problem, *, measured: bool, poison_padding: bool
+    ) -> None:
+        self._kind, self._problem = kind, problem
+        self._measured, self._poison_padding = measured, poison_padding
+        self._arrays = framework_named(kind.framework)
+        self._new_outputs = [name for name in problem.outputs if name not in problem.inputs]
+        self._backend: Backend
+        self._held: dict[str, Any] = {}
+        self._result: Any = None
+        self._kept_bytes = 0
+        if kind.framework == "numpy":
+            # Cases hold NaN and inf on purpose.
+            importlib.import_module("numpy").seterr(all="ignore")
+        else:
+            torch = importlib.import_module("torch")
+            torch.set_grad_enabled(problem.pass_ != "forward")
+            if torch.get_num_threads() != problem.threads:
+                torch.set_num_threads(problem.threads)
+
+    def load(self, inputs: Mapping[str, Any]) -> None:
+        given = self._borrow(inputs)
+        self._count_kept(lambda: self._pack(given))
+
+    def plan(self) -> None:
+        self._count_kept(self._backend.plan)
+
+    def run(self) -> None:
+        # Freed first, as in a loop that drops each result, so that its memory is used again.
+        self._result = None
+        self._result = self._backend.run(**self._held)
+
+    def forget(self) -> None:
+        self._backend._forget()
+
+    def measure(self) -> dict[str, object]:
+        self._drop_results()
+        growth = growth_during(self.run, self._kind.framework, self._problem.device)
+        return {"bytes": self._kept_bytes + growth.peak, "method": growth.method}
+
+    def inputs(self) -> dict[str, list[tuple[int, bool]]]:
+        return self._lend(self._input_views())
+
+    def outputs(self) -> dict[str, list[tuple[int, bool]]]:
+        return self._lend(self._output_views())
+
+    def _drop_results(self) -> None:
+        self._result = None
+        self.forget()
+
+    def _count_kept(self, work: Callable[[], None]) -> None:
+        if not self._measured:
+            return work()
+        self._kept_bytes += growth_during(work, self._kind.framework, self._problem.device).kept
+        return None
+
+    def _borrow(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        def borrow(loan: loans.Loan) -> Array:
+            return loans.borrow(self._kind.framework, loan)
+
+        def value_of(lent: Mapping[str, Any]) -> Any:
+            if "dense" in lent:
+                return borrow(lent["dense"])
+            if "values" not in lent:
+                return Batch(map(borrow, lent["items"]))
+            return Batch(map(borrow, lent["items"]), borrow(lent["values"]), tuple(lent["offsets"]))
+
+        return {name: value_of(lent) for name, lent in inputs.items()}
+
+    def _lend(self, views: Mapping[str, list[Array]]) -> dict[str, list[tuple[int, bool]]]:
+        for name, arrays in views.items():
+            for array in arrays:
+                require_array(self._arrays, array, name)
+        framework = self._kind.framework
+        return {name: [loans.lend(framework, one) for one in all_] for name, all_ in views.items()}
+
+    def _pack(self, given: Mapping[str, Any]) -> None:
+        self._backend = backend = self._kind(self._problem)
+        if self._poison_padding:
+            backend._padding = math.nan
+        self._held = {
+            name: backend.pack(name, value) if isinstance(value, Batch) else value
+            for name, value in given.items()
+        }
+
+    def _views(self, name: str, held: Any) -> list[Array]:
+        dense = self._problem.operand(name).lengths is None
+        return [held] if dense else list(self._backend.unpack(name, held))
+
+    def _input_views(self) -> dict[str, list[Array]]:
+        return {name: self._views(name, held) for name, held in self._held.items()}
+
+    def _output_views(self) -> dict[str, list[Array]]:
+        held = self._held | self._results_by_name()
+        return {name: self._views(name, held[name]) for name in self._problem.outputs}
+
+    def _results_by_name(self) -> dict[str, Any]:
+        names, result = self._new_outputs, self._result
+        if isinstance(result, dict):
+            if missing := [name for name in names if name not in result]:
+                raise WrongShapeError(f"the output {missing[0]} is missing")
+            return {name: result[name] for name in names}
+        if len(names) == 1 and type(result) is tuple and self._is_one_of_one(names[0]):
+            (result,) = result
+        if len(names) <= 1:
+            return dict.fromkeys(names, result)
+        if not isinstance(result, tuple | list) or len(result) != len(names):
+            raise WrongShapeError(f"run must give {len(names)} outputs: {', '.join(names)}")
+        return dict(zip(names, result, strict=True))
+
+    def _is_one_of_one(self, name: str) -> bool:
+        """Whether the result is a tuple of the one output, and not a tuple of its one item."""
+        if len(self._result) != 1:
+            return False
+        is_list = self._kind.layout == "list" and self._problem.outputs[name].lengths is not None
+        return not is_list or not self._arrays.is_array(self._result[0])
+
+
+class EndToEnd(Execution):
+    """From lists to lists: making the backend, packing, planning and unpacking are on the clock."""
+
+    def load(self, inputs: Mapping[str, Any]) -> None:
+        self._given = self._borrow(inputs)
+        self._lists: dict[str, list[Array]] = {}
+
+    def plan(self) -> None:
+        pass
+
+    def forget(self) -> None:
+        pass
+
+    def run(self) -> None:
+        self._drop_results()
+        self._pack(self._given)
+        self._backend.plan()
+        super().run()
+        self._lists = super()._output_views()
+        for name in self._problem.outputs.keys() & self._given.keys():
+            for item, updated in zip(self._given[name], self._lists[name], strict=True):
+                if not self._arrays.start_alike(item, updated):
+                    item[...] = updated
+
+    def _drop_results(self) -> None:
+        self._result, self._held, self._lists = None, {}, {}
+        vars(self).pop("_backend", None)
+
+    def _input_views(self) -> dict[str, list[Array]]:
+        return {
+            name: value if isinstance(value, Batch) else [value]
+            for name, value in self._given.items()
+        }
+
+    def _output_views(self) -> dict[str, list[Array]]:
+        return self._lists

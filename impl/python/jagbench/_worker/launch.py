@@ -1,0 +1,29 @@
+"""Run by path, as `python launch.py MODULE PLUGIN...`, in an environment that may lack jagbench."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit(f"jagbench: {sys.executable} is older than Python 3.10")
+    folder = Path(__file__).resolve().parent
+    # Python put it first, where our modules' names would hide a plug-in's own.
+    sys.path = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    # By its place, since the folder above may be another environment's site-packages, and a
+    # jagbench that is installed in this one may be another release.
+    spec = importlib.util.spec_from_file_location("jagbench", folder.parent / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules["jagbench"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    module, *plugins = sys.argv[1:]
+    # A plug-in that is also a script must not find these.
+    del sys.argv[1:]
+    importlib.import_module("jagbench._worker.host").serve(module, plugins)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Arrays to and from the C++ worker, as the addresses of DLPack's managed tensors."""
+
+import ctypes
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+from .._frameworks import Array
+
+#: The addresses of an unversioned and a versioned description of one tensor.
+Loan = Sequence[int]
+
+# A capsule keeps the pointer to its name, so these must never be freed.
+_UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"
+_USED = {_UNVERSIONED: b"used_dltensor", _VERSIONED: b"used_dltensor_versioned"}
+_CPU = 1
+
+
+def _python_api(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+_capsule, _pointer, _text = ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p
+_new_capsule = _python_api("PyCapsule_New", _capsule, _pointer, _text, _pointer)
+_name_of = _python_api("PyCapsule_GetName", _text, _capsule)
+_pointer_in = _python_api("PyCapsule_GetPointer", _pointer, _capsule, _text)
+_rename = _python_api("PyCapsule_SetName", ctypes.c_int, _capsule, _text)
+
+
+class _HostTensor:
+    def __init__(self, loan: Loan) -> None:
+        self._loan = loan
+
+    def __dlpack__(self, max_version: tuple[int, int] | None = None, **_: object) -> object:
+        if max_version is not None and max_version[0] >= 1:
+            return _new_capsule(self._loan[1], _VERSIONED, None)
+        return _new_capsule(self._loan[0], _UNVERSIONED, None)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU, 0
+
+
+def borrow(framework: str, loan: Loan) -> Array:
+    module = importlib.import_module(framework)
+    if framework == "torch":
+        return module.from_dlpack(_new_capsule(loan[0], _UNVERSIONED, None))
+    return module.from_dlpack(_HostTensor(loan))
+
+
+def _numpy_capsule(value: Array) -> object:
+    array = importlib.import_module("numpy").asarray(value)
+    # The C++ tensor has no negative strides, and the unversioned description no read-only flag.
+    if not array.flags.writeable or min(array.strides, default=0) < 0:
+        array = array.copy()
+    return array.__dlpack__()
+
+
+def lend(framework: str, array: Array) -> tuple[int, bool]:
+    """The address, and whether it is versioned. Whoever gets it must delete it."""
+    if framework == "torch":
+        capsule = importlib.import_module("torch.utils.dlpack").to_dlpack(array.detach())
+    else:
+        capsule = _numpy_capsule(array)
+    name = _name_of(capsule)
+    address = _pointer_in(capsule, name)
+    _rename(capsule, _USED[name])
+    return address, name == _VERSIONED

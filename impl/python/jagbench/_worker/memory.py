@@ -1,0 +1,51 @@
+"""Counts what a framework allocates, with the framework's own counter."""
+
+import importlib
+import itertools
+import tracemalloc
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Growth(NamedTuple):
+    """In bytes, over what was held before the work."""
+
+    kept: int
+    peak: int
+    method: str
+
+
+def growth_during(work: Callable[[], None], framework: str, device: str) -> Growth:
+    if framework != "torch":
+        return _traced(work)
+    return _on_card(work) if device == "cuda" else _profiled(work)
+
+
+def _traced(work: Callable[[], None]) -> Growth:
+    """NumPy reports its arrays' data to tracemalloc."""
+    tracemalloc.start()
+    try:
+        work()
+        return Growth(*tracemalloc.get_traced_memory(), "tracemalloc")
+    finally:
+        tracemalloc.stop()
+
+
+def _profiled(work: Callable[[], None]) -> Growth:
+    """On the CPU only the profiler sees PyTorch's allocator."""
+    profiler = importlib.import_module("torch.autograd.profiler")
+    with profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        work()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns())
+    held = [0, *itertools.accumulate(event.nbytes() for event in events)]
+    return Growth(held[-1], max(held), "torch-profiler")
+
+
+def _on_card(work: Callable[[], None]) -> Growth:
+    cuda = importlib.import_module("torch").cuda
+    cuda.reset_peak_memory_stats()
+    before = cuda.memory_allocated()
+    work()
+    kept, peak = cuda.memory_allocated() - before, cuda.max_memory_allocated() - before
+    return Growth(kept, peak, "torch-cuda-allocator")

@@ -1,0 +1,197 @@
+"""Answers the C++ worker's requests. harness/plugins has the other end."""
+
+import functools
+import importlib
+import itertools
+import platform
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .. import _peers
+from .._backend import Backend
+from .._problem import Operand, Problem
+from . import loans, new_ops
+from .card import TorchCard
+from .execution import EndToEnd, Execution
+from .failures import RefusalError, headline
+from .plugins import Declarations, import_plugin
+
+Json = Mapping[str, Any]
+
+_PEERS = "peers"
+_SYNCHRONIZE = 0
+_NOT_FINITE = ("inf", "-inf", "nan")
+
+
+class Requests:
+    def __init__(self, plugins: Sequence[str]) -> None:
+        """Imports the plug-ins. A failure is kept until that plug-in is described."""
+        self._declared: dict[str, Declarations | RefusalError] = {}
+        for file in plugins:
+            try:
+                self._declared[file] = _import_torch() if file == _PEERS else import_plugin(file)
+            except RefusalError as refusal:
+                self._declared[file] = refusal
+        loaded = [each for each in self._declared.values() if isinstance(each, Declarations)]
+        self._ops = {op.name: op for each in loaded for op in each.ops}
+        self._classes: dict[str, list[type[Backend]]] = {}
+        for kind in (kind for each in loaded for kind in each.backends):
+            self._classes.setdefault(kind.name, []).append(kind)
+        self._executions: dict[int, Execution] = {}
+        self._numbers = itertools.count(_SYNCHRONIZE + 1)
+        #: What each execution's number stands for inside the clock.
+        self.timed: dict[int, Callable[[], None]] = {_SYNCHRONIZE: lambda: self._card.synchronize()}
+
+    @functools.cached_property
+    def _card(self) -> TorchCard:
+        return TorchCard()
+
+    def answer(self, request: Json) -> object:
+        verb = request["do"]
+        if verb in ("plan", "forget", "measure", "inputs", "outputs"):
+            return getattr(self._executions[request["subject"]], verb)()
+        return getattr(self, "_on_" + verb.replace(" ", "_"))(request)
+
+    def _on_describe(self, request: Json) -> Json:
+        declared = self._declared[request["plugin"]]
+        if isinstance(declared, RefusalError):
+            raise declared
+        if request["plugin"] == _PEERS:
+            peers = [{"name": name, "summary": text} for name, text in _peers.installed().items()]
+            return {"backends": peers, "ops": []}
+        backends = [
+            {
+                "name": name,
+                "summary": next((kind.summary for kind in self._classes[name] if kind.summary), ""),
+                "ops": [op for kind in self._classes[name] for op in kind.ops],
+            }
+            for name in dict.fromkeys(kind.name for kind in declared.backends)
+        ]
+        return {"backends": backends, "ops": [new_ops.describe(op) for op in declared.ops]}
+
+    def _on_versions(self, request: Json) -> Json:
+        versions = {"python": platform.python_version()}
+        if _PEERS in self._declared:
+            for name in request["backends"]:
+                self._classes_named(name)
+            return versions | _peers.versions(request["backends"])
+        used = [name for name in ("numpy", "torch", "triton") if name in sys.modules]
+        return versions | {name: str(sys.modules[name].__version__) for name in used}
+
+    def _classes_named(self, name: str) -> list[type[Backend]]:
+        if name not in self._classes:
+            try:
+                self._classes[name] = _peers.backends([name])
+            except (ImportError, OSError) as error:
+                raise RefusalError(f"{name} cannot be loaded: {headline(error)}") from error
+        return self._classes[name]
+
+    def _class_for(self, request: Json) -> type[Backend] | None:
+        kinds = self._classes_named(request["backend"])
+        return next((kind for kind in kinds if request["problem"]["op"] in kind.ops), None)
+
+    def _params(self, op: str, given: Json) -> dict[str, Any]:
+        params = {name: _param(value) for name, value in given.items()}
+        return new_ops.typed_params(self._ops[op], params) if op in self._ops else params
+
+    def _problem(self, given: Json) -> Problem:
+        return Problem(
+            op=given["op"],
+            pass_=given["pass"],
+            dtype=given["dtype"],
+            device=given["device"],
+            threads=given["threads"],
+            buckets=given["buckets"],
+            params=self._params(given["op"], given["params"]),
+            inputs={each["name"]: _operand(each) for each in given["inputs"]},
+            outputs={each["name"]: _operand(each) for each in given["outputs"]},
+        )
+
+    def _on_why_unsupported(self, request: Json) -> str | None:
+        kind = self._class_for(request)
+        if kind is None:
+            return f"{request['backend']} has no {request['problem']['op']}"
+        problem = self._problem(request["problem"])
+        reason = _why_not_declared(kind, problem) or kind.why_unsupported(problem)
+        return str(reason) if reason else None
+
+    def _on_pads(self, request: Json) -> bool:
+        kind = self._class_for(request)
+        return kind is not None and kind.layout == "padded"
+
+    def _on_start(self, request: Json) -> int:
+        kind = self._class_for(request)
+        assert kind is not None
+        number = next(self._numbers)
+        self._executions[number] = execution = (EndToEnd if request["from_lists"] else Execution)(
+            kind,
+            self._problem(request["problem"]),
+            measured=request["measured"],
+            poison_padding=request["poison_padding"],
+        )
+        self.timed[number] = execution.run
+        return number
+
+    def _on_load(self, request: Json) -> None:
+        self._executions[request["subject"]].load(request["inputs"])
+
+    def _on_close(self, request: Json) -> None:
+        del self._executions[request["subject"]], self.timed[request["subject"]]
+
+    def _on_count(self, request: Json) -> float:
+        op = self._ops[request["op"]]
+        return new_ops.count(op, request["what"], request["rows"], request["sizes"])
+
+    def _on_reference(self, request: Json) -> object:
+        params = self._params(request["op"], request["params"])
+        op = self._ops[request["op"]]
+        return new_ops.reference(op, request["inputs"], params, request["shapes"])
+
+    def _on_card(self, request: Json) -> object:
+        tensors = [loans.borrow("torch", loan) for loan in request.get("loans", ())]
+        return getattr(self._card, request["call"])(*tensors, *request.get("numbers", ()))
+
+    def _on_release(self, request: Json) -> None:
+        self._card.release(request["subject"])
+
+
+def _import_torch() -> Declarations:
+    """The peers' own modules wait until they are asked for."""
+    try:
+        if _peers.installed():
+            importlib.import_module("torch")
+    except Exception as error:
+        raise RefusalError(f"{sys.executable} cannot import torch: {headline(error)}") from error
+    return Declarations()
+
+
+def _param(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_param(each) for each in value]
+    return float(value) if value in _NOT_FINITE else value
+
+
+def _operand(given: Json) -> Operand:
+    lengths, grids = given.get("lengths"), given.get("grids")
+    return Operand(
+        given["name"],
+        given["dtype"],
+        tuple(given["shape"]),
+        None if lengths is None else tuple(lengths),
+        None if grids is None else tuple(map(tuple, grids)),
+    )
+
+
+def _why_not_declared(kind: type[Backend], problem: Problem) -> str | None:
+    if problem.pass_ not in kind.passes:
+        return f"{kind.name} has no {problem.pass_} pass of {problem.op}"
+    if problem.dtype not in kind.dtypes:
+        return f"{kind.name} does not take {problem.dtype}"
+    if problem.device not in kind.devices:
+        return f"{kind.name} does not run on {problem.device}"
+    if kind.framework != "numpy":
+        return None
+    if any(each.dtype == "bf16" for each in (*problem.inputs.values(), *problem.outputs.values())):
+        return "NumPy has no bf16"
+    return None if problem.device == "cpu" else "NumPy runs only on the cpu"
