@@ -107,6 +107,21 @@ class Fields:
         value = self._values.get(key)
         return Fields({} if value is None else value, f'{self._where}: "{key}"')
 
+    def children(self, key: str) -> list["Fields"]:
+        """The objects in the list under `key`; none when there is no list."""
+        value = self._values.get(key) or []
+        if not isinstance(value, list):
+            self.refuse(key, "a list")
+        return [Fields(each, f'{self._where}: "{key}"') for each in value]
+
+    def all_texts(self) -> dict[str, str]:
+        return {printable(key): self.text(key) for key in self._values}
+
+    def lines(self, key: str) -> str:
+        """A text that keeps its line ends; empty when there is none."""
+        value = self._values.get(key) if self.maybe_text(key) else ""
+        return "\n".join(map(printable, str(value).split("\n")))
+
     def assignments(self) -> tuple[str, ...]:
         """The whole object as `name=JSON` words, the same whatever the order of its keys."""
         return tuple(

@@ -22,6 +22,7 @@ from .results import (
     Cell,
     Machine,
     Measurement,
+    Plugin,
     Problem,
     Run,
 )
@@ -89,8 +90,18 @@ def _load_run(folder: Path, number: int) -> Run:
             compiler=build.maybe_text("compiler"),
             type=build.maybe_text("type"),
         ),
+        plugins=tuple(map(_plugin, header.children("plugins"))),
         cells=tuple(cells),
         warnings=tuple(warnings),
+    )
+
+
+def _plugin(plugin: Fields) -> Plugin:
+    return Plugin(
+        file=plugin.maybe_text("file"),
+        digest=plugin.maybe_text("digest"),
+        backends=plugin.child("backends").all_texts(),
+        versions=plugin.child("versions").all_texts(),
     )
 
 
@@ -154,7 +165,7 @@ def _cell(line: Fields, run: int) -> Cell:
         batch=_batch(line) if drawn else None,
         work_fill=line.maybe_number("work_fill"),
         status=status,
-        reason=line.maybe_text("reason") or "",
+        reason=line.lines("reason"),
         needed_bytes=line.maybe_count("needed_bytes") if status == "skipped" else None,
         measured=_measurement(line) if status == "ok" else None,
     )
@@ -217,6 +228,7 @@ def _measurement(line: Fields) -> Measurement:
         peak_bytes=line.maybe_count("peak_bytes"),
         padding_bytes=line.maybe_count("padding_bytes"),
         workspace_bytes=line.maybe_count("workspace_bytes"),
+        memory_method=line.maybe_text("memory_method"),
         launches=line.maybe_count("launches"),
         checked_share=line.maybe_number("checked_share"),
         fits_in_cache=line.maybe_flag("fits_in_cache"),

@@ -51,6 +51,10 @@ class Problem:
     def is_real(self) -> bool:
         return self.sizes_kind != "generator"
 
+    @property
+    def on_card(self) -> bool:
+        return self.device == "cuda"
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -77,6 +81,7 @@ class Measurement:
     peak_bytes: int | None
     padding_bytes: int | None
     workspace_bytes: int | None
+    memory_method: str | None
     launches: int | None
     checked_share: float | None
     fits_in_cache: bool | None
@@ -131,6 +136,16 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Plugin:
+    """Where backends or ops that are not built in came from."""
+
+    file: str | None  # None for the peers.
+    digest: str | None
+    backends: Mapping[str, str]  # Each one's summary.
+    versions: Mapping[str, str]  # Of Python and its packages.
+
+
+@dataclass(frozen=True)
 class Run:
     """One results folder."""
 
@@ -145,5 +160,6 @@ class Run:
     planned_cells: int | None
     machine: Machine
     build: Build
+    plugins: tuple[Plugin, ...]
     cells: tuple[Cell, ...]
     warnings: tuple[str, ...]

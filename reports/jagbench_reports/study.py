@@ -27,7 +27,7 @@ class Study:
         self.ops = axes.grouped(self.contests, lambda contest: contest.problem.op)
         problems = [contest.problem for contest in self.contests]
         self._entrants = {run.number: _in_order(run.cells) for run in runs}
-        self.on_card = any(each.device == "cuda" for each in problems)
+        self.on_card = any(each.on_card for each in problems)
         self._short_names = _short_names(problems)
         self.units = [unit for unit in UNITS if any(each.unit == unit for each in problems)]
         self._op_labels = {
@@ -94,7 +94,7 @@ class Study:
     def card(self, problem: Problem) -> Card | None:
         """The card that ran this problem, if run.json describes it."""
         machine = self.runs[problem.run - 1].machine
-        return machine.card if problem.host == machine.host and problem.device == "cuda" else None
+        return machine.card if problem.host == machine.host and problem.on_card else None
 
     def cache_bytes(self, problem: Problem) -> int | None:
         """The last-level cache, if run.json describes the processor or card that ran this."""

@@ -41,4 +41,11 @@ def provenance(study: Study) -> Section:
 
 
 def glossary(study: Study) -> Section:
-    return Section("glossary", "Glossary")
+    plugins = [plugin for run in study.runs for plugin in run.plugins]
+    plugged = {name: summary for each in plugins for name, summary in each.backends.items()}
+    methods: dict[str, list[str]] = {}
+    for cell in study.cells:
+        method = cell.measured.memory_method if cell.measured else None
+        if method and method != "allocator" and cell.backend not in methods.setdefault(method, []):
+            methods[method].append(cell.backend)
+    return Section("glossary", "Glossary", {"plugged": plugged, "methods": methods})
