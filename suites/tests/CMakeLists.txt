@@ -27,5 +27,16 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test_program(jagbench_no_allocation_test no_allocation_test.cpp)
 endif()
 
+foreach(name layouts misbehaving other_version)
+  add_library(plugin_${name} MODULE plugins/${name}.cpp)
+  target_include_directories(plugin_${name} PRIVATE "${PROJECT_SOURCE_DIR}/impl/plugins/include")
+  target_include_directories(plugin_${name} SYSTEM PRIVATE "${JAGBENCH_DLPACK_INCLUDE_DIR}")
+endforeach()
+# Only for the linter. The tests build it against the installed package.
+add_library(plugin_example MODULE EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/cpp/softmax.cpp")
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+target_include_directories(plugin_example PRIVATE "${PROJECT_SOURCE_DIR}/impl/plugins/include")
+target_link_libraries(plugin_example PRIVATE OpenMP::OpenMP_CXX)
+
 add_executable(jagbench_faulty faulty/main.cpp)
 target_link_libraries(jagbench_faulty PRIVATE jagbench_bugs)

@@ -2,6 +2,7 @@
 
 #include "impl/backends/call.h"
 #include "impl/core/copies.h"
+#include "impl/plugins/laid_out.h"
 #include "suites/tests/simt/memory.h"
 #include "suites/tests/simt/support.h"
 
@@ -35,6 +36,25 @@ TEST_F(Transfers, AnyBatchGoesThereAndBack) {
     EXPECT_EQ(back.shape(), batch.shape());
     EXPECT_EQ(back.is_packed(), batch.is_packed());
     EXPECT_EQ(back.lengths().defined(), batch.lengths().defined());
+  }
+}
+
+TEST_F(Transfers, APluginGetsAnyBatchInEachLayout) {
+  for (const Ragged& batch : awkward_batches()) {
+    const Value given{"x", to(batch, {.device = kSim})};
+    const Operand operand = describe(given);
+    if (batch.ragged_dim() != 1) continue;
+    for (const int32_t layout : {JAGBENCH_PACKED, JAGBENCH_PADDED, JAGBENCH_LIST}) {
+      if (operand.grids && layout == JAGBENCH_PADDED) continue;
+      const LaidOut laid(operand, &given, layout, {.allocator = allocator});
+      EXPECT_EQ(contents(laid.view().ragged()), contents(batch));
+      if (layout == JAGBENCH_LIST) continue;
+      int64_t total = 0;
+      card.download(
+          reinterpret_cast<const std::byte*>(laid.description().device_offsets + batch.size()),
+          reinterpret_cast<std::byte*>(&total), sizeof(total));
+      EXPECT_EQ(total, operand.lengths.total());
+    }
   }
 }
 

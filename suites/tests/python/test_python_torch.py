@@ -1,0 +1,81 @@
+"""Plug-ins over PyTorch, on the CPU and on a mock of its CUDA calls."""
+
+import pytest
+
+from driver import flags
+from hosting import Hosted
+
+RELU = """
+    import torch
+
+    @jagbench.backend("mine", op="relu", framework="torch", devices=["cpu", "cuda"])
+    def relu(x):
+        return x.values.relu()
+"""
+
+# Host memory stands for the card's. It shows that the two ends agree, and nothing of a real card.
+MOCK_CARD = """
+    import time, types
+    from jagbench._worker import card
+
+    class OnHost(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            return function(*args, **{k: v for k, v in (kwargs or {}).items() if k != "device"})
+
+    class Event:
+        def __init__(self, enable_timing): pass
+        def record(self): self.at = time.perf_counter()
+        def synchronize(self): pass
+        def elapsed_time(self, later): return 1e3 * (later.at - self.at)
+
+    OnHost().__enter__()
+    card._DLPACK_CUDA = 1
+    facts = types.SimpleNamespace(
+        name="mock", major=9, minor=0, multi_processor_count=1, total_memory=2**30, L2_cache_size=4096
+    )
+    vars(torch.cuda).update(
+        is_available=lambda: True,
+        get_device_properties=lambda index: facts,
+        mem_get_info=lambda: (2**30, 2**30),
+        Event=Event,
+        synchronize=lambda: None,
+        reset_peak_memory_stats=lambda: None,
+        memory_allocated=lambda: 0,
+        max_memory_allocated=lambda: 12345,
+    )
+"""
+
+
+@pytest.fixture
+def jagbench(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    return Hosted.with_torch(tmp_path, monkeypatch)
+
+
+def test_it_gets_the_threads_and_its_memory_is_exact(jagbench):
+    source = RELU.replace("return", "assert torch.get_num_threads() == 3\n        return")
+    run = jagbench.sweep(
+        plugin=jagbench.plugin(source), op="relu", backend="mine", dtype="bf16", rows=999, threads=3
+    )
+    assert run.column("status", "memory_method") == [("ok", "torch-profiler")]
+    assert run.column("peak_bytes") == [2 * 999 * 4 * 2 + 65 * 8]
+    assert "torch" in run.header["plugins"][0]["versions"]
+    assert "profiler" not in run.stderr
+
+
+def test_without_a_card_cuda_is_refused_in_pytorchs_terms(jagbench):
+    run = jagbench.sweep(plugin=jagbench.plugin(RELU), op="relu", backend="mine", device="cuda")
+    run.assert_refused("cuda cannot be used", "PyTorch", "finds no card")
+
+
+def test_a_card_is_reached_through_pytorch_alone(jagbench):
+    chosen = {"plugin": jagbench.plugin(RELU + MOCK_CARD), "op": "relu", "backend": "mine"}
+    found = jagbench.verdicts(*flags(**chosen, device="cuda", dtype="f16"), "--pass", "forward")
+    assert found["mine"].keys() == {"passed"}
+    run = jagbench.sweep(**chosen, device="cuda", l2="cold", launch="stream,graph", layout="holes")
+    assert run.column("status") == ["ok", "unsupported"]
+    assert run.header["machine"]["card"]["name"] == "mock"
+    assert run.header["machine"]["card"]["copy_gb_per_s"] > 0
+    cell = run.records[0]
+    assert (cell["memory_method"], cell["peak_bytes"]) == ("torch-cuda-allocator", 12345)
+    assert cell["device_time_ns"] > 0
