@@ -25,6 +25,7 @@ venv="$root/build/venv"
   test_needs=(
     "libgtest-dev|has_header gtest/gtest.h|GoogleTest"
     "libgmock-dev|has_header gmock/gmock.h|GoogleMock"
+    "python3-dev|has_python_headers|Python's headers"
     "libboost-context-dev|has_boost_context|Boost.Context"
   )
   lint_needs=(
@@ -43,6 +44,9 @@ has_command() { command -v "$1" >/dev/null; }
 has_compiler() { has_command "${CXX:-c++}"; }
 has_clang_openmp() { clang++ -fopenmp -E -x c++ - <<<'#include <omp.h>' &>/dev/null; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }
+has_python_headers() {
+  [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h ]]
+}
 
 has_header() { has_installed "include/$1"; }
 has_boost_context() { has_installed 'lib*/libboost_context.so' || has_installed 'lib/*/libboost_context.so'; }
