@@ -4,7 +4,6 @@ A formula depends on the problem's parameters and device, and never on its sizes
 compiled copy serves every batch.
 """
 
-import functools
 from collections.abc import Sequence
 
 import torch
@@ -101,10 +100,17 @@ def sentence_embedding(sum_way: Way) -> Way:
     return way
 
 
+def cross_entropy(problem: Problem, reduction: str = "mean") -> Forward:
+    """The classes are dim 1."""
+    ignored = int(problem.params["ignore_index"])
+    return lambda logits, target: functional.cross_entropy(
+        logits, target, ignore_index=ignored, reduction=reduction
+    )
+
+
 def cross_entropy_of_parts(problem: Problem) -> Forward:
     """One mean over a list of (rows, classes) logits."""
-    ignored = int(problem.params["ignore_index"])
-    total = functools.partial(functional.cross_entropy, ignore_index=ignored, reduction="sum")
+    total, ignored = cross_entropy(problem, "sum"), int(problem.params["ignore_index"])
 
     def forward(logits: Sequence[Tensor], target: Sequence[Tensor]) -> Tensor:
         sums = torch.stack(list(map(total, logits, target)))

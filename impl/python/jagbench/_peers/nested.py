@@ -27,10 +27,8 @@ def _embedding_bag(problem: Problem) -> Forward:
 
 
 def _cross_entropy(problem: Problem) -> Forward:
-    ignored = int(problem.params["ignore_index"])
-    return lambda logits, target: functional.cross_entropy(
-        logits.transpose(1, 2), target, ignore_index=ignored
-    )
+    formula = dense.cross_entropy(problem)
+    return lambda logits, target: formula(logits.transpose(1, 2), target)
 
 
 def _to_padded(problem: Problem) -> Forward:
@@ -86,6 +84,9 @@ class Nested(Peer):
         super().__init__(problem)
         #: Nested tensors have the same shape only if they share these very tensors.
         self._structures: dict[object, tuple[Tensor, Tensor | None]] = {}
+        #: The harness's own views of inputs that are not copied. `unbind` refuses some offsets that
+        #: an op takes, and the op would then go unchecked.
+        self._given: dict[str, Batch] = {}
 
     @classmethod
     def why_unsupported(cls, problem: Problem) -> str | None:
@@ -98,7 +99,9 @@ class Nested(Peer):
         operand = self.problem.inputs[name]
         rows = lengths_of(operand)
         if operand.grids is not None or (batch.values is None and not batch):
-            return torch.nested.as_nested_tensor(list(batch), layout=torch.jagged)
+            return self._from_list(operand.grids, batch)
+        if batch.values is not None:
+            self._given[name] = batch
         if (rows, batch.offsets) not in self._structures:
             self._structures[rows, batch.offsets] = self._structure(name, batch.offsets)
         return torch.nested.nested_tensor_from_jagged(
@@ -107,6 +110,15 @@ class Nested(Peer):
             min_seqlen=min(rows, default=0),
             max_seqlen=max(rows, default=0),
         )
+
+    def _from_list(self, grids: object, batch: Batch) -> Tensor:
+        """PyTorch finds which dim is ragged, and refuses if several are."""
+        found = torch.nested.as_nested_tensor(list(batch), layout=torch.jagged)
+        offsets, _ = self._structures.setdefault(grids, (found.offsets(), None))
+        if offsets is found.offsets():
+            return found
+        dim = next(i for i, size in enumerate(found.shape) if not isinstance(size, int))
+        return torch.nested.nested_tensor_from_jagged(found.values(), offsets, jagged_dim=dim)
 
     def _structure(self, name: str, starts: tuple[int, ...] | None) -> tuple[Tensor, Tensor | None]:
         """Offsets, and lengths if there are holes between the items."""
@@ -119,7 +131,7 @@ class Nested(Peer):
 
     @refusable
     def unpack(self, name: str, held: Any) -> list[Tensor]:
-        return list(held.unbind())
+        return list(self._given[name] if name in self._given else held.unbind())
 
 
 BACKENDS = [Nested]

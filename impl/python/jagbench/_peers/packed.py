@@ -55,15 +55,10 @@ def _embedding_bag(problem: Problem) -> Forward:
     return lambda indices, table: functional.embedding_bag(indices, table, starts, mode=mode)
 
 
-def _cross_entropy(problem: Problem) -> Forward:
-    ignored = int(problem.params["ignore_index"])
-    return lambda logits, target: functional.cross_entropy(logits, target, ignore_index=ignored)
-
-
 def _lstm(problem: Problem) -> Forward:
     """A packed sequence is time-major, so its order is found once by packing the rows' numbers."""
     rows = Segments(problem, problem.inputs["x"]).rows
-    numbers = [rows[:0]] if not len(rows) else rows.split(lengths_of(problem.inputs["x"]))
+    numbers = rows.split(lengths_of(problem.inputs["x"]))
     by_step, steps, _, items_back = pack_sequence(numbers, enforce_sorted=False)
     rows_back = torch.empty_like(rows).index_copy_(0, by_step, rows)
 
@@ -135,7 +130,7 @@ class Packed(ValuesPeer):
         "bmm_tn": _grouped,
         "attention": _attention,
         "embedding_bag": _embedding_bag,
-        "cross_entropy": _cross_entropy,
+        "cross_entropy": dense.cross_entropy,
         "lstm": _lstm,
         "to_padded": _to_padded,
         "from_padded": _from_padded,

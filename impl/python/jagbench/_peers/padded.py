@@ -109,10 +109,8 @@ def embedding_bag(problem: Problem, sparse: bool = False) -> Forward:
 
 
 def _cross_entropy(problem: Problem) -> Forward:
-    ignored = int(problem.params["ignore_index"])
-    return lambda logits, target: functional.cross_entropy(
-        logits.flatten(0, 1), target.flatten(), ignore_index=ignored
-    )
+    formula = dense.cross_entropy(problem)
+    return lambda logits, target: formula(logits.flatten(0, 1), target.flatten())
 
 
 def _lstm(problem: Problem) -> Forward:

@@ -22,6 +22,7 @@ dtype_named = Torch().dtype
 
 # The variance of an empty item is meant to be NaN.
 warnings.filterwarnings("ignore", r"var\(\): degrees of freedom")
+warnings.filterwarnings("ignore", "The PyTorch API of nested tensors is in prototype stage")
 
 
 def lengths_of(operand: Operand) -> tuple[int, ...]:

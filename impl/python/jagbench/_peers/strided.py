@@ -1,7 +1,6 @@
 """torch-packed's encoder layer: the fast path for strided nested tensors."""
 
 import functools
-import warnings
 from typing import Any, ClassVar
 
 import torch
@@ -11,8 +10,6 @@ from .._layouts import Batch
 from .._problem import Problem
 from .peer import Forward, Peer, Way
 from .refusals import refusable
-
-warnings.filterwarnings("ignore", "The PyTorch API of nested tensors is in prototype stage")
 
 _PREFIXES = {
     "in": "self_attn.in_proj_",
