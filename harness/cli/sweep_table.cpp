@@ -170,6 +170,16 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
   return table.text() + long_reasons;
 }
 
+std::string legend(const std::vector<Json>& records, const std::string& baseline,
+                   const char* comparison) {
+  const bool ran = std::ranges::any_of(
+      records, [&](const Json& cell) { return cell.at("backend") == baseline && is_ok(cell); });
+  return "* fastest, or tied with it. " +
+         (ran ? fmt::format("{} {}.", comparison, baseline)
+              : fmt::format("For speed-ups, --baseline can name a backend that ran; {} did not.",
+                            baseline));
+}
+
 std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
                     const std::string& baseline) {
   const Names axes =
@@ -208,8 +218,8 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
     row.push_back(problem.gain(problem.fastest(), baseline, "peak_bytes"));
     table.add(row);
   }
-  return fmt::format("{}\n{}* fastest, or tied with it. The last two columns compare it with {}.",
-                     table.text(), reasons.empty() ? "" : reasons + '\n', baseline);
+  return fmt::format("{}\n{}{}", table.text(), reasons.empty() ? "" : reasons + '\n',
+                     legend(records, baseline, "The last two columns compare it with"));
 }
 
 std::string caution_about_noise(const std::vector<Json>& records) {
@@ -236,8 +246,7 @@ std::string sweep_table(std::vector<Json> records, const std::string& baseline) 
   for (const Contenders& problem : problems) {
     text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));
   }
-  return text + fmt::format("* fastest, or tied with it. Speed-up is over {}.", baseline) +
-         caution_about_noise(records);
+  return text + legend(records, baseline, "Speed-up is over") + caution_about_noise(records);
 }
 
 }  // namespace jagbench
