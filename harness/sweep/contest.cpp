@@ -123,8 +123,7 @@ class Heat {
                                      {"buckets", setup_.buckets},
                                      {"cold_cache", setup_.cold_cache},
                                      {"graph", setup_.graph}});
-    const double overhead =
-        loaded["overhead_bytes"].get<double>() * static_cast<double>(hosts().size());
+    const double overhead = loaded["overhead_bytes"];
     const auto available = static_cast<double>(free_memory_bytes());
     // A limit that was asked for is trusted right up to what is free.
     const double share = limits_.max_memory_bytes ? 1 : kUsableShareOfFreeMemory;
@@ -156,10 +155,17 @@ class Heat {
     }
     drop_ended();
     double left = std::min(on_card ? free_on_card * share : room, limit);
+    double left_on_host = room;
+    std::set<Host> admitted;
     std::erase_if(runners_, [&](const Cell* cell) {
       const auto bytes = static_cast<double>(*cell->needed_bytes);
-      if (bytes > left) return true;
+      // Each further worker has inputs and an oracle of its own.
+      const bool further = !admitted.empty() && !admitted.contains(host_of(*cell));
+      const double on_host = (on_card ? 0 : bytes) + (further ? overhead : 0);
+      if (bytes > left || on_host > left_on_host) return true;
       left -= bytes;
+      left_on_host -= on_host;
+      admitted.insert(host_of(*cell));
       return false;
     });
   }
