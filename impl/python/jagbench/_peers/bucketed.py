@@ -64,7 +64,6 @@ class Bucketed(Peer):
     """A ragged operand is a list of padded tensors. A dense one stays in the batch's order."""
 
     name = "torch-bucketed"
-    layout = "padded"
     ways = padded.ITEM_WAYS | {"embedding_bag": _embedding_bag, "cross_entropy": _cross_entropy}
 
     def __init__(self, problem: Problem) -> None:

@@ -1,0 +1,224 @@
+"""PyTorch's peers, through the built jagbench."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from driver import ROOT, UNTIMED, Program, flags
+
+PYTHON = os.environ.get("JAGBENCH_TORCH_PYTHON")
+pytestmark = pytest.mark.skipif(
+    not PYTHON, reason="set JAGBENCH_TORCH_PYTHON to a Python that has PyTorch"
+)
+EAGER = [
+    "torch-padded",
+    "torch-bucketed",
+    "torch-loop",
+    "torch-foreach",
+    "torch-njt",
+    "torch-packed",
+]
+
+
+@pytest.fixture
+def jagbench(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAGBENCH_PYTHON", PYTHON)
+    return Program("jagbench", tmp_path)
+
+
+def check(jagbench, **settings):
+    done = jagbench("check", "--json", *flags(**settings))
+    assert done.code in (0, 1), done.stderr
+    return done.json["results"]
+
+
+def select(results, **wanted):
+    return [each for each in results if all(each[key] == value for key, value in wanted.items())]
+
+
+def python(*arguments):
+    """Runs the source tree's package in the Python that has PyTorch."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "impl/python")}
+    done = subprocess.run(
+        [PYTHON, "-B", *arguments], env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def sizes(jagbench, *lengths):
+    (jagbench.folder / "sizes.txt").write_text("".join(f"{length}\n" for length in lengths))
+    return {"sizes": "sizes.txt", "batch": "all"}
+
+
+# Failures in f32 and u8 that docs/peers.md puts down to PyTorch: ops, and words of the case's name.
+KNOWN_FAULTS = {
+    "attention": ["non-finite"],
+    "cross_entropy": ["backward: random batch"],
+    "max": ["non-finite", "minus infinity", "random batch"],
+    "preprocess": ["no columns", "sides of one pixel"],
+    "resize": ["bicubic", "no columns", "sides of one pixel"],
+}
+POINTWISE = {"relu", "gelu", "silu", "sin", "cos", "exp", "chain"}
+ON_LISTS_ONLY = {"resize", "preprocess"}
+
+
+def is_known(result):
+    if result["backend"] == "torch-njt" and result["op"] in ("max", "softmax"):
+        return result["op"] == "max" or result["pass"] != "forward"
+    return any(words in result["case"] for words in KNOWN_FAULTS.get(result["op"], ()))
+
+
+def test_every_op_conforms_but_for_pytorchs_own_faults(jagbench):
+    every = {op["name"] for op in jagbench("list", "ops", "--json").json}
+    # The pointwise ops share all but a table's entry, and have a quarter of the cases.
+    ops = every - POINTWISE | {"chain", "sin"}
+    settings = {"dtype": ["f32", "u8"], "pass": ["forward", "train"], "layout": "contiguous"}
+    results = check(jagbench, backend=EAGER, op=sorted(ops), threads=1, **settings)
+    assert [each for each in select(results, status="failed") if not is_known(each)] == []
+
+    # A bug here that PyTorch takes for a bad call would pass for a refusal, and lose an op.
+    def covered(peer, pass_):
+        passed = select(results, backend=peer, status="passed", **{"pass": pass_})
+        return {each["op"] for each in passed}
+
+    unpadded = ON_LISTS_ONLY | {"adamw", "to_padded", "from_padded"}
+    lacking = {
+        "torch-loop": set(),
+        "torch-padded": unpadded,
+        "torch-bucketed": unpadded | {"cat"},
+        "torch-packed": ON_LISTS_ONLY | {"attention", "bmm_nt", "cumsum"},
+        "torch-foreach": ops - {"sin", "add", "mul", "cast", "l2_norm", "adamw"},
+    }
+    with_gradients = {each["op"] for each in select(results, **{"pass": "train"})}
+    for peer, without in lacking.items():
+        assert covered(peer, "forward") == ops - without, peer
+        assert covered(peer, "train") == with_gradients - without, peer
+    both = {"chain", "add", "mul", "layer_norm", "linear", "bmm", "attention", "embedding_bag"}
+    assert covered("torch-njt", "train") >= both
+    assert covered("torch-njt", "forward") >= both | {
+        "sum",
+        "softmax",
+        "encoder_layer",
+        "to_padded",
+    }
+
+
+def test_the_tape_follows_new_values_in_every_layout(jagbench):
+    results = check(jagbench, backend=EAGER, op="exp", dtype="f64", **{"pass": "backward"})
+    assert select(results, status="failed") == []
+    for peer in EAGER:
+        assert len(select(results, backend=peer, status="passed")) > 50, peer
+
+
+def test_check_finds_the_nested_tensors_faults(jagbench):
+    if not python("-c", "import torch; print(torch.__version__)").startswith("2.13."):
+        pytest.skip("they are known for PyTorch 2.13")
+    settings = {"op": ["softmax", "max", "mean"], "layout": "packed", "threads": 1}
+    results = check(jagbench, backend=["torch-njt", "torch-loop"], dtype=["f32", "f16"], **settings)
+
+    def verdicts(case):
+        found = {each["backend"]: each for each in select(results, case=case)}
+        assert (found["torch-loop"]["status"], found["torch-njt"]["status"]) == ("passed", "failed")
+        return found["torch-njt"]["reason"]
+
+    assert "grad_x" in verdicts("softmax f32 backward: a small batch")
+    assert "got -3.40282347e+38, expected -inf" in verdicts(
+        "max f32 forward: minus infinity values"
+    )
+    assert "got inf" in verdicts("mean f16 forward: large sums values")
+
+
+@pytest.mark.parametrize("timing", ["op", "end-to-end"])
+def test_a_sweep_times_them_and_gives_pytorchs_refusals(jagbench, timing):
+    peers = ["torch-njt", "torch-loop", "torch-padded", "torch-packed"]
+    run = jagbench.sweep(
+        op=["softmax", "adamw"], backend=peers, timing=timing, **sizes(jagbench, 2, 3, 10)
+    )
+    assert run.code == 0, run.stdout + run.stderr
+    assert "Warning" not in run.stderr
+    cells = {(cell["op"], cell["backend"]): cell for cell in run.records}
+    refused = {key: cell["reason"] for key, cell in cells.items() if cell["status"] != "ok"}
+    assert refused.keys() == {("adamw", "torch-njt"), ("adamw", "torch-padded")}
+    assert "aten." in refused["adamw", "torch-njt"]
+    assert all(cell["time_ns"] > 0 for key, cell in cells.items() if key not in refused)
+
+
+def test_buckets_save_the_paddings_memory(jagbench):
+    settings = {"op": "relu", "dim": 256, "backend": ["torch-padded", "torch-bucketed"]}
+    cells = jagbench.sweep(**settings, **sizes(jagbench, 1000, *[10] * 30)).by_backend
+    # The input and the output.
+    padded, real = (2 * 4 * 256 * rows for rows in (31 * 1000, 1300))
+    assert cells["torch-padded"]["peak_bytes"] == pytest.approx(padded, rel=0.1)
+    assert cells["torch-bucketed"]["peak_bytes"] == pytest.approx(real, rel=0.1)
+
+
+def test_a_memory_limit_that_buckets_meet_skips_only_the_padding(jagbench):
+    settings = {"op": "relu", "backend": ["torch-padded", "torch-bucketed"], "max_memory": "10MB"}
+    run = jagbench.sweep(dim=256, **settings, **sizes(jagbench, 1000, *[10] * 30))
+    assert run.column("status") == ["skipped", "ok"]
+
+
+def test_compiled_code_is_checked_and_timed(jagbench, monkeypatch):
+    cache = jagbench.folder / "inductor"
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(cache))
+    run = jagbench.sweep(op="chain", backend="torch-njt-compiled", **sizes(jagbench, 2, 3, 10))
+    assert run.column("status") == ["ok"], run.stdout + run.stderr
+    assert list(cache.rglob("*.so"))
+
+
+def test_fbgemm_conforms(jagbench):
+    if "fbgemm" not in python("-c", "from jagbench import _peers; print(*_peers.installed())"):
+        pytest.skip("that Python has no fbgemm-gpu")
+    ops = ["add", "mul", "sum", "softmax", "bmm", "bmm_tn", "to_padded", "from_padded"]
+    results = check(jagbench, backend="fbgemm", op=ops, dtype="f32", layout="packed", threads=1)
+    assert select(results, status="failed") == []
+    assert {each["op"] for each in select(results, status="passed")} == set(ops)
+
+
+def test_gpu_checks_spec_names_real_peers_and_sizes(jagbench):
+    path = ROOT / "scripts/gpu/peers.json"
+    spec = json.loads(path.read_text())
+    run = jagbench.sweep(path, base={"device": "cpu"} | UNTIMED)
+    expected = {(grid["op"], backend) for grid in spec["grids"] for backend in spec["backend"]}
+    assert set(run.column("op", "backend")) == expected, run.stderr
+
+
+def test_listing_the_peers_does_not_import_pytorch():
+    code = "import sys; from jagbench import _peers; print(*_peers.installed(), *sys.modules)"
+    names = python("-c", code).split()
+    assert set(EAGER) <= set(names)
+    assert "torch" not in names
+
+
+REFUSALS = """
+import json, sys, torch
+from jagbench._peers.refusals import refusable
+
+for statement in sys.argv[1:]:
+    try:
+        refusable(exec)(statement)
+    except Exception as error:
+        print(json.dumps([type(error).__name__, str(error)]))
+"""
+
+
+def test_only_pytorchs_refusals_are_unsupported():
+    expected = {
+        "torch.ones(2) + torch.ones(3)": "UnsupportedError",
+        "torch.ones(0).amax(0)": "UnsupportedError",
+        "torch.nn.LSTM(1, 0)": "UnsupportedError",
+        "torch.empty(2**60, dtype=torch.uint8)": "RuntimeError",
+        "raise torch.OutOfMemoryError('full')": "OutOfMemoryError",
+        "torch.misspelt": "AttributeError",
+        "torch.relu()": "TypeError",
+        "misspelt": "NameError",
+        "{}['x']": "KeyError",
+        "[][0]": "IndexError",
+        "max([])": "ValueError",
+    }
+    raised = [json.loads(line) for line in python("-c", REFUSALS, *expected).splitlines()]
+    assert dict(zip(expected, (kind for kind, _ in raised), strict=True)) == expected
+    assert "must match the size" in raised[0][1]
