@@ -21,7 +21,8 @@ Context strict_context(const Problem& problem, const Trial& trial) {
   return {.allocator = Allocator({.poison = true,
                                   .guards = trial.device != Device::cuda_sim,
                                   .card = card_if_any(trial.device)}),
-          .threads = {trial.threads, few_items ? 1.0 : 200.0},
+          .threads = {trial.threads, few_items ? 1.0 : 200.0,
+                      trial.threads == 2 ? std::optional<int64_t>(0) : std::nullopt},
           .padding_byte = static_cast<int>(trial.layout) % 2 == 0 ? kPoisonByte : kHugeByte,
           .split_finely = trial.threads > 1};
 }

@@ -89,6 +89,12 @@ std::string support_lines(const Json& entry) {
 
 }  // namespace
 
+bool peers_are_installed() {
+  Workers workers;
+  std::string note;
+  return !installed_peers(workers, note).empty();
+}
+
 Listing list_backends(const Catalog& catalog, bool with_cuda) {
   Workers workers;
   std::string note;

@@ -87,14 +87,20 @@ Listing list_workloads(const Catalog& /*catalog*/) {
   return {entries, real.text() + '\n' + made.text()};
 }
 
+/// The JSON has only the sweeps that can run here.
 Listing list_sweeps(const Catalog& catalog) {
   Json entries = Json::array();
   Table table({"sweep", "cells", "covers"}, "lrl");
   for (const std::string& name : names_of(embedded_sweeps())) {
     const Spec spec = load_spec(catalog, name, Json::object());
-    const size_t cells = Plan(catalog, spec).cell_count();
+    const Plan plan(catalog, spec);
+    const size_t cells = plan.cell_count();
+    const auto is_peer = [&](const std::string& backend) {
+      return catalog.backend(backend).plugin == kPeers;
+    };
     const auto summary = spec.get<std::string>("description");
-    entries.push_back({{"name", name}, {"summary", summary}, {"cells", cells}});
+    if (std::ranges::none_of(plan.problems().front().backends, is_peer) || peers_are_installed())
+      entries.push_back({{"name", name}, {"summary", summary}, {"cells", cells}});
     table.add({name, std::to_string(cells), summary});
   }
   return {entries, table.text()};

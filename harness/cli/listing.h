@@ -24,4 +24,6 @@ inline std::string joined(const std::vector<std::string>& words) {
 /// does the JSON have those that need a card.
 Listing list_backends(const Catalog& catalog, bool with_cuda);
 
+bool peers_are_installed();
+
 }  // namespace jagbench

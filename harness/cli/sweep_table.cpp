@@ -139,7 +139,7 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
       "backend", "time  ",  "95% interval", "speed-up", plain(problem.axes().at("unit")) + "/s",
       "GB/s",    "GFLOP/s", "peak",         "padding",  "launches"};
   const bool on_card = problem.axes().at("device") != "cpu";
-  if (on_card) header.emplace_back("device time");
+  header.emplace_back(on_card ? "device time" : "of roofline");
   Table table(header, 'l' + std::string(header.size() - 1, 'r'));
   std::string long_reasons;
   for (const Json* cell : problem.cells()) {
@@ -164,7 +164,10 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
               cell->at("padding_bytes").is_null() ? plain(Json())
                                                   : format_bytes(cell->at("padding_bytes")),
               plain(cell->at("launches"))};
-    if (on_card) row.push_back(format_duration(cell->at("device_time_ns")));
+    const Json share = cell->value("roofline_share", Json());
+    row.push_back(on_card           ? format_duration(cell->at("device_time_ns"))
+                  : share.is_null() ? plain(share)
+                                    : fmt::format("{:.0f}%", 100 * share.get<double>()));
     table.add(row);
   }
   return table.text() + long_reasons;

@@ -57,7 +57,8 @@ std::vector<size_t> balanced_block(size_t contenders, Random& random) {
 }  // namespace
 
 std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, double seconds,
-                                uint64_t seed, int64_t most_calls) {
+                                uint64_t seed, int64_t most_calls,
+                                const std::function<void(double)>& before_round) {
   std::vector<Samples> samples(contenders);
   if (contenders == 0) return samples;
   std::vector<Turn> turns;
@@ -70,7 +71,8 @@ std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, doubl
   for (size_t rounds = 0;
        rounds < kFewestRounds || (spent_ns < seconds * 1e9 && rounds < kMostRounds);
        rounds += contenders) {
-    for (const size_t contender : balanced_block(contenders, random)) {
+    for (size_t place = 0; const size_t contender : balanced_block(contenders, random)) {
+      if (place++ % contenders == 0 && before_round) before_round(spent_ns);
       const Turn& turn = turns[contender];
       const double call_ns = sampler(contender, turn.warm_up, turn.calls);
       samples[contender].nanoseconds.push_back(call_ns);

@@ -6,6 +6,11 @@
 
 namespace jagbench {
 
+double median_of(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
 Estimate estimate_median(std::vector<double> samples) {
   const size_t count = samples.size();
   if (count < kFewestSamples) throw std::invalid_argument("too few samples for an interval");
@@ -14,8 +19,7 @@ Estimate estimate_median(std::vector<double> samples) {
   const boost::math::binomial below(static_cast<double>(count), 0.5);
   size_t outside = 0;
   while (cdf(below, static_cast<double>(outside + 1)) <= 0.025) ++outside;
-  return {(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[outside],
-          samples[count - 1 - outside]};
+  return {median_of(samples), samples[outside], samples[count - 1 - outside]};
 }
 
 bool ties_with(const std::vector<double>& fastest, const std::vector<double>& other) {

@@ -14,6 +14,9 @@ struct Estimate {
   double high = 0;
 };
 
+/// There must be a sample.
+double median_of(std::vector<double> samples);
+
 /// The median, between the order statistics that hold the true one at least 95% of the time
 /// whatever the distribution. Needs kFewestSamples.
 Estimate estimate_median(std::vector<double> samples);

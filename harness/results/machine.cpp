@@ -11,6 +11,7 @@
 #include "harness/text/numbers.h"
 #include "harness/text/text_file.h"
 #include "impl/core/error.h"
+#include "impl/kernels/cpu/cache.h"
 #include "impl/kernels/cpu/simd.h"
 
 namespace jagbench {
@@ -62,16 +63,6 @@ int usable_cores() {
   return std::max(1, static_cast<int>(cores));
 }
 
-std::optional<int64_t> last_level_cache_bytes() {
-  std::optional<int64_t> largest;
-  for (int index = 0; index < 8; ++index) {
-    const std::string size =
-        entry_of(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", index));
-    if (!size.empty() && size[0] != '0') largest = std::max(largest.value_or(0), parse_bytes(size));
-  }
-  return largest;
-}
-
 Machine inspect() {
   utsname names{};
   uname(&names);
@@ -80,7 +71,7 @@ Machine inspect() {
           .cpu = model.empty() ? names.machine : model,
           .cores = usable_cores(),
           .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-          .cache_bytes = last_level_cache_bytes(),
+          .cache_bytes = cpu::last_level_caches({0}).bytes,
           .os = fmt::format("{} {}", names.sysname, names.release),
           .simd = cpu::simd_targets().front()};
 }

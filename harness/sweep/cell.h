@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/measure/ceilings.h"
 #include "harness/measure/rounds.h"
 
 namespace jagbench {
@@ -38,6 +39,8 @@ struct Cell {
   std::vector<double> device_nanoseconds{};
   /// Of the last level, on the device that it ran on.
   std::optional<int64_t> cache_bytes{};
+  /// On the cpu, if there was memory to measure them.
+  std::optional<Ceilings> ceilings{};
 
   void end(Status how, std::string why = "") {
     status = how;

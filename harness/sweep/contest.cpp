@@ -3,6 +3,7 @@
 #include <set>
 
 #include "harness/results/machine.h"
+#include "harness/sweep/ceiling_watch.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
 #include "harness/worker/protocol.h"
@@ -46,21 +47,24 @@ std::optional<int64_t> count_in(const Json& count) {
 /// As many of a problem's unfinished cells as fit in memory together.
 class Heat {
  public:
-  Heat(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
+  Heat(const Catalog& catalog, const BenchSetup& setup, const Limits& limits, CeilingWatch& watch,
        std::vector<Cell>& cells)
-      : catalog_(catalog), setup_(setup), limits_(limits) {
+      : catalog_(catalog), setup_(setup), limits_(limits), watch_(watch) {
     for (Cell& cell : cells) {
       if (!cell.status) runners_.push_back(&cell);
     }
-    workers_.emplace(WorkerOptions{timing_environment(setup_.threads), hosts().size() > 1});
+    const bool several = hosts() != std::set{CeilingWatch::host()};
+    workers_.emplace(WorkerOptions{timing_environment(setup_.threads), several});
   }
 
-  /// Ends at least one cell.
+  /// Ends at least one cell, or else the watch.
   void run() {
     try {
       admit();
       if (!runners_.empty()) check();
       if (!runners_.empty()) time_and_recheck();
+    } catch (const CeilingWatch::Failed&) {
+      // No cell is to blame. They run again, without it.
     } catch (const WorkerFailure& failure) {
       for (Cell* cell : runners_) {
         const bool blamed = answering_ != nullptr ? answering_ == cell : host_of(*cell) == serving_;
@@ -168,6 +172,7 @@ class Heat {
       admitted.insert(host_of(*cell));
       return false;
     });
+    watch_.start(left_on_host);
   }
 
   void check() {
@@ -202,7 +207,8 @@ class Heat {
     };
     std::vector<Samples> samples =
         run_rounds(runners_.size(), sampler, limits_.min_time_seconds, setup_.recipe.seed,
-                   setup_.cold_cache ? kMostColdCalls : kMostCalls);
+                   setup_.cold_cache ? kMostColdCalls : kMostCalls,
+                   [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
     ask_harness({{"do", "renew"}});
     std::vector<Json> faults;
     for (Cell* cell : runners_) faults.push_back(ask(*cell, {{"do", "recheck"}})["fault"]);
@@ -213,6 +219,7 @@ class Heat {
         runners_[i]->device_nanoseconds.assign(
             on_card[i].end() - std::ssize(samples[i].nanoseconds), on_card[i].end());
       runners_[i]->samples = std::move(samples[i]);
+      runners_[i]->ceilings = watch_.medians();
       if (faults[i].is_null()) {
         runners_[i]->end(Status::ok);
       } else {
@@ -224,6 +231,7 @@ class Heat {
   const Catalog& catalog_;
   const BenchSetup& setup_;
   const Limits& limits_;
+  CeilingWatch& watch_;
   std::vector<Cell*> runners_;
   std::optional<Workers> workers_;
   /// The cell to blame if a worker fails now. Null while it works for all the cells of `serving_`.
@@ -233,10 +241,11 @@ class Heat {
 
 }  // namespace
 
-void run_contest(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
-                 std::vector<Cell>& cells) {
+void run_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
+                 const Limits& limits, std::vector<Cell>& cells) {
+  CeilingWatch watch(problem, setup.threads);
   while (std::ranges::any_of(cells, [](const Cell& cell) { return !cell.status; })) {
-    Heat(catalog, setup, limits, cells).run();
+    Heat(catalog, setup, limits, watch, cells).run();
   }
 }
 

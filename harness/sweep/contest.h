@@ -18,7 +18,7 @@ struct Limits {
 /// Checks, times and checks again each of one problem's cells, in a worker for each host, and ends
 /// them all. A backend that crashes or hangs costs only its own cell: the others start over in new
 /// workers.
-void run_contest(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
-                 std::vector<Cell>& cells);
+void run_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
+                 const Limits& limits, std::vector<Cell>& cells);
 
 }  // namespace jagbench

@@ -50,6 +50,7 @@ Json measurements(const Problem& problem, const Cell& cell) {
   const Estimate time = estimate_median(samples);
   const Work work = work_of(problem);
   const std::vector<double>& on_card = cell.device_nanoseconds;
+  const std::optional<Ceilings>& ceilings = cell.ceilings;
   return {{"time_ns", time.median},
           {"time_low_ns", time.low},
           {"time_high_ns", time.high},
@@ -57,6 +58,9 @@ Json measurements(const Problem& problem, const Cell& cell) {
           {"rows_per_s", static_cast<double>(problem.lengths.total()) / time.median * 1e9},
           {"gb_per_s", static_cast<double>(work.bytes) / time.median},
           {"gflop_per_s", work.flops / time.median},
+          {"ceiling_gb_per_s", ceilings ? Json(ceilings->gb_per_s) : Json()},
+          {"ceiling_gflop_per_s", ceilings ? Json(ceilings->gflop_per_s) : Json()},
+          {"roofline_share", ceilings ? Json(ceilings->share(work, time.median)) : Json()},
           {"useful_bytes", work.bytes},
           {"useful_flops", work.flops},
           {"peak_bytes", cell.peak_bytes},

@@ -60,7 +60,7 @@ std::vector<Json> run_problem(const Catalog& catalog, const Spec& spec, const Pl
     // bits.
     end_all(Status::skipped, error.what());
   }
-  if (problem) run_contest(catalog, *setup, limits, cells);
+  if (problem) run_contest(catalog, *setup, *problem, limits, cells);
 
   std::vector<Json> records;
   records.reserve(cells.size());

@@ -12,6 +12,7 @@
 #include "harness/check/support.h"
 #include "harness/measure/bench.h"
 #include "harness/measure/card_timing.h"
+#include "harness/measure/ceilings.h"
 #include "harness/measure/timer.h"
 #include "harness/plugins/interpreter.h"
 #include "harness/plugins/loading.h"
@@ -35,6 +36,7 @@ class Server {
     if (verb == "describe card")
       return describe_card(card_of(parse_device(string_of(request.at("device")))),
                            request.at("ceilings"));
+    if (verb == "sample ceilings") return sample_ceilings(request);
     if (verb == "load case") return load_case(request);
     if (verb == "load problem") return load_problem(request);
     if (verb == "prepare") return {{"checked_share", bench_.value().prepare()}};
@@ -135,9 +137,20 @@ class Server {
     return {{"ns", time_calls([&] { subject.call(); }, request.at("calls"))}};
   }
 
+  /// A worker serves one problem, so every request is the same.
+  Json sample_ceilings(const Json& request) {
+    if (!probe_) {
+      probe_.emplace(Traffic{request.at("read"), request.at("updated"), request.at("written")},
+                     parse_dtype(string_of(request.at("dtype"))), request.at("threads"));
+    }
+    const Ceilings ceilings = probe_->sample();
+    return {{"gb_per_s", ceilings.gb_per_s}, {"gflop_per_s", ceilings.gflop_per_s}};
+  }
+
   Catalog catalog_;
   std::optional<Case> case_;
   std::optional<Bench> bench_;
+  std::optional<CeilingProbe> probe_;
 };
 
 void become_worker() {

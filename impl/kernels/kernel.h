@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "impl/core/value.h"
@@ -14,6 +15,9 @@ struct Threads {
   /// The least estimated work, in nanoseconds, that is worth waking a thread for. Checks lower it,
   /// so that small cases are split as large ones are.
   double smallest_share_ns = 2000;
+  /// In place of the machine's. Checks lower it, so that small outputs are written as large ones
+  /// are.
+  std::optional<int64_t> cache_bytes{};
 };
 
 /// The most that any one launch has of the first ragged operand, padding included.

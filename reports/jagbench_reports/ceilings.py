@@ -1,4 +1,4 @@
-"""How near a cell comes to what its card was measured to do."""
+"""How near a cell comes to what its device was measured to do."""
 
 from dataclasses import dataclass
 
@@ -10,17 +10,24 @@ _OFF_CARD_OPS = ("transfer",)
 
 @dataclass(frozen=True)
 class CeilingShare:
-    ceiling: str  # "copy" or "GEMM".
+    ceiling: str  # "stream" or "FMA" on the CPU; "copy" or "GEMM" on a card.
     share: float  # Above 1 for a cell that beats it, as one in cache may.
 
 
 def ceiling_share(cell: Cell, card: Card | None) -> CeilingShare | None:
     """Of the ceiling that the cell is nearer to, which is the one that bounds it."""
-    if not card or not cell.measured or cell.problem.op in _OFF_CARD_OPS:
+    measured = cell.measured
+    if not measured:
         return None
-    rates = {
-        "copy": (cell.measured.gb_per_s, card.copy_gb_per_s),
-        "GEMM": (cell.measured.gflop_per_s, card.gemm_gflop_per_s.get(cell.problem.dtype)),
-    }
+    if card and cell.problem.op not in _OFF_CARD_OPS:
+        rates = {
+            "copy": (measured.gb_per_s, card.copy_gb_per_s),
+            "GEMM": (measured.gflop_per_s, card.gemm_gflop_per_s.get(cell.problem.dtype)),
+        }
+    else:
+        rates = {
+            "stream": (measured.gb_per_s, measured.ceiling_gb_per_s),
+            "FMA": (measured.gflop_per_s, measured.ceiling_gflop_per_s),
+        }
     shares = (CeilingShare(name, own / most) for name, (own, most) in rates.items() if own and most)
     return max(shares, key=lambda each: each.share, default=None)

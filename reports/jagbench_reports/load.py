@@ -225,6 +225,8 @@ def _measurement(line: Fields) -> Measurement:
         rows_per_s=line.number("rows_per_s"),
         gb_per_s=line.maybe_number("gb_per_s"),
         gflop_per_s=line.maybe_number("gflop_per_s"),
+        ceiling_gb_per_s=line.maybe_number("ceiling_gb_per_s"),
+        ceiling_gflop_per_s=line.maybe_number("ceiling_gflop_per_s"),
         peak_bytes=line.maybe_count("peak_bytes"),
         padding_bytes=line.maybe_count("padding_bytes"),
         workspace_bytes=line.maybe_count("workspace_bytes"),

@@ -78,6 +78,8 @@ class Measurement:
     rows_per_s: float
     gb_per_s: float | None
     gflop_per_s: float | None
+    ceiling_gb_per_s: float | None  # Only on the CPU, as is the next.
+    ceiling_gflop_per_s: float | None
     peak_bytes: int | None
     padding_bytes: int | None
     workspace_bytes: int | None

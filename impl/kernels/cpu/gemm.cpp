@@ -13,16 +13,7 @@ namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
 /// A tile's sums take three quarters of the registers: 12 of 16, or 24 of 32.
-constexpr int kPanelVectors = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64 ? 4 : 2;
-
-/// Calls `body(i)` with each constant i below kCount. A loop would keep the sums out of registers.
-template <int kCount, class Body>
-HWY_INLINE void unrolled(const Body& body) {
-  if constexpr (kCount > 0) {
-    unrolled<kCount - 1>(body);
-    body(Count<kCount - 1>{});
-  }
-}
+constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
 
 /// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
 template <int kRows, int kVectors, class T>

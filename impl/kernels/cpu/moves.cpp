@@ -21,8 +21,8 @@ class Filler {
     zero_ = std::ranges::count(pattern_, std::byte{0}) == kPatternBytes;
   }
 
-  void fill(std::byte* to, int64_t bytes) const {
-    if (zero_) return static_cast<void>(std::memset(to, 0, static_cast<size_t>(bytes)));
+  void fill(std::byte* to, int64_t bytes, Stores stores) const {
+    if (zero_) return zero_bytes(bytes, to, stores);
     for (; bytes >= kPatternBytes; bytes -= kPatternBytes, to += kPatternBytes)
       std::memcpy(to, pattern_.data(), kPatternBytes);
     std::memcpy(to, pattern_.data(), static_cast<size_t>(bytes));
@@ -43,7 +43,8 @@ class ToPaddedKernel final : public Kernel {
         y_(setup.dense("y")),
         line_bytes_(y_.shape().slice(2, y_.rank()).product() * size_of(y_.dtype())),
         filler_(y_.dtype(), setup.problem.param<double>("value")),
-        threads_(setup.threads) {}
+        threads_(setup.threads),
+        stores_(stores_for(setup)) {}
 
   /// A line is a row, or a row of an image's pixels.
   void launch(const Launch& launch) override {
@@ -56,15 +57,15 @@ class ToPaddedKernel final : public Kernel {
           const int64_t height =
               grids_ ? (*grids_)[static_cast<size_t>(item)][0] : x.real_rows(piece.segment);
           const int64_t real = std::clamp<int64_t>(height - piece.begin, 0, piece.size());
-          if (!grids_) read_rows(x, piece.segment, piece.begin, real, to);
+          if (!grids_) read_rows(x, piece.segment, piece.begin, real, to, stores_);
           for (int64_t line = 0; grids_ && line < real; ++line) {
             const int64_t width = (*grids_)[static_cast<size_t>(item)][1];
             read_rows(x, piece.segment, (piece.begin + line) * x.pitch_or(width), width,
-                      to + line * line_bytes_);
+                      to + line * line_bytes_, stores_);
             filler_.fill(to + line * line_bytes_ + width * x.row_bytes,
-                         line_bytes_ - width * x.row_bytes);
+                         line_bytes_ - width * x.row_bytes, stores_);
           }
-          filler_.fill(to + real * line_bytes_, (piece.size() - real) * line_bytes_);
+          filler_.fill(to + real * line_bytes_, (piece.size() - real) * line_bytes_, stores_);
         });
   }
 
@@ -75,20 +76,24 @@ class ToPaddedKernel final : public Kernel {
   int64_t line_bytes_;
   Filler filler_;
   Threads threads_;
+  Stores stores_;
 };
 
 class FromPaddedKernel final : public Kernel {
  public:
   explicit FromPaddedKernel(const KernelSetup& setup)
-      : x_(setup.dense("x")), y_(setup.ragged("y")), threads_(setup.threads) {}
+      : x_(setup.dense("x")),
+        y_(setup.ragged("y")),
+        threads_(setup.threads),
+        stores_(stores_for(setup)) {}
 
   void launch(const Launch& launch) override {
     const Segments& y = launch.operands[y_];
     Schedule(y, {.unit_ns = copy_ns(y.row_bytes)}, threads_)
         .run([&](int /*part*/, const Piece& piece) {
           const int64_t row = launch.item(piece.segment) * x_.shape()[1] + piece.begin;
-          std::memcpy(y.data<std::byte>(piece.segment, piece.begin), x_.data() + row * y.row_bytes,
-                      static_cast<size_t>(piece.size() * y.row_bytes));
+          copy_bytes(x_.data() + row * y.row_bytes, piece.size() * y.row_bytes,
+                     y.data<std::byte>(piece.segment, piece.begin), stores_);
         });
   }
 
@@ -96,6 +101,7 @@ class FromPaddedKernel final : public Kernel {
   Tensor x_;
   size_t y_;
   Threads threads_;
+  Stores stores_;
 };
 
 class CatKernel final : public Kernel {
@@ -103,7 +109,8 @@ class CatKernel final : public Kernel {
   explicit CatKernel(const KernelSetup& setup)
       : sources_{setup.ragged("x"), setup.ragged("other")},
         y_(setup.ragged("y")),
-        threads_(setup.threads) {}
+        threads_(setup.threads),
+        stores_(stores_for(setup)) {}
 
   void launch(const Launch& launch) override {
     const Segments& y = launch.operands[y_];
@@ -117,13 +124,13 @@ class CatKernel final : public Kernel {
             if (segment < 0 || segment >= from.count) continue;
             const int64_t after = before + from.real_rows(segment);
             const int64_t end = std::clamp(after, row, piece.end);
-            read_rows(from, segment, row - before, end - row,
-                      y.data<std::byte>(piece.segment, row));
+            read_rows(from, segment, row - before, end - row, y.data<std::byte>(piece.segment, row),
+                      stores_);
             row = end;
             before = after;
           }
-          std::memset(y.data<std::byte>(piece.segment, row), 0,
-                      static_cast<size_t>((piece.end - row) * y.row_bytes));
+          zero_bytes((piece.end - row) * y.row_bytes, y.data<std::byte>(piece.segment, row),
+                     stores_);
         });
   }
 
@@ -131,6 +138,7 @@ class CatKernel final : public Kernel {
   std::array<size_t, 2> sources_;
   size_t y_;
   Threads threads_;
+  Stores stores_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "impl/kernels/cpu/ports.h"
 
+#include "impl/core/named.h"
 #include "impl/kernels/cpu/strided_rows.h"
 
 namespace jagbench::cpu {
@@ -7,6 +8,10 @@ namespace {
 
 /// Small enough that a chunk of each operand stays in L1.
 constexpr int64_t kChunkBytes = 8192;
+/// Between chunks this small, the reads that are under way keep memory busy while one is written.
+constexpr int64_t kStreamedChunkBytes = 2048;
+/// Kernels overlap the chains of several rows.
+constexpr int64_t kFewestStreamedRows = 4;
 /// A chunk of a transposed batch takes this many elements from each column: whole cache lines.
 constexpr int64_t kFewestStridedRows = 32;
 
@@ -14,23 +19,34 @@ constexpr int64_t kFewestStridedRows = 32;
 
 template <class A>
 Ports<A>::Ports(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
-                int64_t chunk_rows)
+                int64_t chunk_rows, bool rereads)
     : needs_(needs), threads_(setup.threads) {
+  const Problem& problem = setup.problem;
+  const auto is_only_written = [&](const char* name) {
+    return find_named(problem.outputs, name) != nullptr && !problem.has_input(name);
+  };
+  const bool streams = chunk_rows == 0 && !rereads && !setup.strided &&
+                       std::ranges::any_of(names, is_only_written) &&
+                       stores_for(setup) == Stores::streaming;
   const int64_t row_bytes =
       std::max<int64_t>(setup.operand(names[0]).shape.product(), 1) * int64_t{sizeof(A)};
-  const int64_t fewest =
-      setup.strided ? std::min(kFewestStridedRows, 1 + (int64_t{1} << 20) / row_bytes) : 1;
-  chunk_rows_ = chunk_rows > 0 ? chunk_rows : std::max(kChunkBytes / row_bytes, fewest);
+  const int64_t wanted = setup.strided ? kFewestStridedRows : streams ? kFewestStreamedRows : 1;
+  const int64_t fewest = std::min(wanted, 1 + (int64_t{1} << 20) / row_bytes);
+  chunk_bytes_ = streams ? kStreamedChunkBytes : kChunkBytes;
+  chunk_rows_ = chunk_rows > 0 ? chunk_rows : std::max(ceil_div(chunk_bytes_, row_bytes), fewest);
   for (const char* name : names) {
     const Operand& operand = setup.operand(name);
     const int64_t width = operand.shape.product();
     const bool converts = operand.dtype != kDTypeOf<A>;
+    const bool streamed = streams && is_only_written(name);
+    const bool copied = setup.strided || streamed;
     const int64_t chunk = checked_product(chunk_rows_, width);
     ports_.push_back({setup.ragged(name),
                       operand.dtype,
                       width,
-                      {setup.allocator, converts || setup.strided ? threads_.count : 0, chunk},
-                      {setup.allocator, converts && setup.strided ? threads_.count : 0,
+                      streamed ? Stores::streaming : Stores::cached,
+                      {setup.allocator, converts || copied ? threads_.count : 0, chunk},
+                      {setup.allocator, converts && copied ? threads_.count : 0,
                        chunk * size_of(operand.dtype)}});
   }
 }
@@ -69,11 +85,12 @@ void Ports<A>::bind(const Launch& launch) {
   for (Port& port : ports_) {
     if (flat) port.segments.views = nullptr;
     port.unit_width = flat ? 1 : port.width;
-    port.in_place = port.segments.views == nullptr && port.dtype == kDTypeOf<A>;
+    port.in_place = port.segments.views == nullptr && port.dtype == kDTypeOf<A> &&
+                    port.stores == Stores::cached;
     staged = staged || !port.in_place;
   }
   units_per_row_ = flat ? ports_[0].width : 1;
-  chunk_units_ = staged ? chunk_rows_ * units_per_row_ : INT64_MAX;
+  chunk_units_ = !staged ? INT64_MAX : flat ? chunk_bytes_ / int64_t{sizeof(A)} : chunk_rows_;
 }
 
 template <class A>
@@ -96,15 +113,18 @@ template <class A>
 void Ports<A>::stage_out(const Port& port, int part, const Piece& chunk, const A* from) {
   const Segments& to = port.segments;
   const int64_t count = chunk.size() * port.unit_width;
-  if (to.views == nullptr) {
-    return narrow(
-        from, count, port.dtype,
-        to.data<std::byte>(chunk.segment) + chunk.begin * port.unit_width * size_of(port.dtype));
-  }
+  const int64_t size = size_of(port.dtype);
+  const auto contiguous = [&] {
+    return to.data<std::byte>(chunk.segment) + chunk.begin * port.unit_width * size;
+  };
+  if (to.views == nullptr && port.stores == Stores::cached)
+    return narrow(from, count, port.dtype, contiguous());
   const bool converts = port.dtype != kDTypeOf<A>;
   if (converts) narrow(from, count, port.dtype, port.raw[part]);
-  write_rows(converts ? port.raw[part] : reinterpret_cast<const std::byte*>(from),
-             to.view(chunk.segment), to.first_row(chunk.segment) + chunk.begin, chunk.size());
+  const auto* bytes = converts ? port.raw[part] : reinterpret_cast<const std::byte*>(from);
+  if (to.views == nullptr) return copy_bytes(bytes, count * size, contiguous(), port.stores);
+  write_rows(bytes, to.view(chunk.segment), to.first_row(chunk.segment) + chunk.begin,
+             chunk.size());
 }
 
 template class Ports<float>;

@@ -5,6 +5,7 @@
 #include "impl/kernels/cpu/convert.h"
 #include "impl/kernels/cpu/schedule.h"
 #include "impl/kernels/cpu/scratch.h"
+#include "impl/kernels/cpu/stores.h"
 
 namespace jagbench::cpu {
 
@@ -19,13 +20,15 @@ enum class Needs : uint8_t {
 ///
 /// An operand that already is such an array is used in place. Any other passes through a small
 /// buffer for each thread, a chunk at a time, so that kernels are written and compiled once for the
-/// 16-bit types and every layout, and round once, on the way out.
+/// 16-bit types and every layout, and round once, on the way out. So does an output that is
+/// streamed.
 template <class A>
 class Ports {
  public:
-  /// Ports are numbered in the order of `names`. `chunk_rows` overrides the size of a chunk.
+  /// Ports are numbered in the order of `names`. A kernel that works in blocks of its own gives
+  /// their `chunk_rows`. Its outputs are never streamed, nor are those of one that `rereads` them.
   Ports(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
-        int64_t chunk_rows = 0);
+        int64_t chunk_rows = 0, bool rereads = false);
 
   /// Before each launch.
   void bind(const Launch& launch);
@@ -81,8 +84,10 @@ class Ports {
     size_t operand;
     DType dtype;
     int64_t width;
+    Stores stores;
     Scratch<A> buffers;
-    /// For an operand that is both strided and of another type: its rows, between the two steps.
+    /// For an operand of another type that is also strided or streamed: its rows, between the
+    /// steps.
     Scratch<std::byte> raw;
     Segments segments{};
     int64_t unit_width = 0;
@@ -95,6 +100,7 @@ class Ports {
 
   Needs needs_;
   Threads threads_;
+  int64_t chunk_bytes_ = 0;
   int64_t chunk_rows_ = 0;
   int64_t chunk_units_ = 0;
   int64_t units_per_row_ = 1;

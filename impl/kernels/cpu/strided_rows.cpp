@@ -126,12 +126,11 @@ void write_rows(const std::byte* from, const Tensor& to, int64_t first_row, int6
 }
 
 void read_rows(const Segments& from, int64_t segment, int64_t first_row, int64_t rows,
-               std::byte* to) {
+               std::byte* to, Stores stores) {
   if (rows <= 0) return;
   if (from.views != nullptr)
     return read_rows(from.view(segment), from.first_row(segment) + first_row, rows, to);
-  std::memcpy(to, from.data<std::byte>(segment, first_row),
-              static_cast<size_t>(rows * from.row_bytes));
+  copy_bytes(from.data<std::byte>(segment, first_row), rows * from.row_bytes, to, stores);
 }
 
 }  // namespace jagbench::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "impl/kernels/cpu/stores.h"
 #include "impl/kernels/segments.h"
 
 // Copies between contiguous memory and rows with any strides. None of these allocates.
@@ -14,6 +15,6 @@ void copy_strided(const Dims& shape, DType dtype, const std::byte* source, const
 
 /// Rows of a segment, whether or not it is strided.
 void read_rows(const Segments& from, int64_t segment, int64_t first_row, int64_t rows,
-               std::byte* to);
+               std::byte* to, Stores stores = Stores::cached);
 
 }  // namespace jagbench::cpu

@@ -28,6 +28,8 @@ template <class T>
 using Vec = hn::Vec<Tag<T>>;
 template <class T>
 constexpr int64_t kLanes = hn::MaxLanes(Tag<T>{});
+constexpr int kVectorRegisters =
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 template <class T>
 HWY_INLINE Vec<T> splat(double value) {
@@ -124,6 +126,15 @@ HWY_INLINE void map_arrays(int64_t count, T* to, const Map& map, const Sources*.
 
 template <int N>
 using Count = std::integral_constant<int, N>;
+
+/// Calls `body(i)` with each constant i below kCount. A loop would keep arrays out of registers.
+template <int kCount, class Body>
+HWY_INLINE void unrolled(const Body& body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(Count<kCount - 1>{});
+  }
+}
 
 /// Calls `body(column, vectors, span)` for strips of up to kWidest vectors that cover `width`.
 /// `vectors` is a constant, so that the body can keep a register for each.

@@ -48,4 +48,6 @@ def glossary(study: Study) -> Section:
         method = cell.measured.memory_method if cell.measured else None
         if method and method != "allocator" and cell.backend not in methods.setdefault(method, []):
             methods[method].append(cell.backend)
-    return Section("glossary", "Glossary", {"plugged": plugged, "methods": methods})
+    cpu_ceilings = any(cell.measured and cell.measured.ceiling_gb_per_s for cell in study.cells)
+    context = {"plugged": plugged, "methods": methods, "cpu_ceilings": cpu_ceilings}
+    return Section("glossary", "Glossary", context)

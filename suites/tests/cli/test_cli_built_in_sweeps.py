@@ -9,8 +9,24 @@ NAMES = sorted(path.stem for path in (ROOT / "suites/sweeps").glob("*.json"))
 NARROWED = {"raggedness": {"sizes": "zipf", "fill": 0.1}}
 
 
-def test_every_spec_is_listed(jagbench):
-    assert sorted(entry["name"] for entry in jagbench("list", "sweeps", "--json").json) == NAMES
+def test_every_spec_is_listed_but_scripts_get_none_that_needs_a_missing_pytorch(jagbench):
+    assert set(NAMES) <= set(jagbench("list", "sweeps").stdout.split())
+    listed = [entry["name"] for entry in jagbench("list", "sweeps", "--json").json]
+    assert sorted([*listed, "peers"]) == NAMES
+
+
+def test_the_peers_sweep_has_the_reference_batches(jagbench):
+    run = jagbench.sweep("peers", base=UNTIMED, backend="jagged")
+    assert len(run.records) == 2 * 26
+    assert set(run.column("threads")) == {1, 2}
+    batches = set(run.column("sizes", "items", "rows"))
+    assert batches == {
+        ("ud-ewt-256", 256, 3149),
+        ("wikipedia-bert-32", 32, 8193),
+        ("proteins-nodes-256", 256, 10016),
+        ("coco-images-32", 32, 8813584),
+        ("resnet50-params", 161, 25557032),
+    }
 
 
 @pytest.mark.parametrize("name", NAMES)

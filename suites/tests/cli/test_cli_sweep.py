@@ -196,3 +196,12 @@ def test_cat_sweep_counts_the_copy_that_a_view_avoids(jagbench, three_items):
     cells = jagbench.sweep("cat", op="relu", backend=None, dim=1000, **three_items).by_backend
     values = {name: each["peak_bytes"] - each["workspace_bytes"] for name, each in cells.items()}
     assert values["jagged"] - values["foreach"] == 15 * 4000
+
+
+def test_a_problems_cells_share_its_ceilings_and_have_their_own_share(jagbench):
+    run = jagbench.sweep(op="linear", backend=["padded", "jagged"])
+    assert len(set(run.column("ceiling_gb_per_s", "ceiling_gflop_per_s"))) == 1
+    for cell in run.records:
+        shares = [cell[rate] / cell[f"ceiling_{rate}"] for rate in ("gb_per_s", "gflop_per_s")]
+        assert cell["roofline_share"] == pytest.approx(max(shares))
+    assert "of roofline" in run.stdout

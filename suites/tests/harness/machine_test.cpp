@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "impl/kernels/cpu/cache.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
@@ -11,9 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class FreeMemory : public testing::Test {
+class MadeUpSystem : public testing::Test {
  protected:
-  void SetUp() override { write("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    8000 kB\n"); }
   void TearDown() override { fs::remove_all(root_); }
   void write(const fs::path& path, const char* text) const {
     fs::create_directories((root_ / path).parent_path());
@@ -21,6 +21,10 @@ class FreeMemory : public testing::Test {
   }
 
   fs::path root_ = fs::temp_directory_path() / fmt::format("jagbench-root-{}", getpid());
+};
+
+class FreeMemory : public MadeUpSystem {
+  void SetUp() override { write("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    8000 kB\n"); }
 };
 
 TEST_F(FreeMemory, IsWhatTheKernelCallsAvailable) { EXPECT_EQ(free_memory_bytes(root_), 8192000); }
@@ -37,6 +41,22 @@ TEST_F(FreeMemory, RespectsAVersion1Cgroup) {
   write("proc/self/cgroup", "5:cpu,cpuacct:/box\n4:memory:/box\n");
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");
   EXPECT_EQ(free_memory_bytes(root_), 7000);
+}
+
+using Caches = MadeUpSystem;
+
+TEST_F(Caches, AreTheLargestLevelAndCountedOnceForTheCoresThatShareOne) {
+  EXPECT_EQ(cpu::last_level_caches({0}, root_).bytes, std::nullopt);
+  for (int core = 0; core < 4; ++core) {
+    const fs::path cache = fmt::format("sys/devices/system/cpu/cpu{}/cache", core);
+    write(cache / "index0/size", "48K\n");
+    write(cache / "index0/shared_cpu_list", std::to_string(core).c_str());
+    write(cache / "index1/size", "32768K\n");
+    write(cache / "index1/shared_cpu_list", core < 2 ? "0-1\n" : "2-3\n");
+  }
+  EXPECT_EQ(cpu::last_level_caches({0, 1}, root_).bytes, 32 << 20);
+  EXPECT_EQ(cpu::last_level_caches({0, 1}, root_).count, 1);
+  EXPECT_EQ(cpu::last_level_caches({0, 1, 3}, root_).count, 2);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ MOCK_CARD = """
     OnHost().__enter__()
     card._DLPACK_CUDA = 1
     facts = types.SimpleNamespace(
-        name="mock", major=9, minor=0, multi_processor_count=1, total_memory=2**30, L2_cache_size=4096
+        name="mock", major=9, minor=0, multi_processor_count=1, total_memory=2**30, L2_cache_size=64
     )
     vars(torch.cuda).update(
         is_available=lambda: True,

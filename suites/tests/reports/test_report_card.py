@@ -125,6 +125,18 @@ def test_share_is_of_the_nearer_ceiling(tmp_path):
     assert shares == [share for _, share in expected]
 
 
+def test_share_on_the_cpu_is_of_the_cells_own_ceilings(tmp_path):
+    ceilings = {"ceiling_gb_per_s": 40, "ceiling_gflop_per_s": 200}
+    cells = [
+        cell(gb_per_s=30, gflop_per_s=10, **ceilings),
+        cell(op="linear", gb_per_s=4, gflop_per_s=100, **ceilings),
+        cell(op="sum", ceiling_gb_per_s=None, ceiling_gflop_per_s=None),
+    ]
+    study = study_of(tmp_path, [each | {"rows_per_s": 0, "peak_bytes": None} for each in cells])
+    assert [row["Of ceiling"] for row in columns(study)] == ["75.0% of stream", "50.0% of FMA", "–"]
+    assert "plain stream" in Page(render(study)).text("glossary")
+
+
 @pytest.mark.parametrize("card", [None, {}, {"copy_gb_per_s": 0, "gemm_gflop_per_s": {"f32": 0}}])
 def test_undescribed_card_has_no_ceiling_and_not_the_cpus_cache(tmp_path, card):
     study = card_study(tmp_path, [card_cell()], card)

@@ -1,0 +1,86 @@
+#include "impl/kernels/cpu/plain_loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "impl/kernels/cpu/plain_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "impl/kernels/cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagbench::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Makes the compiler compute `value`.
+template <class V>
+HWY_INLINE void keep(V value) {
+  const volatile auto kept = sum_of_lanes(value);
+  static_cast<void>(kept);
+}
+
+void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) {
+  const Streams streams = given;
+  constexpr int64_t kStep = Streams::kStepBytes / int64_t{sizeof(float)};
+  constexpr int64_t kChains = 4;
+  const Vec<float> one = splat<float>(1);
+  Vec<float> seen[kChains] = {one, one, one, one};
+  for (int64_t at = 0; at < bytes; at += Streams::kStepBytes) {
+    std::byte* next = first + at;
+    const auto each_vector_of = [&](int arrays, const auto& visit) HWY_ATTR {
+      for (; arrays > 0; --arrays, next += apart) {
+        unrolled<kStep / kLanes<float>>([&](auto v) HWY_ATTR {
+          visit(reinterpret_cast<float*>(next) + v * kLanes<float>, seen[v % kChains]);
+        });
+      }
+    };
+    each_vector_of(streams.read,
+                   [](float* from, Vec<float>& bits) HWY_ATTR { bits = hn::Or(bits, load(from)); });
+    each_vector_of(streams.updated, [&](float* both, Vec<float>& /*bits*/)
+                                        HWY_ATTR { store(hn::Add(load(both), one), both); });
+    if (streams.streaming_stores) {
+      each_vector_of(streams.written, [](float* to, Vec<float>& bits)
+                                          HWY_ATTR { hn::Stream(bits, Tag<float>{}, to); });
+    } else {
+      each_vector_of(streams.written,
+                     [](float* to, Vec<float>& bits) HWY_ATTR { store(bits, to); });
+    }
+  }
+  keep(hn::Or(hn::Or(seen[0], seen[1]), hn::Or(seen[2], seen[3])));
+}
+
+template <class T>
+double multiply() {
+  constexpr int kChains = kVectorRegisters * 3 / 4;
+  constexpr int64_t kSteps = 400'000 / kChains;
+  // Unknown to the compiler, and such that every chain stays a normal number.
+  const volatile double unknown = 0.7;
+  const Vec<T> factor = splat<T>(unknown);
+  Vec<T> chains[kChains];
+  unrolled<kChains>([&](auto i) HWY_ATTR { chains[i] = splat<T>(unknown); });
+  for (int64_t step = 0; step < kSteps; ++step)
+    unrolled<kChains>([&](auto i) HWY_ATTR { chains[i] = hn::MulAdd(factor, factor, chains[i]); });
+  unrolled<kChains>([&](auto i) HWY_ATTR { keep(chains[i]); });
+  return 2.0 * kSteps * kChains * kLanes<T>;
+}
+
+double multiply_as(DType dtype) {
+  return dtype == DType::f64 ? multiply<double>() : multiply<float>();
+}
+
+}  // namespace
+}  // namespace jagbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace jagbench::cpu {
+
+HWY_EXPORT(walk);
+HWY_EXPORT(multiply_as);
+
+void walk_streams(const Streams& streams, std::byte* first, int64_t apart, int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(walk)(streams, first, apart, bytes);
+}
+
+double multiply_in_registers(DType dtype) { return HWY_DYNAMIC_DISPATCH(multiply_as)(dtype); }
+
+}  // namespace jagbench::cpu
+#endif

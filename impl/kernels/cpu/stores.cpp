@@ -1,0 +1,86 @@
+#include "impl/kernels/cpu/stores.h"
+
+#include "impl/kernels/cpu/cache.h"
+#include "impl/kernels/cpu/scratch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "impl/kernels/cpu/stores.cpp"
+#include <hwy/foreach_target.h>
+
+#include "impl/kernels/cpu/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace jagbench::cpu::HWY_NAMESPACE {
+namespace {
+
+/// `from` is null for zeros.
+void stream_lines(const std::byte* from, int64_t bytes, std::byte* to) {
+  const Tag<uint8_t> tag;
+  const auto* in = reinterpret_cast<const uint8_t*>(from);
+  auto* out = reinterpret_cast<uint8_t*>(to);
+  if (from == nullptr) {
+    for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) hn::Stream(hn::Zero(tag), tag, out + i);
+    return;
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) hn::Stream(load(in + i), tag, out + i);
+}
+
+}  // namespace
+}  // namespace jagbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace jagbench::cpu {
+namespace {
+
+HWY_EXPORT(stream_lines);
+
+/// The rest is for whatever else the machine is doing.
+constexpr double kUsableShareOfCache = 0.75;
+constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
+
+void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
+  const auto write_cached = [&](int64_t first, int64_t end) {
+    if (first == end) return;
+    const auto count = static_cast<size_t>(end - first);
+    from != nullptr ? std::memcpy(to + first, from + first, count)
+                    : std::memset(to + first, 0, count);
+  };
+  if (stores == Stores::cached || bytes < kFewestStreamedBytes) return write_cached(0, bytes);
+  // Only whole lines are streamed: a part of one would have to be merged in memory.
+  const auto first = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes);
+  const int64_t end = bytes - (bytes - first) % kLineBytes;
+  write_cached(0, first);
+  HWY_DYNAMIC_DISPATCH(stream_lines)
+  (from != nullptr ? from + first : nullptr, end - first, to + first);
+  write_cached(end, bytes);
+}
+
+}  // namespace
+
+Stores stores_for(const KernelSetup& setup) {
+  const Problem& problem = setup.problem;
+  const double padding =
+      std::max(1.0, static_cast<double>(setup.largest_launch.rows) /
+                        static_cast<double>(std::max<int64_t>(problem.lengths.total(), 1)));
+  auto bytes = static_cast<double>(-problem.unread_bytes);
+  for (const auto* operands : {&problem.inputs, &problem.outputs}) {
+    for (const Operand& operand : *operands)
+      bytes += static_cast<double>(operand.bytes()) * (operand.is_ragged() ? padding : 1);
+  }
+  const int64_t cache = setup.threads.cache_bytes.value_or(cache_bytes_for(setup.threads.count));
+  return bytes > kUsableShareOfCache * static_cast<double>(cache) ? Stores::streaming
+                                                                  : Stores::cached;
+}
+
+void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
+  write_bytes(from, bytes, to, stores);
+}
+
+void zero_bytes(int64_t bytes, std::byte* to, Stores stores) {
+  write_bytes(nullptr, bytes, to, stores);
+}
+
+}  // namespace jagbench::cpu
+#endif

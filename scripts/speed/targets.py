@@ -1,0 +1,178 @@
+"""Judges the sweeps of scripts/speed-check, in the folder given. Exits 1 if a target is missed."""
+
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from jagbench_reports.errors import InputError
+from jagbench_reports.load import load_runs
+from jagbench_reports.ranking import Contest, median_lower_bound
+from jagbench_reports.results import Measurement
+from jagbench_reports.study import Study
+
+#: Figures by the name of the problem that they are of.
+Figures = dict[str, float]
+
+
+class Target(NamedTuple):
+    measure: str
+    figures: Figures
+    least: float | None = None
+    most: float | None = None
+
+    def misses(self) -> Figures:
+        return {
+            name: figure
+            for name, figure in self.figures.items()
+            if (self.least is not None and figure < self.least)
+            or (self.most is not None and figure > self.most)
+        }
+
+    def is_met(self) -> bool:
+        return bool(self.figures) and not self.misses()
+
+    def row(self) -> str:
+        goal = f"≥ {self.least:g}" if self.most is None else f"≤ {self.most:g}"
+        ends = sorted({pick(self.figures.values(), default=0) for pick in (min, max)})
+        found = " to ".join(f"{end:.2f}" for end in ends) if self.figures else "not measured"
+        missed = "; ".join(f"{name} {figure:.2f}" for name, figure in self.misses().items())
+        return f"| {self.measure} | {goal} | {found} | {missed} |"
+
+
+def name_of(contest: Contest) -> str:
+    problem = contest.problem
+    unusual = [word for word in (problem.dtype, problem.pass_) if word not in ("f32", "forward")]
+    return " ".join([problem.op, *unusual, problem.sizes, f"t{problem.threads}"])
+
+
+def best_peer(contest: Contest) -> Measurement | None:
+    peers = [each for name, each in contest.measured.items() if name.startswith("torch-")]
+    return min(peers, key=lambda each: each.time_ns, default=None)
+
+
+def speedups(contests: list[Contest], upper_end: bool = False) -> Figures:
+    """Of jagged over the fastest peer, or the top of that ratio's interval, round by round."""
+    figures = {}
+    for contest in contests:
+        if peer := best_peer(contest):
+            ours = contest.measured["jagged"]
+            rounds = zip(ours.samples_ns, peer.samples_ns, strict=False)
+            low = median_lower_bound([own / theirs for own, theirs in rounds])
+            ratio = 1 / low if upper_end and low else peer.time_ns / ours.time_ns
+            figures[name_of(contest)] = ratio
+    return figures
+
+
+def share_of_fma(cell: Measurement) -> float:
+    """Rates from different problems compare through this, which takes out the machine's drift."""
+    return (cell.gflop_per_s or 0) / (cell.ceiling_gflop_per_s or float("inf"))
+
+
+def against_peers(peers: list[Contest], others: list[Contest]) -> Iterator[Target]:
+    means = {
+        f"t{threads}": statistics.geometric_mean(
+            speedups([each for each in peers if each.problem.threads == threads]).values()
+        )
+        for threads in (2, 1)
+    }
+    yield Target("`jagged` over PyTorch's fastest way, geometric mean", means, least=2)
+    yield Target("The same, top of each interval", speedups(peers, upper_end=True), least=0.95)
+    yield Target("The same in `bf16`, backward and other ops", speedups(others), least=1)
+    for ours in ("padded", "loop"):
+        ratios = {
+            name_of(each): each.measured[ours].time_ns / each.measured[f"torch-{ours}"].time_ns
+            for each in peers
+            if {ours, f"torch-{ours}"} <= each.measured.keys()
+        }
+        yield Target(f"Time of `{ours}` over `torch-{ours}`'s", ratios, most=1.1)
+
+
+def against_gemm(peers: list[Contest], gemm: list[Contest]) -> Iterator[Target]:
+    dense = {each.problem.threads: share_of_fma(each.measured["torch-packed"]) for each in gemm}
+    shares: dict[tuple[str, str], Figures] = defaultdict(dict)
+    gains = {}
+    for each in peers:
+        op, sizes, threads = each.problem.op, each.problem.sizes, each.problem.threads
+        if op in ("linear", "attention", "encoder_layer"):
+            share = share_of_fma(each.measured["jagged"]) / dense[threads]
+            shares[op, sizes][name_of(each)] = share
+    linear: Figures = {}
+    models: Figures = {}
+    for (op, sizes), figures in shares.items():
+        gains[f"{op} {sizes}"] = figures[f"{op} {sizes} t2"] / figures[f"{op} {sizes} t1"]
+        if op == "linear":
+            linear |= figures
+        elif sizes.startswith("wikipedia"):
+            models |= figures
+    yield Target("GFLOP/s of `linear` over the dense GEMM's", linear, least=0.9)
+    yield Target("The same for `attention` and `encoder_layer` on Wikipedia", models, least=0.75)
+    yield Target("Their gain from a second thread, over the GEMM's", gains, least=0.9)
+
+
+def against_streams(streams: list[Contest]) -> Target:
+    shares = {
+        name_of(each): (cell.gb_per_s or 0) / cell.ceiling_gb_per_s
+        for each in streams
+        if (cell := each.measured["jagged"]).ceiling_gb_per_s
+    }
+    return Target("GB/s beyond the cache, over a plain stream's", shares, least=0.85)
+
+
+def across_fills(fill: list[Contest]) -> Target:
+    times = defaultdict(list)
+    for each in fill:
+        times[each.problem.op].append(each.measured["jagged"].time_ns)
+    spreads = {op: max(own) / min(own) for op, own in times.items()}
+    return Target("Slowest fill over fastest, from 1 to 0.02", spreads, most=1.3)
+
+
+def tenfold(growth: list[Contest]) -> Target:
+    cells = {
+        (each.problem.op, each.batch.items, each.batch.rows): each.measured["jagged"]
+        for each in growth
+        if each.batch
+    }
+    costs = {}
+    for (op, items, rows), small in cells.items():
+        for what, times in (("rows", 1), ("items", 10)):
+            if large := cells.get((op, times * items, 10 * rows)):
+                costs[f"{op} time by {what}"] = large.time_ns / small.time_ns
+                if large.peak_bytes and small.peak_bytes:
+                    costs[f"{op} memory by {what}"] = large.peak_bytes / small.peak_bytes
+    return Target("Cost of 10 times the rows or the items", costs, most=12)
+
+
+def targets(folder: Path) -> Iterator[Target]:
+    def sweep(name: str) -> list[Contest]:
+        contests = list(Study(load_runs([folder / name])).contests)
+        for each in contests:
+            if "jagged" not in each.measured:
+                raise InputError(f"{folder / name}: jagged was not measured on {name_of(each)}")
+        return contests
+
+    peers = sweep("peers")
+    yield from against_peers(peers, sweep("others"))
+    yield against_streams(sweep("streams"))
+    yield from against_gemm(peers, sweep("gemm"))
+    yield across_fills(sweep("fill"))
+    yield tenfold(sweep("growth"))
+    times = {each.problem.op: each.measured["jagged"].time_ns / 1000 for each in sweep("tiny")}
+    yield Target("Microseconds for a planned call on 1,024 elements", times, most=2)
+
+
+def main() -> int:
+    try:
+        found = list(targets(Path(sys.argv[1])))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    print("| Measure | Target | Measured | Missed by |\n|---|--:|--:|---|")
+    print(*(target.row() for target in found), sep="\n")
+    return 0 if all(target.is_met() for target in found) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

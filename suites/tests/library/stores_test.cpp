@@ -1,0 +1,27 @@
+#include "impl/kernels/cpu/stores.h"
+
+#include "suites/tests/support.h"
+
+namespace jagbench::cpu {
+namespace {
+
+TEST(Stores, StreamingWritesJustItsBytesAtAnyAlignment) {
+  constexpr std::byte kUntouched{0xee};
+  std::vector<std::byte> source(1000);
+  for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<std::byte>(1 + i % 199);
+  for (const int64_t bytes : {0, 1, 255, 256, 257, 320, 999}) {
+    for (int64_t first = 0; first < 64; ++first) {
+      std::vector<std::byte> found(1100, kUntouched);
+      std::vector<std::byte> expected = found;
+      copy_bytes(source.data() + 1, bytes, found.data() + first, Stores::streaming);
+      std::copy_n(source.begin() + 1, bytes, expected.begin() + first);
+      ASSERT_TRUE(found == expected) << bytes << " copied to " << first;
+      zero_bytes(bytes, found.data() + first, Stores::streaming);
+      std::fill_n(expected.begin() + first, bytes, std::byte{0});
+      ASSERT_TRUE(found == expected) << bytes << " zeroed at " << first;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace jagbench::cpu
