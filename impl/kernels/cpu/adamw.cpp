@@ -1,6 +1,7 @@
 #include "impl/ops/adamw.h"
 
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/ports.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,6 +49,7 @@ class AdamWKernel final : public Kernel {
     const V step_size = splat<A>(c.step_size);
     const V correction = splat<A>(c.root_correction);
     for_each_vector<A>(count, [=](int64_t i, auto span) HWY_ATTR {
+      fetch_ahead(kLanes<A>, grad + i, mean + i, squares + i, param + i);
       const V g = load(grad + i, span);
       const V m = hn::MulAdd(beta1, load(mean + i, span), hn::Mul(rest1, g));
       const V v = hn::MulAdd(beta2, load(squares + i, span), hn::Mul(hn::Mul(rest2, g), g));

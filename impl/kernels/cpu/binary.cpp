@@ -1,6 +1,7 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/kernels/cpu/lookahead.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/binary.cpp"
@@ -19,12 +20,15 @@ using Names = std::vector<const char*>;
 template <class A>
 HWY_INLINE void combine(Arithmetic arithmetic, const A* a, const A* b, A* result, int64_t count) {
   using V = Vec<A>;
-  if (arithmetic == Arithmetic::add) {
-    return map_arrays(
-        count, result, [](V left, V right) HWY_ATTR { return hn::Add(left, right); }, a, b);
-  }
-  map_arrays(
-      count, result, [](V left, V right) HWY_ATTR { return hn::Mul(left, right); }, a, b);
+  const auto each = [=](const auto& map) HWY_ATTR {
+    for_each_vector<A>(count, [=](int64_t i, auto span) HWY_ATTR {
+      fetch_ahead(kLanes<A>, a + i, b + i, result + i);
+      store(map(load(a + i, span), load(b + i, span)), result + i, span);
+    });
+  };
+  if (arithmetic == Arithmetic::add)
+    return each([](V left, V right) HWY_ATTR { return hn::Add(left, right); });
+  each([](V left, V right) HWY_ATTR { return hn::Mul(left, right); });
 }
 
 template <class A>

@@ -1,6 +1,7 @@
 #include "impl/kernels/cpu/convert.h"
 
 #include "impl/core/half.h"
+#include "impl/kernels/cpu/lookahead.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/convert.cpp"
@@ -12,26 +13,58 @@ HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The compiler vectorises this for each instruction set. Highway's own demotions truncate, except
-/// to f16 on x86 from AVX2 on.
+using Words = hn::RebindToUnsigned<Tag<float>>;
+using HalfWords = hn::Rebind<uint16_t, Tag<float>>;
+
+HWY_INLINE void convert_vector(const BFloat16* from, float* to) {
+  const auto bits = hn::LoadU(HalfWords{}, reinterpret_cast<const uint16_t*>(from));
+  store(hn::BitCast(Tag<float>{}, hn::ShiftLeft<16>(hn::PromoteTo(Words{}, bits))), to);
+}
+
+/// As BFloat16's constructor does. Highway's own demotions truncate, except to f16 on x86 from AVX2
+/// on.
+HWY_INLINE void convert_vector(const float* from, BFloat16* to) {
+  const Words words;
+  const Vec<float> value = load(from);
+  const auto wide = hn::BitCast(words, value);
+  const auto odd = hn::And(hn::ShiftRight<16>(wide), hn::Set(words, 1));
+  const auto rounded = hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(value)),
+                                      hn::Or(wide, hn::Set(words, 0x400000)),
+                                      hn::Add(hn::Add(wide, hn::Set(words, 0x7fff)), odd));
+  const auto high = hn::BitCast(hn::RebindToSigned<Words>{}, hn::ShiftRight<16>(rounded));
+  hn::StoreU(hn::DemoteTo(HalfWords{}, high), HalfWords{}, reinterpret_cast<uint16_t*>(to));
+}
+
+#if JAGBENCH_WIDE_X86
+using Halves = hn::Rebind<hwy::float16_t, Tag<float>>;
+
+HWY_INLINE void convert_vector(const Float16* from, float* to) {
+  const auto halves = hn::LoadU(Halves{}, reinterpret_cast<const hwy::float16_t*>(from));
+  store(hn::PromoteTo(Tag<float>{}, halves), to);
+}
+
+HWY_INLINE void convert_vector(const float* from, Float16* to) {
+  hn::StoreU(hn::DemoteTo(Halves{}, load(from)), Halves{}, reinterpret_cast<hwy::float16_t*>(to));
+}
+#endif
+
 template <class From, class To>
 void convert(const From* HWY_RESTRICT from, int64_t count, To* HWY_RESTRICT to) {
   int64_t i = 0;
-#if JAGBENCH_WIDE_X86
-  const hn::Rebind<hwy::float16_t, Tag<float>> halves;
-  for (; i <= count - kLanes<float>; i += kLanes<float>) {
-    if constexpr (std::is_same_v<From, Float16>) {
-      store(hn::PromoteTo(Tag<float>{},
-                          hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))),
-            to + i);
-    } else if constexpr (std::is_same_v<To, Float16>) {
-      hn::StoreU(hn::DemoteTo(halves, load(from + i)), halves,
-                 reinterpret_cast<hwy::float16_t*>(to + i));
-    } else {
-      break;
+  // Otherwise the compiler vectorises the second loop.
+  if constexpr (requires { convert_vector(from, to); }) {
+    constexpr int64_t kStep = std::max<int64_t>(kLineElements<BFloat16>, kLanes<float>);
+    for (; i <= count - kStep; i += kStep) {
+      // Floats are often a thread's own buffer, with another's just after it.
+      if (std::is_same_v<From, float> && count - i > kFetchDistance / int64_t{sizeof(float)})
+        fetch_ahead(kStep, from + i);
+      std::is_same_v<From, float> ? fetch_ahead(kStep, to + i) : fetch_ahead(kStep, from + i);
+      unrolled<kStep / kLanes<float>>([=](auto v) HWY_ATTR {
+        convert_vector(from + i + v * kLanes<float>, to + i + v * kLanes<float>);
+      });
     }
+    for (; i <= count - kLanes<float>; i += kLanes<float>) convert_vector(from + i, to + i);
   }
-#endif
   for (; i < count; ++i) to[i] = static_cast<To>(from[i]);
 }
 

@@ -29,4 +29,14 @@ class Lookahead {
   uintptr_t next_;
 };
 
+constexpr int64_t kFetchDistance = 2048;  ///< In bytes.
+
+/// For a loop that is about to visit `count` elements of each array, in order. The hardware's
+/// prefetcher stops at each page, and a core that waits on arithmetic or on stores is slow to start
+/// it again.
+template <class... Elements>
+[[gnu::always_inline]] inline void fetch_ahead(int64_t count, const Elements*... arrays) {
+  (Lookahead(arrays, kFetchDistance).advance(count * int64_t{sizeof(Elements)}), ...);
+}
+
 }  // namespace jagbench::cpu

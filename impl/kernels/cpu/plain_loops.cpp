@@ -1,5 +1,7 @@
 #include "impl/kernels/cpu/plain_loops.h"
 
+#include "impl/kernels/cpu/lookahead.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/plain_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -25,6 +27,9 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
   Vec<float> seen[kChains] = {one, one, one, one};
   for (int64_t at = 0; at < bytes; at += Streams::kStepBytes) {
     std::byte* next = first + at;
+    const int fetched = streams.count() - (streams.streaming_stores ? streams.written : 0);
+    for (int array = 0; array < fetched; ++array)
+      fetch_ahead(Streams::kStepBytes, next + array * apart);
     const auto each_vector_of = [&](int arrays, const auto& visit) HWY_ATTR {
       for (; arrays > 0; --arrays, next += apart) {
         unrolled<kStep / kLanes<float>>([&](auto v) HWY_ATTR {

@@ -15,16 +15,15 @@ namespace {
 
 /// Between the functions of a chain, this many elements stay in L1, unrounded.
 constexpr int64_t kBlock = 512;
-constexpr int64_t kAheadBytes = 2048;
 
 /// As map_arrays, with several vectors loaded before any is stored, so that their long chains can
-/// be interleaved. Those chains also keep the core from reaching the next loads early.
+/// be interleaved.
 template <class A, class Map, class... Sources>
 HWY_INLINE void map_interleaved(int64_t count, A* to, const Map& map, const Sources*... from) {
   constexpr int kVectors = 3;
   int64_t i = 0;
   for (; i <= count - kVectors * kLanes<A>; i += kVectors * kLanes<A>) {
-    (Lookahead(from + i, kAheadBytes).advance(kVectors * kLanes<A> * int64_t{sizeof(A)}), ...);
+    fetch_ahead(kVectors * kLanes<A>, to + i, from + i...);
     Vec<A> results[kVectors];
 #pragma GCC unroll 3
     for (int v = 0; v < kVectors; ++v) results[v] = map(load(from + i + v * kLanes<A>)...);

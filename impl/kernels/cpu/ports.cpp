@@ -14,6 +14,8 @@ constexpr int64_t kStreamedChunkBytes = 2048;
 constexpr int64_t kFewestStreamedRows = 4;
 /// A chunk of a transposed batch takes this many elements from each column: whole cache lines.
 constexpr int64_t kFewestStridedRows = 32;
+/// Kernels prefetch past a chunk, and must not take lines from the next thread's buffer.
+constexpr int64_t kGapBytes = 4096;
 
 }  // namespace
 
@@ -45,7 +47,8 @@ Ports<A>::Ports(const KernelSetup& setup, const std::vector<const char*>& names,
                       operand.dtype,
                       width,
                       streamed ? Stores::streaming : Stores::cached,
-                      {setup.allocator, converts || copied ? threads_.count : 0, chunk},
+                      {setup.allocator, converts || copied ? threads_.count : 0,
+                       chunk + kGapBytes / int64_t{sizeof(A)}},
                       {setup.allocator, converts && copied ? threads_.count : 0,
                        chunk * size_of(operand.dtype)}});
   }

@@ -1,6 +1,7 @@
 #include "impl/kernels/cpu/stores.h"
 
 #include "impl/kernels/cpu/cache.h"
+#include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,16 +15,23 @@ namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
 /// `from` is null for zeros.
-void stream_lines(const std::byte* from, int64_t bytes, std::byte* to) {
+void write_lines(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
   const Tag<uint8_t> tag;
   const auto* in = reinterpret_cast<const uint8_t*>(from);
   auto* out = reinterpret_cast<uint8_t*>(to);
-  if (from == nullptr) {
-    for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) hn::Stream(hn::Zero(tag), tag, out + i);
-    return;
-  }
+  const auto each = [=](const auto& vector_at) HWY_ATTR {
+    if (stores == Stores::streaming) {
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) hn::Stream(load(in + i), tag, out + i);
+      for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) hn::Stream(vector_at(i), tag, out + i);
+      return;
+    }
+    for (int64_t i = 0; i < bytes; i += kLanes<uint8_t>) {
+      fetch_ahead(kLanes<uint8_t>, (in != nullptr ? in : out) + i, out + i);
+      store(vector_at(i), out + i);
+    }
+  };
+  if (from == nullptr) return each([=](int64_t /*i*/) HWY_ATTR { return hn::Zero(tag); });
+  each([=](int64_t i) HWY_ATTR { return load(in + i); });
 }
 
 }  // namespace
@@ -34,11 +42,21 @@ HWY_AFTER_NAMESPACE();
 namespace jagbench::cpu {
 namespace {
 
-HWY_EXPORT(stream_lines);
+HWY_EXPORT(write_lines);
 
 /// The rest is for whatever else the machine is doing.
 constexpr double kUsableShareOfCache = 0.75;
 constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
+
+/// On an AMD EPYC they are the only way to the memory's limit. On an Intel Xeon (Skylake) they are
+/// slower than prefetched ones, and halve the rate of a kernel that computes between them.
+bool streaming_stores_pay() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
 
 void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
   const auto write_cached = [&](int64_t first, int64_t end) {
@@ -52,8 +70,8 @@ void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores sto
   const auto first = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes);
   const int64_t end = bytes - (bytes - first) % kLineBytes;
   write_cached(0, first);
-  HWY_DYNAMIC_DISPATCH(stream_lines)
-  (from != nullptr ? from + first : nullptr, end - first, to + first);
+  HWY_DYNAMIC_DISPATCH(write_lines)
+  (from != nullptr ? from + first : nullptr, end - first, to + first, stores);
   write_cached(end, bytes);
 }
 
@@ -70,8 +88,10 @@ Stores stores_for(const KernelSetup& setup) {
       bytes += static_cast<double>(operand.bytes()) * (operand.is_ragged() ? padding : 1);
   }
   const int64_t cache = setup.threads.cache_bytes.value_or(cache_bytes_for(setup.threads.count));
-  return bytes > kUsableShareOfCache * static_cast<double>(cache) ? Stores::streaming
-                                                                  : Stores::cached;
+  if (bytes <= kUsableShareOfCache * static_cast<double>(cache)) return Stores::cached;
+  // A check covers the streaming path on every CPU.
+  return setup.threads.cache_bytes || streaming_stores_pay() ? Stores::streaming
+                                                             : Stores::prefetched;
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {

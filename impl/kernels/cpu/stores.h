@@ -9,9 +9,13 @@
 // memory; a streaming one does not.
 namespace jagbench::cpu {
 
-enum class Stores : uint8_t { cached, streaming };
+enum class Stores : uint8_t {
+  cached,
+  prefetched,  ///< Ordinary stores, to lines that were asked for ahead.
+  streaming,
+};
 
-/// Streaming if the operands, padding included, would crowd the cache.
+/// Cached unless the operands, padding included, would crowd the cache.
 Stores stores_for(const KernelSetup& setup);
 
 /// Other threads see streamed bytes once `for_each_part` has returned.

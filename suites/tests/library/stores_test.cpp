@@ -5,7 +5,7 @@
 namespace jagbench::cpu {
 namespace {
 
-TEST(Stores, StreamingWritesJustItsBytesAtAnyAlignment) {
+void expect_just_its_bytes_written(Stores stores) {
   constexpr std::byte kUntouched{0xee};
   std::vector<std::byte> source(1000);
   for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<std::byte>(1 + i % 199);
@@ -13,14 +13,22 @@ TEST(Stores, StreamingWritesJustItsBytesAtAnyAlignment) {
     for (int64_t first = 0; first < 64; ++first) {
       std::vector<std::byte> found(1100, kUntouched);
       std::vector<std::byte> expected = found;
-      copy_bytes(source.data() + 1, bytes, found.data() + first, Stores::streaming);
+      copy_bytes(source.data() + 1, bytes, found.data() + first, stores);
       std::copy_n(source.begin() + 1, bytes, expected.begin() + first);
       ASSERT_TRUE(found == expected) << bytes << " copied to " << first;
-      zero_bytes(bytes, found.data() + first, Stores::streaming);
+      zero_bytes(bytes, found.data() + first, stores);
       std::fill_n(expected.begin() + first, bytes, std::byte{0});
       ASSERT_TRUE(found == expected) << bytes << " zeroed at " << first;
     }
   }
+}
+
+TEST(Stores, StreamingOnesWriteJustTheirBytesAtAnyAlignment) {
+  expect_just_its_bytes_written(Stores::streaming);
+}
+
+TEST(Stores, PrefetchedOnesWriteJustTheirBytesAtAnyAlignment) {
+  expect_just_its_bytes_written(Stores::prefetched);
 }
 
 }  // namespace
