@@ -8,7 +8,7 @@
 namespace jagbench {
 namespace {
 
-/// --timeout is for backends. Making inputs and running the oracle get at least this.
+/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
 constexpr double kLoadSeconds = 1800;
 /// Each crash of a plug-in in Python costs an import of its framework, and an op has hundreds of
 /// cases.
@@ -48,8 +48,10 @@ Verdict Examiner::ask(const Host& host, const std::string& backend,
         timeout_seconds_);
     if (!declined["reason"].is_null()) return {Outcome::unsupported, declined["reason"]};
   }
-  if (loaded_.insert(host).second)
-    workers_.ask(host, Json::parse(load_request_), std::max(kLoadSeconds, timeout_seconds_));
+  if (loaded_.insert(host).second) {
+    const double fewest_seconds = catalog_.op(op_).plugin.empty() ? kLoadSeconds : 0;
+    workers_.ask(host, Json::parse(load_request_), std::max(fewest_seconds, timeout_seconds_));
+  }
   backend_answering_ = true;
   Json request{{"do", "try case"},
                {"backend", backend},

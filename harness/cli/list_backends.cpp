@@ -30,18 +30,24 @@ Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) 
              {"ops", Json::object()},
              {"cuda_ops", Json::object()},
              {"cuda_note", backend.plugin.empty() ? kCudaCaveat : ""}};
-  for (const Op& op : catalog.ops) {
-    if (backend.plugin == kPeers && !op.plugin.empty()) continue;
-    for (const Device device : {Device::cpu, Device::cuda}) {
-      const Json request{
-          {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
-      const Json support =
-          backend.plugin.empty()
-              ? support_of(catalog, backend, op, device)
-              : workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
-                    .at("support");
-      if (!support.is_null()) entry[key_of(device)][op.name] = support;
+  try {
+    for (const Op& op : catalog.ops) {
+      if (backend.plugin == kPeers && !op.plugin.empty()) continue;
+      for (const Device device : {Device::cpu, Device::cuda}) {
+        const Json request{
+            {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
+        const Json support =
+            backend.plugin.empty()
+                ? support_of(catalog, backend, op, device)
+                : workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
+                      .at("support");
+        if (!support.is_null()) entry[key_of(device)][op.name] = support;
+      }
     }
+  } catch (const WorkerFailure& failure) {
+    const std::string reason = failure.what();
+    fmt::print(stderr, "note: {} failed when asked what it supports: {}\n", backend.name,
+               printable(reason.substr(0, reason.find('\n'))));
   }
   return entry;
 }

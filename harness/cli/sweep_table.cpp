@@ -148,7 +148,7 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
       const std::string reason = plain(cell->at("reason"));
       table.add({backend, plain(cell->at("status")) + ": " + reason.substr(0, reason.find('\n'))});
       if (reason.find('\n') != std::string::npos)
-        long_reasons += '\n' + indented(backend + ": " + reason) + '\n';
+        long_reasons += fmt::format("\n{}\n", indented(fmt::format("{}: {}", backend, reason)));
       continue;
     }
     const Estimate time = time_of(*cell);

@@ -81,8 +81,8 @@ class FrameworkCard final : public Card {
   }
 
   static std::byte* address_in(const Json& number) {
-    return reinterpret_cast<std::byte*>(
-        number.get<uintptr_t>());  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<std::byte*>(number.get<uintptr_t>());
   }
 
   static Tensor over(const std::byte* start, int64_t bytes, CardMemory* card) {

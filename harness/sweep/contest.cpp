@@ -13,7 +13,7 @@ namespace jagbench {
 namespace {
 
 constexpr double kUsableShareOfFreeMemory = 0.8;
-/// --timeout is for backends. Making inputs and running the oracle get at least this.
+/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
 constexpr double kHarnessSeconds = 1800;
 /// In a sample. The flush before each is off the clock, and may take far longer than the call.
 constexpr int64_t kMostColdCalls = 16;
@@ -86,10 +86,19 @@ class Heat {
   /// answer is returned.
   Json ask_harness(const Json& request) {
     answering_ = nullptr;
+    const Op& op = catalog_.op(setup_.recipe.op);
+    const double seconds =
+        std::max(op.plugin.empty() ? kHarnessSeconds : 0, limits_.timeout_seconds);
     Json reply;
     for (const Host& host : hosts()) {
       serving_ = host;
-      reply = workers_->ask(host, request, std::max(kHarnessSeconds, limits_.timeout_seconds));
+      try {
+        reply = workers_->ask(host, request, seconds);
+      } catch (const WorkerFailure& failure) {
+        if (op.plugin.empty() || failure.kind == WorkerFailure::Kind::unsupported) throw;
+        throw WorkerFailure(failure.kind,
+                            fmt::format("in the op {} itself: {}", op.name, failure.what()));
+      }
     }
     return reply;
   }

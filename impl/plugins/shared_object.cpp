@@ -58,7 +58,8 @@ std::optional<std::string> why_unsupported(const JagbenchBackend& backend, const
   PluginCall call(problem, {.allocator = Allocator({.dry_run = true})}, backend.layout);
   call.add_inputs({});
   call.add_outputs();
-  const char* reason = backend.why_unsupported(call.get());
+  const char* reason = nullptr;
+  throw_if(backend.why_unsupported(call.get(), &reason));
   return reason != nullptr ? std::optional<std::string>(reason) : std::nullopt;
 }
 
@@ -91,6 +92,7 @@ std::vector<Backend> load_shared_object(const std::string& path) {
         plugin->abi_version, JAGBENCH_ABI_VERSION);
   }
   std::vector<Backend> backends;
+  backends.reserve(static_cast<size_t>(std::max(plugin->backend_count, 0)));
   for (int32_t i = 0; i < plugin->backend_count; ++i)
     backends.push_back(backend_of(plugin->backends[i]));
   return backends;

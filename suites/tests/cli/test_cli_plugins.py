@@ -19,9 +19,10 @@ def test_it_is_listed_with_what_it_supports(jagbench):
     listed = jagbench("list", "backends", "--plugin", MISBEHAVING, "--json").json
     sound = next(entry for entry in listed if entry["name"] == "sound")
     assert sound["ops"] == {"sum": {"dtypes": ["f32"], "backward": False}}
-    text = jagbench("list", "backends", "--plugin", MISBEHAVING).stdout
-    assert "sound on cpu (f32): sum" in text
-    assert "\x1b" not in text
+    shown = jagbench("list", "backends", "--plugin", MISBEHAVING)
+    assert "sound on cpu (f32): sum" in shown.stdout
+    assert "\x1b" not in shown.stdout
+    assert "undecided failed when asked" in shown.stderr
 
 
 @pytest.mark.parametrize("op", ["relu", "add", "cat", "to_padded"])
@@ -44,10 +45,10 @@ def test_it_runs_beside_the_strategies_unasked(jagbench, three_items, timing):
 
 
 def test_a_bad_one_costs_only_its_own_cells(jagbench):
-    backends = ["segfaults", "jagged", "hangs", "sound", "throws", "remembers"]
+    backends = ["segfaults", "jagged", "hangs", "sound", "throws", "remembers", "undecided"]
     run = jagbench.sweep(plugin=MISBEHAVING, backend=backends, timeout=3)
     assert run.code == 1
-    assert run.column("status") == ["crashed", "ok", "timeout", "ok", "crashed", "wrong"]
+    assert run.column("status") == ["crashed", "ok", "timeout", "ok", "crashed", "wrong", "crashed"]
     assert "signal 11" in run.by_backend["segfaults"]["reason"]
     assert run.by_backend["throws"]["reason"] == "sum has no 'absent'"
 

@@ -53,6 +53,11 @@ struct Throws : Sound {
   static void run(const Call& call) { call.input("absent"); }
 };
 
+struct Undecided : Sound {
+  static constexpr const char* kName = "undecided";
+  static std::string why_unsupported(const Call& call) { return call.input("absent").name; }
+};
+
 struct Overruns : Sound {
   static constexpr const char* kName = "overruns";
   static int64_t workspace_bytes(const Call& /*call*/) { return 16; }
@@ -74,4 +79,4 @@ struct Remembers : Sound {
 
 }  // namespace
 
-JAGBENCH_PLUGIN(Sound, Segfaults, Hangs, Throws, Overruns, Remembers)
+JAGBENCH_PLUGIN(Sound, Segfaults, Hangs, Throws, Undecided, Overruns, Remembers)

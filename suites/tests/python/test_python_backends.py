@@ -226,6 +226,18 @@ def test_its_name_and_encoding_do_not_matter(jagbench, name):
     assert jagbench.sweep(plugin=name, backend="sound").column("status") == ["ok"]
 
 
+def test_a_run_is_not_finished_after_a_module_beside_it_has_changed(jagbench):
+    helper = jagbench.folder / "helper.py"
+    helper.write_text("TILE = 1\n")
+    plugin = jagbench.plugin(SUM)
+    with (jagbench.folder / plugin).open("a") as file:
+        file.write("\nimport helper\n")
+    for _ in range(2):
+        assert jagbench.sweep(plugin=plugin, backend="sound", out="run").column("status") == ["ok"]
+    helper.write_text("TILE = 22\n")
+    jagbench.sweep(plugin=plugin, backend="sound", out="run").assert_refused("plug-in")
+
+
 def test_a_peer_without_pytorch_says_what_to_install(jagbench, monkeypatch):
     (jagbench.folder / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     monkeypatch.setenv("PYTHONPATH", str(jagbench.folder))

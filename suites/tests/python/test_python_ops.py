@@ -91,6 +91,14 @@ def test_a_reference_that_fails_says_so(jagbench):
     assert "the reference of project gave the shapes" in cell["reason"]
 
 
+def test_a_reference_that_hangs_is_held_to_the_timeout(jagbench):
+    plugin = jagbench.plugin(PROJECT.replace("return y, y.sum(0)", "__import__('signal').pause()"))
+    run = jagbench.sweep(plugin=plugin, op="project", backend="sound", timeout=3)
+    assert run.column("status", "reason") == [
+        ("timeout", "in the op project itself: no answer in 3 s")
+    ]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -79,14 +79,15 @@ typedef struct JagbenchCall {
   int64_t workspace_bytes;
 } JagbenchCall;
 
-/* A function that gives text gives null when all is well. The text must last until the plug-in is
- * next called. */
+/* A function returns null, or else what went wrong, which fails the cell. Any text must last until
+ * the plug-in is next called. */
 typedef struct JagbenchBackend {
   const char* name;
   const char* summary;
   int32_t layout;
-  /* Asked of every op, pass, dtype and device. */
-  const char* (*why_unsupported)(const JagbenchCall* call);
+  /* Asked of every op, pass, dtype and device. To decline a call, it sets `reason`, which starts as
+   * null. */
+  const char* (*why_unsupported)(const JagbenchCall* call, const char** reason);
   /* May be null, for none. */
   const char* (*workspace_bytes)(const JagbenchCall* call, int64_t* bytes);
   /* May be null. Work that depends on shapes and offsets, and not on elements: those change between

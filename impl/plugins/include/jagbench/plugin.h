@@ -11,7 +11,7 @@
 //   };
 //   JAGBENCH_PLUGIN(Mine)
 //
-// An exception from any of them becomes the cell's reason.
+// An exception from any of them fails the cell, and is its reason.
 #pragma once
 
 #include <stdexcept>
@@ -34,6 +34,7 @@ class Call : public JagbenchCall {
  public:
   explicit Call(const JagbenchCall& call) : JagbenchCall(call) {}
 
+  /// With no pass named, it is true only of the forward one.
   bool is(std::string_view op_name, std::string_view pass_name = "forward") const {
     return op_name == op && pass_name == pass;
   }
@@ -100,11 +101,11 @@ JagbenchBackend backend_of() {
   backend.name = T::kName;
   backend.summary = T::kSummary;
   backend.layout = T::kLayout;
-  backend.why_unsupported = [](const JagbenchCall* call) -> const char* {
-    std::string reason;
-    if (const char* failure = failure_of([&] { reason = T::why_unsupported(Call(*call)); }))
-      return failure;
-    return reason.empty() ? nullptr : kept(reason);
+  backend.why_unsupported = [](const JagbenchCall* call, const char** reason) {
+    return failure_of([&] {
+      const std::string text = T::why_unsupported(Call(*call));
+      if (!text.empty()) *reason = kept(text);
+    });
   };
   if constexpr (kHasWorkspace<T>) {
     backend.workspace_bytes = [](const JagbenchCall* call, int64_t* bytes) {

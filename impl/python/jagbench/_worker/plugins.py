@@ -1,5 +1,6 @@
 """Imports a plug-in, and finds what it declares."""
 
+import hashlib
 import importlib
 import importlib.util
 import sys
@@ -44,6 +45,22 @@ def import_plugin(file: str) -> Declarations:
         raise RefusalError("".join(lines[-1:]) + headline(error) + where) from error
     _require_one_class_an_op(declared.backends)
     return declared
+
+
+def digests_of_neighbours(file: str) -> dict[str, str]:
+    """Of the modules that were imported from a plug-in's folder, by their paths from there."""
+    folder = Path(file).parent
+    digests = {}
+    for name, module in sorted(sys.modules.items()):
+        # A lazy module may import others when it is asked for an attribute.
+        source = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(source, str) or source == file or folder not in Path(source).parents:
+            continue
+        # Not those of an environment that merely lies below it.
+        path = Path(source).relative_to(folder)
+        if path.parts[0].partition(".")[0] == name.partition(".")[0] and Path(source).is_file():
+            digests[str(path)] = hashlib.sha256(Path(source).read_bytes()).hexdigest()[:16]
+    return digests
 
 
 def _import(path: Path) -> ModuleType:

@@ -15,7 +15,7 @@ from . import loans, new_ops
 from .card import TorchCard
 from .execution import EndToEnd, Execution
 from .failures import RefusalError, headline
-from .plugins import Declarations, import_plugin
+from .plugins import Declarations, digests_of_neighbours, import_plugin
 
 Json = Mapping[str, Any]
 
@@ -77,7 +77,10 @@ class Requests:
                 self._classes_named(name)
             return versions | _peers.versions(request["backends"])
         used = [name for name in ("numpy", "torch", "triton") if name in sys.modules]
-        return versions | {name: str(sys.modules[name].__version__) for name in used}
+        versions |= {name: str(sys.modules[name].__version__) for name in used}
+        for file in self._declared:
+            versions |= digests_of_neighbours(file)
+        return versions
 
     def _classes_named(self, name: str) -> list[type[Backend]]:
         if name not in self._classes:
