@@ -27,6 +27,7 @@ venv="$root/build/venv"
     "libgmock-dev|has_header gmock/gmock.h|GoogleMock"
     "python3-dev|has_python_headers|Python's headers"
     "libboost-context-dev|has_boost_context|Boost.Context"
+    "ccache|has_command ccache|ccache"
   )
   lint_needs=(
     "git|has_command git|git"
