@@ -17,7 +17,6 @@ dependencies:
   - libboost-devel
   - gtest
   - gmock
-  - ccache
   # For the CUDA backends. They are most of the download, and the rest builds without them.
   - cuda-nvcc>=12.5
   - libcublas-dev

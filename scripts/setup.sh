@@ -27,14 +27,14 @@ venv="$root/build/venv"
     "libgmock-dev|has_header gmock/gmock.h|GoogleMock"
     "python3-dev|has_python_headers|Python's headers"
     "libboost-context-dev|has_boost_context|Boost.Context"
-    "ccache|has_command ccache|ccache"
   )
   lint_needs=(
     "git|has_command git|git"
-    "clang|has_command clang++|Clang"
-    "libomp-dev|has_clang_openmp|Clang's OpenMP"
+    "clang-22|has_command clang++-22|Clang 22"
+    "libomp-22-dev|has_clang_openmp|Clang 22's OpenMP"
     "clang-format|has_command clang-format|clang-format"
-    "clang-tidy|has_command clang-tidy|clang-tidy"
+    # Earlier versions search the system's headers too, and take five times as long.
+    "clang-tidy-22|has_command clang-tidy-22|clang-tidy 22"
     "shellcheck|has_command shellcheck|ShellCheck"
   )
 }
@@ -43,7 +43,7 @@ say() { printf '%s\n' "$@" >&2; }
 
 has_command() { command -v "$1" >/dev/null; }
 has_compiler() { has_command "${CXX:-c++}"; }
-has_clang_openmp() { clang++ -fopenmp -E -x c++ - <<<'#include <omp.h>' &>/dev/null; }
+has_clang_openmp() { clang++-22 -fopenmp -E -x c++ - <<<'#include <omp.h>' &>/dev/null; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }
 has_python_headers() {
   [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h ]]

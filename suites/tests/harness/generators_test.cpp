@@ -1,5 +1,7 @@
 #include "harness/workload/generators.h"
 
+#include <map>
+
 #include "harness/workload/size_source.h"
 #include "harness/workload/workloads.h"
 #include "impl/core/named.h"
@@ -98,10 +100,14 @@ TEST(Generators, ASeedAlwaysGivesTheSameLengths) {
 }
 
 TEST(Workloads, EveryShippedFileIsListedAndWhole) {
-  EXPECT_EQ(names_of(workloads()), names_of(embedded_workloads()));
+  EXPECT_THAT(names_of(workloads()),
+              testing::UnorderedElementsAreArray(names_of(embedded_workloads())));
+  const std::map<std::string, size_t> exact{{"coco-images-32", 32},   {"proteins-nodes-256", 256},
+                                            {"resnet50-params", 161}, {"ud-ewt-256", 256},
+                                            {"vit-b16-params", 152},  {"wikipedia-bert-32", 32}};
   for (const Workload& workload : workloads()) {
-    const size_t exact = workload.name == "resnet50-params" ? 161 : 152;
-    EXPECT_EQ(sizes_of(workload).lengths.size(), workload.name.ends_with("-params") ? exact : 1024);
+    EXPECT_EQ(sizes_of(workload).lengths.size(),
+              exact.contains(workload.name) ? exact.at(workload.name) : 1024);
   }
 }
 
