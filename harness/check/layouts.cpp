@@ -85,6 +85,7 @@ Value value_of(const std::string& name, bool ragged, int64_t count, const Alloca
                const Make& make) {
   if (!ragged) return {name, make(0)};
   std::vector<Tensor> items;
+  items.reserve(static_cast<size_t>(count));
   for (int64_t i = 0; i < count; ++i) items.push_back(make(i));
   return {name, Ragged::list(std::move(items), allocator)};
 }

@@ -78,6 +78,7 @@ Values ParsedValues::build(bool wide) const {
   Values values;
   for (const Entry& entry : entries_) {
     std::vector<Tensor> tensors;
+    tensors.reserve(entry.tensors.size());
     for (const Numbers& numbers : entry.tensors) {
       tensors.push_back(Tensor::of(numbers.shape, wide ? DType::f64 : numbers.dtype, numbers.data));
     }

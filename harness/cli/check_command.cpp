@@ -178,7 +178,7 @@ int check_command(const Catalog& catalog, const Invocation& invocation) {
     refuse("--junit: cannot write {}", quote(invocation.junit));
   Progress progress("cases");
   const Suite suite =
-      run_suite(catalog, request, [&](auto... position) { progress.update(position...); });
+      run_suite(catalog, request, [&](const auto&... position) { progress.update(position...); });
   if (suite.cases.empty()) refuse("nothing was checked: no case matches the flags");
   const Replays replays =
       make_replays(catalog, request, suite, invocation.arguments.front(), invocation.save);

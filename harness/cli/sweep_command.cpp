@@ -32,7 +32,8 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   }
 
   Progress progress("cells");
-  run_sweep(catalog, spec, plan, folder, [&](auto... position) { progress.update(position...); });
+  run_sweep(catalog, spec, plan, folder,
+            [&](const auto&... position) { progress.update(position...); });
 
   std::vector<Json> records;
   Json counts = Json::object();

@@ -220,6 +220,7 @@ class Heat {
                    [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
     ask_harness({{"do", "renew"}});
     std::vector<Json> faults;
+    faults.reserve(runners_.size());
     for (Cell* cell : runners_) faults.push_back(ask(*cell, {{"do", "recheck"}})["fault"]);
     // Only now, so that after a late crash the survivors are all timed together again.
     for (size_t i = 0; i < runners_.size(); ++i) {

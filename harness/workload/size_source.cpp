@@ -84,6 +84,7 @@ BatchSizes SizeSource::draw(const BatchRequest& request) const {
   }
   const auto drawn = [&](const Lengths& all) {
     std::vector<int64_t> sizes;
+    sizes.reserve(static_cast<size_t>(items));
     for (int64_t i = 0; i < items; ++i) sizes.push_back(all[item_at(i, items)]);
     Random(request.seed, "order").shuffle(sizes);
     return Lengths(std::move(sizes));

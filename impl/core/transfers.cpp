@@ -92,6 +92,7 @@ Values on_host(const Values& values) {
       twins.push_back(value);
     } else if (is_mostly_padding(value)) {
       std::vector<Tensor> items;
+      items.reserve(static_cast<size_t>(value.tensor_count()));
       for (int64_t i = 0; i < value.tensor_count(); ++i)
         items.push_back(contiguous_copy(value.tensor(i)));
       twins.push_back({value.name, Ragged::list(std::move(items), default_allocator(),

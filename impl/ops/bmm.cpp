@@ -31,6 +31,7 @@ void bmm_nt_rule(Problem& problem) {
   Operand y{
       .name = "y", .role = Role::ragged, .dtype = problem.dtype(), .shape = {}, .planar = true};
   std::vector<Dims> grids;
+  grids.reserve(static_cast<size_t>(problem.batch()));
   for (int64_t item = 0; item < problem.batch(); ++item)
     grids.push_back({problem.lengths[item], other.lengths[item]});
   set_grids(y, std::move(grids));

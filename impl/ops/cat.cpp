@@ -20,6 +20,7 @@ void shape_rule(Problem& problem) {
   // rows in only one of them.
   other.first_item = along_batch ? x.lengths.size() : 0;
   std::vector<int64_t> lengths;
+  lengths.reserve(static_cast<size_t>(other.first_item + other.lengths.size()));
   for (int64_t item = 0; item < other.first_item + other.lengths.size(); ++item) {
     lengths.push_back(checked_sum(x.rows_of(item), other.rows_of(item)));
   }

@@ -27,6 +27,7 @@ Operand operand_of(const InputPlan& plan, const Recipe& recipe) {
                   plan.lengths.value_or(recipe.lengths)};
   if (!plan.second_lengths || operand.has_no_items()) return operand;
   std::vector<Dims> grids;
+  grids.reserve(static_cast<size_t>(operand.lengths.size()));
   for (int64_t item = 0; item < operand.lengths.size(); ++item)
     grids.push_back({operand.lengths[item], (*plan.second_lengths)[item]});
   set_grids(operand, std::move(grids));

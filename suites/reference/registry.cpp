@@ -14,6 +14,7 @@ Variant references::two_ragged_dims() {
   return {
       "two ragged dims", [](const Sizes& sizes) {
         std::vector<int64_t> second;
+        second.reserve(static_cast<size_t>(sizes.lengths.size()));
         for (int64_t item = 0; item < sizes.lengths.size(); ++item)
           second.push_back(1 + (item + 1) % 3);
         return std::vector<InputPlan>{

@@ -37,6 +37,7 @@ inline Tensor counting(const Dims& shape, double first = 0, DType dtype = DType:
 /// Every item's elements, each item in row-major order.
 inline std::vector<std::vector<double>> contents(const Ragged& batch) {
   std::vector<std::vector<double>> items;
+  items.reserve(static_cast<size_t>(batch.size()));
   for (int64_t i = 0; i < batch.size(); ++i) items.push_back(batch.item(i).to_doubles());
   return items;
 }

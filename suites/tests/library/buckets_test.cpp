@@ -30,6 +30,7 @@ TEST(Buckets, CostNoMoreThanTheBestOfEveryCut) {
     const Grouping grouping = best_buckets(Lengths(lengths), buckets, cost);
 
     std::vector<int64_t> sorted;
+    sorted.reserve(grouping.order.size());
     for (const int64_t item : grouping.order) sorted.push_back(lengths[static_cast<size_t>(item)]);
     ASSERT_TRUE(std::ranges::is_sorted(sorted) && std::ranges::is_permutation(sorted, lengths));
     ASSERT_LE(std::ssize(grouping.ends), buckets);
