@@ -13,8 +13,12 @@ target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize
 
 # Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
 # targets would multiply the build time, and its scalable ones cannot be kept in arrays.
-target_compile_definitions(jagbench_impl PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+set(targets "HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR")
+# Sanitized, AVX-512 takes longer to test than the rest together.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  string(PREPEND targets "HWY_AVX3|")
+endif()
+target_compile_definitions(jagbench_impl PRIVATE "HWY_DISABLED_TARGETS=(~(${targets}))")
 
 # On x86, GCC leaves independent chains of arithmetic one after another, and a polynomial's is too
 # long for the CPU to overlap with the next by itself.
