@@ -1,3 +1,4 @@
+#include "impl/core/half.h"
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
@@ -29,6 +30,52 @@ HWY_INLINE void combine(Arithmetic arithmetic, const A* a, const A* b, A* result
   if (arithmetic == Arithmetic::add)
     return each([](V left, V right) HWY_ATTR { return hn::Add(left, right); });
   each([](V left, V right) HWY_ATTR { return hn::Mul(left, right); });
+}
+
+/// The same on bf16 where it lies. A word holds two elements, so nothing crosses lanes.
+template <class Map>
+HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result, int64_t count,
+                         const Map& map) {
+  using Words = Vec<uint32_t>;
+  const Tag<uint32_t> words;
+  const Words high = hn::Set(words, 0xffff0000);
+  // A NaN that comes of two bf16 has no low bits, so this rounding leaves it a NaN.
+  const auto rounded = [=](Words left, Words right) HWY_ATTR {
+    const Words bits =
+        hn::BitCast(words, map(hn::BitCast(Tag<float>{}, left), hn::BitCast(Tag<float>{}, right)));
+    const Words odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+    return hn::Add(hn::Add(bits, hn::Set(words, 0x7fff)), odd);
+  };
+  constexpr int64_t kStep = 2 * kLanes<uint32_t>;
+  const auto step = [=](const BFloat16* from_a, const BFloat16* from_b, BFloat16* to) HWY_ATTR {
+    Words left;
+    Words right;
+    hwy::CopyBytes<sizeof(Words)>(from_a, &left);
+    hwy::CopyBytes<sizeof(Words)>(from_b, &right);
+    const Words both =
+        hn::Or(hn::ShiftRight<16>(rounded(hn::ShiftLeft<16>(left), hn::ShiftLeft<16>(right))),
+               hn::And(rounded(hn::And(left, high), hn::And(right, high)), high));
+    hwy::CopyBytes<sizeof(Words)>(&both, to);
+  };
+  int64_t i = 0;
+  for (; i <= count - kStep; i += kStep) {
+    fetch_ahead(kStep, a + i, b + i, result + i);
+    step(a + i, b + i, result + i);
+  }
+  if (i == count) return;
+  BFloat16 last[2][kStep] = {};
+  std::copy(a + i, a + count, last[0]);
+  std::copy(b + i, b + count, last[1]);
+  step(last[0], last[1], last[0]);
+  std::copy_n(last[0], count - i, result + i);
+}
+
+void combine_bf16(Arithmetic arithmetic, const BFloat16* a, const BFloat16* b, BFloat16* result,
+                  int64_t count) {
+  using V = Vec<float>;
+  if (arithmetic == Arithmetic::add)
+    return map_bf16(a, b, result, count, [](V x, V y) HWY_ATTR { return hn::Add(x, y); });
+  map_bf16(a, b, result, count, [](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
 }
 
 template <class A>
@@ -66,6 +113,8 @@ class BinaryKernel final : public Kernel {
   BinaryKernel(const KernelSetup& setup, Arithmetic arithmetic)
       : arithmetic_(arithmetic),
         other_(setup),
+        is_plain_bf16_(setup.problem.dtype() == DType::bf16 && other_.ragged() && !setup.strided &&
+                       stores_for(setup) != Stores::streaming),
         ports_(setup, other_.ragged() ? Names{"x", "y", "other"} : Names{"x", "y"}, other_.needs()),
         buffers_(setup.allocator, other_.ragged() ? 0 : setup.threads.count, other_.width) {}
 
@@ -74,6 +123,10 @@ class BinaryKernel final : public Kernel {
     const Schedule schedule =
         other_.ragged() ? ports_.schedule_elements(kElementNs) : ports_.schedule(other_.row_cost());
     schedule.run([&](int part, const Piece& piece) HWY_ATTR {
+      if (is_plain_bf16_) {
+        return combine_bf16(arithmetic_, bf16_of(kX, piece), bf16_of(kOther, piece),
+                            bf16_of(kY, piece), piece.size() * ports_.unit_width());
+      }
       const A* row = other_.ragged() ? nullptr : other_.row_for(launch, piece, buffers_[part]);
       ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
         const A* x = ports_.read(kX, part, chunk);
@@ -92,8 +145,15 @@ class BinaryKernel final : public Kernel {
  private:
   enum : size_t { kX, kY, kOther };
 
+  BFloat16* bf16_of(size_t port, const Piece& piece) const {
+    return ports_.segments(port).template data<BFloat16>(piece.segment) +
+           piece.begin * ports_.unit_width();
+  }
+
   Arithmetic arithmetic_;
   Other<A> other_;
+  /// There is so little arithmetic that a copy in floats would take most of the time.
+  bool is_plain_bf16_;
   Ports<A> ports_;
   Scratch<A> buffers_;
 };
