@@ -15,6 +15,7 @@ dependencies:
   - cli11>=2
   - benchmark>=1.6
   - libboost-devel
+  - ccache
   - gtest
   - gmock
   # For the CUDA backends. They are most of the download, and the rest builds without them.

@@ -24,6 +24,7 @@ target_link_libraries(jagbench_harness
   PUBLIC jagbench_suites nlohmann_json::nlohmann_json
   PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads)
 target_precompile_headers(jagbench_harness PRIVATE ${common_headers} <nlohmann/json.hpp>)
+compile_by_folder(jagbench_harness)
 # Nothing here is inside the clock but one call, and JSON compiles much faster this way.
 target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
 

@@ -9,6 +9,8 @@ target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(jagbench_impl SYSTEM PUBLIC "${JAGBENCH_DLPACK_INCLUDE_DIR}")
 target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
+# Highway compiles a kernel by including its file again, and every op's file has the same names.
+compile_by_folder(jagbench_impl "/impl/(kernels(/cpu)?|ops)/[^/]*$")
 target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize>:-O1>)
 
 # Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
@@ -26,4 +28,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(kernels/cpu/pointwise.cpp kernels/cpu/softmax.cpp
     kernels/cpu/attention_scores.cpp kernels/cpu/cross_entropy.cpp kernels/cpu/lstm_cell.cpp
     PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  file(GLOB kernels kernels/cpu/*.cpp)
+  set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS ${light_sanitizing})
 endif()

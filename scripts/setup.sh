@@ -23,6 +23,7 @@ venv="$root/build/venv"
     "python3-venv|has_python|Python 3.10 or newer, with venv"
   )
   test_needs=(
+    "ccache|has_command ccache|ccache"
     "libgtest-dev|has_header gtest/gtest.h|GoogleTest"
     "libgmock-dev|has_header gmock/gmock.h|GoogleMock"
     "python3-dev|has_python_headers|Python's headers"

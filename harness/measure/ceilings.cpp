@@ -20,7 +20,7 @@ constexpr int64_t kMostCaches = 8;
 constexpr int64_t kPageBytes = 4096;
 /// Between the arrays' places in their pages, so that they do not contend for a cache's sets.
 constexpr int64_t kStaggerBytes = 7 * cpu::kLineBytes;
-constexpr double kSampleNs = 1e6;
+constexpr double kStreamSampleNs = 1e6;
 constexpr double kTrialNs = 2e5;
 constexpr int kTrials = 2;
 constexpr int kWarmingPasses = 6;
@@ -113,7 +113,7 @@ CeilingProbe::CeilingProbe(const Traffic& traffic, DType dtype, int threads)
 Ceilings CeilingProbe::sample() const {
   double most = 0;
   for (const auto& [streaming, streams] : fastest_)
-    most = std::max(most, gb_per_s(streams, kSampleNs));
+    most = std::max(most, gb_per_s(streams, kStreamSampleNs));
   return {most, gflop_per_s()};
 }
 

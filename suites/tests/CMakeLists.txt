@@ -18,11 +18,13 @@ add_library(jagbench_bugs STATIC faulty/tampering.cpp ${bugs})
 # Its plain loops take minutes without it.
 set_source_files_properties(faulty/model_bugs.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(jagbench_bugs PUBLIC jagbench_harness)
+compile_by_folder(jagbench_bugs "/model_bugs\\.cpp$")
 
 file(GLOB sources CONFIGURE_DEPENDS faulty/*_test.cpp harness/*_test.cpp library/*_test.cpp)
 add_test_program(jagbench_tests ${sources})
 target_link_libraries(jagbench_tests PRIVATE jagbench_bugs)
 target_precompile_headers(jagbench_tests PRIVATE <gmock/gmock.h>)
+compile_by_folder(jagbench_tests)
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test_program(jagbench_no_allocation_test no_allocation_test.cpp)
 endif()

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "impl/core/error.h"
+#include "impl/core/named.h"
 #include "impl/core/value.h"
+#include "impl/ops/op.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -53,6 +55,8 @@ inline bool takes_its_turn([[maybe_unused]] const std::string& name,
   return true;
 #endif
 }
+
+inline const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
 
 inline Tensor indices(const std::vector<int64_t>& values) { return Tensor::index(values); }
 

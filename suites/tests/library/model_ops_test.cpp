@@ -8,8 +8,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
-
 Value batch(const char* name, const std::vector<Dims>& shapes, DType dtype = DType::f32) {
   std::vector<Tensor> items;
   items.reserve(shapes.size());

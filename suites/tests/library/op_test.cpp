@@ -13,7 +13,6 @@ Operand ragged(const char* name, std::vector<int64_t> lengths, const Dims& row,
 Operand dense(const char* name, const Dims& shape) {
   return {name, Role::shared, DType::f32, shape};
 }
-const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
 
 std::string refusal(const char* name, const std::vector<Operand>& inputs,
                     const Params& params = {}) {

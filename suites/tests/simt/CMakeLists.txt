@@ -17,7 +17,7 @@ target_compile_options(jagbench_simt_settings INTERFACE -fno-strict-aliasing -Wn
 function(add_simt_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC jagbench_simt_settings)
-  target_compile_options(${name} PRIVATE -O1)
+  target_compile_options(${name} PRIVATE -O1 ${light_sanitizing})
 endfunction()
 
 set(scheduler executor.cpp warp_operations.cpp)
@@ -28,6 +28,7 @@ set_source_files_properties(${scheduler} blas.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-fno-builtin")
 target_precompile_headers(jagbench_simt_host PRIVATE ${common_headers})
 target_precompile_headers(jagbench_simt_kernels REUSE_FROM jagbench_simt_host)
+compile_by_folder(jagbench_simt_host "/blas\\.cpp$")
 set(simulator jagbench_simt_scheduler jagbench_simt_host jagbench_simt_kernels)
 
 add_library(jagbench_cuda_sim MODULE)
@@ -39,6 +40,7 @@ list(FILTER tests EXCLUDE REGEX "/races_test\\.cpp$")
 add_test_program(jagbench_simt_tests ${tests} ${test_kernels})
 target_link_libraries(jagbench_simt_tests PRIVATE ${simulator})
 target_compile_options(jagbench_simt_tests PRIVATE -O0)
+compile_by_folder(jagbench_simt_tests "\\.cu$")
 
 # One program cannot have both sanitizers.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")

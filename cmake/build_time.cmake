@@ -1,0 +1,33 @@
+# What keeps builds short.
+
+# Compiles the sources in each folder of `target` as one, but for those that match the optional
+# pattern. Most of a small file's time goes on templates that its neighbours instantiate too.
+# Names in anonymous namespaces must therefore differ within a folder.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(source "${source}" ABSOLUTE)
+    cmake_path(IS_PREFIX CMAKE_CURRENT_BINARY_DIR "${source}" generated)
+    if(NOT generated AND NOT (ARGC GREATER 1 AND source MATCHES "${ARGV1}"))
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME folder)
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
+    endif()
+  endforeach()
+endfunction()
+
+# In inlined arithmetic, this check keeps every vector in memory, and doubles the time to compile.
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  set(light_sanitizing -fno-sanitize-address-use-after-scope)
+endif()
+
+# The wheel that the tests install is then made of the objects that they have just built.
+set(JAGBENCH_CCACHE_DIR "" CACHE PATH "Where builds share objects, if there is a ccache")
+find_program(JAGBENCH_CCACHE ccache)
+if(JAGBENCH_CCACHE_DIR AND JAGBENCH_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_DIR=${JAGBENCH_CCACHE_DIR}"
+    "CCACHE_BASEDIR=${PROJECT_BINARY_DIR}" CCACHE_MAXSIZE=2G CCACHE_DEPEND=1
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${JAGBENCH_CCACHE}")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+endif()
