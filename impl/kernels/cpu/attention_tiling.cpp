@@ -67,12 +67,30 @@ void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) 
         load_block(head.transposed(), size, rows.size(), queries_.row(part) + query,
                    queries_.step());
       });
+      block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
       attend(inputs, block);
       for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
         store_block(results_.row(part, query), results_.step(), rows.size(), size, head);
       });
     }
   });
+}
+
+template <class A>
+FetchQueue AttentionTiling<A>::needs_after(const AttentionInputs& inputs, const Heads& y,
+                                           const QueryBlock& block, bool next_group) const {
+  const Piece& rows = block.rows;
+  const int64_t head = block.group * shape_.heads_a_group;
+  const int64_t columns = shape_.head_size * shape_.heads_a_group;
+  FetchQueue needs;
+  y.at(rows.segment, head, rows.begin).queue(rows.size(), columns, needs);
+  if (!next_group) return needs;
+  inputs.q.at(rows.segment, head + shape_.heads_a_group, rows.begin)
+      .queue(rows.size(), columns, needs);
+  const int64_t keys = std::min(kBlockKeys, inputs.k.segments.rows(rows.segment));
+  for (const Heads* operand : {&inputs.k, &inputs.v})
+    operand->at(rows.segment, block.group + 1).queue(keys, shape_.head_size, needs);
+  return needs;
 }
 
 template <class A>
@@ -97,7 +115,8 @@ void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock&
                                   .depth = tile.keys,
                                   .columns = size,
                                   .accumulate = keys.first > 0,
-                                  .left_step = kStripQueries},
+                                  .left_step = kStripQueries,
+                                  .upcoming = keys.upcoming},
                                  results, results_.step());
                 });
   for (int64_t query = 0; query < queries; ++query) {
@@ -163,8 +182,11 @@ ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sig
   }
   // Whole vectors of queries, which spares the micro-kernel a partial store.
   gemm_.multiply(keys.keys, keys.key_step, tile.keys,
-                 {queries_.row(part) + first_query, queries_.step(), shape_.head_size,
-                  round_up(tile.queries, gemm_.lanes)},
+                 {.right = queries_.row(part) + first_query,
+                  .right_step = queries_.step(),
+                  .depth = shape_.head_size,
+                  .columns = round_up(tile.queries, gemm_.lanes),
+                  .upcoming = keys.upcoming},
                  tile.scores, kStripQueries);
   return tile;
 }

@@ -47,6 +47,8 @@ struct QueryBlock {
   int part;
   Piece rows;
   int64_t group;
+  /// What the thread needs after the block's last keys.
+  FetchQueue afterwards = {};
 };
 
 /// Keys [first, first + count) of a group and their values, as rows that the micro-kernel can read.
@@ -59,6 +61,8 @@ struct KeyBlock {
   int64_t key_step;
   const A* values;
   int64_t value_step;
+  /// For the products with these keys to fetch.
+  FetchQueue* upcoming = nullptr;
 };
 
 template <class A>
@@ -106,15 +110,15 @@ class AttentionTiling {
     const int64_t step = even_block(all_keys, kBlockKeys, kTileRows);
     for (int64_t key = 0; key < all_keys; key += step) {
       const int64_t count = std::min(step, all_keys - key);
-      const KeyBlock<A> keys = load_keys(inputs, block, key, count);
+      const int64_t next = std::min(step, all_keys - key - count);
+      FetchQueue upcoming = next > 0 ? FetchQueue{} : block.afterwards;
+      for (const Heads* operand : {&inputs.k, &inputs.v}) {
+        operand->at(block.rows.segment, block.group, key + count)
+            .queue(next, shape_.head_size, upcoming);
+      }
+      KeyBlock<A> keys = load_keys(inputs, block, key, count);
+      keys.upcoming = &upcoming;
       for (int64_t query = 0; query < queries; query += kStripQueries) {
-        // Each strip fetches its share of the next block.
-        const int64_t next = std::min(step, all_keys - key - count);
-        const int64_t first = next * query / queries;
-        const int64_t end = next * std::min(query + kStripQueries, queries) / queries;
-        for (const Heads* operand : {&inputs.k, &inputs.v})
-          operand->at(block.rows.segment, block.group, key + count + first)
-              .fetch(end - first, shape_.head_size);
         const ScoreTile<A> tile = score(block, sight, keys, query);
         if (tile.keys > 0) visit(keys, query, tile);
       }
@@ -136,6 +140,9 @@ class AttentionTiling {
     int64_t keys_seen(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
   };
 
+  /// The block's rows of y, and what the same rows start with in the `next_group`, if that follows.
+  FetchQueue needs_after(const AttentionInputs& inputs, const Heads& y, const QueryBlock& block,
+                         bool next_group) const;
   Sight sight_of(const AttentionInputs& inputs, const QueryBlock& block) const;
   KeyBlock<A> load_keys(const AttentionInputs& inputs, const QueryBlock& block, int64_t first,
                         int64_t count) const;

@@ -14,6 +14,8 @@ namespace {
 
 /// A tile's sums take three quarters of the registers: 12 of 16, or 24 of 32.
 constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
+/// They take about as long as a line takes to come from memory.
+constexpr int64_t kStepsBetweenFetches = 16;
 
 /// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
 template <int kRows, int kVectors, class T>
@@ -26,14 +28,21 @@ HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Prod
     const int64_t right_step = product.right_step;
     const int64_t left_step = product.left_step;
     const int64_t end = product.left_first + product.depth * left_step;
+    for (int64_t k = product.left_first, pause = end; k < end; pause = end) {
+      if (product.upcoming != nullptr && !product.upcoming->empty()) {
+        product.upcoming->fetch_some();
+        product.upcoming->fetch_some();
+        pause = std::min(end, k + kStepsBetweenFetches * left_step);
+      }
 #pragma GCC unroll 2
-    for (int64_t k = product.left_first; k < end; k += left_step, right += right_step) {
-      Vec<T> columns[kVectors];
-      unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
-      unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
-        sums[i] =
-            hn::MulAdd(hn::Set(Tag<T>{}, rows[i / kVectors][k]), columns[i % kVectors], sums[i]);
-      });
+      for (; k < pause; k += left_step, right += right_step) {
+        Vec<T> columns[kVectors];
+        unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
+        unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
+          sums[i] =
+              hn::MulAdd(hn::Set(Tag<T>{}, rows[i / kVectors][k]), columns[i % kVectors], sums[i]);
+        });
+      }
     }
     const int64_t first = product.out_first + column;
     const auto target = [&](int i) { return out[i / kVectors] + first + i % kVectors * kLanes<T>; };
@@ -99,6 +108,8 @@ void multiply_rows(const T* const* rows, int64_t count, const Product<T>& produc
     }
   };
   while_there_are(Count<kPanelVectors>{});
+  // As two and then one, the last would wait on its own sums.
+  if constexpr (kPanelVectors > 3) while_there_are(Count<3>{});
   while_there_are(Count<2>{});
   while_there_are(Count<1>{});
   if (column < product.columns) multiply_tail(rows, count, product, column, out);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "impl/kernels/cpu/fetch_queue.h"
 #include "impl/kernels/cpu/routines.h"
 
 // The GEMM micro-kernel. The left operand is read where it lies, an element at a time, so it may be
@@ -31,6 +32,8 @@ struct Product {
   int64_t out_first = 0;
   /// Whether to fetch, meanwhile, as much memory again from where the right operand ends.
   bool fetch_next = false;
+  /// What else to fetch meanwhile, if anything.
+  FetchQueue* upcoming = nullptr;
 };
 
 /// Calls `visit(left rows, count, output rows)` with pointers to evenly spaced rows.

@@ -37,10 +37,13 @@ class RowsTimesWeight final : public Kernel {
       });
     }
     const int64_t block = std::min(kBlockRows, round_up(ceil_div(rows, parts), kTileRows));
-    const int64_t stretch = block * std::max<int64_t>(1, rows / (kBlockRows * 64 * parts));
+    const int64_t stretch = block * std::max<int64_t>(1, rows / (kBlockRows * 16 * parts));
     for_each_task(threads_, parts, ceil_div(rows, stretch), [&](int part, int64_t task) {
-      for (int64_t row = task * stretch; row < std::min((task + 1) * stretch, rows); row += block)
-        multiply_block(part, row, std::min(block, rows - row), 0, panels);
+      const int64_t end = std::min((task + 1) * stretch, rows);
+      for (int64_t row = task * stretch; row < end; row += block) {
+        multiply_block(part, row, std::min(block, end - row), 0, panels,
+                       std::min(block, (parts == 1 ? rows : end) - row - block));
+      }
     });
   }
 
@@ -52,8 +55,9 @@ class RowsTimesWeight final : public Kernel {
     return {setup.allocator, view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
   }
 
+  /// This thread takes `ahead` more rows next.
   void multiply_block(int part, int64_t first_row, int64_t count, int64_t first_panel,
-                      int64_t end_panel) const {
+                      int64_t end_panel, int64_t ahead = 0) const {
     const A* in[kBlockRows];
     A* out[kBlockRows];
     for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
@@ -64,7 +68,15 @@ class RowsTimesWeight final : public Kernel {
         out[place + i] = to + i * weight_.columns();
       }
     });
-    weight_.multiply(in, count, out, false, first_panel, end_panel);
+    // The next block is likely to follow this one in memory.
+    FetchQueue upcoming;
+    const auto add_after = [&](size_t port, const A* last_row, int64_t width) {
+      if (ports_.in_place(port))
+        upcoming.add(last_row + width, 0, 1, ahead * width * int64_t{sizeof(A)});
+    };
+    add_after(kIn, in[count - 1], weight_.depth());
+    add_after(kOut, out[count - 1], weight_.columns());
+    weight_.multiply(in, count, out, false, first_panel, end_panel, &upcoming);
     if (ports_.in_place(kOut)) return;
     for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
       ports_.commit(kOut, part, run, out[place]);

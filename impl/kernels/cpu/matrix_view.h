@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "impl/kernels/cpu/convert.h"
+#include "impl/kernels/cpu/fetch_queue.h"
 #include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/scratch.h"
 #include "impl/kernels/segments.h"
@@ -25,10 +26,10 @@ struct MatrixView {
   }
   MatrixView transposed() const { return {data, dtype, column_step, row_step}; }
 
-  /// Starts a block on its way from memory, if its rows are contiguous.
-  [[gnu::always_inline]] void fetch(int64_t rows, int64_t columns) const {
-    for (int64_t row = 0; column_step == 1 && row < rows; ++row)
-      Lookahead(data, row * row_step * size_of(dtype)).advance(columns * size_of(dtype));
+  /// Adds a block to what is to be fetched, if its rows are contiguous.
+  void queue(int64_t rows, int64_t columns, FetchQueue& upcoming) const {
+    if (column_step == 1)
+      upcoming.add(data, row_step * size_of(dtype), rows, columns * size_of(dtype));
   }
 
   /// Whether its rows are arrays of A.

@@ -55,13 +55,20 @@ class PackedWeight {
   }
 
   /// The columns of panels [first, end) of `left` times the matrix plus the bias, for up to
-  /// kBlockRows rows.
+  /// kBlockRows rows. Meanwhile it fetches `upcoming`, unless the panels themselves need fetching.
   void multiply(const A* const* left, int64_t rows, A* const* out, bool accumulate, int64_t first,
-                int64_t end) const {
+                int64_t end, FetchQueue* upcoming = nullptr) const {
     const int64_t width = panel_columns();
+    const bool outgrows_l2 = (end - first) * width * depth_ * int64_t{sizeof(A)} > kMostBytesInL2;
     int64_t k = 0;
     do {
       for (int64_t p = first; p < end; ++p) {
+        FetchQueue next_panel;
+        if (outgrows_l2) {
+          const int64_t next_k = p + 1 < end ? k : k + kPanelDepth < depth_ ? k + kPanelDepth : 0;
+          next_panel.add(panels_[p + 1 < end ? p + 1 : first] + next_k * width, 0, 1,
+                         std::min(kPanelDepth, depth_ - next_k) * width * int64_t{sizeof(A)});
+        }
         gemm_.multiply_rows(left, rows,
                             {.right = panels_[p] + k * width,
                              .right_step = width,
@@ -70,7 +77,8 @@ class PackedWeight {
                              .accumulate = accumulate || k > 0,
                              .bias = k == 0 ? wide_bias_[0] + p * width : nullptr,
                              .left_first = k,
-                             .out_first = p * width},
+                             .out_first = p * width,
+                             .upcoming = outgrows_l2 ? &next_panel : upcoming},
                             out);
       }
       k += kPanelDepth;
@@ -88,8 +96,9 @@ class PackedWeight {
   }
 
  private:
-  /// So much of a panel stays in L1 while a block's tiles pass over it.
+  /// So much of a panel stays in L1, or with AVX-512 near it, while a block's tiles pass over it.
   static constexpr int64_t kPanelDepth = 256;
+  static constexpr int64_t kMostBytesInL2 = int64_t{512} << 10;
 
   Gemm<A> gemm_;
   MatrixView weight_;
