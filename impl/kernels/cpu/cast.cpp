@@ -8,11 +8,16 @@ namespace {
 template <class A>
 class CastKernel final : public Kernel {
  public:
-  explicit CastKernel(const KernelSetup& setup) : ports_(setup, {"x", "y"}, Needs::elements) {}
+  explicit CastKernel(const KernelSetup& setup)
+      : ports_(setup, {"x", "y"}, Needs::elements),
+        writes_directly_(!setup.strided && stores_for(setup) != Stores::streaming) {}
 
   void launch(const Launch& launch) override {
     ports_.bind(launch);
     ports_.schedule_elements(0.1).run([&](int part, const Piece& piece) {
+      // No buffer is needed then, and a conversion does not prefetch past the end of its chunk.
+      if (writes_directly_ && ports_.in_place(0))
+        return ports_.commit(1, part, piece, ports_.read(0, part, piece));
       ports_.for_each_chunk(piece, [&](const Piece& chunk) {
         ports_.commit(1, part, chunk, ports_.read(0, part, chunk));
       });
@@ -21,6 +26,7 @@ class CastKernel final : public Kernel {
 
  private:
   Ports<A> ports_;
+  bool writes_directly_;
 };
 
 }  // namespace

@@ -14,8 +14,8 @@ namespace {
 
 /// A tile's sums take three quarters of the registers: 12 of 16, or 24 of 32.
 constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
-/// They take about as long as a line takes to come from memory.
-constexpr int64_t kStepsBetweenFetches = 16;
+/// About 200 cycles, which is what a line takes to come from memory.
+constexpr int64_t kStepsBetweenFetches = 64 / kPanelVectors;
 
 /// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
 template <int kRows, int kVectors, class T>

@@ -63,7 +63,10 @@ class SoftmaxKernel final : public Kernel {
     A* weights = ports_.target(kOut, task.part, chunk);
     Chunk<A> rows = chunk_of(ports_, chunk, kOut, weights);
     rows.terms = weights;
+    // A long item has left L2 since its peak was found.
+    const int64_t ahead = ports_.in_place(kX) ? kFoldRows * width_ * int64_t{sizeof(A)} : 0;
     fold_chunk<SumFold, 4, true>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+      Lookahead(x + i, ahead).advance(1);
       return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
     });
     return weights;
@@ -141,6 +144,7 @@ class SoftmaxKernel final : public Kernel {
       } else {
         for_each_row_vector<A>(
             chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+              fetch_ahead(1, out + i);
               store(hn::Mul(load(out + i, span), load(factors + column)), out + i, span);
             });
       }
