@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import PATIENCE_S, ROOT, TINY, Result, flags, read_records
+from driver import BIN, PATIENCE_S, ROOT, TINY, Result, flags, read_records
 
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gomp|stdc\+\+|gcc_s|cublas.*))\.so.*")
 
@@ -69,6 +69,13 @@ def test_the_command_the_module_and_the_metadata_have_one_version(wheel, install
 
 def test_bad_input_is_refused_as_by_the_program(command, tmp_path):
     run(command, "list", "nonsense", cwd=tmp_path).assert_refused("nonsense")
+
+
+def test_it_has_the_cuda_backends_if_the_build_has(command, tmp_path):
+    done = run(command, "check", "--device", "cuda", cwd=tmp_path, CUDA_VISIBLE_DEVICES="")
+    has_them = (BIN.parent / "lib/libjagbench_cuda.so").exists()
+    # Only the module itself looks for a card.
+    done.assert_refused("no card was found" if has_them else "nvcc")
 
 
 @pytest.mark.parametrize("way", [["jagbench"], ["python", "-m", "jagbench"]])
