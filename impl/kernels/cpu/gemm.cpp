@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/vectors-inl.h"
+#include "impl/kernels/cpu/bf16_pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
@@ -18,7 +18,7 @@ constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
 constexpr int64_t kStepsBetweenFetches = 64 / kPanelVectors;
 
 /// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
-template <int kRows, int kVectors, class T>
+template <int kRows, int kVectors, bool kPairs, class T>
 HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Product<T>& product,
                                  int64_t column, T* const* out) {
   for (; tiles > 0; --tiles, rows += kRows, out += kRows) {
@@ -39,8 +39,10 @@ HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Prod
         Vec<T> columns[kVectors];
         unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
         unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
-          sums[i] =
-              hn::MulAdd(hn::Set(Tag<T>{}, rows[i / kVectors][k]), columns[i % kVectors], sums[i]);
+          // A pair need not be aligned as a float is.
+          T left;
+          std::memcpy(&left, rows[i / kVectors] + k, sizeof left);
+          sums[i] = add_products<kPairs>(hn::Set(Tag<T>{}, left), columns[i % kVectors], sums[i]);
         });
       }
     }
@@ -58,27 +60,35 @@ HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Prod
   }
 }
 
-template <int kVectors, class T>
+template <int kVectors, bool kPairs, class T>
 void multiply_panel(const T* const* rows, int64_t count, const Product<T>& product, int64_t column,
                     T* const* out) {
   // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
   int64_t tiles = count / kTileRows;
   if (tiles > 0 && (count % kTileRows == 1 || count % kTileRows == 2)) --tiles;
-  if (tiles > 0) multiply_tiles<kTileRows, kVectors>(rows, tiles, product, column, out);
+  if (tiles > 0) multiply_tiles<kTileRows, kVectors, kPairs>(rows, tiles, product, column, out);
   for (int64_t done = tiles * kTileRows, tile = 0; done < count; done += tile) {
     tile = count - done > kTileRows ? 4 : count - done;
     switch (tile) {
-      case 1: multiply_tiles<1, kVectors>(rows + done, 1, product, column, out + done); break;
-      case 2: multiply_tiles<2, kVectors>(rows + done, 1, product, column, out + done); break;
-      case 3: multiply_tiles<3, kVectors>(rows + done, 1, product, column, out + done); break;
-      case 4: multiply_tiles<4, kVectors>(rows + done, 1, product, column, out + done); break;
-      default: multiply_tiles<5, kVectors>(rows + done, 1, product, column, out + done);
+      case 1:
+        multiply_tiles<1, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        break;
+      case 2:
+        multiply_tiles<2, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        break;
+      case 3:
+        multiply_tiles<3, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        break;
+      case 4:
+        multiply_tiles<4, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        break;
+      default: multiply_tiles<5, kVectors, kPairs>(rows + done, 1, product, column, out + done);
     }
   }
 }
 
 /// The last columns, which are fewer than a vector, go through a buffer.
-template <class T>
+template <bool kPairs, class T>
 void multiply_tail(const T* const* rows, int64_t count, const Product<T>& product, int64_t column,
                    T* const* out) {
   HWY_ALIGN T buffer[kBlockRows][kLanes<T>];
@@ -87,7 +97,7 @@ void multiply_tail(const T* const* rows, int64_t count, const Product<T>& produc
   Product<T> whole = product;
   whole.accumulate = false;
   whole.out_first = -column;
-  multiply_panel<1>(rows, count, whole, column, buffered);
+  multiply_panel<1, kPairs>(rows, count, whole, column, buffered);
   const Partial span{product.columns - column};
   for (int64_t r = 0; r < count; ++r) {
     T* to = out[r] + product.out_first + column;
@@ -96,7 +106,7 @@ void multiply_tail(const T* const* rows, int64_t count, const Product<T>& produc
   }
 }
 
-template <class T>
+template <bool kPairs, class T>
 void multiply_rows(const T* const* rows, int64_t count, const Product<T>& product, T* const* out) {
   int64_t column = 0;
   Lookahead next(product.right, product.depth * product.right_step * int64_t{sizeof(T)});
@@ -104,7 +114,7 @@ void multiply_rows(const T* const* rows, int64_t count, const Product<T>& produc
     for (; product.columns - column >= vectors * kLanes<T>; column += vectors * kLanes<T>) {
       if (product.fetch_next)
         next.advance(product.depth * vectors * kLanes<T> * int64_t{sizeof(T)});
-      multiply_panel<decltype(vectors)::value>(rows, count, product, column, out);
+      multiply_panel<decltype(vectors)::value, kPairs>(rows, count, product, column, out);
     }
   };
   while_there_are(Count<kPanelVectors>{});
@@ -112,12 +122,13 @@ void multiply_rows(const T* const* rows, int64_t count, const Product<T>& produc
   if constexpr (kPanelVectors > 3) while_there_are(Count<3>{});
   while_there_are(Count<2>{});
   while_there_are(Count<1>{});
-  if (column < product.columns) multiply_tail(rows, count, product, column, out);
+  if (column < product.columns) multiply_tail<kPairs>(rows, count, product, column, out);
 }
 
 Routines<Gemm> make_gemm() {
-  return {{kLanes<float>, kPanelVectors * kLanes<float>, multiply_rows<float>},
-          {kLanes<double>, kPanelVectors * kLanes<double>, multiply_rows<double>}};
+  return {{kLanes<float>, kPanelVectors * kLanes<float>, multiply_rows<false, float>,
+           multiplies_pairs() ? multiply_rows<kMayMultiplyPairs, float> : nullptr},
+          {kLanes<double>, kPanelVectors * kLanes<double>, multiply_rows<false, double>}};
 }
 
 }  // namespace

@@ -60,8 +60,10 @@ struct Gemm {
   /// For up to kBlockRows rows.
   void (*multiply_rows)(const A* const* left, int64_t rows, const Product<A>& product,
                         A* const* out);
+  /// The same where each element of both operands is two of bf16. Null if that would be no faster.
+  decltype(multiply_rows) multiply_pairs = nullptr;
 
-  /// The same for rows that are evenly spaced.
+  /// `multiply_rows` for rows that are evenly spaced.
   void multiply(const A* left, int64_t left_row_step, int64_t rows, const Product<A>& product,
                 A* out, int64_t out_step) const {
     for_each_block_of_rows(left, left_row_step, rows, out, out_step,

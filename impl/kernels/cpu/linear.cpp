@@ -1,32 +1,57 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/packed_weight.h"
+#include "impl/kernels/cpu/paired_layer.h"
 #include "impl/kernels/cpu/ports.h"
 #include "impl/kernels/cpu/tiles.h"
 
 namespace jagbench::cpu {
 namespace {
 
+/// A layer whose rows the ports have widened to A.
+template <class A>
+class WideLayer {
+ public:
+  using Element = A;
+
+  WideLayer(const KernelSetup& setup, bool backward)
+      : weight_(backward ? untransposed(setup)
+                         : PackedWeight<A>::of_layer(setup, "weight", "bias")) {}
+
+  const PackedWeight<A>& weight() const { return weight_; }
+  void pack(const Threads& threads) const { weight_.pack(threads); }
+  void multiply(const A* const* left, int64_t rows, A* const* out, int64_t first_panel,
+                int64_t end_panel, FetchQueue* upcoming) const {
+    weight_.multiply(left, rows, out, false, first_panel, end_panel, upcoming);
+  }
+
+ private:
+  static PackedWeight<A> untransposed(const KernelSetup& setup) {
+    const Tensor weight = setup.dense("weight");
+    return {setup.allocator, view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
+  }
+
+  PackedWeight<A> weight_;
+};
+
 /// One GEMM over all of a launch's rows, whichever items they belong to: y = x weight' + bias, or
 /// for the backward pass grad_x = grad_y weight.
-template <class A>
-class RowsTimesWeight final : public Kernel {
+template <class A, class Layer>
+class RowsTimesLayer final : public Kernel {
  public:
-  RowsTimesWeight(const KernelSetup& setup, bool backward)
+  RowsTimesLayer(const KernelSetup& setup, bool backward)
       : threads_(setup.threads),
         ports_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"},
                Needs::rows, kBlockRows),
-        weight_(backward ? untransposed(setup)
-                         : PackedWeight<A>::of_layer(setup, "weight", "bias")) {}
+        layer_(setup, backward) {}
 
-  void begin() override { weight_.pack(threads_); }
+  void begin() override { layer_.pack(threads_); }
 
   void launch(const Launch& launch) override {
     ports_.bind(launch);
     const int64_t rows = ports_.segments().total_rows();
     if (rows == 0) return;
-    const int64_t panels = weight_.panel_count();
-    const int parts = parts_for(threads_, static_cast<double>(rows) * weight_.row_ns());
+    const int64_t panels = layer_.weight().panel_count();
+    const int parts = parts_for(threads_, static_cast<double>(rows) * layer_.weight().row_ns());
     if (rows < 4 * kBlockRows * parts && panels >= 4 * int64_t{parts} && ports_.in_place(kOut)) {
       // Too few rows to share evenly: each thread takes some of the columns.
       return for_each_part(threads_, parts, [&](int part) {
@@ -49,34 +74,45 @@ class RowsTimesWeight final : public Kernel {
 
  private:
   enum : size_t { kIn, kOut };
+  using Element = typename Layer::Element;
+  static constexpr bool kWidens = std::is_same_v<Element, A>;
 
-  static PackedWeight<A> untransposed(const KernelSetup& setup) {
-    const Tensor weight = setup.dense("weight");
-    return {setup.allocator, view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
+  const Element* rows_of(int part, const Piece& run, int64_t place) const {
+    if constexpr (kWidens) {
+      return ports_.read(kIn, part, run, place);
+    } else {
+      return ports_.segments(kIn).template data<Element>(run.segment, run.begin);
+    }
   }
 
   /// This thread takes `ahead` more rows next.
   void multiply_block(int part, int64_t first_row, int64_t count, int64_t first_panel,
                       int64_t end_panel, int64_t ahead = 0) const {
-    const A* in[kBlockRows];
+    const int64_t depth = ports_.unit_width(kIn);
+    const int64_t columns = ports_.unit_width(kOut);
+    const Element* in[kBlockRows];
     A* out[kBlockRows];
+    Piece last{};
     for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
-      const A* from = ports_.read(kIn, part, run, place);
+      last = run;
+      const Element* from = rows_of(part, run, place);
       A* to = ports_.target(kOut, part, run, place);
       for (int64_t i = 0; i < run.size(); ++i) {
-        in[place + i] = from + i * weight_.depth();
-        out[place + i] = to + i * weight_.columns();
+        in[place + i] = from + i * depth;
+        out[place + i] = to + i * columns;
       }
     });
     // The next block is likely to follow this one in memory.
     FetchQueue upcoming;
-    const auto add_after = [&](size_t port, const A* last_row, int64_t width) {
-      if (ports_.in_place(port))
-        upcoming.add(last_row + width, 0, 1, ahead * width * int64_t{sizeof(A)});
+    const auto add_after = [&](size_t port) {
+      const Segments& rows = ports_.segments(port);
+      if (rows.views != nullptr) return;
+      upcoming.add(rows.template data<std::byte>(last.segment, last.end), 0, 1,
+                   ahead * rows.row_bytes);
     };
-    add_after(kIn, in[count - 1], weight_.depth());
-    add_after(kOut, out[count - 1], weight_.columns());
-    weight_.multiply(in, count, out, false, first_panel, end_panel, &upcoming);
+    add_after(kIn);
+    add_after(kOut);
+    layer_.multiply(in, count, out, first_panel, end_panel, &upcoming);
     if (ports_.in_place(kOut)) return;
     for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
       ports_.commit(kOut, part, run, out[place]);
@@ -85,8 +121,11 @@ class RowsTimesWeight final : public Kernel {
 
   Threads threads_;
   Ports<A> ports_;
-  PackedWeight<A> weight_;
+  Layer layer_;
 };
+
+template <class A>
+using RowsTimesWeight = RowsTimesLayer<A, WideLayer<A>>;
 
 /// grad_weight = grad_y' x and grad_bias, summed over all the rows of all launches.
 template <class A>
@@ -207,12 +246,18 @@ class WeightGradient final : public Kernel {
   Scratch<A> bias_sums_;
 };
 
+KernelPtr rows_times_weight(const KernelSetup& setup, bool backward) {
+  if (PairedLayer::suits(setup, backward))
+    return std::make_unique<RowsTimesLayer<float, PairedLayer>>(setup, backward);
+  return make_for_dtype<RowsTimesWeight>(setup, backward);
+}
+
 }  // namespace
 
-KernelPtr linear(const KernelSetup& setup) { return make_for_dtype<RowsTimesWeight>(setup, false); }
+KernelPtr linear(const KernelSetup& setup) { return rows_times_weight(setup, false); }
 
 KernelPtr linear_backward(const KernelSetup& setup) {
-  return fused(make_for_dtype<RowsTimesWeight>(setup, true), make_for_dtype<WeightGradient>(setup));
+  return fused(rows_times_weight(setup, true), make_for_dtype<WeightGradient>(setup));
 }
 
 }  // namespace jagbench::cpu

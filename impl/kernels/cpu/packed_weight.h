@@ -12,8 +12,8 @@ class PackedWeight {
  public:
   /// The bias is one row, or has no data if there is none.
   PackedWeight(const Allocator& allocator, MatrixView weight, MatrixView bias, int64_t depth,
-               int64_t columns)
-      : gemm_(gemm_routines().of<A>()),
+               int64_t columns, Gemm<A> gemm = gemm_routines().of<A>())
+      : gemm_(gemm),
         weight_(weight),
         bias_(bias),
         depth_(depth),

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/plain_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/vectors-inl.h"
+#include "impl/kernels/cpu/bf16_pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
@@ -52,7 +52,7 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
   keep(hn::Or(hn::Or(seen[0], seen[1]), hn::Or(seen[2], seen[3])));
 }
 
-template <class T>
+template <class T, bool kPairs = false>
 double multiply() {
   constexpr int kChains = kVectorRegisters * 3 / 4;
   constexpr int64_t kSteps = 400'000 / kChains;
@@ -62,12 +62,14 @@ double multiply() {
   Vec<T> chains[kChains];
   unrolled<kChains>([&](auto i) HWY_ATTR { chains[i] = splat<T>(unknown); });
   for (int64_t step = 0; step < kSteps; ++step)
-    unrolled<kChains>([&](auto i) HWY_ATTR { chains[i] = hn::MulAdd(factor, factor, chains[i]); });
+    unrolled<kChains>(
+        [&](auto i) HWY_ATTR { chains[i] = add_products<kPairs>(factor, factor, chains[i]); });
   unrolled<kChains>([&](auto i) HWY_ATTR { keep(chains[i]); });
-  return 2.0 * kSteps * kChains * kLanes<T>;
+  return (kPairs ? 4.0 : 2.0) * kSteps * kChains * kLanes<T>;
 }
 
 double multiply_as(DType dtype) {
+  if (dtype == DType::bf16 && multiplies_pairs()) return multiply<float, kMayMultiplyPairs>();
   return dtype == DType::f64 ? multiply<double>() : multiply<float>();
 }
 
