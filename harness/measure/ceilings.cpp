@@ -1,6 +1,5 @@
 #include "harness/measure/ceilings.h"
 
-#include <array>
 #include <chrono>
 #include <cmath>
 #include <cstring>
@@ -62,6 +61,8 @@ Traffic traffic_of(const Problem& problem) {
   for (const Operand& output : problem.outputs)
     (problem.updates_in_place(output.name) ? traffic.updated : traffic.written) += output.bytes();
   traffic.read = work_of(problem).bytes - traffic.written - 2 * traffic.updated;
+  if (traffic.written > 0)
+    traffic.zero_share = problem.zero_bytes / static_cast<double>(traffic.written);
   return traffic;
 }
 
@@ -70,7 +71,8 @@ std::vector<Streams> streams_like(const Traffic& traffic) {
   std::vector<Streams> all;
   // A core that follows more streams has more lines in flight.
   for (int times = 1; times == 1 || times * fewest.count() <= Streams::kMost - 2; times *= 2) {
-    Streams streams{times * fewest.read, times * fewest.updated, times * fewest.written};
+    Streams streams{times * fewest.read, times * fewest.updated, times * fewest.written, false,
+                    traffic.zero_share};
     all.push_back(streams);
     streams.streaming_stores = true;
     if (streams.written > 0) all.push_back(streams);

@@ -15,6 +15,7 @@ struct Traffic {
   int64_t read = 0;
   int64_t updated = 0;  ///< Read and then written, so they count twice in a rate.
   int64_t written = 0;
+  double zero_share = 0;  ///< Of those that are written.
 
   int64_t footprint() const { return read + updated + written; }
 };

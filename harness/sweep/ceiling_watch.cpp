@@ -35,6 +35,7 @@ void CeilingWatch::sample_if_due(Workers& workers, double spent_ns) {
                                      {"read", traffic_.read},
                                      {"updated", traffic_.updated},
                                      {"written", traffic_.written},
+                                     {"zero_share", traffic_.zero_share},
                                      {"dtype", name_of(dtype_)},
                                      {"threads", threads_}},
                                     kWorkerStartSeconds);

@@ -140,7 +140,8 @@ class Server {
   /// A worker serves one problem, so every request is the same.
   Json sample_ceilings(const Json& request) {
     if (!probe_) {
-      probe_.emplace(Traffic{request.at("read"), request.at("updated"), request.at("written")},
+      probe_.emplace(Traffic{request.at("read"), request.at("updated"), request.at("written"),
+                             request.at("zero_share")},
                      parse_dtype(string_of(request.at("dtype"))), request.at("threads"));
     }
     const Ceilings ceilings = probe_->sample();

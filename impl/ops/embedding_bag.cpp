@@ -16,6 +16,7 @@ void shape_rule(Problem& problem) {
     problem.unread_bytes = table.bytes() - checked_product(problem.lengths.total(),
                                                            table.shape[1] * size_of(table.dtype));
   }
+  if (problem.pass != Pass::forward) problem.zero_bytes = static_cast<double>(table.bytes());
 }
 
 std::optional<std::string> why_unsupported(const Problem& problem) {

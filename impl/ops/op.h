@@ -107,6 +107,8 @@ struct Problem {
 
   /// The part of the inputs' bytes that a call need not touch, less what it must read again.
   int64_t unread_bytes = 0;
+  /// The part of the outputs' bytes that is written as long stretches of zeros.
+  double zero_bytes = 0;
 
   bool has_input(std::string_view name) const;
   const Operand& input(std::string_view name) const;

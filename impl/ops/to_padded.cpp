@@ -29,6 +29,7 @@ void shape_rule(Problem& problem) {
   for (const int64_t size : x.has_no_items() && x.shape.rank() == 0 ? Dims{0} : x.shape)
     shape.push_back(size);
   problem.outputs = {{"y", Role::per_item, x.dtype, shape}};
+  if (value == 0) problem.zero_bytes = static_cast<double>(problem.outputs[0].bytes() - x.bytes());
 }
 
 }  // namespace

@@ -25,7 +25,11 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
   constexpr int64_t kChains = 4;
   const Vec<float> one = splat<float>(1);
   Vec<float> seen[kChains] = {one, one, one, one};
+  const auto first_zero =
+      static_cast<int64_t>(static_cast<double>(bytes) * (1 - streams.zero_share));
   for (int64_t at = 0; at < bytes; at += Streams::kStepBytes) {
+    const Vec<float> kept =
+        hn::BitCast(Tag<float>{}, hn::Set(Tag<int32_t>{}, at < first_zero ? -1 : 0));
     std::byte* next = first + at;
     const int fetched = streams.count() - (streams.streaming_stores ? streams.written : 0);
     for (int array = 0; array < fetched; ++array)
@@ -42,11 +46,12 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
     each_vector_of(streams.updated, [&](float* both, Vec<float>& /*bits*/)
                                         HWY_ATTR { store(hn::Add(load(both), one), both); });
     if (streams.streaming_stores) {
-      each_vector_of(streams.written, [](float* to, Vec<float>& bits)
-                                          HWY_ATTR { hn::Stream(bits, Tag<float>{}, to); });
+      each_vector_of(streams.written, [&](float* to, Vec<float>& bits) HWY_ATTR {
+        hn::Stream(hn::And(bits, kept), Tag<float>{}, to);
+      });
     } else {
       each_vector_of(streams.written,
-                     [](float* to, Vec<float>& bits) HWY_ATTR { store(bits, to); });
+                     [&](float* to, Vec<float>& bits) HWY_ATTR { store(hn::And(bits, kept), to); });
     }
   }
   keep(hn::Or(hn::Or(seen[0], seen[1]), hn::Or(seen[2], seen[3])));

@@ -20,6 +20,9 @@ struct Streams {
   int written = 0;
   /// Whether those that are written bypass the cache.
   bool streaming_stores = false;
+  /// The last part of each of those is written with zeros, which AMD's memory system takes nearly
+  /// three times as fast as other bytes.
+  double zero_share = 0;
 
   int count() const { return read + updated + written; }
 };

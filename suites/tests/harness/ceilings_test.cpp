@@ -51,5 +51,22 @@ TEST(Ceilings, ThePlainStreamMovesEveryByteThatItIsCreditedWith) {
   }
 }
 
+TEST(Ceilings, ThePlainStreamWritesAsManyZerosAsTheOp) {
+  const Ragged x = Ragged::packed(counting({5, 2}), indices({0, 1, 1, 1, 5}));
+  const auto zero_share = [&](double value) {
+    return traffic_of(make_problem(op("to_padded"), describe({{"x", x}}), {{"value", value}}))
+        .zero_share;
+  };
+  EXPECT_DOUBLE_EQ(zero_share(0), 11.0 / 16);
+  EXPECT_EQ(zero_share(1), 0);
+
+  alignas(64) std::array<float, cpu::Streams::kStepBytes> memory{};
+  memory.fill(7);
+  cpu::walk_streams({.written = 1, .zero_share = 0.75}, reinterpret_cast<std::byte*>(memory.data()),
+                    0, sizeof memory);
+  EXPECT_EQ(std::ranges::count(memory, 0.0F), 192);
+  EXPECT_EQ(std::ranges::count(memory, 1.0F), 64);
+}
+
 }  // namespace
 }  // namespace jagbench
