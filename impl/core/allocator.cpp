@@ -101,7 +101,11 @@ Storage::Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_p
 void Storage::obtain(int64_t guard_bytes) {
   const int64_t asked = std::max<int64_t>(checked_sum(bytes_, 2 * guard_bytes), 1);
   void* block = owner_ != nullptr ? owner_->allocate(asked, pinned_) : nullptr;
-  if (owner_ == nullptr && posix_memalign(&block, kAlignment, static_cast<size_t>(asked)) != 0)
+  // Arrays that lie a power of two apart contend for memory's banks, and can stream at half the
+  // rate.
+  const size_t stagger = asked % (int64_t{1} << 20) == 0 ? 4096 + 7 * kAlignment : 0;
+  if (owner_ == nullptr &&
+      posix_memalign(&block, kAlignment, static_cast<size_t>(asked) + stagger) != 0)
     throw OutOfMemory(bytes_);
   block_ = static_cast<std::byte*>(block);
   data_ = block_ + guard_bytes;

@@ -32,7 +32,19 @@ HWY_INLINE void combine(Arithmetic arithmetic, const A* a, const A* b, A* result
   each([](V left, V right) HWY_ATTR { return hn::Mul(left, right); });
 }
 
-/// The same on bf16 where it lies. A word holds two elements, so nothing crosses lanes.
+template <class A>
+[[gnu::flatten]] HWY_NOINLINE void combine_streaming(Arithmetic arithmetic, const A* a, const A* b,
+                                                     A* result, int64_t count) {
+  if (arithmetic == Arithmetic::add)
+    return stream_values(count, result, [=](int64_t i, auto span) HWY_ATTR {
+      return hn::Add(load(a + i, span), load(b + i, span));
+    });
+  stream_values(count, result, [=](int64_t i, auto span) HWY_ATTR {
+    return hn::Mul(load(a + i, span), load(b + i, span));
+  });
+}
+
+/// `combine` on bf16 where it lies. A word holds two elements, so nothing crosses lanes.
 template <class Map>
 HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result, int64_t count,
                          const Map& map) {
@@ -126,6 +138,11 @@ class BinaryKernel final : public Kernel {
       if (is_plain_bf16_) {
         return combine_bf16(arithmetic_, bf16_of(kX, piece), bf16_of(kOther, piece),
                             bf16_of(kY, piece), piece.size() * ports_.unit_width());
+      }
+      if (A* y = ports_.streamed_target(kY, piece); y != nullptr && other_.ragged()) {
+        return combine_streaming(arithmetic_, ports_.read(kX, part, piece),
+                                 ports_.read(kOther, part, piece), y,
+                                 piece.size() * ports_.unit_width());
       }
       const A* row = other_.ragged() ? nullptr : other_.row_for(launch, piece, buffers_[part]);
       ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {

@@ -66,6 +66,8 @@ struct Chunk {
   const A* streamed;
   /// If the fold keeps its terms, where.
   A* terms = nullptr;
+  /// A row at a time, with no prefetches.
+  bool in_order = false;
 };
 
 /// Where a chunk's fold goes, and whether that holds nothing yet.
@@ -80,10 +82,11 @@ HWY_NOINLINE void fold_tiles(const Chunk<A> chunk, FoldTarget<A> into, const Ter
   const int64_t width = chunk.width;
   // Very wide rows are long streams that need no help.
   const int64_t tile_bytes = kFoldRows * width * int64_t{sizeof(A)};
-  const bool fetch = chunk.streamed != nullptr && tile_bytes <= 32768;
+  const bool fetch = chunk.streamed != nullptr && tile_bytes <= 32768 && !chunk.in_order;
+  const int64_t height = chunk.in_order && width > kStripVectors * kLanes<A> ? 1 : kFoldRows;
   Lookahead ahead(chunk.streamed, std::max<int64_t>(tile_bytes, 2048));
-  for (int64_t top = 0; top < chunk.rows; top += kFoldRows, into.fresh = false) {
-    const int64_t bottom = std::min(top + kFoldRows, chunk.rows);
+  for (int64_t top = 0; top < chunk.rows; top += height, into.fresh = false) {
+    const int64_t bottom = std::min(top + height, chunk.rows);
     for_each_strip<A, kStripVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
       constexpr int kVectors = decltype(vectors)::value;
       Vec<A> running[kVectors];
@@ -163,13 +166,15 @@ HWY_INLINE Chunk<A> chunk_of(const Ports<A>& ports, const Piece& chunk, size_t p
 template <class Fold, class A>
 HWY_INLINE void fold_elements(const Ports<A>& ports, int part, const Piece& piece, A* result,
                               A* spare) {
-  fold_piece<Fold>(ports, piece, result, spare,
-                   [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
-                     const A* x = ports.read(0, part, chunk);
-                     fold_chunk<Fold, 8>(chunk_of(ports, chunk, 0, x), into,
-                                         [x](int64_t i, int64_t /*column*/, auto span)
-                                             HWY_ATTR { return load(x + i, span); });
-                   });
+  fold_piece<Fold>(
+      ports, piece, result, spare, [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+        const A* x = ports.read(0, part, chunk);
+        Chunk<A> rows = chunk_of(ports, chunk, 0, x);
+        rows.in_order = ports.needs_ordered_reads() && ports.in_place(0);
+        fold_chunk<Fold, 8>(rows, into, [x](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
+          return load(x + i, span);
+        });
+      });
 }
 
 /// Calls `visit(index in the chunk, column, span)` for each vector of each of `rows` rows.

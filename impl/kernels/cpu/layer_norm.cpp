@@ -36,7 +36,7 @@ struct Moments {
   Vec<A> scale[kRows];
 
   /// The variance is taken about the mean in a second pass, which survives a mean far above it.
-  HWY_INLINE Moments(const A* x, int64_t width, A eps) {
+  HWY_INLINE Moments(const A* x, int64_t width, A eps, bool fetch = true) {
     for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<A>(0);
     for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
       for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
@@ -45,7 +45,7 @@ struct Moments {
     // This pass would leave memory idle, so it fetches the next rows.
     Lookahead next = rows_ahead(x, width);
     for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
-      next.advance(kRows * kLanes<A> * int64_t{sizeof(A)});
+      if (fetch) next.advance(kRows * kLanes<A> * int64_t{sizeof(A)});
       for (int r = 0; r < kRows; ++r) {
         const Vec<A> centred = within(hn::Sub(load(x + r * width + i, span), mean[r]), span);
         scale[r] = hn::MulAdd(centred, centred, scale[r]);
@@ -86,6 +86,22 @@ void normalise_rows(const Affine<A>& affine, const A* x, A* y, int64_t count) {
   });
 }
 
+/// A row at a time, so that memory is read in order and written all the while.
+template <class A>
+[[gnu::flatten]] HWY_NOINLINE void normalise_streaming(const Affine<A>& affine, const A* x, A* y,
+                                                       int64_t count) {
+  const int64_t width = affine.width;
+  const A* weight = affine.weight();
+  const A* bias = affine.bias();
+  for (; count > 0; --count, x += width, y += width) {
+    const Moments<A, 1> moments(x, width, affine.eps, /*fetch=*/false);
+    stream_values(width, y, [=](int64_t i, auto span) HWY_ATTR {
+      return hn::MulAdd(moments.normalised(0, load(x + i, span)), load(weight + i, span),
+                        load(bias + i, span));
+    });
+  }
+}
+
 template <class A>
 class LayerNormKernel final : public Kernel {
  public:
@@ -99,6 +115,11 @@ class LayerNormKernel final : public Kernel {
     const int64_t width = affine_.width;
     ports_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
         .run([&](int part, const Piece& piece) HWY_ATTR {
+          // Short rows need each other to hide their latency, and share lines unless they end on
+          // one.
+          const bool row_by_row = width >= kFewestStreamedAlone && width % kLineElements<A> == 0;
+          if (A* y = ports_.streamed_target(kY, piece); y != nullptr && row_by_row)
+            return normalise_streaming(affine_, ports_.read(kX, part, piece), y, piece.size());
           ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
             const A* x = ports_.read(kX, part, chunk);
             A* y = ports_.target(kY, part, chunk);
@@ -110,6 +131,7 @@ class LayerNormKernel final : public Kernel {
 
  private:
   enum : size_t { kX, kY };
+  static constexpr int64_t kFewestStreamedAlone = 128;
 
   Affine<A> affine_;
   Ports<A> ports_;

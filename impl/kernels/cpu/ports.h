@@ -37,6 +37,9 @@ class Ports {
   /// Elements in one unit.
   int64_t unit_width(size_t port = 0) const { return ports_[port].unit_width; }
   bool in_place(size_t port) const { return ports_[port].in_place; }
+  /// Whether the operands come from memory, on a CPU whose own prefetcher gives twice the rate of
+  /// ours if they are read in order.
+  bool needs_ordered_reads() const { return ordered_reads_; }
 
   Schedule schedule(Cost cost) const { return {segments(), cost, threads_}; }
   /// For a kernel that needs only elements, and spends `element_ns` on each.
@@ -73,6 +76,13 @@ class Ports {
       return own.segments.template data<A>(chunk.segment) + chunk.begin * own.unit_width;
     return own.buffers[part] + place * own.unit_width;
   }
+  /// Where the kernel may itself stream a whole piece of an output, or null. That keeps memory
+  /// busier than the bursts from a buffer do.
+  A* streamed_target(size_t port, const Piece& piece) const {
+    const Port& own = ports_[port];
+    if (own.stores != Stores::streaming || own.dtype != kDTypeOf<A>) return nullptr;
+    return own.segments.template data<A>(piece.segment) + piece.begin * own.unit_width;
+  }
   /// `results` need not be the target, and are then copied.
   void commit(size_t port, int part, const Piece& chunk, const A* results) const {
     if (!in_place(port) || results != target(port, part, chunk))
@@ -100,6 +110,7 @@ class Ports {
 
   Needs needs_;
   Threads threads_;
+  bool ordered_reads_;
   int64_t chunk_bytes_ = 0;
   int64_t chunk_rows_ = 0;
   int64_t chunk_units_ = 0;

@@ -12,12 +12,41 @@ HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
+using HalfWords = hn::Rebind<uint16_t, Tag<float>>;
+
+HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Full /*span*/) {
+  const auto words = hn::PromoteTo(Tag<uint32_t>{}, hn::LoadU(HalfWords{}, from));
+  return hn::BitCast(Tag<float>{}, hn::ShiftLeft<16>(words));
+}
+
+HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Partial span) {
+  uint16_t lanes[kLanes<float>] = {};
+  std::copy_n(from, span.count, lanes);
+  return load_bf16(lanes, Full{});
+}
+
+/// Where the rows lie: a copy in floats would take longer than the additions.
+void sum_bf16(const Ports<float>& ports, const Piece& piece, float* result, float* spare) {
+  fold_piece<SumFold>(
+      ports, piece, result, spare, [&](const Piece& chunk, const FoldTarget<float>& into) HWY_ATTR {
+        const uint16_t* x = ports.segments().data<uint16_t>(chunk.segment, chunk.begin);
+        const int64_t ahead = std::max(kFetchDistance, kFoldRows * ports.segments().row_bytes);
+        fold_chunk<SumFold, 8>(chunk_of<float>(ports, chunk, 0, nullptr), into,
+                               [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
+                                 Lookahead(x + i, ahead).advance(1);
+                                 return load_bf16(x + i, span);
+                               });
+      });
+}
+
 template <class A>
 class ReduceKernel final : public Kernel {
  public:
   ReduceKernel(const KernelSetup& setup, Reduction reduction)
       : reduction_(reduction),
         width_(setup.problem.input("x").shape[0]),
+        sums_bf16_(setup.problem.dtype() == DType::bf16 && !setup.strided &&
+                   reduction != Reduction::var && width_ >= kLanes<float>),
         ports_(setup, {"x"}, Needs::items),
         y_(setup, "y", width_),
         pass_(setup, width_, reduction == Reduction::var ? 2 : 1, 1) {}
@@ -54,6 +83,9 @@ class ReduceKernel final : public Kernel {
     A* folded = pass_.summary(task, kFold);
     if (reduction_ == Reduction::max)
       return fold_elements<MaxFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
+    if constexpr (std::is_same_v<A, float>) {
+      if (sums_bf16_) return sum_bf16(ports_, task.piece, folded, pass_.spare(task));
+    }
     fold_elements<SumFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
     if (reduction_ != Reduction::var) return;
     // Squares about the mean, in a second pass, survive a mean far above the spread.
@@ -106,6 +138,7 @@ class ReduceKernel final : public Kernel {
 
   Reduction reduction_;
   int64_t width_;
+  bool sums_bf16_;
   Ports<A> ports_;
   DenseRows<A> y_;
   ItemPass<A> pass_;

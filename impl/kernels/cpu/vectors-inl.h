@@ -136,6 +136,35 @@ HWY_INLINE void unrolled(const Body& body) {
   }
 }
 
+/// Sets `count` elements to `value_at(index, span)`, past the cache but for the lines at either
+/// end, which other stores share.
+template <class T, class ValueAt>
+HWY_INLINE void stream_values(int64_t count, T* to, const ValueAt& value_at) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  const auto to_next_line = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % 64 / sizeof(T));
+  const int64_t first = std::min(count, to_next_line);
+  const int64_t end = count - (count - first) % kLine;
+  const auto store_cached = [=](int64_t start, int64_t stop) HWY_ATTR {
+    for_each_vector<T>(stop - start, [=](int64_t i, auto span) HWY_ATTR {
+      store(value_at(start + i, span), to + start + i, span);
+    });
+  };
+  if (first > 0) store_cached(0, first);
+  // Four lines of each array at a time: arrays that lie a power of two apart contend for memory's
+  // banks.
+  constexpr int64_t kStep = 4 * kLine;
+  int64_t i = first;
+  for (; i <= end - kStep; i += kStep) {
+    Vec<T> values[kStep / kLanes<T>];
+    unrolled<kStep / kLanes<T>>([&](auto v)
+                                    HWY_ATTR { values[v] = value_at(i + v * kLanes<T>, Full{}); });
+    unrolled<kStep / kLanes<T>>(
+        [&](auto v) HWY_ATTR { hn::Stream(values[v], Tag<T>{}, to + i + v * kLanes<T>); });
+  }
+  for (; i < end; i += kLanes<T>) hn::Stream(value_at(i, Full{}), Tag<T>{}, to + i);
+  if (end < count) store_cached(end, count);
+}
+
 /// Calls `body(column, vectors, span)` for strips of up to kWidest vectors that cover `width`.
 /// `vectors` is a constant, so that the body can keep a register for each.
 template <class T, int kWidest, class Body>

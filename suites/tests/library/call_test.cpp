@@ -39,6 +39,17 @@ TEST_P(Call, PointwiseKeepsTheOrderInMemoryUnlessItPads) {
   EXPECT_EQ(y.item(1).is_contiguous(), GetParam() == "padded" || GetParam() == "bucketed");
 }
 
+TEST_P(Call, LinearInBf16KeepsSubnormalInputs) {
+  const auto product = [&](double element, double weight) {
+    const Ragged x =
+        Ragged::list({Tensor::of({2, 2}, DType::bf16, std::vector{0.0, 0.0, element, 0.0})});
+    const Tensor matrix = Tensor::of({1, 2}, DType::bf16, std::vector{weight, 1.0});
+    return contents(run("linear", {{"x", x}, {"weight", matrix}}).ragged());
+  };
+  EXPECT_EQ(product(-0x1p-130, 0x1p100), (Items{{0, -0x1p-30}}));
+  EXPECT_EQ(product(0x1p100, 0x1p-130), (Items{{0, 0x1p-30}}));
+}
+
 TEST_P(Call, ReductionsAndSoftmaxFollowTheRaggedDim) {
   const Values x{{"x", batch_.transpose(1, 2)}};
   EXPECT_THAT(run("sum", x).dense().to_doubles(), ElementsAre(-2, -1, 6, 9));
