@@ -8,8 +8,6 @@
 namespace jagbench {
 namespace {
 
-/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
-constexpr double kLoadSeconds = 1800;
 /// Each crash of a plug-in in Python costs an import of its framework, and an op has hundreds of
 /// cases.
 constexpr double kMostSecondsLost = 20;
@@ -49,7 +47,7 @@ Verdict Examiner::ask(const Host& host, const std::string& backend,
     if (!declined["reason"].is_null()) return {Outcome::unsupported, declined["reason"]};
   }
   if (loaded_.insert(host).second) {
-    const double fewest_seconds = catalog_.op(op_).plugin.empty() ? kLoadSeconds : 0;
+    const double fewest_seconds = catalog_.op(op_).plugin.empty() ? kHarnessSeconds : 0;
     workers_.ask(host, Json::parse(load_request_), std::max(fewest_seconds, timeout_seconds_));
   }
   backend_answering_ = true;

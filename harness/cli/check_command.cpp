@@ -1,7 +1,7 @@
-#include <fstream>
 
 #include "harness/check/replay.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/output_file.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"
 #include "harness/results/junit.h"
@@ -174,8 +174,7 @@ void print_failures(const std::vector<Result>& results) {
 int check_command(const Catalog& catalog, const Invocation& invocation) {
   const SuiteRequest request = request_of(catalog, invocation);
   // Now, and not after the whole suite has run. An existing file is kept until then.
-  if (!invocation.junit.empty() && !std::ofstream(invocation.junit, std::ios::app))
-    refuse("--junit: cannot write {}", quote(invocation.junit));
+  require_writable("--junit", invocation.junit);
   Progress progress("cases");
   const Suite suite =
       run_suite(catalog, request, [&](const auto&... position) { progress.update(position...); });
@@ -196,9 +195,7 @@ int check_command(const Catalog& catalog, const Invocation& invocation) {
     fmt::print("{}\n{} passed, {} failed, {} unsupported\n", matrix_text(results, suite.backends),
                total.passed, total.failed, total.unsupported);
   }
-  if (!invocation.junit.empty() &&
-      !(std::ofstream(invocation.junit) << to_junit(results) << std::flush))
-    refuse("--junit: cannot write {}", quote(invocation.junit));
+  if (!invocation.junit.empty()) write_output("--junit", invocation.junit, to_junit(results));
   if (total.failed > 0) return kExitFailed;
   if (total.passed == 0) refuse("nothing was checked: {}", results.front().verdict.reason);
   return kExitOk;

@@ -8,6 +8,7 @@
 #include "harness/results/build_info.h"
 #include "harness/sweep/settings.h"
 #include "harness/worker/protocol.h"
+#include "harness/worker/python.h"
 #include "harness/worker/serve.h"
 
 namespace jagbench {
@@ -69,14 +70,68 @@ void declare_check(CLI::App& app, Invocation& invocation) {
       ->type_name("DIR");
 }
 
+void add_cell_flags(CLI::App& app, Invocation& invocation, std::string_view left_out) {
+  for (const Setting& setting : settings()) {
+    if (setting.name != left_out) add_setting(app, invocation, setting, true);
+  }
+  add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
+      ->type_name("NAME=JSON");
+  add_plugin_flag(app, invocation);
+}
+
 void declare_sweep(CLI::App& app, Invocation& invocation) {
   app.add_option("SPEC", invocation.operands, "A built-in sweep or a JSON file; flags override it");
   app.add_option("--out", invocation.out, "The run's folder; an unfinished run in it is completed")
       ->type_name("DIR");
-  for (const Setting& setting : settings()) add_setting(app, invocation, setting, true);
-  add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
-      ->type_name("NAME=JSON");
-  add_plugin_flag(app, invocation);
+  add_cell_flags(app, invocation, "");
+}
+
+void add_judging_flags(CLI::App& app, Invocation& invocation) {
+  app.add_flag("--strict", invocation.strict, "Exit 3 if a cell is inconclusive");
+  app.add_option("--markdown", invocation.markdown, "Also write a short summary, worst first")
+      ->type_name("FILE");
+  app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
+}
+
+/// One that may be given as empty, which is then refused.
+CLI::Option* add_optional(CLI::App& app, const std::string& flag, std::optional<std::string>& value,
+                          const std::string& help) {
+  return app.add_option_function<std::string>(
+      flag, [&value](const std::string& given) { value = given; }, help);
+}
+
+void declare_gate(CLI::App& app, Invocation& invocation) {
+  app.add_option("SPEC", invocation.operands,
+                 "A built-in sweep or a JSON file (default: ci, or the plug-in's ops)");
+  add_optional(app, "--base", invocation.base,
+               "An executable that runs the other jagbench (default: this one)")
+      ->type_name("COMMAND");
+  add_repeated(app, "--base-plugin", invocation.base_plugins,
+               "What the base loads in place of --plugin")
+      ->type_name("FILE");
+  add_optional(app, "--budget", invocation.budget,
+               "Seconds for measuring suspects further (default: 60)")
+      ->type_name("VALUE");
+  add_judging_flags(app, invocation);
+  add_optional(app, "--inject", invocation.inject,
+               "Add this much work, as in 10%, to a cell that --seed chooses")
+      ->type_name("VALUE");
+  app.add_flag("--calibrate", invocation.calibrate,
+               "Measure the gate's error rates on this machine");
+  add_optional(app, "--runs", invocation.runs, "For --calibrate: runs of each kind (default: 10)")
+      ->type_name("VALUE");
+  add_cell_flags(app, invocation, "baseline");
+}
+
+void declare_compare(CLI::App& app, Invocation& invocation) {
+  app.add_option("DIR", invocation.operands, "The base's run, and then the new one");
+  add_setting(app, invocation, get_named(settings(), "threshold", "setting"), true);
+  add_judging_flags(app, invocation);
+}
+
+void declare_export(CLI::App& app, Invocation& invocation) {
+  app.add_option("DIR", invocation.operands, "A folder that a sweep wrote");
+  app.add_option("--format", invocation.format, kExportFormats)->type_name("NAME");
 }
 
 void declare_report(CLI::App& app, Invocation& invocation) {
@@ -96,6 +151,12 @@ const std::vector<Command>& commands() {
        sweep_command},
       {"report", "Write one self-contained HTML file", "report runs/softmax", declare_report,
        report_command},
+      {"gate", "Time this build against another, turn by turn, and judge",
+       "gate ci --base old/bin/jagbench", declare_gate, gate_command},
+      {"compare", "Judge two stored runs", "compare runs/before runs/after", declare_compare,
+       compare_command},
+      {"export", "Write a run in another tool's format", "export runs/softmax --format csv",
+       declare_export, export_command},
   };
   return all;
 }
@@ -146,7 +207,7 @@ std::string usage() {
       "Checks and measures ways of batching variable-size tensors.\n\n"
       "Usage: jagbench COMMAND [OPTIONS]\n\n";
   for (const Command& command : commands()) {
-    text += fmt::format("  {:8}{}\n", command.name, command.summary);
+    text += fmt::format("  {:9}{}\n", command.name, command.summary);
   }
   return text +
          "\n'jagbench COMMAND --help' says more. Start with: jagbench sweep quick --out DIR\n";
@@ -165,6 +226,9 @@ int dispatch(const std::vector<std::string>& arguments, const Catalog& catalog) 
   } else if (first == "--version") {
     fmt::print("jagbench {} ({})\n", build_info().version, build_info().commit);
   } else if (first == kWorkerCommand) {
+    take_socket_from_input();
+    if (arguments.size() > 2)
+      become_python(python_worker_command({arguments.begin() + 2, arguments.end()}));
     serve(catalog);
   } else if (first.starts_with('-')) {
     refuse("unknown flag {}; the nearest is {}, and a command's own flags go after it",

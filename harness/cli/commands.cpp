@@ -14,4 +14,11 @@ Json Invocation::flags(const Catalog& catalog) const {
   return parsed;
 }
 
+std::string Invocation::spec_source(std::string_view command) const {
+  if (operands.size() > 1)
+    refuse("{} takes one spec, and {} is a second; lists take commas, not spaces", command,
+           quote(operands[1]));
+  return operands.empty() ? "" : operands[0];
+}
+
 }  // namespace jagbench

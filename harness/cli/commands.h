@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace jagbench {
 inline constexpr int kExitOk = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitInconclusive = 3;
+
+inline constexpr const char* kExportFormats = "csv, gbench, github-action-benchmark or bencher";
 
 /// A command line, taken apart but not yet understood.
 struct Invocation {
@@ -22,20 +26,34 @@ struct Invocation {
   std::vector<std::string> params;
   std::vector<std::string> case_files;
   std::vector<std::string> plugins;
+  std::vector<std::string> base_plugins;
+  std::optional<std::string> base;
+  std::optional<std::string> budget;
+  std::optional<std::string> inject;
+  std::optional<std::string> runs;
   std::string out;
+  std::string format;
+  std::string markdown;
   std::string junit;
   std::string save = "jagbench-failures";
   bool large = false;
+  bool calibrate = false;
+  bool strict = false;
   bool json = false;
 
   /// The settings that were given, parsed, and "params".
   Json flags(const Catalog& catalog) const;
+  /// The one operand, or empty.
+  std::string spec_source(std::string_view command) const;
 };
 
 // Each returns the exit status, or throws InputError.
 int list_command(const Catalog& catalog, const Invocation& invocation);
 int check_command(const Catalog& catalog, const Invocation& invocation);
 int sweep_command(const Catalog& catalog, const Invocation& invocation);
+int gate_command(const Catalog& catalog, const Invocation& invocation);
+int compare_command(const Catalog& catalog, const Invocation& invocation);
+int export_command(const Catalog& catalog, const Invocation& invocation);
 int report_command(const Catalog& catalog, const Invocation& invocation);
 
 }  // namespace jagbench

@@ -9,12 +9,7 @@
 namespace jagbench {
 
 int sweep_command(const Catalog& catalog, const Invocation& invocation) {
-  if (invocation.operands.size() > 1) {
-    refuse("sweep takes one spec, and {} is a second; lists take commas, not spaces",
-           quote(invocation.operands[1]));
-  }
-  const std::string source = invocation.operands.empty() ? "" : invocation.operands[0];
-  const Spec spec = load_spec(catalog, source, invocation.flags(catalog));
+  const Spec spec = load_spec(catalog, invocation.spec_source("sweep"), invocation.flags(catalog));
   const Plan plan(catalog, spec);
   if (invocation.out.empty()) refuse("sweep needs --out DIR, the folder for its results");
   RunFolder folder(invocation.out, run_header(catalog, spec, plan, invocation.arguments));

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "harness/cli/axis_labels.h"
 #include "harness/cli/table.h"
 #include "harness/measure/statistics.h"
 #include "harness/text/json.h"
@@ -20,12 +21,6 @@ bool is_ok(const Json& cell) { return cell.at("status") == "ok"; }
 
 Estimate time_of(const Json& cell) {
   return {cell.at("time_ns"), cell.at("time_low_ns"), cell.at("time_high_ns")};
-}
-
-std::string plain(const Json& value) {
-  if (value.is_null()) return "-";
-  if (value.is_number_float()) return fmt::format("{:.2g}", value.get<double>());
-  return value.is_string() ? string_of(value) : dump(value);
 }
 
 /// The cells of one problem. Only those that are ok are ever compared.
@@ -79,41 +74,6 @@ std::vector<Contenders> by_problem(const std::vector<Json>& records) {
 /// The fill reached, or the one asked for in vain.
 std::string fill_text(const Json& axes) {
   return plain(axes.at(axes.at("fill").is_null() ? "target_fill" : "fill"));
-}
-
-/// Those of `axes` that are not the same throughout. One that an op has no use for is null.
-Names varying(const std::vector<Json>& records, Names axes) {
-  std::erase_if(axes, [&](const std::string& axis) {
-    const Json* first = nullptr;
-    return std::ranges::all_of(records, [&](const Json& record) {
-      const Json& value = record.at(axis);
-      if (first == nullptr && !value.is_null()) first = &value;
-      // These two are null unless they tell problems apart.
-      return value.is_null() || (*first == value && axis != "kv_sizes" && axis != "params");
-    });
-  });
-  return axes;
-}
-
-/// Gives each record, as text, only the parameters that vary within its op.
-void keep_varying_params(std::vector<Json>& records) {
-  std::map<std::string, const Json*> firsts;
-  std::set<std::pair<std::string, std::string>> varied;
-  for (const Json& record : records) {
-    const Json& first = *firsts.try_emplace(record.at("op"), &record.at("params")).first->second;
-    for (const auto& param : record.at("params").items()) {
-      if (first.value(param.key(), Json()) != param.value())
-        varied.emplace(record.at("op"), param.key());
-    }
-  }
-  for (Json& record : records) {
-    std::string text;
-    for (const auto& param : record.at("params").items()) {
-      if (varied.contains({record.at("op"), param.key()}))
-        text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
-    }
-    record["params"] = text.empty() ? Json() : Json(text);
-  }
 }
 
 std::string title_of(const Json& axes, const Names& further) {

@@ -53,8 +53,8 @@ void Bench::make_expectation(uint64_t seed, double budget) {
   expectation_.emplace(problem_, reference_, inputs_, Terms::random, budget, seed);
 }
 
-double Bench::prepare() {
-  make_expectation(setup_.recipe.seed, kOracleBudget);
+double Bench::prepare(bool brief) {
+  make_expectation(setup_.recipe.seed, brief ? kOracleBudget / 1024 : kOracleBudget);
   return expectation_->share();
 }
 

@@ -37,8 +37,9 @@ class Bench {
   int64_t overhead_bytes() const;
   MemoryUse predict_memory(const Backend& backend) const;
 
-  /// Makes the inputs and runs the oracle. Returns the share of the output that it covers.
-  double prepare();
+  /// Makes the inputs and runs the oracle. Returns the share of the output that it covers, which
+  /// is small if it is to be `brief`.
+  double prepare(bool brief = false);
   /// The same with other values and a smaller share, for `recheck`.
   void renew();
 

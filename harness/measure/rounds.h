@@ -17,10 +17,23 @@ struct Samples {
   std::vector<double> nanoseconds;
 };
 
+struct Turn {
+  int64_t warm_up;
+  int64_t calls;
+};
+
+/// A turn of about 3 ms, and at most `most_calls`.
+Turn calibrate(size_t contender, const Sampler& sampler, int64_t most_calls);
+
 /// Times the contenders turn by turn, so that drift hits all alike. Rounds come in blocks in which
-/// each contender takes each place once, in seeded order. Blocks are added until there are 10
-/// rounds, and then until `seconds` of calls have been made or there are 1,000. A sample
-/// has at most `most_calls`. `before_round` is told the nanoseconds of calls so far.
+/// each contender takes each place once, in seeded order. Blocks are added until there are
+/// `fewest_rounds`, and then until `seconds` of calls have been made or there are 1,000.
+/// `before_round` is told the nanoseconds of calls so far.
+std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& sampler,
+                                size_t fewest_rounds, double seconds, uint64_t seed,
+                                const std::function<void(double)>& before_round = nullptr);
+
+/// Calibrates the contenders, and has them take at least 10 turns.
 std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, double seconds,
                                 uint64_t seed, int64_t most_calls = kMostCalls,
                                 const std::function<void(double)>& before_round = nullptr);

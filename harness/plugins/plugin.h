@@ -8,6 +8,9 @@ namespace jagbench {
 /// In place of a file: the backends that are written over PyTorch, which come with the program.
 inline constexpr const char* kPeers = "peers";
 
+/// Of a backend's or an op's `plugin`, which is empty for a built-in one.
+inline bool is_users(const std::string& file) { return !file.empty() && file != kPeers; }
+
 struct Plugin {
   std::string file;  ///< Absolute, or kPeers.
   /// Of the file when the command began. A worker refuses one that has changed since.

@@ -6,7 +6,7 @@
 #include "harness/plugins/declared_op.h"
 #include "harness/text/json.h"
 #include "harness/worker/python.h"
-#include "harness/worker/worker.h"
+#include "harness/worker/workers.h"
 
 namespace jagbench {
 namespace {
@@ -83,16 +83,11 @@ std::string summary_if_installed(const Worker& peers, const std::string& name) {
       fbgemm ? "torch fbgemm-gpu" : "torch");
 }
 
-}  // namespace
-
-Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
-  catalog.plugins.push_back({kPeers});
-  for (const char* name : kPeerNames) {
-    add_stand_in(catalog, {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers});
-  }
+Catalog with_files(Catalog catalog, const std::vector<std::string>& files,
+                   const std::string& flag) {
   std::map<std::string, std::vector<std::string>> named_ops;
   for (const std::string& file : files) {
-    with_context("--plugin " + quote(file), [&] {
+    with_context(flag + ' ' + quote(file), [&] {
       const std::string digest = digest_of_file(file);
       const Plugin plugin{std::filesystem::absolute(file).lexically_normal().string(), digest};
       if (std::ranges::count(catalog.plugins, plugin) == 0)
@@ -102,9 +97,70 @@ Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
   // Only now, as one plug-in may have a backend for another's op.
   for (const auto& entry : named_ops) {
     for (const std::string& op : entry.second)
-      with_context("--plugin " + quote(entry.first), [&] { catalog.op(op); });
+      with_context(flag + ' ' + quote(entry.first), [&] { catalog.op(op); });
   }
   return catalog;
+}
+
+}  // namespace
+
+Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
+  catalog.plugins.push_back({kPeers});
+  for (const char* name : kPeerNames) {
+    add_stand_in(catalog, {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers});
+  }
+  return with_files(std::move(catalog), files, "--plugin");
+}
+
+Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files) {
+  std::erase_if(catalog.references,
+                [&](const Reference& entry) { return is_users(catalog.op(entry.name).plugin); });
+  std::erase_if(catalog.ops, [](const Op& entry) { return is_users(entry.plugin); });
+  std::erase_if(catalog.backends, [](const Backend& entry) { return is_users(entry.plugin); });
+  std::erase_if(catalog.plugins, [](const Plugin& entry) { return is_users(entry.file); });
+  return with_files(std::move(catalog), files, "--base-plugin");
+}
+
+Catalog merged(Catalog catalog, const Catalog& other) {
+  const auto add_missing = [](auto& own, const auto& others) {
+    for (const auto& entry : others) {
+      if (find_named(own, entry.name) == nullptr) own.push_back(entry);
+    }
+  };
+  add_missing(catalog.ops, other.ops);
+  add_missing(catalog.references, other.references);
+  add_missing(catalog.backends, other.backends);
+  for (const Plugin& plugin : other.plugins) {
+    if (std::ranges::count(catalog.plugins, plugin) == 0) catalog.plugins.push_back(plugin);
+  }
+  return catalog;
+}
+
+std::vector<std::string> ops_of_plugins(const Catalog& catalog,
+                                        const std::vector<Device>& devices) {
+  Workers workers;
+  const auto supports = [&](const Backend& backend, const Op& op, Device device) {
+    const Json request{
+        {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
+    try {
+      return !workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
+                  .at("support")
+                  .is_null();
+    } catch (const WorkerFailure&) {
+      // Its cell will say what went wrong.
+      return true;
+    }
+  };
+  std::vector<std::string> names;
+  for (const Op& op : catalog.ops) {
+    const bool wanted = std::ranges::any_of(catalog.backends, [&](const Backend& backend) {
+      return is_users(backend.plugin) && std::ranges::any_of(devices, [&](Device device) {
+               return supports(backend, op, device);
+             });
+    });
+    if (wanted) names.push_back(op.name);
+  }
+  return names;
 }
 
 Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& backends,

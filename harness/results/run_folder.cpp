@@ -18,9 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kHeaderFile = "run.json";
-constexpr const char* kResultsFile = "results.jsonl";
-
 [[noreturn]] void refuse_path(const fs::path& path, const std::string& cause) {
   refuse("cannot write {}: {}", quote(path.string()), cause);
 }

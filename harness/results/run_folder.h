@@ -10,6 +10,8 @@
 namespace jagbench {
 
 inline constexpr int kResultsFormat = 1;
+inline constexpr const char* kHeaderFile = "run.json";
+inline constexpr const char* kResultsFile = "results.jsonl";
 
 /// A run's folder, locked against other sweeps while this lives.
 class RunFolder {

@@ -6,43 +6,10 @@
 #include "harness/sweep/ceiling_watch.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
-#include "harness/worker/protocol.h"
 #include "harness/worker/workers.h"
 
 namespace jagbench {
 namespace {
-
-constexpr double kUsableShareOfFreeMemory = 0.8;
-/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
-constexpr double kHarnessSeconds = 1800;
-/// In a sample. The flush before each is off the clock, and may take far longer than the call.
-constexpr int64_t kMostColdCalls = 16;
-
-std::vector<std::string> timing_environment(int threads) {
-  std::vector<std::string> environment{kHugePagesSetting};
-  // For the libraries under a backend in Python, which take no count from a call.
-  for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"})
-    environment.push_back(fmt::format("{}={}", name, threads));
-  // Pinned, a waking thread cannot land on a core where its team-mate spins. With cores to spare
-  // there is no need, and two sweeps would both be pinned to the first ones.
-  if (threads > 1 && threads == cores_in_affinity_mask()) {
-    environment.emplace_back("OMP_PROC_BIND=true");
-  }
-  return environment;
-}
-
-Status status_of(const WorkerFailure& failure) {
-  switch (failure.kind) {
-    case WorkerFailure::Kind::timeout: return Status::timeout;
-    case WorkerFailure::Kind::out_of_memory: return Status::skipped;
-    case WorkerFailure::Kind::unsupported: return Status::unsupported;
-    default: return Status::crashed;
-  }
-}
-
-std::optional<int64_t> count_in(const Json& count) {
-  return count.is_null() ? std::nullopt : std::optional(count.get<int64_t>());
-}
 
 /// As many of a problem's unfinished cells as fit in memory together.
 class Heat {
@@ -87,13 +54,11 @@ class Heat {
   Json ask_harness(const Json& request) {
     answering_ = nullptr;
     const Op& op = catalog_.op(setup_.recipe.op);
-    const double seconds =
-        std::max(op.plugin.empty() ? kHarnessSeconds : 0, limits_.timeout_seconds);
     Json reply;
     for (const Host& host : hosts()) {
       serving_ = host;
       try {
-        reply = workers_->ask(host, request, seconds);
+        reply = workers_->ask(host, request, limits_.harness_seconds(op));
       } catch (const WorkerFailure& failure) {
         if (op.plugin.empty() || failure.kind == WorkerFailure::Kind::unsupported) throw;
         throw WorkerFailure(failure.kind,
@@ -109,33 +74,12 @@ class Heat {
     return workers_->ask(host_of(cell), request, limits_.timeout_seconds);
   }
 
-  /// Ends the cell if it needs more than --max-memory.
-  bool skip_if_over_limit(Cell& cell) const {
-    if (cell.needed_bytes <= limits_.max_memory_bytes.value_or(INT64_MAX)) return false;
-    cell.end(Status::skipped,
-             fmt::format("{}, over the --max-memory of {}", needs(cell),
-                         format_bytes(static_cast<double>(*limits_.max_memory_bytes))));
-    return true;
-  }
-
-  static std::string needs(const Cell& cell) {
-    return fmt::format("needs {} bytes ({})", *cell.needed_bytes,
-                       format_bytes(static_cast<double>(*cell.needed_bytes)));
-  }
-
   void drop_ended() {
     std::erase_if(runners_, [](const Cell* cell) { return cell->status.has_value(); });
   }
 
   void admit() {
-    const Json loaded = ask_harness({{"do", "load problem"},
-                                     {"recipe", recipe_to_json(setup_.recipe)},
-                                     {"timing", timing_names()[static_cast<size_t>(setup_.timing)]},
-                                     {"layout", name_of(setup_.layout)},
-                                     {"threads", setup_.threads},
-                                     {"buckets", setup_.buckets},
-                                     {"cold_cache", setup_.cold_cache},
-                                     {"graph", setup_.graph}});
+    const Json loaded = ask_harness(load_request(setup_));
     const double overhead = loaded["overhead_bytes"];
     const auto available = static_cast<double>(free_memory_bytes());
     // A limit that was asked for is trusted right up to what is free.
@@ -156,7 +100,7 @@ class Heat {
       cell->cache_bytes =
           on_card ? loaded["card"]["cache_bytes"].get<int64_t>() : this_machine().cache_bytes;
       const double bytes = size["bytes"];
-      if (skip_if_over_limit(*cell)) continue;
+      if (limits_.skip_if_over(*cell)) continue;
       if (on_card && bytes > free_on_card * share) {
         cell->end(Status::skipped, fmt::format("{}, with {} free on the card", needs(*cell),
                                                format_bytes(free_on_card)));
@@ -187,21 +131,8 @@ class Heat {
   void check() {
     const double share = ask_harness({{"do", "prepare"}})["checked_share"];
     for (Cell* cell : runners_) {
-      const Json opened = ask(*cell, {{"do", "open"}});
-      if (!opened["fault"].is_null()) {
-        cell->end(Status::wrong, opened["fault"]);
-        continue;
-      }
       cell->checked_share = share;
-      cell->peak_bytes = opened["peak_bytes"];
-      cell->padding_bytes = count_in(opened["padding_bytes"]);
-      cell->workspace_bytes = count_in(opened["workspace_bytes"]);
-      cell->memory_method = opened["memory_method"];
-      cell->launches = count_in(opened["launches"]);
-      // A framework's need is known only once it has run.
-      if (cell->padding_bytes) continue;
-      cell->needed_bytes = cell->peak_bytes;
-      skip_if_over_limit(*cell);
+      note_opened(ask(*cell, {{"do", "open"}}), limits_, *cell);
     }
     drop_ended();
   }
@@ -214,14 +145,13 @@ class Heat {
       if (sample.contains("device_ns")) on_card[runner].push_back(sample["device_ns"]);
       return sample["ns"];
     };
-    std::vector<Samples> samples =
-        run_rounds(runners_.size(), sampler, limits_.min_time_seconds, setup_.recipe.seed,
-                   setup_.cold_cache ? kMostColdCalls : kMostCalls,
-                   [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
+    std::vector<Samples> samples = run_rounds(
+        runners_.size(), sampler, limits_.min_time_seconds, setup_.recipe.seed, most_calls(setup_),
+        [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
     ask_harness({{"do", "renew"}});
-    std::vector<Json> faults;
-    faults.reserve(runners_.size());
-    for (Cell* cell : runners_) faults.push_back(ask(*cell, {{"do", "recheck"}})["fault"]);
+    std::vector<Json> rechecks;
+    rechecks.reserve(runners_.size());
+    for (Cell* cell : runners_) rechecks.push_back(ask(*cell, {{"do", "recheck"}}));
     // Only now, so that after a late crash the survivors are all timed together again.
     for (size_t i = 0; i < runners_.size(); ++i) {
       // The first few only calibrated.
@@ -230,11 +160,7 @@ class Heat {
             on_card[i].end() - std::ssize(samples[i].nanoseconds), on_card[i].end());
       runners_[i]->samples = std::move(samples[i]);
       runners_[i]->ceilings = watch_.medians();
-      if (faults[i].is_null()) {
-        runners_[i]->end(Status::ok);
-      } else {
-        runners_[i]->end(Status::wrong, "after timing, on new values: " + string_of(faults[i]));
-      }
+      note_rechecked(rechecks[i], *runners_[i]);
     }
   }
 

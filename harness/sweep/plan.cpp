@@ -2,6 +2,7 @@
 
 #include "harness/measure/card_timing.h"
 #include "harness/sweep/op_axes.h"
+#include "harness/text/numbers.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -68,6 +69,11 @@ std::string problem_id(const Json& axes, const SizeSource& source, const SizeSou
 
 std::string PlannedProblem::cell_id(const std::string& backend) const {
   return digest_of(id + '\n' + backend);
+}
+
+std::optional<double> PlannedProblem::own_threshold(const std::string& backend) const {
+  const auto found = thresholds.find(backend);
+  return found != thresholds.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::string PlannedProblem::label() const {
@@ -169,6 +175,8 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
   std::vector<std::string>& backends = problems_[position->second].backends;
   for (const Json& backend : grid["backend"]) {
     if (std::ranges::count(backends, string_of(backend)) == 0) backends.push_back(backend);
+    if (grid.contains("threshold"))
+      problems_[position->second].thresholds[backend] = parse_share(string_of(grid["threshold"]));
   }
 }
 

@@ -19,7 +19,10 @@ struct PlannedProblem {
   /// The one of the op's that suits the sizes.
   const Variant* variant;
   std::vector<std::string> backends{};
+  /// By backend, where a grid gave one. The last grid's stands.
+  std::map<std::string, double> thresholds{};
 
+  std::optional<double> own_threshold(const std::string& backend) const;
   std::string cell_id(const std::string& backend) const;
   /// A few words, for progress.
   std::string label() const;

@@ -110,6 +110,22 @@ Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
           {"spec", spec.json}};
 }
 
+const std::vector<std::string>& record_axes() {
+  static const std::vector<std::string> names{
+      "op",          "backend",     "device",  "dtype", "pass",       "layout",
+      "timing",      "l2",          "launch",  "sizes", "sizes_kind", "batch",
+      "target_fill", "target_rows", "dim",     "heads", "kv_heads",   "kv_sizes",
+      "threads",     "params",      "buckets", "seed"};
+  return names;
+}
+
+Json axes_of_record(const Json& record) {
+  Json axes = Json::object();
+  for (const std::string& name : record_axes()) axes[name] = record.value(name, Json());
+  if (axes["params"].is_null()) axes["params"] = Json::object();
+  return axes;
+}
+
 Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
                  const Cell& cell) {
   Json record{{"id", planned.cell_id(cell.backend)},
@@ -117,6 +133,7 @@ Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& pr
               {"op", planned.axes["op"]},
               {"backend", cell.backend}};
   record.update(planned.axes);
+  if (const auto threshold = planned.own_threshold(cell.backend)) record["threshold"] = *threshold;
   record["host"] = this_machine().host;
   record["unit"] = unit_of(*planned.variant);
   record.update(batch_facts(problem));

@@ -14,6 +14,11 @@ namespace jagbench {
 Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
                 const std::vector<std::string>& command);
 
+/// The keys that define a cell.
+const std::vector<std::string>& record_axes();
+/// Those keys alone, null where the record has none.
+Json axes_of_record(const Json& record);
+
 /// A line of results.jsonl. `problem` is empty if no batch could be made.
 Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
                  const Cell& cell);

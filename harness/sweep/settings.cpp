@@ -55,6 +55,9 @@ Json parse_device_name(const Catalog& /*catalog*/, const std::string& text) {
   return name_of(parse_device(text));
 }
 Json parse_memory(const Catalog& /*catalog*/, const std::string& text) { return parse_bytes(text); }
+Json parse_threshold(const Catalog& /*catalog*/, const std::string& text) {
+  return format_share(parse_share(text));
+}
 Json parse_source(const Catalog& /*catalog*/, const std::string& text) {
   if (text.empty()) refuse("a name is empty");
   return text;
@@ -126,6 +129,8 @@ const std::vector<Setting>& settings() {
        whole(0, (int64_t{1} << 53) - 1)},
       {"buckets", false, "Most buckets for bucketed", "8", whole(1, 4096)},
       {"baseline", false, "The backend that speed-ups are over", "padded", parse_backend},
+      {"threshold", false, "The slowdown that gate and compare fail on (default: 5%)", "",
+       parse_threshold},
       {"min_time", false, "Seconds to go on timing each problem", "0.5", positive(kLongestSeconds)},
       {"max_memory", false, "Skip cells above this, as in 2G (default: most of what is free)", "",
        parse_memory},

@@ -27,7 +27,7 @@ Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::
   std::vector<std::string> known{"params"};
   if (top) known.insert(known.end(), {"name", "description", "lenient", "grids"});
   for (const Setting& setting : settings()) {
-    if (top || setting.is_axis) {
+    if (top || setting.is_axis || setting.name == "threshold") {
       known.push_back(setting.name);
     } else if (level.contains(setting.name)) {
       refuse("{} is for the whole sweep, and belongs at the top level", quote(setting.name));
@@ -178,12 +178,18 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
       (setting.is_axis ? grid : spec.json)[setting.name] = merged[setting.name];
     }
     grid["params"] = merged["params"];
+    if (own.contains("threshold")) grid["threshold"] = own["threshold"];
     drop_overridden(catalog, flags, own, grid);
     given("dtype") ? grids.push_back(std::move(grid))
                    : add_with_default_dtypes(catalog, grid, grids);
   }
   for (const char* axis : {"l2", "launch"}) {
     if (flags.contains("device") && !flags.contains(axis)) spec.insisted.erase(axis);
+  }
+  // A grid's own is for its cells alone, and stands whatever the flag says.
+  spec.json.erase("threshold");
+  for (const Json* layer : {&file.top, &flags}) {
+    if (layer->contains("threshold")) spec.json["threshold"] = (*layer)["threshold"];
   }
   if (!spec.ops_named) spec.json["lenient"] = true;
   spec.json["grids"] = std::move(grids);

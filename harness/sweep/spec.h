@@ -11,7 +11,7 @@ namespace jagbench {
 /// A sweep, with flags and defaults applied and every value checked.
 struct Spec {
   /// Itself a valid spec: "name", "description", each setting that is not an axis, and "grids", an
-  /// array of objects that each hold axes and "params".
+  /// array of objects that each hold axes, "params" and perhaps a "threshold".
   Json json;
   /// What must have an effect, or else be refused: all that the flags gave, and what the spec gave
   /// unless flags have chosen other sizes or ops.

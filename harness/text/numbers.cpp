@@ -51,6 +51,17 @@ double parse_positive(std::string_view text, double most) {
   return *value;
 }
 
+double parse_share(std::string_view text) {
+  const bool marked = text.ends_with('%');
+  const auto value = parse_number(trim(text.substr(0, text.size() - (marked ? 1 : 0))));
+  const double percent = value.value_or(0) * (marked || value >= 1 ? 1 : 100);
+  if (percent < 0.01 || percent > 10000)
+    refuse("{} is not a percentage from 0.01% to 10000%, such as 5%", quote(text));
+  return percent / 100;
+}
+
+std::string format_share(double fraction) { return fmt::format("{:.10g}%", 100 * fraction); }
+
 int64_t parse_bytes(std::string_view text) {
   std::string upper(text);
   for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));

@@ -17,6 +17,11 @@ int64_t parse_whole(std::string_view text, int64_t least, int64_t most);
 /// A number above 0 and at most `most`.
 double parse_positive(std::string_view text, double most);
 
+/// A share above 0, as a fraction: 0.05 from "5%", "0.05" or "5". A bare 1 or more is a percentage.
+double parse_share(std::string_view text);
+/// "5%", which `parse_share` reads back.
+std::string format_share(double fraction);
+
 /// "512M", "1.5 GiB" or plain bytes. Every unit is a power of 1024.
 int64_t parse_bytes(std::string_view text);
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 
 namespace jagbench {
 
@@ -22,6 +23,31 @@ bool Channel::send(std::string line) const {
   return true;
 }
 
+void Channel::hang_up() const { shutdown(socket_, SHUT_RDWR); }
+
+void Channel::watch_senders() const {
+  const int on = 1;
+  setsockopt(socket_, SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+}
+
+ssize_t Channel::read_some(std::span<char> buffer) {
+  iovec data{buffer.data(), buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+  msghdr message{};
+  message.msg_iov = &data;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  const ssize_t count = recvmsg(socket_, &message, 0);
+  const cmsghdr* header = count > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS) {
+    ucred credentials{};
+    std::memcpy(&credentials, CMSG_DATA(header), sizeof credentials);
+    sender_ = credentials.pid;
+  }
+  return count;
+}
+
 std::optional<std::string> Channel::receive(Deadline deadline) {
   size_t end = pending_.find('\n');
   while (end == std::string::npos) {
@@ -33,7 +59,7 @@ std::optional<std::string> Channel::receive(Deadline deadline) {
       continue;
     }
     std::array<char, 65536> buffer;
-    const ssize_t count = read(socket_, buffer.data(), buffer.size());
+    const ssize_t count = read_some(buffer);
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return std::nullopt;
     const size_t searched = pending_.size();

@@ -9,11 +9,12 @@
 // then be replaced.
 namespace jagbench {
 
-/// Raised with any change that an older peer would misread.
+/// Raised with any change that an older peer would misread. A gate refuses a base of another
+/// version.
 inline constexpr int kProtocolVersion = 1;
 /// The worker's end of the socket. Standard output stays free for whatever a backend prints.
 inline constexpr int kWorkerSocket = 3;
-/// The command that makes a jagbench a worker.
+/// The command that makes a jagbench a worker. Any Python plug-ins follow it.
 inline constexpr const char* kWorkerCommand = "--worker";
 
 Json recipe_to_json(const Recipe& recipe);

@@ -1,7 +1,11 @@
 #include "harness/worker/python.h"
 
-#include <cstdlib>
+#include <unistd.h>
 
+#include <cstdlib>
+#include <cstring>
+
+#include "harness/text/c_strings.h"
 #include "impl/core/error.h"
 #include "impl/core/installation.h"
 
@@ -16,7 +20,7 @@ std::optional<std::string> chosen_python() {
 
 std::string python_for_workers() { return chosen_python().value_or("python3"); }
 
-std::vector<std::string> python_worker_command(const Host& host) {
+std::vector<std::string> python_worker_command(const std::vector<std::string>& files) {
   const fs::path& prefix = installation_prefix();
   std::error_code error;
   // In a wheel the prefix is the package.
@@ -31,10 +35,14 @@ std::vector<std::string> python_worker_command(const Host& host) {
   }
   // Unbuffered, since a worker ends by being killed.
   std::vector<std::string> command{python_for_workers(), "-u", launcher.string(), module.string()};
-  for (const Plugin& plugin : host) {
-    if (plugin.is_python()) command.push_back(plugin.file);
-  }
+  command.insert(command.end(), files.begin(), files.end());
   return command;
+}
+
+void become_python(std::vector<std::string> command) {
+  execvp(command[0].c_str(), c_strings(command).data());
+  refuse("cannot run {}: {}; this needs Python 3.10 or newer, which JAGBENCH_PYTHON can name",
+         quote(command[0]), std::strerror(errno));
 }
 
 }  // namespace jagbench

@@ -4,8 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "harness/plugins/plugin.h"
-
 namespace jagbench {
 
 /// What JAGBENCH_PYTHON names.
@@ -14,7 +12,10 @@ std::optional<std::string> chosen_python();
 /// That, or the one in PATH, which is the active environment's.
 std::string python_for_workers();
 
-/// The command that makes it a worker with the Python plug-ins of `host` imported.
-std::vector<std::string> python_worker_command(const Host& host);
+/// The command that makes it a worker with these Python plug-ins imported.
+std::vector<std::string> python_worker_command(const std::vector<std::string>& files);
+
+/// Replaces this process with a Python. Refuses if there is none.
+[[noreturn]] void become_python(std::vector<std::string> command);
 
 }  // namespace jagbench

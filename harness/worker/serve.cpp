@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -39,7 +41,8 @@ class Server {
     if (verb == "sample ceilings") return sample_ceilings(request);
     if (verb == "load case") return load_case(request);
     if (verb == "load problem") return load_problem(request);
-    if (verb == "prepare") return {{"checked_share", bench_.value().prepare()}};
+    if (verb == "prepare")
+      return {{"checked_share", bench_.value().prepare(request.value("brief", false))}};
     if (verb == "renew") {
       bench_.value().renew();
       return Json::object();
@@ -177,6 +180,18 @@ Json failure(const char* reason, bool out_of_memory) {
 }
 
 }  // namespace
+
+void take_socket_from_input() {
+  struct stat input {};
+  struct stat given {};
+  if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) return;
+  const bool has_socket = fstat(kWorkerSocket, &given) == 0 && S_ISSOCK(given.st_mode);
+  if (has_socket && given.st_ino != input.st_ino) return;
+  dup2(STDIN_FILENO, kWorkerSocket);
+  // A backend must not read the requests.
+  close(STDIN_FILENO);
+  open("/dev/null", O_RDONLY);
+}
 
 void serve(const Catalog& catalog) {
   become_worker();

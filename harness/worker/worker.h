@@ -1,8 +1,7 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "harness/plugins/plugin.h"
 #include "harness/text/json_fwd.h"
 #include "harness/worker/channel.h"
+#include "harness/worker/process.h"
 
 namespace jagbench {
 
@@ -31,18 +31,24 @@ inline constexpr const char* kHugePagesSetting = "GLIBC_TUNABLES=glibc.malloc.hu
 /// Importing a framework from a cold network disk can take minutes.
 inline constexpr double kWorkerStartSeconds = 300;
 
+/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
+inline constexpr double kHarnessSeconds = 1800;
+
 struct WorkerOptions {
   /// "NAME=value" defaults, which the user's own settings override.
   std::vector<std::string> environment{};
   /// Puts it in a process group of its own. A stopped process in ours would bring us a SIGHUP when
   /// the user's shell exits.
   bool pausable = false;
+  /// An executable that runs another jagbench, in place of this one.
+  std::string command{};
+  double start_seconds = kWorkerStartSeconds;
 };
 
 /// The supervisor's handle on a worker process, which dies with the handle or with the supervisor.
 class Worker {
  public:
-  /// Starts this executable again, or Python if `host` needs it, and has it load `host`. Throws
+  /// Starts a jagbench, or Python if `host` needs it, and has it load `host`. Throws
   /// WorkerFailure.
   explicit Worker(const Host& host = {}, const WorkerOptions& options = {});
   Worker(const Worker&) = delete;
@@ -55,16 +61,17 @@ class Worker {
   /// For each of the host's plug-ins, what `load_plugin` gave.
   const Json& declared() const { return *declared_; }
 
-  /// Returns once all its threads have stopped.
-  void pause() const;
-  void resume() const;
+  void pause() const { process_->pause(); }
+  void resume() const { process_->resume(); }
+  void keep_on(int cpu) const { process_->keep_on(cpu); }
 
  private:
   void spawn(const Host& host, const WorkerOptions& options);
   /// Returns the status of `waitpid`.
   int stop();
 
-  pid_t pid_ = -1;
+  /// Ends after the channel has closed.
+  std::optional<Process> process_;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Json> declared_;
 };

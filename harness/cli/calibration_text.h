@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "harness/judge/calibration.h"
+
+namespace jagbench {
+
+std::string calibration_text(const Calibration& calibration);
+Json calibration_json(const Calibration& calibration);
+
+}  // namespace jagbench

@@ -1,0 +1,225 @@
+#include "harness/cli/comparison_text.h"
+
+#include <map>
+
+#include "harness/cli/axis_labels.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/table.h"
+#include "harness/measure/statistics.h"
+#include "harness/results/junit.h"
+#include "harness/sweep/records.h"
+#include "harness/text/numbers.h"
+
+namespace jagbench {
+namespace {
+
+constexpr size_t kMostMarkdownRows = 15;
+constexpr size_t kLongestMarkdownText = 200;
+
+struct Row {
+  const Change& cell;
+  std::string name;
+  std::vector<std::string> faults = cell.faults();
+
+  bool ran_nowhere() const {
+    return faults.empty() && cell.base.status != Status::ok && cell.next.status != Status::ok;
+  }
+  /// The less, the sooner a reader should see it.
+  std::pair<int, double> rank() const {
+    const double ratio = cell.ratio ? cell.ratio->estimate : HUGE_VAL;
+    if (!faults.empty()) return {0, -ratio};
+    if (cell.verdict() == TimeVerdict::inconclusive) return {1, -ratio};
+    if (cell.verdict() == TimeVerdict::faster) return {2, ratio};
+    return {cell.is_new() ? 3 : cell.ratio ? 4 : 5, -ratio};
+  }
+  std::string remark() const {
+    std::string text;
+    for (const std::string& fault : faults) text += (text.empty() ? "" : "; ") + fault;
+    if (!faults.empty() || cell.ratio) return text;
+    return cell.is_new() ? "new; in the base it is " + outcome_of(cell.base)
+                         : outcome_of(cell.next);
+  }
+};
+
+/// A name is the op, the backend, and the axes that vary among that op's cells.
+std::vector<Row> rows_of(const Comparison& comparison) {
+  std::map<std::string, std::vector<Json>> by_op;
+  for (const Change& cell : comparison.cells)
+    by_op[cell.axes["op"]].push_back(axes_of_record(cell.axes));
+  std::map<std::string, std::vector<std::string>> shown;
+  for (auto& [op, cells] : by_op) {
+    keep_varying_params(cells);
+    shown[op] = varying(cells, record_axes());
+    std::erase_if(shown[op],
+                  [](const auto& axis) { return axis == "backend" || axis == "sizes_kind"; });
+  }
+  std::vector<Row> rows;
+  std::map<std::string, size_t> named;
+  for (const Change& cell : comparison.cells) {
+    const std::string& op = string_of(cell.axes["op"]);
+    const Json& axes = by_op[op][named[op]++];
+    std::string name = op + ' ' + string_of(axes["backend"]);
+    for (const std::string& axis : shown[op]) {
+      if (axes[axis].is_null()) continue;
+      name += ", " + (axes[axis].is_string() ? "" : axis + ' ') + plain(axes[axis]);
+    }
+    rows.push_back({cell, printable(name)});
+  }
+  return rows;
+}
+
+std::optional<double> time_on(const Cell& side) {
+  if (side.status != Status::ok || side.samples.nanoseconds.empty()) return std::nullopt;
+  return median_of(side.samples.nanoseconds);
+}
+
+/// Base time, new time, ratio, interval and verdict.
+std::vector<std::string> figures_of(const Change& cell) {
+  const auto time = [](const Cell& side) {
+    return time_on(side) ? format_duration(*time_on(side)) : "-";
+  };
+  const std::optional<Ratio>& ratio = cell.ratio;
+  return {time(cell.base), time(cell.next), ratio ? fmt::format("{:.3f}", ratio->estimate) : "-",
+          ratio ? fmt::format("{:.3f} to {:.3f}", ratio->low, ratio->high) : "-",
+          name_of(cell.verdict())};
+}
+
+std::string headline(const Ending& ending) {
+  switch (ending.status) {
+    case kExitOk: return "passed";
+    case kExitFailed: return "failed";
+    case kExitInconclusive: return "inconclusive";
+    default: return "nothing judged";
+  }
+}
+
+std::string tally_of(const std::vector<Row>& rows) {
+  std::map<int, size_t> counts;
+  for (const Row& row : rows) ++counts[row.rank().first];
+  constexpr std::array kNames{"failed", "inconclusive", "faster", "new", "same", "run by neither"};
+  std::string text;
+  for (const auto& [rank, count] : counts)
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count,
+                        kNames.at(static_cast<size_t>(rank)));
+  return text;
+}
+
+/// As code, where nothing is a link, a mention or markup.
+std::string markdown_code(const std::string& text) {
+  if (text.empty()) return "";
+  const std::string cut =
+      text.size() > kLongestMarkdownText ? text.substr(0, kLongestMarkdownText) + "..." : text;
+  std::string code;
+  // Through JSON, for whole characters. A table ends its cell at a bar even within code, and
+  // renderers disagree on an escaped one after a backslash.
+  for (const char c : printable(string_of(Json::parse(dump(cut)))))
+    code += c == '`' ? "'" : c == '|' ? "\u00a6" : std::string(1, c);
+  return '`' + code + '`';
+}
+
+Json side_json(const Cell& side) {
+  if (!side.status) return nullptr;
+  const bool ok = side.status == Status::ok;
+  return {{"status", status_names()[static_cast<size_t>(*side.status)]},
+          {"reason", side.reason},
+          {"time_ns", or_null(time_on(side))},
+          {"peak_bytes", ok ? Json(side.peak_bytes) : Json()},
+          {"launches", ok ? or_null(side.launches) : Json()}};
+}
+
+}  // namespace
+
+std::string comparison_table(const Comparison& comparison, const Ending& ending) {
+  const std::vector<Row> rows = rows_of(comparison);
+  Table table({"cell", "base", "new", "ratio", "interval", "verdict"}, "lrrrrl");
+  std::string remarks;
+  for (const Row& row : rows) {
+    if (row.ran_nowhere()) continue;
+    std::vector<std::string> line = figures_of(row.cell);
+    line.insert(line.begin(), row.name);
+    table.add(line);
+    if (row.remark().empty()) continue;
+    remarks += fmt::format("{}{}: {}\n", row.faults.empty() ? "" : "FAILED ", row.name,
+                           printable(row.remark()));
+    const std::string& reason = row.cell.next.reason;
+    if (!row.faults.empty() && reason.find('\n') != std::string::npos)
+      remarks += indented(reason.substr(reason.find('\n'))).substr(1) + '\n';
+  }
+  return fmt::format("{}\n{}{}{}: {}\n", table.text(), remarks, remarks.empty() ? "" : "\n",
+                     headline(ending), tally_of(rows));
+}
+
+Json comparison_json(const Comparison& comparison, const Ending& ending) {
+  Json cells = Json::array();
+  for (const Row& row : rows_of(comparison)) {
+    const Change& cell = row.cell;
+    Json& entry = cells.emplace_back(Json{{"id", cell.id}, {"name", row.name}});
+    entry.update(axes_of_record(cell.axes));
+    std::vector<double> pair_ratios(cell.log_ratios.size());
+    std::ranges::transform(cell.log_ratios, pair_ratios.begin(),
+                           [](double value) { return std::exp(value); });
+    entry.update({{"verdict", name_of(cell.verdict())},
+                  {"ratio", cell.ratio ? Json(cell.ratio->estimate) : Json()},
+                  {"low", cell.ratio ? Json(cell.ratio->low) : Json()},
+                  {"high", cell.ratio ? Json(cell.ratio->high) : Json()},
+                  {"threshold", cell.threshold},
+                  {"faults", row.faults},
+                  {"pair_ratios", pair_ratios},
+                  {"base", side_json(cell.base)},
+                  {"new", side_json(cell.next)}});
+  }
+  return {
+      {"passed", ending.status == kExitOk}, {"warnings", comparison.warnings}, {"cells", cells}};
+}
+
+std::string comparison_markdown(const Comparison& comparison, const Ending& ending) {
+  const std::vector<Row> rows = rows_of(comparison);
+  std::string text = fmt::format("### jagbench: {}\n\n{}.\n", headline(ending), tally_of(rows));
+  if (!ending.refusal.empty()) text += '\n' + markdown_code(ending.refusal) + '\n';
+  std::vector<const Row*> notable;
+  for (const Row& row : rows) {
+    if (!row.ran_nowhere() && (!row.faults.empty() || row.cell.verdict() != TimeVerdict::same))
+      notable.push_back(&row);
+  }
+  std::ranges::stable_sort(notable, {}, &Row::rank);
+  if (!notable.empty())
+    text +=
+        "\n| Cell | Base | New | Ratio | Interval | Verdict | |\n|---|--:|--:|--:|--:|---|---|\n";
+  for (size_t i = 0; i < std::min(notable.size(), kMostMarkdownRows); ++i) {
+    const Row& row = *notable[i];
+    text += "| " + markdown_code(row.name);
+    for (const std::string& figure : figures_of(row.cell)) text += " | " + figure;
+    text += fmt::format(" | {}{} |\n", row.faults.empty() ? "" : "**Failed:** ",
+                        markdown_code(row.remark()));
+  }
+  if (notable.size() > kMostMarkdownRows)
+    text += fmt::format("\nAnd {} more.\n", notable.size() - kMostMarkdownRows);
+  for (size_t i = 0; i < std::min(comparison.warnings.size(), kMostMarkdownRows); ++i)
+    text += "\nWarning: " + markdown_code(comparison.warnings[i]) + '\n';
+  return text;
+}
+
+std::string comparison_junit(const Comparison& comparison, const Ending& ending) {
+  using Result = JUnitCase::Result;
+  std::vector<JUnitCase> cases;
+  for (const Row& row : rows_of(comparison)) {
+    const bool undecided = row.cell.verdict() == TimeVerdict::inconclusive;
+    const bool fails = !row.faults.empty() || (undecided && ending.status == kExitInconclusive);
+    const std::vector<std::string> figures = figures_of(row.cell);
+    const std::string& backend = string_of(row.cell.axes["backend"]);
+    cases.push_back({backend, backend + '.' + string_of(row.cell.axes["op"]), row.name,
+                     fails                            ? Result::failed
+                     : undecided || row.ran_nowhere() ? Result::skipped
+                                                      : Result::passed,
+                     row.remark().empty() ? figures[4] : row.remark(),
+                     row.cell.ratio ? fmt::format("From {} to {}: a ratio of {}, within {}",
+                                                  figures[0], figures[1], figures[2], figures[3])
+                                    : row.cell.next.reason});
+  }
+  if (!ending.refusal.empty())
+    cases.push_back(
+        {"jagbench", "jagbench", "something is judged", Result::failed, ending.refusal, ""});
+  return junit_xml(cases);
+}
+
+}  // namespace jagbench

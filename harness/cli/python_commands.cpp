@@ -1,0 +1,60 @@
+#include <filesystem>
+
+#include "harness/cli/commands.h"
+#include "harness/worker/python.h"
+#include "impl/core/installation.h"
+
+namespace jagbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The user's choice, or the environment that scripts/run made beside the binary, or the one in
+/// PATH.
+std::string python_for(const fs::path& prefix) {
+  if (const auto chosen = chosen_python()) return *chosen;
+  const fs::path own = prefix / "venv/bin/python";
+  std::error_code error;
+  return fs::exists(own, error) ? own.string() : "python3";
+}
+
+/// Hands the process over to the Python package, whose exit status becomes ours.
+[[noreturn]] void hand_over(const std::vector<std::string>& options,
+                            const std::vector<std::string>& folders) {
+  const fs::path& prefix = installation_prefix();
+  const fs::path package = prefix / "share/jagbench/reports";
+  std::error_code error;
+  if (!fs::exists(package, error)) {
+    refuse("the report writer is missing from {}; it is built beside the binary",
+           quote(package.string()));
+  }
+
+  std::vector<std::string> arguments{python_for(prefix), package.string()};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  arguments.emplace_back("--");
+  arguments.insert(arguments.end(), folders.begin(), folders.end());
+  become_python(std::move(arguments));
+}
+
+}  // namespace
+
+int report_command(const Catalog& /*catalog*/, const Invocation& invocation) {
+  if (invocation.operands.empty()) refuse("report needs a folder that a sweep wrote");
+  std::vector<std::string> options;
+  if (!invocation.out.empty()) options.push_back("--out=" + invocation.out);
+  // Not checked against the catalog: a stored run may hold backends that this build lacks.
+  for (const std::string& name : invocation.settings.at("baseline"))
+    options.push_back("--baseline=" + name);
+  if (invocation.json) options.emplace_back("--json");
+  hand_over(options, invocation.operands);
+}
+
+int export_command(const Catalog& /*catalog*/, const Invocation& invocation) {
+  if (invocation.operands.size() != 1) refuse("export takes one folder that a sweep wrote");
+  if (invocation.format.empty()) refuse("export needs --format: {}", kExportFormats);
+  if (invocation.json && invocation.format == "csv")
+    refuse("--json does not apply to --format csv");
+  hand_over({"--export=" + invocation.format}, invocation.operands);
+}
+
+}  // namespace jagbench

@@ -1,0 +1,54 @@
+#include "harness/judge/comparison.h"
+
+#include "harness/text/numbers.h"
+#include "impl/core/error.h"
+
+namespace jagbench {
+namespace {
+
+/// That method also counts the interpreter's own objects, which differ from process to process.
+int64_t peak_slack(const Cell& side) { return side.memory_method == "tracemalloc" ? 65536 : 0; }
+
+bool is_broken(const Cell& side) {
+  return side.status == Status::wrong || side.status == Status::crashed ||
+         side.status == Status::timeout;
+}
+
+}  // namespace
+
+TimeVerdict Change::verdict() const {
+  return ratio ? verdict_on(*ratio, threshold) : TimeVerdict::missing;
+}
+
+std::vector<std::string> Change::faults() const {
+  if (is_broken(next)) return {outcome_of(next)};
+  if (base.status != Status::ok) return {};
+  if (next.status != Status::ok) return {"the base ran it, and now it is " + outcome_of(next)};
+  std::vector<std::string> found;
+  if (verdict() == TimeVerdict::slower)
+    found.push_back(fmt::format("{:.1f}% slower", 100 * (ratio->estimate - 1)));
+  if (next.memory_method == base.memory_method &&
+      next.peak_bytes > base.peak_bytes + peak_slack(base))
+    found.push_back(fmt::format("peak bytes grew from {} to {}", base.peak_bytes, next.peak_bytes));
+  if (base.launches && next.launches > base.launches)
+    found.push_back(fmt::format("launches grew from {} to {}", *base.launches, *next.launches));
+  return found;
+}
+
+size_t Comparison::count(TimeVerdict verdict) const {
+  return static_cast<size_t>(std::ranges::count(cells, verdict, &Change::verdict));
+}
+
+size_t Comparison::failed() const {
+  return static_cast<size_t>(
+      std::ranges::count_if(cells, [](const Change& cell) { return !cell.faults().empty(); }));
+}
+
+std::string outcome_of(const Cell& side) {
+  if (!side.status) return "absent";
+  const std::string& status = status_names()[static_cast<size_t>(*side.status)];
+  if (side.reason.empty()) return status;
+  return status + ": " + side.reason.substr(0, side.reason.find('\n'));
+}
+
+}  // namespace jagbench

@@ -1,0 +1,180 @@
+#include "harness/judge/stored_comparison.h"
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "harness/judge/gate.h"
+#include "harness/measure/statistics.h"
+#include "harness/sweep/records.h"
+
+namespace jagbench {
+namespace {
+
+/// What is assumed of the noise, and for how many problems the assumption counts.
+constexpr double kAssumedDeviation = 0.1;
+constexpr double kAssumedProblems = 3;
+/// With fewer, one that changed cannot be told from the scatter.
+constexpr size_t kFewestProblemsForScatter = 5;
+/// Few enough to allow for tails heavier than a normal distribution's.
+constexpr double kTailDegreesOfFreedom = 10;
+constexpr double kDeviationsInMad = 1.4826;
+constexpr double kDeviationsInInterval = 2 * 1.96;
+
+/// A cell that both runs timed.
+struct Timed {
+  size_t place;
+  const Json* base;
+  const Json* next;
+
+  std::optional<double> log_ratio(const char* key) const {
+    if (!base->value(key, Json()).is_number() || !next->value(key, Json()).is_number()) return {};
+    return std::log(next->at(key).get<double>() / base->at(key).get<double>());
+  }
+};
+
+Cell side_from(const Json& record) {
+  const auto text = [&](const char* key, const char* otherwise) -> std::string {
+    return record.value(key, Json()).is_null() ? otherwise : string_of(record[key]);
+  };
+  Cell cell{record["backend"]};
+  cell.end(static_cast<Status>(choice_index("status", string_of(record["status"]), status_names())),
+           text("reason", ""));
+  if (cell.status != Status::ok) return cell;
+  cell.samples.nanoseconds = {record["time_ns"].get<double>()};
+  cell.peak_bytes = record["peak_bytes"];
+  cell.memory_method = text("memory_method", "allocator");
+  if (!record.value("launches", Json()).is_null())
+    cell.launches = record["launches"].get<int64_t>();
+  return cell;
+}
+
+/// Of the log of its median.
+double variance_within_run(const Json& record) {
+  const Json low = record.value("time_low_ns", Json());
+  const Json high = record.value("time_high_ns", Json());
+  if (low.is_null() || high.is_null()) return 0;
+  return std::pow(std::log(high.get<double>() / low.get<double>()) / kDeviationsInInterval, 2);
+}
+
+/// A machine that was slower for a whole run leaves no scatter, but its plain loops were slower
+/// too.
+double drift_of_ceilings(const std::vector<Timed>& timed) {
+  double drift = 0;
+  for (const char* ceiling : {"ceiling_gb_per_s", "ceiling_gflop_per_s"}) {
+    std::vector<double> changes;
+    for (const Timed& cell : timed) {
+      if (const auto change = cell.log_ratio(ceiling)) changes.push_back(*change);
+    }
+    if (!changes.empty()) drift = std::max(drift, std::abs(median_of(changes)));
+  }
+  return drift;
+}
+
+void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
+  std::vector<double> log_ratios;
+  std::set<std::string> problems;
+  std::vector<Timed> measured_twice;
+  for (const Timed& cell : timed) {
+    if (*cell.base == *cell.next) {
+      comparison.cells[cell.place].ratio = {1, 1, 1};
+      continue;
+    }
+    measured_twice.push_back(cell);
+    log_ratios.push_back(cell.log_ratio("time_ns").value());
+    problems.insert(dump(cell.next->value("problem", Json())));
+  }
+  if (const size_t copies = timed.size() - measured_twice.size(); copies > 0) {
+    comparison.warnings.push_back(fmt::format(
+        "{} of {} results are one and the same measurement in both runs", copies, timed.size()));
+  }
+  const RunNoise noise = noise_between_runs(log_ratios, problems.size());
+  const double drift = drift_of_ceilings(measured_twice);
+  if (drift > kDefaultThreshold) {
+    comparison.warnings.push_back(fmt::format(
+        "the machine's own speed differed by {:.0f}% between the runs, which widens every interval",
+        100 * std::expm1(drift)));
+  }
+  for (size_t i = 0; i < measured_twice.size(); ++i) {
+    const Timed& cell = measured_twice[i];
+    const double variance = noise.deviation * noise.deviation + drift * drift +
+                            variance_within_run(*cell.base) + variance_within_run(*cell.next);
+    comparison.cells[cell.place].ratio =
+        ratio_around(log_ratios[i], std::sqrt(variance), noise.degrees_of_freedom,
+                     kFamilyError / static_cast<double>(measured_twice.size()));
+  }
+}
+
+std::vector<std::string> differences_in_setting(const Json& base, const Json& next) {
+  std::vector<std::string> warnings;
+  const auto note = [&](const char* what, const std::string& pointer) {
+    const Json::json_pointer place(pointer);
+    const auto value = [&](const Json& header) {
+      return header.contains(place) ? header[place] : Json();
+    };
+    if (value(base) == value(next)) return;
+    warnings.push_back(fmt::format("the runs are of different {}: {} was {} and is {}", what,
+                                   pointer.substr(pointer.find('/', 1) + 1), dump(value(base)),
+                                   dump(value(next))));
+  };
+  for (const char* key : {"host", "cpu", "cores", "simd", "cache_bytes", "card/name"})
+    note("machines", std::string("/machine/") + key);
+  note("build types", "/build/type");
+  note("compilers", "/build/compiler");
+  return warnings;
+}
+
+}  // namespace
+
+RunNoise noise_between_runs(const std::vector<double>& log_ratios, size_t problems) {
+  if (problems < kFewestProblemsForScatter) return {kAssumedDeviation, kTailDegreesOfFreedom};
+  const double centre = median_of(log_ratios);
+  std::vector<double> distances(log_ratios.size());
+  std::ranges::transform(log_ratios, distances.begin(),
+                         [&](double value) { return std::abs(value - centre); });
+  const double scatter = kDeviationsInMad * median_of(distances);
+  const auto weight = static_cast<double>(problems - 1);
+  return {std::sqrt((kAssumedProblems * kAssumedDeviation * kAssumedDeviation +
+                     weight * scatter * scatter) /
+                    (kAssumedProblems + weight)),
+          kTailDegreesOfFreedom};
+}
+
+Comparison compare_runs(const StoredRun& base, const StoredRun& next,
+                        std::optional<double> threshold) {
+  Comparison comparison{{}, differences_in_setting(base.header, next.header)};
+  for (const StoredRun* run : {&base, &next})
+    comparison.warnings.insert(comparison.warnings.end(), run->warnings.begin(),
+                               run->warnings.end());
+  if (!threshold) {
+    threshold = with_context("the new run's threshold",
+                             [&] { return threshold_of(next.header.value("spec", Json())); });
+  }
+  std::map<std::string, const Json*> unmatched;
+  for (const Json& record : base.records) unmatched[record["id"]] = &record;
+
+  std::vector<Timed> timed;
+  for (const Json& record : next.records) {
+    const Json own = record.value("threshold", Json());
+    Change change{record["id"], axes_of_record(record),
+                  own.is_number() ? own.get<double>() : *threshold};
+    change.next = side_from(record);
+    if (const auto before = unmatched.extract(change.id)) {
+      change.base = side_from(*before.mapped());
+      if (change.base.status == Status::ok && change.next.status == Status::ok)
+        timed.push_back({comparison.cells.size(), before.mapped(), &record});
+    }
+    comparison.cells.push_back(std::move(change));
+  }
+  if (unmatched.size() == base.records.size())
+    refuse("the runs have no cell in common: their ops, backends, sizes, threads or seeds differ");
+  for (const Json& record : base.records) {
+    if (unmatched.contains(record["id"]))
+      comparison.cells.push_back(
+          {record["id"], axes_of_record(record), *threshold, side_from(record)});
+  }
+  add_ratios(timed, comparison);
+  return comparison;
+}
+
+}  // namespace jagbench

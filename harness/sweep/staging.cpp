@@ -1,0 +1,59 @@
+#include "harness/sweep/staging.h"
+
+namespace jagbench {
+namespace {
+
+/// Long items that suit every other op can make one call of a quadratic op take hours. That must
+/// not fail a sweep whose user never asked for the op.
+void require_within_reach(const Problem& problem, int threads, double timeout_seconds) {
+  constexpr double kSlowFlopsAThread = 25e9;
+  const auto flops = [&](int64_t rows) { return problem.op->item_flops(problem, {rows, rows}); };
+  const bool quadratic = !problem.has_images() && flops(2) > 2 * flops(1);
+  const double padded = work_of(problem).padded_flops;
+  if (quadratic && padded > kSlowFlopsAThread * threads * timeout_seconds) {
+    refuse(
+        "a padded call is {:.2g} FLOPs, and might outlast --timeout; name the op to run it anyway",
+        padded);
+  }
+}
+
+StagedProblem not_run(Status status, std::string reason) {
+  return {.status = status, .reason = std::move(reason)};
+}
+
+}  // namespace
+
+Limits limits_of(const Spec& spec) {
+  Limits limits{spec.get<double>("min_time"), spec.get<double>("timeout"), std::nullopt};
+  if (spec.json.contains("max_memory")) limits.max_memory_bytes = spec.get<int64_t>("max_memory");
+  return limits;
+}
+
+StagedProblem stage(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                    const PlannedProblem& planned) {
+  try {
+    BenchSetup setup = plan.setup_of(planned);
+    const Op& op = catalog.op(setup.recipe.op);
+    if (!planned.variant->has(setup.recipe.dtype))
+      return not_run(Status::unsupported,
+                     fmt::format("{} does not take {}", op.name, name_of(setup.recipe.dtype)));
+    if (!op.has(setup.recipe.pass))
+      return not_run(Status::unsupported, op.name + " has no backward pass");
+    if (setup.graph && setup.timing != Timing::op)
+      return not_run(Status::unsupported,
+                     "a graph replays a planned call, so it has only op timing");
+    Problem problem = problem_of(setup.recipe, op, catalog.reference(op.name));
+    work_of(problem);
+    if (!spec.ops_named && !is_card(problem.device))
+      require_within_reach(problem, setup.threads, spec.get<double>("timeout"));
+    return {std::move(setup), std::move(problem)};
+  } catch (const Unreachable& error) {
+    return not_run(Status::skipped, error.what());
+  } catch (const InputError& error) {
+    // The plan has vetted the parameters alone. This batch does not suit them, or overflows 64
+    // bits.
+    return not_run(Status::skipped, error.what());
+  }
+}
+
+}  // namespace jagbench
