@@ -1,4 +1,8 @@
-"""What `jagbench report` runs: `python reports [--out=FILE] [--baseline=NAME] -- DIR...`."""
+"""What `jagbench report` and `jagbench export` run.
+
+python reports [--out=FILE] [--baseline=NAME] -- DIR...
+python reports --export=FORMAT -- DIR
+"""
 
 import sys
 

@@ -1,1 +1,1 @@
-"""Turns the results of jagbench sweeps into one self-contained HTML file."""
+"""Turns the results of jagbench sweeps into one self-contained HTML file, or other formats."""

@@ -1,4 +1,4 @@
-"""The command line of `jagbench report`."""
+"""The command lines of `jagbench report` and `jagbench export`."""
 
 import argparse
 import importlib
@@ -6,14 +6,16 @@ import json
 import logging
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from .errors import InputError
+from .exports import FORMATS, export
 from .load import load_runs
-from .output import destination, write_atomically
+from .output import destination, write_atomically, write_standard_output
 from .study import Study
 from .text import listed, printable
 
@@ -27,6 +29,35 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
+    exporting = bool(arguments) and arguments[0].partition("=")[0] == "--export"
+    try:
+        (_export if exporting else _report)(arguments)
+    except InputError as error:
+        _say(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    return 0
+
+
+def _export(arguments: Sequence[str]) -> None:
+    parser = _Parser(
+        prog="jagbench export",
+        description="Write one sweep's results to standard output, in another tool's format.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--export", metavar="FORMAT", help=", ".join(FORMATS))
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a sweep's --out")
+    options = parser.parse_args(arguments)
+    content, warnings = export(options.folder, options.export)
+    for warning in warnings:
+        _say(f"warning: {warning}")
+    write_standard_output(content.encode())
+
+
+def _report(arguments: Sequence[str]) -> None:
     parser = _Parser(
         prog="jagbench report",
         description="Write one self-contained HTML report of one or more sweeps.",
@@ -36,18 +67,11 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", metavar="FILE", help="default: report.html in the first DIR")
     parser.add_argument("--baseline", metavar="NAME", help="default: that of the first DIR")
     parser.add_argument("--json", action="store_true", help='print {"report": PATH}')
-    try:
-        options = parser.parse_args(arguments)
-        path = _write_report(options.folders, options.out, options.baseline)
-    except InputError as error:
-        _say(str(error))
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    options = parser.parse_args(arguments)
+    path = _write_report(options.folders, options.out, options.baseline)
     # As bytes, because a path need not be valid in the locale's encoding.
     line = json.dumps({"report": str(path)}) if options.json else path
-    sys.stdout.buffer.write(os.fsencode(line) + b"\n")
-    return 0
+    write_standard_output(os.fsencode(line) + b"\n")
 
 
 def _write_report(folders: Sequence[Path], out: str | None, baseline: str | None) -> Path:

@@ -160,6 +160,7 @@ def _cell(line: Fields, run: int) -> Cell:
     status = line.choice("status", STATUSES)
     drawn = status == "ok" or line.maybe_number("fill") is not None
     return Cell(
+        id=line.text("id"),
         problem=_problem(line, run),
         backend=line.text("backend"),
         batch=_batch(line) if drawn else None,
@@ -222,6 +223,7 @@ def _measurement(line: Fields) -> Measurement:
         time_high_ns=line.positive("time_high_ns"),
         device_time_ns=line.maybe_number("device_time_ns"),
         samples_ns=line.positives("samples_ns"),
+        calls_per_sample=line.maybe_count("calls_per_sample"),
         rows_per_s=line.number("rows_per_s"),
         gb_per_s=line.maybe_number("gb_per_s"),
         gflop_per_s=line.maybe_number("gflop_per_s"),

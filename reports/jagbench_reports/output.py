@@ -1,7 +1,8 @@
-"""Where the report goes, and getting it there whole."""
+"""Where the output goes, and getting it there whole."""
 
 import contextlib
 import os
+import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,3 +45,20 @@ def write_atomically(path: Path, content: str) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def write_standard_output(content: bytes) -> None:
+    """Raises BrokenPipeError if the reader has gone."""
+    if sys.stdout is None:
+        raise InputError("cannot write to standard output: it is closed")
+    try:
+        # Under PYTHONUNBUFFERED, a write may take only a part.
+        while content:
+            content = content[sys.stdout.buffer.write(content) :]
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Or Python would try the rest again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise InputError(f"cannot write to standard output: {error.strerror}") from error

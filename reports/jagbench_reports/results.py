@@ -75,6 +75,7 @@ class Measurement:
     time_high_ns: float
     device_time_ns: float | None  # Only on a card.
     samples_ns: tuple[float, ...]  # One a round, in order.
+    calls_per_sample: int | None
     rows_per_s: float
     gb_per_s: float | None
     gflop_per_s: float | None
@@ -93,6 +94,7 @@ class Measurement:
 class Cell:
     """One backend on one problem."""
 
+    id: str  # The same in any run.
     problem: Problem
     backend: str
     batch: Batch | None  # None when a generator could not reach the fill.
