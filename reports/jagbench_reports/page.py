@@ -8,11 +8,12 @@ import jinja2
 from . import axes, text
 from .marks import marks_for
 from .ranking import TIE_MARGIN
-from .sections import Section, ops, reference, summary, workloads
+from .sections import Section, history, ops, reference, summary, workloads
 from .study import Study
 
 SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     summary.summary,
+    history.history,
     workloads.workloads,
     ops.ops,
     reference.unmeasured,

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from . import axes, text
 from .errors import InputError
+from .history import runs_to_detail, tracks_of
 from .op_labels import OpLabels
 from .ranking import Contest
 from .results import LIBRARIES, STRATEGIES, UNITS, Card, Cell, Problem, Run
@@ -16,7 +17,11 @@ class Study:
     """Runs side by side. The run and the host are axes of a problem, so none are pooled."""
 
     def __init__(self, runs: Sequence[Run], baseline: str | None = None) -> None:
-        self.runs = runs
+        self.tracks = tracks_of(runs)
+        self.given_runs = runs
+        # Of a long history, every section but its own shows only these.
+        self.runs = runs = runs_to_detail(runs, self.tracks)
+        self._machines = {run.number: run.machine for run in runs}
         self.cells = [cell for run in runs for cell in run.cells]
         self.backends = _in_order(self.cells)
         self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
@@ -93,14 +98,14 @@ class Study:
 
     def card(self, problem: Problem) -> Card | None:
         """The card that ran this problem, if run.json describes it."""
-        machine = self.runs[problem.run - 1].machine
+        machine = self._machines[problem.run]
         return machine.card if problem.host == machine.host and problem.on_card else None
 
     def cache_bytes(self, problem: Problem) -> int | None:
         """The last-level cache, if run.json describes the processor or card that ran this."""
         if card := self.card(problem):
             return card.cache_bytes
-        machine = self.runs[problem.run - 1].machine
+        machine = self._machines[problem.run]
         described = problem.host == machine.host and problem.device == "cpu"
         return machine.cache_bytes if described else None
 

@@ -39,8 +39,8 @@ def _scaled(value: float | None, units: Sequence[str], exact: bool) -> str:
     return f"{f'{value:g}' if exact else number(value)} {units[power]}".rstrip()
 
 
-def duration(nanoseconds: float | None) -> str:
-    return _scaled(nanoseconds, ("ns", "µs", "ms", "s"), exact=False)
+def duration(nanoseconds: float | None, *, exact: bool = False) -> str:
+    return _scaled(nanoseconds, ("ns", "µs", "ms", "s"), exact)
 
 
 def size(count: float | None, *, exact: bool = False) -> str:

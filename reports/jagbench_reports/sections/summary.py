@@ -7,6 +7,7 @@ from ..findings import findings
 from ..results import FAILURES
 from ..study import Study
 from . import Section
+from .history import history_sentence
 
 _FAILED = {"wrong": "gave a wrong result", "crashed": "crashed", "timeout": "timed out"}
 # A run is noisy when, in this share of its cells, the interval's ends are this factor apart.
@@ -37,6 +38,7 @@ def summary(study: Study) -> Section:
             "statuses": Counter(cell.status for cell in study.cells),
             "partly_checked": [share for share in shares if share < 1],
             "cautions": _cautions(study),
+            "history": history_sentence(study),
             "findings": findings(study),
         },
     )
@@ -72,7 +74,7 @@ def _cautions(study: Study) -> list[str]:
             "Choose another with --baseline."
         )
     for run in study.runs:
-        name = f"Run {run.number}" if len(study.runs) > 1 else "This run"
+        name = f"Run {run.number}" if len(study.given_runs) > 1 else "This run"
         if run.planned_cells and len(run.cells) < run.planned_cells:
             cautions.append(
                 f"{name} is partial: it has {len(run.cells):,} of "
@@ -88,5 +90,5 @@ def _cautions(study: Study) -> list[str]:
                 f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its ties and "
                 "speed-ups say little; repeat it on an idle machine, or with a longer --min-time."
             )
-        cautions.extend(run.warnings)
+    cautions.extend(warning for run in study.given_runs for warning in run.warnings)
     return cautions
