@@ -74,8 +74,10 @@ std::vector<Streams> streams_like(const Traffic& traffic) {
     Streams streams{times * fewest.read, times * fewest.updated, times * fewest.written, false,
                     traffic.zero_share};
     all.push_back(streams);
-    streams.streaming_stores = true;
-    if (streams.written > 0) all.push_back(streams);
+    streams.streaming_stores = streams.written > 0;
+    if (streams.streaming_stores) all.push_back(streams);
+    streams.prefetches = false;
+    all.push_back(streams);
   }
   return all;
 }
@@ -101,20 +103,21 @@ CeilingProbe::CeilingProbe(const Traffic& traffic, DType dtype, int threads)
     std::memset(memory_.data() + first, 0x3f,
                 static_cast<size_t>(memory_.bytes() * (part + 1) / threads - first));
   });
-  std::map<bool, double> most;
+  std::map<std::pair<bool, bool>, double> most;
   for (int trial = 0; trial < kTrials; ++trial) {
     for (const Streams& streams : streams_like(traffic)) {
       const double rate = gb_per_s(streams, kTrialNs);
-      if (rate <= most[streams.streaming_stores]) continue;
-      most[streams.streaming_stores] = rate;
-      fastest_[streams.streaming_stores] = streams;
+      const std::pair kind{streams.streaming_stores, streams.prefetches};
+      if (rate <= most[kind]) continue;
+      most[kind] = rate;
+      fastest_[kind] = streams;
     }
   }
 }
 
 Ceilings CeilingProbe::sample() const {
   double most = 0;
-  for (const auto& [streaming, streams] : fastest_)
+  for (const auto& [kind, streams] : fastest_)
     most = std::max(most, gb_per_s(streams, kStreamSampleNs));
   return {most, gflop_per_s()};
 }

@@ -38,7 +38,7 @@ class CeilingProbe {
   /// The traffic's footprint, or if that is less, enough to be far beyond the cache.
   static int64_t bytes_for(const Traffic& traffic, int threads);
 
-  /// Tries each of `streams_like`, and keeps the fastest with each kind of store.
+  /// Tries each of `streams_like`, and keeps the fastest with each kind of store and of fetching.
   CeilingProbe(const Traffic& traffic, DType dtype, int threads);
 
   /// Takes a few milliseconds, or beyond the cache a few passes over its bytes.
@@ -53,7 +53,7 @@ class CeilingProbe {
   int64_t bytes_;
   Tensor memory_;
   /// Which kind wins near the size of the cache depends on what else is using it at the time.
-  std::map<bool, cpu::Streams> fastest_;
+  std::map<std::pair<bool, bool>, cpu::Streams> fastest_;
 };
 
 }  // namespace jagbench

@@ -32,7 +32,7 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
         hn::BitCast(Tag<float>{}, hn::Set(Tag<int32_t>{}, at < first_zero ? -1 : 0));
     std::byte* next = first + at;
     const int fetched = streams.count() - (streams.streaming_stores ? streams.written : 0);
-    for (int array = 0; array < fetched; ++array)
+    for (int array = 0; streams.prefetches && array < fetched; ++array)
       fetch_ahead(Streams::kStepBytes, next + array * apart);
     const auto each_vector_of = [&](int arrays, const auto& visit) HWY_ATTR {
       for (; arrays > 0; --arrays, next += apart) {

@@ -23,6 +23,8 @@ struct Streams {
   /// The last part of each of those is written with zeros, which AMD's memory system takes nearly
   /// three times as fast as other bytes.
   double zero_share = 0;
+  /// Some CPUs are faster when left to their own prefetcher.
+  bool prefetches = true;
 
   int count() const { return read + updated + written; }
 };
