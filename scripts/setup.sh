@@ -126,6 +126,20 @@ ensure_python_packages() {
   printf '%s\n' "$wanted" >"$stamp"
 }
 
+# Debian has no actionlint, so it comes from conda-forge. Fails if nothing here can install from there.
+ensure_actionlint() {
+  local prefix="$root/build/actionlint" installer
+  PATH="$PATH:$prefix/bin"
+  has_command actionlint && return
+  installer=$(type -P micromamba mamba conda | head -n 1) || true
+  if [[ -z $installer ]]; then
+    say "The workflows are not checked: install actionlint, or micromamba or conda to fetch it."
+    return 1
+  fi
+  say "Installing actionlint into build/actionlint"
+  "$installer" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge actionlint >&2 || exit 2
+}
+
 # $1 is a preset of CMakePresets.json.
 configure() {
   local log

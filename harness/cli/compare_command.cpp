@@ -10,10 +10,11 @@ int compare_command(const Catalog& catalog, const Invocation& invocation) {
   const Json flags = invocation.flags(catalog);
   std::optional<double> threshold;
   if (flags.contains("threshold")) threshold = parse_share(string_of(flags["threshold"]));
-  const StoredRun base = read_run(invocation.operands[0]);
-  const StoredRun next = read_run(invocation.operands[1]);
-  require_writable_outputs(invocation);
-  return deliver(compare_runs(base, next, threshold), invocation);
+  return with_outputs(invocation, [&] {
+    const StoredRun base = read_run(invocation.operands[0]);
+    const StoredRun next = read_run(invocation.operands[1]);
+    return deliver(compare_runs(base, next, threshold), invocation);
+  });
 }
 
 }  // namespace jagbench

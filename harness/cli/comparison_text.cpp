@@ -143,7 +143,7 @@ std::string comparison_table(const Comparison& comparison, const Ending& ending)
                            printable(row.remark()));
     const std::string& reason = row.cell.next.reason;
     if (!row.faults.empty() && reason.find('\n') != std::string::npos)
-      remarks += indented(reason.substr(reason.find('\n'))).substr(1) + '\n';
+      remarks += "    " + indented(reason.substr(reason.find('\n') + 1)) + '\n';
   }
   return fmt::format("{}\n{}{}{}: {}\n", table.text(), remarks, remarks.empty() ? "" : "\n",
                      headline(ending), tally_of(rows));
@@ -174,7 +174,8 @@ Json comparison_json(const Comparison& comparison, const Ending& ending) {
 
 std::string comparison_markdown(const Comparison& comparison, const Ending& ending) {
   const std::vector<Row> rows = rows_of(comparison);
-  std::string text = fmt::format("### jagbench: {}\n\n{}.\n", headline(ending), tally_of(rows));
+  std::string text = fmt::format("### jagbench: {}\n", headline(ending));
+  if (!rows.empty()) text += '\n' + tally_of(rows) + ".\n";
   if (!ending.refusal.empty()) text += '\n' + markdown_code(ending.refusal) + '\n';
   std::vector<const Row*> notable;
   for (const Row& row : rows) {

@@ -33,7 +33,7 @@ void refuse_idle_flags(const Invocation& invocation) {
 }
 
 /// Where nothing says which ops: those of the plug-ins, or else the built-in sweep.
-Spec gate_spec(const Catalog& catalog, const Invocation& invocation) {
+Spec gate_spec(const Catalog& catalog, const Catalog& of_base, const Invocation& invocation) {
   const std::string source = invocation.spec_source("gate");
   Json flags = invocation.flags(catalog);
   if (!source.empty() || flags.contains("op")) return load_spec(catalog, source, flags);
@@ -41,21 +41,26 @@ Spec gate_spec(const Catalog& catalog, const Invocation& invocation) {
   std::vector<Device> devices;
   for (const Json& name : flags.value("device", Json::array({"cpu"})))
     devices.push_back(parse_device(string_of(name)));
-  const std::vector<std::string> ops = ops_of_plugins(catalog, devices);
+  std::vector<std::string> ops = ops_of_plugins(catalog, devices);
+  // One that the new version has dropped must fail, not vanish.
+  for (const std::string& op : ops_of_plugins(of_base, devices)) {
+    if (std::ranges::count(ops, op) == 0) ops.push_back(op);
+  }
   if (ops.empty()) refuse("none of the plug-in's cells ran: it supports no op on this device");
   flags["op"] = ops;
   return load_spec(catalog, "", flags);
 }
 
-/// Empty if one did.
+/// Empty if one ran on both sides. The built-in backends, against themselves, prove nothing.
 std::string why_no_plugin_cell_ran(const Catalog& catalog, const Comparison& comparison) {
   std::string why = "the sweep has none; name its ops with --op";
   for (const Change& cell : comparison.cells) {
     if (!is_from_plugin(catalog, cell)) continue;
-    if (cell.next.status == Status::ok) return "";
-    why = "the last is " + outcome_of(cell.next);
+    if (cell.ratio) return "";
+    why = fmt::format("the last is {} in the base, and {} now", outcome_of(cell.base),
+                      outcome_of(cell.next));
   }
-  return "none of the plug-in's cells ran: " + why;
+  return "none of the plug-in's cells ran on both sides: " + why;
 }
 
 int calibrate_command(const Gate& gate, const Invocation& invocation, const Comparison& first,
@@ -70,9 +75,7 @@ int calibrate_command(const Gate& gate, const Invocation& invocation, const Comp
   return kExitOk;
 }
 
-}  // namespace
-
-int gate_command(const Catalog& catalog, const Invocation& invocation) {
+int run_gate(const Catalog& catalog, const Invocation& invocation) {
   refuse_idle_flags(invocation);
   const double budget = !invocation.budget ? kDefaultBudgetSeconds : with_context("--budget", [&] {
     return parse_number(*invocation.budget) == 0 ? 0 : parse_positive(*invocation.budget, 1e7);
@@ -92,7 +95,7 @@ int gate_command(const Catalog& catalog, const Invocation& invocation) {
                               ? catalog
                               : with_base_plugins(catalog, invocation.base_plugins);
   const Catalog of_both = merged(catalog, of_base);
-  const Spec spec = gate_spec(of_both, invocation);
+  const Spec spec = gate_spec(of_both, of_base, invocation);
   const Plan plan(of_both, spec);
   // It refuses a peer or a card that is not here.
   run_header(of_both, spec, plan, invocation.arguments);
@@ -101,7 +104,6 @@ int gate_command(const Catalog& catalog, const Invocation& invocation) {
     with_context("--base " + quote(*invocation.base),
                  [&] { require_startable(gate.base, spec.get<double>("timeout")); });
   }
-  require_writable_outputs(invocation);
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
 
   std::optional<Progress> progress;
@@ -124,6 +126,12 @@ int gate_command(const Catalog& catalog, const Invocation& invocation) {
   if (invocation.calibrate && sound)
     return calibrate_command(gate, invocation, comparison, static_cast<size_t>(runs));
   return deliver(comparison, invocation, refusal);
+}
+
+}  // namespace
+
+int gate_command(const Catalog& catalog, const Invocation& invocation) {
+  return with_outputs(invocation, [&] { return run_gate(catalog, invocation); });
 }
 
 }  // namespace jagbench

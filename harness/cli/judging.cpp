@@ -4,13 +4,44 @@
 #include "harness/cli/output_file.h"
 
 namespace jagbench {
+namespace {
 
-void require_writable_outputs(const Invocation& invocation) {
-  require_writable("--markdown", invocation.markdown);
-  require_writable("--junit", invocation.junit);
+/// One that the outputs already hold.
+struct DeliveredRefusal : InputError {
+  using InputError::InputError;
+};
+
+void write_outputs(const Comparison& comparison, const Ending& ending,
+                   const Invocation& invocation) {
+  write_output("--markdown", invocation.markdown, comparison_markdown(comparison, ending));
+  write_output("--junit", invocation.junit, comparison_junit(comparison, ending));
 }
 
-int deliver(const Comparison& comparison, const Invocation& invocation, std::string refusal) {
+}  // namespace
+
+int with_outputs(const Invocation& invocation, const std::function<int()>& command) {
+  require_writable("--markdown", invocation.markdown);
+  require_writable("--junit", invocation.junit);
+  if (!invocation.junit.empty() && invocation.junit == invocation.markdown)
+    refuse("--markdown and --junit name the same file");
+  try {
+    return command();
+  } catch (const DeliveredRefusal&) {
+    throw;
+  } catch (const InputError& error) {
+    write_outputs({}, {kExitBadInput, error.what()}, invocation);
+    throw;
+  }
+}
+
+int deliver(Comparison comparison, const Invocation& invocation, std::string refusal) {
+  const auto uncounted = std::ranges::count_if(comparison.cells, [](const Change& cell) {
+    return cell.ratio && cell.base.memory_method != cell.next.memory_method;
+  });
+  if (uncounted > 0)
+    comparison.warnings.push_back(
+        fmt::format("the peaks of {} cells were counted by different methods, and are not compared",
+                    uncounted));
   if (refusal.empty() && comparison.timed() == 0) {
     const Change& first = comparison.cells.front();
     refusal = fmt::format("no cell ran on both sides; the first is {} in the base, and {} now",
@@ -30,9 +61,8 @@ int deliver(const Comparison& comparison, const Invocation& invocation, std::str
     fmt::print("{}", invocation.json ? dump(comparison_json(comparison, ending)) + '\n'
                                      : comparison_table(comparison, ending));
   }
-  write_output("--markdown", invocation.markdown, comparison_markdown(comparison, ending));
-  write_output("--junit", invocation.junit, comparison_junit(comparison, ending));
-  if (!ending.refusal.empty()) refuse("{}", ending.refusal);
+  write_outputs(comparison, ending, invocation);
+  if (!ending.refusal.empty()) throw DeliveredRefusal(ending.refusal);
   return ending.status;
 }
 

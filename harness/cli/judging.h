@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "harness/cli/commands.h"
@@ -8,11 +9,12 @@
 // What gate and compare share.
 namespace jagbench {
 
-/// Before the work, so that a bad path does not cost it. Existing files are kept until the end.
-void require_writable_outputs(const Invocation& invocation);
+/// Runs `command` if --markdown and --junit can be written. If it refuses, they say why, so that no
+/// job shows an empty summary or an earlier run's.
+int with_outputs(const Invocation& invocation, const std::function<int()>& command);
 
 /// Prints and writes the comparison, and returns the exit status. Unless a cell has failed, it then
 /// refuses with `refusal`, if there is one, or if no cell was timed on both sides.
-int deliver(const Comparison& comparison, const Invocation& invocation, std::string refusal = "");
+int deliver(Comparison comparison, const Invocation& invocation, std::string refusal = "");
 
 }  // namespace jagbench

@@ -56,13 +56,7 @@ class Duel::Pair {
       return;
     cell(side).end(Status::ok);
     blaming(side, [&] {
-      wake(side);
-      workers_[side].emplace(catalog.host_of(backend_, setup_.recipe.op),
-                             WorkerOptions{.environment = timing_environment(setup_.threads),
-                                           .pausable = true,
-                                           .command = duel_.builds_[side].command});
-      // Cores differ in speed for seconds at a time, as their neighbours come and go.
-      if (setup_.threads == 1) workers_[side]->keep_on(cpu_);
+      start(side, catalog.host_of(backend_, setup_.recipe.op));
       const Json loaded = ask_harness(side, load_request(setup_));
       if (first_) admit(side, loaded);
       if (!is_ok(side)) return;
@@ -83,6 +77,14 @@ class Duel::Pair {
     }
   }
 
+  /// With no rival, a side must still survive many calls and its second check.
+  void try_alone(size_t side) {
+    if (!is_ok(side)) return;
+    blaming(side,
+            [&] { calibrate(side, std::bind_front(&Pair::sample, this), most_calls(setup_)); });
+    recheck(side);
+  }
+
   void recheck(size_t side) {
     if (!first_ || !is_ok(side)) return;
     blaming(side, [&] {
@@ -101,6 +103,21 @@ class Duel::Pair {
     } catch (const WorkerFailure& failure) {
       cell(side).end(status_of(failure), failure.what());
     }
+  }
+
+  void start(size_t side, const Host& host) {
+    wake(side);
+    try {
+      workers_[side].emplace(host, WorkerOptions{.environment = timing_environment(setup_.threads),
+                                                 .pausable = true,
+                                                 .command = duel_.builds_[side].command});
+    } catch (const WorkerFailure& failure) {
+      // Its cell would otherwise pass as a new one.
+      if (side == kBase) refuse("the base will not start: {}", failure.what());
+      throw;
+    }
+    // Cores differ in speed for seconds at a time, as their neighbours come and go.
+    if (setup_.threads == 1) workers_[side]->keep_on(cpu_);
   }
 
   void wake(size_t side) {
@@ -164,11 +181,9 @@ void Duel::run_pair(const BenchSetup& setup, double seconds) {
   Pair pair(*this, setup);
   pair.open(starter);
   pair.open(1 - starter);
-  if (!pair.is_ok(kBase) || !pair.is_ok(kNext)) return pair.recheck(kNext);
+  if (!pair.is_ok(kBase) || !pair.is_ok(kNext)) return pair.try_alone(kNext);
 
-  const Sampler plain = [&](size_t side, int64_t warm_up, int64_t calls) {
-    return pair.sample(side, warm_up, calls);
-  };
+  const Sampler plain = std::bind_front(&Pair::sample, &pair);
   const Sampler injecting = [&](size_t side, int64_t warm_up, int64_t calls) {
     const auto counted = static_cast<double>(calls);
     const int64_t made = calls + (side == kNext ? std::llround(counted * slowdown_) : 0);
@@ -185,7 +200,7 @@ void Duel::run_pair(const BenchSetup& setup, double seconds) {
     samples = take_turns({*turn_, *turn_}, injecting, kFewestRoundsInAPair, seconds,
                          Random(seed_ + number, change_.id).next());
   } catch (const WorkerFailure&) {
-    return pair.recheck(kNext);
+    return pair.try_alone(kNext);
   }
   pair.recheck(kBase);
   pair.recheck(kNext);

@@ -16,6 +16,8 @@ constexpr double kAssumedDeviation = 0.1;
 constexpr double kAssumedProblems = 3;
 /// With fewer, one that changed cannot be told from the scatter.
 constexpr size_t kFewestProblemsForScatter = 5;
+/// A wider scatter is taken for changes in many cells, which must not hide themselves.
+constexpr double kWidestScatter = 0.15;
 /// Few enough to allow for tails heavier than a normal distribution's.
 constexpr double kTailDegreesOfFreedom = 10;
 constexpr double kDeviationsInMad = 1.4826;
@@ -97,11 +99,12 @@ void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
   }
   for (size_t i = 0; i < measured_twice.size(); ++i) {
     const Timed& cell = measured_twice[i];
-    const double variance = noise.deviation * noise.deviation + drift * drift +
-                            variance_within_run(*cell.base) + variance_within_run(*cell.next);
-    comparison.cells[cell.place].ratio =
-        ratio_around(log_ratios[i], std::sqrt(variance), noise.degrees_of_freedom,
-                     kFamilyError / static_cast<double>(measured_twice.size()));
+    const double variance = noise.deviation * noise.deviation + variance_within_run(*cell.base) +
+                            variance_within_run(*cell.next);
+    const Ratio ratio = ratio_around(log_ratios[i], std::sqrt(variance), noise.degrees_of_freedom,
+                                     kFamilyError / static_cast<double>(measured_twice.size()));
+    comparison.cells[cell.place].ratio = {ratio.estimate, ratio.low * std::exp(-drift),
+                                          ratio.high * std::exp(drift)};
   }
 }
 
@@ -132,7 +135,7 @@ RunNoise noise_between_runs(const std::vector<double>& log_ratios, size_t proble
   std::vector<double> distances(log_ratios.size());
   std::ranges::transform(log_ratios, distances.begin(),
                          [&](double value) { return std::abs(value - centre); });
-  const double scatter = kDeviationsInMad * median_of(distances);
+  const double scatter = std::min(kDeviationsInMad * median_of(distances), kWidestScatter);
   const auto weight = static_cast<double>(problems - 1);
   return {std::sqrt((kAssumedProblems * kAssumedDeviation * kAssumedDeviation +
                      weight * scatter * scatter) /

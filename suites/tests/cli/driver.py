@@ -108,6 +108,11 @@ class Program:
         assert "runtime error:" not in done.stderr, done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
+    def gate(self, *arguments, **settings):
+        """One look at a tiny cell, with a threshold that no noise reaches."""
+        usual = TINY | {"budget": 0, "threshold": "5000%"}
+        return self("gate", *arguments, *flags(**usual | settings))
+
     def sweep(self, *arguments, out=None, base=TINY, **settings):
         """A sweep with the `base` flags and `settings` over them, by default into a new folder."""
         self._sweeps += 1
