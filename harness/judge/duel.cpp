@@ -46,6 +46,7 @@ class Duel::Pair {
       : duel_(duel),
         setup_(setup),
         first_(duel.change_.log_ratios.empty()),
+        placement_(Random(duel.seed_ + duel.change_.log_ratios.size(), "placement").next()),
         backend_(string_of(duel.change_.axes["backend"])) {}
 
   /// Starts and checks the side. Its cell stays without a status if it lacks the op or backend.
@@ -61,7 +62,8 @@ class Duel::Pair {
       if (first_) admit(side, loaded);
       if (!is_ok(side)) return;
       ask_harness(side, {{"do", "prepare"}, {"brief", !first_}});
-      note_opened(ask(side, {{"do", "open"}}), duel_.limits_, cell(side));
+      note_opened(ask(side, {{"do", "open"}, {"placement", placement_}}), duel_.limits_,
+                  cell(side));
     });
   }
 
@@ -163,6 +165,7 @@ class Duel::Pair {
   const Duel& duel_;
   const BenchSetup& setup_;
   bool first_;
+  uint64_t placement_;
   std::string backend_;
   /// The scheduler has put us on one that is free.
   int cpu_ = sched_getcpu();

@@ -21,6 +21,7 @@
 #include "harness/text/json.h"
 #include "harness/worker/channel.h"
 #include "harness/worker/protocol.h"
+#include "impl/core/placement.h"
 
 namespace jagbench {
 namespace {
@@ -55,7 +56,7 @@ class Server {
     if (verb == "declines") return declines(backend, recipe_from_json(request.at("recipe")));
     if (verb == "try case") return try_on(backend, request);
     if (verb == "size") return size(backend);
-    if (verb == "open") return open(backend);
+    if (verb == "open") return open(backend, request);
     if (verb == "sample") return sample(backend, request);
     if (verb == "recheck") return {{"fault", or_null(bench_.value().recheck(backend))}};
     refuse("unknown request {}", quote(verb));
@@ -109,7 +110,8 @@ class Server {
     return {{"bytes", bench_->predict_memory(backend).total()}};
   }
 
-  Json open(const Backend& backend) {
+  Json open(const Backend& backend, const Json& request) {
+    if (request.contains("placement")) vary_placement(request["placement"]);
     if (auto fault = bench_.value().open(backend)) return {{"fault", *fault}};
     Subject& subject = bench_->subject(backend);
     const MemoryUse& counted = subject.memory();

@@ -10,6 +10,7 @@
 #include "impl/core/card_memory.h"
 #include "impl/core/dims.h"
 #include "impl/core/error.h"
+#include "impl/core/placement.h"
 
 namespace jagbench {
 namespace {
@@ -104,11 +105,16 @@ void Storage::obtain(int64_t guard_bytes) {
   // Arrays that lie a power of two apart contend for memory's banks, and can stream at half the
   // rate.
   const size_t stagger = asked % (int64_t{1} << 20) == 0 ? 4096 + 7 * kAlignment : 0;
+  const auto place = owner_ == nullptr && guard_bytes == 0 ? next_placement(asked) : std::nullopt;
+  const size_t spare = stagger + (place ? kPlacementBytes : 0);
   if (owner_ == nullptr &&
-      posix_memalign(&block, kAlignment, static_cast<size_t>(asked) + stagger) != 0)
+      posix_memalign(&block, kAlignment, static_cast<size_t>(asked) + spare) != 0)
     throw OutOfMemory(bytes_);
   block_ = static_cast<std::byte*>(block);
   data_ = block_ + guard_bytes;
+  if (place)
+    data_ +=
+        (static_cast<uintptr_t>(*place) - reinterpret_cast<uintptr_t>(block)) % kPlacementBytes;
   if (ledger_->options.poison) fill(data_, kPoisonByte, bytes_);
   if (guard_bytes == 0) return;
   fill(block_, kGuardByte, guard_bytes);
