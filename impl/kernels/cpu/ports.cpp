@@ -52,7 +52,7 @@ Ports<A>::Ports(const KernelSetup& setup, const std::vector<const char*>& names,
                       {setup.allocator, converts || copied ? threads_.count : 0,
                        chunk + kGapBytes / int64_t{sizeof(A)}},
                       {setup.allocator, converts && copied ? threads_.count : 0,
-                       chunk * size_of(operand.dtype)}});
+                       chunk * size_of(operand.dtype) + kGapBytes}});
   }
 }
 
