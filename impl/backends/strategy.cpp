@@ -2,6 +2,7 @@
 
 #include "impl/backends/item_copies.h"
 #include "impl/core/named.h"
+#include "impl/kernels/cpu/stores.h"
 
 namespace jagbench {
 namespace {
@@ -75,6 +76,7 @@ class StrategyExecution final : public Execution {
       } while (kernel->wants_another_round());
       kernel->finish();
     }
+    cpu::publish_streamed_stores();
     // There, one launch of the strategy's may take several, or none.
     if (card_ != nullptr) launches_ = card_->launches() - before;
   }

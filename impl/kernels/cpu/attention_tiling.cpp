@@ -1,5 +1,7 @@
 #include "impl/kernels/cpu/attention_tiling.h"
 
+#include "impl/kernels/cpu/stores.h"
+
 #include <limits>
 
 namespace jagbench::cpu {
@@ -31,6 +33,7 @@ template <class A>
 AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionShape& shape)
     : shape_(shape),
       threads_(setup.threads),
+      fetches_(!stays_in_l2(setup)),
       gemm_(gemm_routines().of<A>()),
       routines_(score_routines().of<A>()),
       tile_shape_(tile_shape_for(shape)),
@@ -67,7 +70,7 @@ void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) 
         load_block(head.transposed(), size, rows.size(), queries_.row(part) + query,
                    queries_.step());
       });
-      block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
+      if (fetches_) block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
       attend(inputs, block);
       for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
         store_block(results_.row(part, query), results_.step(), rows.size(), size, head);

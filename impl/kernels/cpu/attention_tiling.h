@@ -117,7 +117,7 @@ class AttentionTiling {
             .queue(next, shape_.head_size, upcoming);
       }
       KeyBlock<A> keys = load_keys(inputs, block, key, count);
-      keys.upcoming = &upcoming;
+      if (fetches_) keys.upcoming = &upcoming;
       for (int64_t query = 0; query < queries; query += kStripQueries) {
         const ScoreTile<A> tile = score(block, sight, keys, query);
         if (tile.keys > 0) visit(keys, query, tile);
@@ -151,6 +151,7 @@ class AttentionTiling {
 
   AttentionShape shape_;
   Threads threads_;
+  bool fetches_;
   Gemm<A> gemm_;
   ScoreRoutines<A> routines_;
   Tiles::Shape tile_shape_;

@@ -40,6 +40,7 @@ class RowsTimesLayer final : public Kernel {
  public:
   RowsTimesLayer(const KernelSetup& setup, bool backward)
       : threads_(setup.threads),
+        fetches_(!stays_in_l2(setup)),
         ports_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"},
                Needs::rows, kBlockRows),
         layer_(setup, backward) {}
@@ -112,7 +113,7 @@ class RowsTimesLayer final : public Kernel {
     };
     add_after(kIn);
     add_after(kOut);
-    layer_.multiply(in, count, out, first_panel, end_panel, &upcoming);
+    layer_.multiply(in, count, out, first_panel, end_panel, fetches_ ? &upcoming : nullptr);
     if (ports_.in_place(kOut)) return;
     for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
       ports_.commit(kOut, part, run, out[place]);
@@ -120,6 +121,7 @@ class RowsTimesLayer final : public Kernel {
   }
 
   Threads threads_;
+  bool fetches_;
   Ports<A> ports_;
   Layer layer_;
 };

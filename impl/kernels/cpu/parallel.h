@@ -21,10 +21,6 @@ template <class Body>
 void for_each_part(const Threads& threads, int parts, const Body& body) {
   constexpr auto call = [](const void* erased, int part) {
     (*static_cast<const Body*>(erased))(part);
-#ifdef __x86_64__
-    // Nothing else is sure to order its streaming stores.
-    __builtin_ia32_sfence();
-#endif
   };
   if (parts == 1) return call(&body, 0);
   detail::fork_join(threads.count, parts, call, &body);

@@ -56,6 +56,11 @@ class SoftmaxKernel final : public Kernel {
   enum : size_t { kX, kOut, kGradY };
   enum : int { kPeak, kSum, kDot };
 
+  /// It may leave L2 between passes. Prefetching a short one costs a tenth of its time.
+  bool is_long(const Piece& piece) const {
+    return piece.size() * width_ * int64_t{sizeof(A)} > (int64_t{128} << 10);
+  }
+
   /// Writes a chunk's exponentials to the output's target, which it returns, and sums them `into`.
   A* exponentiate(const Task& task, const Piece& chunk, const FoldTarget<A>& into) const {
     const A* x = ports_.read(kX, task.part, chunk);
@@ -63,12 +68,18 @@ class SoftmaxKernel final : public Kernel {
     A* weights = ports_.target(kOut, task.part, chunk);
     Chunk<A> rows = chunk_of(ports_, chunk, kOut, weights);
     rows.terms = weights;
-    // A long item has left L2 since its peak was found.
-    const int64_t ahead = ports_.in_place(kX) ? kFoldRows * width_ * int64_t{sizeof(A)} : 0;
-    fold_chunk<SumFold, 4, true>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
-      Lookahead(x + i, ahead).advance(1);
+    const int64_t ahead = kFoldRows * width_ * int64_t{sizeof(A)};
+    const auto term = [=](int64_t i, int64_t column, auto span) HWY_ATTR {
       return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
-    });
+    };
+    if (is_long(task.piece) && ports_.in_place(kX)) {
+      fold_chunk<SumFold, 4, true>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+        Lookahead(x + i, ahead).advance(1);
+        return term(i, column, span);
+      });
+    } else {
+      fold_chunk<SumFold, 4, true>(rows, into, term);
+    }
     return weights;
   }
 
@@ -142,11 +153,15 @@ class SoftmaxKernel final : public Kernel {
                     span);
             });
       } else {
-        for_each_row_vector<A>(
-            chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
-              fetch_ahead(1, out + i);
-              store(hn::Mul(load(out + i, span), load(factors + column)), out + i, span);
-            });
+        const auto scale = [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+          store(hn::Mul(load(out + i, span), load(factors + column)), out + i, span);
+        };
+        const auto fetch_and_scale = [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+          fetch_ahead(1, out + i);
+          scale(i, column, span);
+        };
+        is_long(task.piece) ? for_each_row_vector<A>(chunk.size(), width_, fetch_and_scale)
+                            : for_each_row_vector<A>(chunk.size(), width_, scale);
       }
       ports_.commit(kOut, task.part, chunk, out);
     });

@@ -75,9 +75,8 @@ void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores sto
   write_cached(end, bytes);
 }
 
-}  // namespace
-
-Stores stores_for(const KernelSetup& setup) {
+/// Padding included.
+double operand_bytes(const KernelSetup& setup) {
   const Problem& problem = setup.problem;
   const double padding =
       std::max(1.0, static_cast<double>(setup.largest_launch.rows) /
@@ -87,6 +86,19 @@ Stores stores_for(const KernelSetup& setup) {
     for (const Operand& operand : *operands)
       bytes += static_cast<double>(operand.bytes()) * (operand.is_ragged() ? padding : 1);
   }
+  return bytes;
+}
+
+}  // namespace
+
+bool stays_in_l2(const KernelSetup& setup) {
+  constexpr double kUsualL2Bytes = 1 << 20;
+  // A check names a cache, to cover the paths of large operands with small ones.
+  return !setup.threads.cache_bytes && operand_bytes(setup) <= kUsualL2Bytes * setup.threads.count;
+}
+
+Stores stores_for(const KernelSetup& setup) {
+  const double bytes = operand_bytes(setup);
   const int64_t cache = setup.threads.cache_bytes.value_or(cache_bytes_for(setup.threads.count));
   if (bytes <= kUsableShareOfCache * static_cast<double>(cache)) return Stores::cached;
   // A check covers the streaming path on every CPU.

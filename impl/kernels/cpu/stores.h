@@ -18,7 +18,17 @@ enum class Stores : uint8_t {
 /// Cached unless the operands, padding included, would crowd the cache.
 Stores stores_for(const KernelSetup& setup);
 
-/// Other threads see streamed bytes once `for_each_part` has returned.
+/// Then prefetches only cost time: a tenth, in a small product.
+bool stays_in_l2(const KernelSetup& setup);
+
+/// Nothing else is sure to show this thread's streaming stores to others. It is called around each
+/// fork and at the end of a run: after every launch, it would cost a loop over short items a tenth.
+inline void publish_streamed_stores() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+}
+
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores);
 void zero_bytes(int64_t bytes, std::byte* to, Stores stores);
 
