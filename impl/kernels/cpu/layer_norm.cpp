@@ -36,16 +36,17 @@ struct Moments {
   Vec<A> scale[kRows];
 
   /// The variance is taken about the mean in a second pass, which survives a mean far above it.
-  HWY_INLINE Moments(const A* x, int64_t width, A eps, bool fetch = true) {
+  /// That pass would leave memory idle, so it calls `fetch(bytes that it has covered)` at each
+  /// step.
+  template <class Fetch>
+  HWY_INLINE Moments(const A* x, int64_t width, A eps, const Fetch& fetch) {
     for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<A>(0);
     for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
       for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
     });
     for (Vec<A>& lanes : mean) lanes = mean_of_lanes<A>(lanes, width);
-    // This pass would leave memory idle, so it fetches the next rows.
-    Lookahead next = rows_ahead(x, width);
     for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
-      if (fetch) next.advance(kRows * kLanes<A> * int64_t{sizeof(A)});
+      fetch(kRows * kLanes<A> * int64_t{sizeof(A)});
       for (int r = 0; r < kRows; ++r) {
         const Vec<A> centred = within(hn::Sub(load(x + r * width + i, span), mean[r]), span);
         scale[r] = hn::MulAdd(centred, centred, scale[r]);
@@ -66,17 +67,25 @@ struct Moments {
 template <int kRows, class A>
 void normalise(const Affine<A>& affine, const A* x, A* y) {
   const int64_t width = affine.width;
-  const Moments<A, kRows> moments(x, width, affine.eps);
+  Lookahead next_x = Moments<A, kRows>::rows_ahead(x, width);
+  Lookahead next_y = Moments<A, kRows>::rows_ahead(y, width);
+  // Each of two passes fetches half of both: memory serves two streams faster than one.
+  const auto fetch = [&](int64_t bytes) HWY_ATTR {
+    next_x.advance(bytes / 2);
+    next_y.advance(bytes / 2);
+  };
+  const Moments<A, kRows> moments(x, width, affine.eps, fetch);
   const A* weight = affine.weight();
   const A* bias = affine.bias();
-  Lookahead next = moments.rows_ahead(y, width);
-  for (int r = 0; r < kRows; ++r) {
-    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
-      next.advance(kLanes<A> * int64_t{sizeof(A)});
+  for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+    fetch(kRows * kLanes<A> * int64_t{sizeof(A)});
+    const Vec<A> gain = load(weight + i);
+    const Vec<A> shift = load(bias + i);
+    for (int r = 0; r < kRows; ++r) {
       const Vec<A> unit = moments.normalised(r, load(x + r * width + i, span));
-      store(hn::MulAdd(unit, load(weight + i), load(bias + i)), y + r * width + i, span);
-    });
-  }
+      store(hn::MulAdd(unit, gain, shift), y + r * width + i, span);
+    }
+  });
 }
 
 template <class A>
@@ -94,7 +103,7 @@ template <class A>
   const A* weight = affine.weight();
   const A* bias = affine.bias();
   for (; count > 0; --count, x += width, y += width) {
-    const Moments<A, 1> moments(x, width, affine.eps, /*fetch=*/false);
+    const Moments<A, 1> moments(x, width, affine.eps, [](int64_t /*bytes*/) {});
     stream_values(width, y, [=](int64_t i, auto span) HWY_ATTR {
       return hn::MulAdd(moments.normalised(0, load(x + i, span)), load(weight + i, span),
                         load(bias + i, span));
@@ -201,7 +210,9 @@ class LayerNormBackwardKernel final : public Kernel {
   HWY_NOINLINE void differentiate(const A* x, const A* grad_y, A* grad_x, const uint8_t* mask,
                                   int part) const {
     const int64_t width = affine_.width;
-    const Moments<A, kRows> moments(x, width, affine_.eps);
+    Lookahead next_x = Moments<A, kRows>::rows_ahead(x, width);
+    const Moments<A, kRows> moments(x, width, affine_.eps,
+                                    [&](int64_t bytes) HWY_ATTR { next_x.advance(bytes); });
     const A* weight = affine_.weight();
     A* weight_sums = sums_[2 * part];
     A* bias_sums = sums_[2 * part + 1];
