@@ -15,6 +15,7 @@ dependencies:
   - cli11>=2
   - benchmark>=1.6
   - libboost-devel
+  - zlib
   - ccache
   - gtest
   - gmock

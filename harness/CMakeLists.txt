@@ -2,6 +2,7 @@ find_package(benchmark 1.6 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(ZLIB REQUIRED)
 # Only Boost's headers are used, and some installations of them have no CMake package.
 find_path(JAGBENCH_BOOST_INCLUDE_DIR boost/math/distributions/normal.hpp REQUIRED)
 
@@ -22,7 +23,7 @@ add_library(jagbench_harness STATIC ${sources} "${build_info}")
 target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
 target_link_libraries(jagbench_harness
   PUBLIC jagbench_suites nlohmann_json::nlohmann_json
-  PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads)
+  PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads ZLIB::ZLIB)
 target_precompile_headers(jagbench_harness PRIVATE ${common_headers} <nlohmann/json.hpp>)
 compile_by_folder(jagbench_harness)
 # Nothing here is inside the clock but one call, and JSON compiles much faster this way.

@@ -7,6 +7,7 @@
 #include "harness/plugins/stand_ins.h"
 #include "harness/results/build_info.h"
 #include "harness/sweep/settings.h"
+#include "harness/sweep/size_settings.h"
 #include "harness/worker/protocol.h"
 #include "harness/worker/python.h"
 #include "harness/worker/serve.h"
@@ -33,6 +34,13 @@ CLI::Option* add_repeated(CLI::App& app, const std::string& flag, std::vector<st
 }
 
 void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, bool with_default) {
+  if (setting.is_switch) {
+    std::vector<std::string>& texts = invocation.settings[setting.name];
+    app.add_flag_function(
+        setting.flag(), [&texts](int64_t count) { texts = {count > 0 ? "true" : "false"}; },
+        setting.help);
+    return;
+  }
   const bool shown = with_default && !setting.fallback.empty();
   add_repeated(app, setting.flag(), invocation.settings[setting.name],
                setting.help + (shown ? fmt::format(" (default: {})", setting.fallback) : ""))
@@ -51,6 +59,23 @@ void declare_list(CLI::App& app, Invocation& invocation) {
                "With cuda, the JSON of backends has those that need it too")
       ->type_name("LIST");
   add_plugin_flag(app, invocation);
+}
+
+void declare_sizes(CLI::App& app, Invocation& invocation) {
+  app.add_option("SOURCE", invocation.operands,
+                 "A workload, a generator, a file, a folder of images, or - for standard input");
+  add_repeated(app, "--batch", invocation.settings["batch"],
+               "Batch sizes, or all (default: 8 to 1024); for a generator, its items (default: 64)")
+      ->type_name("LIST");
+  for (const char* name : kSizeSettings)
+    add_setting(app, invocation, get_named(settings(), name, "setting"), false);
+  for (const auto& [name, help] :
+       {std::pair{"fill", "For a generator: real rows over padded rows (default: near 0.5)"},
+        {"rows", "For a generator: rows in all (default: 128 an item)"},
+        {"seed", "For a generator (default: 0)"}}) {
+    add_repeated(app, std::string("--") + name, invocation.settings[name], help)
+        ->type_name("VALUE");
+  }
 }
 
 void declare_check(CLI::App& app, Invocation& invocation) {
@@ -153,6 +178,8 @@ void declare_report(CLI::App& app, Invocation& invocation) {
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
       {"list", "Say what there is", "list backends", declare_list, list_command},
+      {"sizes", "Summarise sizes, and what padding them would waste",
+       "sizes trace.csv --column ContextTokens", declare_sizes, sizes_command},
       {"check", "Compare backends with the oracle", "check --op softmax,sum --backend jagged",
        declare_check, check_command},
       {"sweep", "Check, then measure, every cell",

@@ -50,6 +50,7 @@ struct Invocation {
 
 // Each returns the exit status, or throws InputError.
 int list_command(const Catalog& catalog, const Invocation& invocation);
+int sizes_command(const Catalog& catalog, const Invocation& invocation);
 int check_command(const Catalog& catalog, const Invocation& invocation);
 int sweep_command(const Catalog& catalog, const Invocation& invocation);
 int gate_command(const Catalog& catalog, const Invocation& invocation);

@@ -2,6 +2,7 @@
 
 #include "harness/measure/card_timing.h"
 #include "harness/sweep/op_axes.h"
+#include "harness/sweep/size_settings.h"
 #include "harness/text/numbers.h"
 #include "suites/cases/random.h"
 
@@ -82,7 +83,7 @@ std::string PlannedProblem::label() const {
                      fill.is_null() ? "" : fmt::format(" at fill {}", fill.get<double>()));
 }
 
-Plan::Plan(const Catalog& catalog, const Spec& spec) {
+Plan::Plan(const Catalog& catalog, const Spec& spec) : size_options_(size_options(spec.json)) {
   double cells = 0;
   for (const Json& grid : spec.json["grids"]) cells += cells_in(grid);
   if (cells > kMostCells)
@@ -105,6 +106,7 @@ Plan::Plan(const Catalog& catalog, const Spec& spec) {
       idle_axes_.insert(axis);
   }
   require_all_used(catalog, spec);
+  size_notes_ = require_size_settings_used(spec.json, sources_);
 }
 
 std::string Plan::contents_of(const std::string& source) const {
@@ -117,8 +119,9 @@ const SizeSource& Plan::source_named(const Catalog& catalog, const Json& grid,
   const auto takes_images = [&](const Json& op) {
     return catalog.reference(string_of(op)).takes_only_images();
   };
-  const bool expect_images = std::all_of(grid["op"].begin(), grid["op"].end(), takes_images);
-  return sources_.try_emplace(name, name, expect_images).first->second;
+  SizeOptions options = size_options_;
+  options.expect_images = std::all_of(grid["op"].begin(), grid["op"].end(), takes_images);
+  return sources_.try_emplace(name, name, options).first->second;
 }
 
 void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point) {
@@ -224,7 +227,7 @@ std::string Plan::digest() const {
 }
 
 std::vector<std::string> Plan::notes() const {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = size_notes_;
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
   }

@@ -40,6 +40,8 @@ class Plan {
   /// Equal for two plans of the same cells.
   std::string digest() const;
   std::vector<std::string> notes() const;
+  /// `name` is a problem's "sizes" or "kv_sizes".
+  const SizeSource& source(const std::string& name) const { return sources_.at(name); }
 
   /// Draws the problem's sizes; throws Unreachable if its generator cannot.
   BenchSetup setup_of(const PlannedProblem& problem) const;
@@ -50,7 +52,10 @@ class Plan {
   std::string contents_of(const std::string& source) const;
   void require_all_used(const Catalog& catalog, const Spec& spec) const;
 
+  SizeOptions size_options_;
   std::map<std::string, SizeSource> sources_;
+  /// Of sources that a size setting passes by.
+  std::vector<std::string> size_notes_;
   /// By op, a source that it was paired with and cannot take.
   std::map<std::string, std::string> unsuited_;
   /// Axes that were given and apply to none of the ops.

@@ -5,6 +5,7 @@
 #include "harness/check/subject.h"
 #include "harness/measure/card_timing.h"
 #include "harness/results/machine.h"
+#include "harness/sizefile/size_file.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
 #include "harness/text/text_file.h"
@@ -62,11 +63,18 @@ Json parse_source(const Catalog& /*catalog*/, const std::string& text) {
   if (text.empty()) refuse("a name is empty");
   return text;
 }
+Json parse_switch(const Catalog& /*catalog*/, const std::string& text) {
+  if (text != "true" && text != "false") refuse("expected true or false, got {}", quote(text));
+  return text == "true";
+}
 
 Json parse_values(const Catalog& catalog, const Setting& setting,
                   const std::vector<std::string>& texts) {
   if (texts.empty()) refuse("there is no value");
   if (!setting.is_axis) {
+    // A height and a width are one value, however they were given.
+    if (setting.name == "column" && texts.size() == 2)
+      return setting.parse(catalog, texts[0] + ',' + texts[1]);
     if (texts.size() > 1) refuse("there can be only one value");
     return setting.parse(catalog, texts.front());
   }
@@ -105,7 +113,7 @@ const std::vector<Setting>& settings() {
        one_of("l2", l2_names())},
       {"launch", true, "On cuda: stream, or graph to replay a CUDA graph (default: stream)", "",
        one_of("launch", launch_names())},
-      {"sizes", true, "Generators, workloads, or files of one length, or one height,width, a line",
+      {"sizes", true, "Generators, workloads, files, folders of images, or - for standard input",
        "lognormal", parse_source},
       {"batch", true, "Items in a batch, or all", "64",
        count_or_all(kMostItems, [] { return Json("all"); })},
@@ -125,6 +133,13 @@ const std::vector<Setting>& settings() {
       {"threads", true,
        "Threads, or all. On a card only check takes them: above 1 means tiny tiles", "all",
        count_or_all(1024, [] { return Json(this_machine().cores); })},
+      {"column", false, "A file's column of sizes, by name or number from 1; for images, two", "",
+       parse_source},
+      {"scale", false, "Multiply a file's numbers by this and round, as for durations", "",
+       positive(1e12)},
+      {"offsets", false, "A file's numbers are running totals", "", parse_switch, true},
+      {"max_length", false, "Cut longer items to this length, as a tokenizer would", "",
+       whole(1, kLongestItem)},
       {"seed", false, "Seed of the sizes, the values and the order of turns", "0",
        whole(0, (int64_t{1} << 53) - 1)},
       {"buckets", false, "Most buckets for bucketed", "8", whole(1, 4096)},

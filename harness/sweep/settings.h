@@ -21,6 +21,8 @@ struct Setting {
   std::string fallback;
   /// One value, as typed, to its canonical JSON; refuses a bad one.
   std::function<Json(const Catalog&, const std::string& text)> parse;
+  /// Whether its flag stands alone, and means "true".
+  bool is_switch = false;
 
   std::string flag() const;
   bool names_sources() const { return name.ends_with("sizes"); }

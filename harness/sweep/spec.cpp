@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "harness/sweep/settings.h"
+#include "harness/sweep/size_settings.h"
 #include "harness/text/text_file.h"
 #include "harness/workload/size_source.h"
 #include "suites/embedded.h"
@@ -139,6 +140,25 @@ void drop_overridden(const Catalog& catalog, const Json& flags, const Json& own,
   }
 }
 
+/// Takes from a spec the settings for its own files, where flags have left it none to read.
+void drop_idle_size_settings(const Json& flags, Json& spec) {
+  if (!flags.contains("sizes") && !flags.contains("kv_sizes")) return;
+  bool has_file = false;
+  bool has_workload = false;
+  for (const Json& grid : spec["grids"]) {
+    for (const char* axis : {"sizes", "kv_sizes"}) {
+      for (const Json& name : grid.value(axis, Json::array())) {
+        has_file = has_file || !SizeSource::is_builtin(name);
+        has_workload = has_workload || find_named(generators(), string_of(name)) == nullptr;
+      }
+    }
+  }
+  for (const std::string name : kSizeSettings) {
+    if (!flags.contains(name) && !(name == "max_length" ? has_workload : has_file))
+      spec.erase(name);
+  }
+}
+
 /// Adds a grid that was given no dtype. Its image ops go in one of their own, as u8.
 void add_with_default_dtypes(const Catalog& catalog, const Json& grid, Json& grids) {
   for (const bool images : {false, true}) {
@@ -193,6 +213,7 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
   }
   if (!spec.ops_named) spec.json["lenient"] = true;
   spec.json["grids"] = std::move(grids);
+  drop_idle_size_settings(flags, spec.json);
   return spec;
 }
 

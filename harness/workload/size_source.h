@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/sizefile/size_file.h"
 #include "harness/workload/generators.h"
-#include "harness/workload/size_file.h"
 
 namespace jagbench {
 
@@ -19,12 +20,21 @@ struct BatchRequest {
   bool images = false;
 };
 
+struct ItemSize {
+  /// Or the height of an image.
+  int64_t length = 0;
+  int64_t width = 1;
+
+  /// In rows or pixels.
+  int64_t size() const { return length * width; }
+};
+
 /// Where a batch's lengths come from: a generator, a built-in workload or a user's file.
 class SizeSource {
  public:
   /// A built-in name wins over a file of that name, which is still reached as "./name".
-  /// `expect_images` is for `read_size_file`.
-  explicit SizeSource(const std::string& name, bool expect_images = false);
+  /// Standard input, or any other pipe, is read once in a process, with the first options given.
+  explicit SizeSource(const std::string& name, const SizeOptions& options = {});
 
   static bool is_builtin(const std::string& name);
   /// If nothing has this name, whether a file was meant and not a misspelt built-in.
@@ -39,9 +49,13 @@ class SizeSource {
   const BatchSizes& stored() const { return stored_; }
   /// Of stored sizes: the rows or pixels of the `index`th of `items` evenly spaced quantiles.
   int64_t quantile(int64_t index, int64_t items) const {
-    return stored_.size_of(item_at(index, items));
+    return ranked(rank_at(index, items)).size();
   }
-  int64_t largest() const { return stored_.size_of(by_size_.back()); }
+  int64_t largest() const { return ranked(stored_.lengths.size() - 1).size(); }
+  /// Of stored sizes: the item with `rank` smaller ones before it.
+  ItemSize ranked(int64_t rank) const;
+  /// Whether the setting "column", "scale", "offsets" or "max_length" has any bearing on it.
+  bool heeds(std::string_view setting) const;
   /// "generator", "workload" or "file".
   const std::string& kind() const { return kind_; }
   /// What cell ids know the source by. A file is its name and its lengths, wherever it is kept.
@@ -55,18 +69,25 @@ class SizeSource {
   /// From stored sizes, the evenly spaced quantiles in seeded order. A generator needs
   /// `request.items`, and may throw Unreachable.
   BatchSizes draw(const BatchRequest& request) const;
+  /// For a generator of lengths: itself, with that batch as its stored sizes.
+  SizeSource with_stored_batch(const BatchRequest& request) const;
 
  private:
-  SizeFile load_file(const std::string& path, bool expect_images);
-  int64_t item_at(int64_t index, int64_t items) const;
+  void load(const std::string& name, const SizeOptions& options);
+  /// Says whether any item was longer.
+  bool truncate(const std::string& name, std::vector<int64_t>& lengths, int64_t most);
+  void store(SizeFile sizes);
+  int64_t rank_at(int64_t index, int64_t items) const;
 
   std::string kind_;
   std::string identity_;
   std::vector<std::string> notes_;
   const Generator* generator_ = nullptr;
   BatchSizes stored_;
-  /// The stored items, from the smallest up.
-  std::vector<int64_t> by_size_;
+  bool is_folder_ = false;
+  /// The stored lengths, from the smallest up. For an image, its pixels above the bits of its
+  /// height.
+  std::shared_ptr<const std::vector<int64_t>> by_size_;
 };
 
 }  // namespace jagbench

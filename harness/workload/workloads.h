@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/workload/size_file.h"
+#include "harness/sizefile/size_file.h"
 
 namespace jagbench {
 

@@ -7,9 +7,9 @@
 
 namespace jagbench {
 
-/// 64-bit FNV-1a. Cell ids and seeds are made with it, so it must never change.
-constexpr uint64_t stable_hash(std::string_view text) {
-  uint64_t hash = 0xcbf29ce484222325;
+/// 64-bit FNV-1a. Cell ids and seeds are made with it, so it must never change. `hash` may be that
+/// of the text before.
+constexpr uint64_t stable_hash(std::string_view text, uint64_t hash = 0xcbf29ce484222325) {
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return hash;
 }

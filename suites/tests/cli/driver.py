@@ -93,11 +93,11 @@ class Program:
             [self.path, *arguments], cwd=self.folder, stdin=subprocess.DEVNULL, **options
         )
 
-    def __call__(self, *arguments):
+    def __call__(self, *arguments, stdin=subprocess.DEVNULL):
         done = subprocess.run(
             [self.path, *arguments],
             cwd=self.folder,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             capture_output=True,
             encoding="utf-8",
             timeout=PATIENCE_S,

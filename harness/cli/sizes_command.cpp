@@ -1,0 +1,105 @@
+#include "harness/cli/commands.h"
+#include "harness/cli/sizes_text.h"
+#include "harness/sweep/size_settings.h"
+#include "harness/text/json.h"
+#include "harness/workload/expected_fill.h"
+#include "harness/workload/histogram.h"
+
+namespace jagbench {
+namespace {
+
+constexpr int64_t kGeneratedItems = 64;
+constexpr int64_t kGeneratedRowsAnItem = 128;
+
+/// The one batch that a sweep would draw from the generator with these flags.
+SizeSource generated_sizes(const SizeSource& generator, const Json& flags) {
+  const auto only_value = [&](const char* axis) {
+    if (!flags.contains(axis)) return Json();
+    if (flags[axis].size() > 1) refuse("--{} takes one value for a generator", axis);
+    return flags[axis][0];
+  };
+  const Json batch = only_value("batch");
+  const Json rows = only_value("rows");
+  const Json fill = only_value("fill");
+  if (batch == "all") refuse("--batch all needs a workload or a file; give the generator a number");
+  BatchRequest request{.items = batch.is_null() ? kGeneratedItems : batch.get<int64_t>(),
+                       .seed = flags.value("seed", uint64_t{0})};
+  request.rows = rows.is_null() ? kGeneratedRowsAnItem * *request.items : rows.get<int64_t>();
+  if (!fill.is_null()) request.fill = fill.get<double>();
+  try {
+    return generator.with_stored_batch(request);
+  } catch (const Unreachable& error) {
+    refuse("{}", error.what());
+  }
+}
+
+/// Those asked for; or else the usual ones, as far as the items go.
+std::vector<int64_t> batch_sizes(const SizeSource& source, const Json& flags) {
+  const int64_t count = source.stored().lengths.size();
+  std::vector<int64_t> batches;
+  if (flags.contains("batch") && !source.is_generator()) {
+    for (const Json& batch : flags["batch"])
+      batches.push_back(batch == "all" ? count : batch.get<int64_t>());
+    return batches;
+  }
+  for (int64_t batch = 8; batch <= 1024; batch *= 2) {
+    batches.push_back(std::min(batch, count));
+    if (batch >= count) return batches;
+  }
+  if (source.is_generator()) batches.push_back(count);
+  return batches;
+}
+
+Json sizes_summary(const std::string& name, const SizeSource& source,
+                   const std::vector<int64_t>& batches) {
+  const int64_t count = source.stored().lengths.size();
+  int64_t total = 0;
+  for (int64_t item = 0; item < count; ++item)
+    total = checked_sum(total, source.stored().size_of(item));
+  Json summary{{"sizes", name},
+               {"sizes_kind", source.kind()},
+               {"unit", source.holds_images() ? "pixels" : "rows"},
+               {"count", count},
+               {"total", total},
+               {"min", source.ranked(0).size()},
+               {"max", source.largest()},
+               {"mean", static_cast<double>(total) / static_cast<double>(count)}};
+  for (const double percent : {1.0, 10.0, 25.0, 50.0, 75.0, 90.0, 99.0, 99.9})
+    summary["percentiles"][fmt::format("{}", percent)] = size_percentile(source, percent);
+  for (const SizeBin& bin : size_histogram(source))
+    summary["histogram"].push_back({{"from", bin.from}, {"to", bin.to}, {"count", bin.count}});
+  const auto to_json = [](EpochFill fill) {
+    return Json{{"linear", fill.linear}, {"quadratic", fill.quadratic}};
+  };
+  for (const int64_t batch : batches) {
+    summary["fill"].push_back({{"batch", batch},
+                               {"random", to_json(shuffled_fill(source, batch))},
+                               {"sorted", to_json(sorted_fill(source, batch))}});
+  }
+  return summary;
+}
+
+}  // namespace
+
+int sizes_command(const Catalog& catalog, const Invocation& invocation) {
+  if (invocation.operands.empty() || invocation.operands[0].empty())
+    refuse(
+        "sizes needs a workload, a generator, a file, a folder of images, or - for standard input");
+  if (invocation.operands.size() > 1)
+    refuse("sizes takes one source, and {} is a second", quote(invocation.operands[1]));
+  const std::string& name = invocation.operands[0];
+  const Json flags = invocation.flags(catalog);
+  SizeSource source(name, size_options(flags));
+  require_size_settings_used(flags, {{name, source}});
+  for (const char* setting : {"fill", "rows", "seed"}) {
+    if (flags.contains(setting) && !source.is_generator())
+      refuse("--{} applies only to generators, and not to {}", setting, quote(name));
+  }
+  if (source.is_generator()) source = generated_sizes(source, flags);
+  const Json summary = sizes_summary(name, source, batch_sizes(source, flags));
+  for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
+  fmt::print("{}", invocation.json ? dump(summary) + '\n' : sizes_text(summary));
+  return kExitOk;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "harness/text/json_fwd.h"
+
+namespace jagbench {
+
+/// What `jagbench sizes` prints, from what it would print with --json.
+std::string sizes_text(const Json& summary);
+
+}  // namespace jagbench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/sizefile/column_choice.h"
+#include "harness/sizefile/record.h"
+#include "harness/sizefile/size_collector.h"
+
+namespace jagbench {
+
+/// Takes a size from each record, by the field that the first of them show to hold it.
+class RecordSizes {
+ public:
+  explicit RecordSizes(SizeCollector& sizes) : sizes_(sizes) {}
+
+  void add(const Record& record);
+  /// Must follow the last record.
+  void flush();
+
+  /// Whether a field was chosen, so that any refusal since was of a value.
+  bool has_chosen() const { return choice_.has_value(); }
+
+ private:
+  void choose();
+  bool takes_list_lengths() const;
+  std::vector<Column> sampled_columns() const;
+  void add_chosen(const Record& record);
+  Written value_of(const Record& record, size_t column, bool is_size) const;
+
+  SizeCollector& sizes_;
+  std::vector<Record> sample_;
+  size_t sampled_fields_ = 0;
+  Record::Shape shape_ = Record::Shape::single;
+  std::optional<ColumnChoice> choice_;
+  /// Whether the records are lists whose own lengths are the sizes.
+  bool list_lengths_ = false;
+  std::vector<std::string> names_;
+};
+
+}  // namespace jagbench

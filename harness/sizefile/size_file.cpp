@@ -1,0 +1,93 @@
+#include "harness/sizefile/size_file.h"
+
+#include <filesystem>
+
+#include "harness/sizefile/image_folder.h"
+#include "harness/sizefile/literal_sizes.h"
+#include "harness/sizefile/npy.h"
+#include "harness/sizefile/simple_layout.h"
+#include "harness/sizefile/table_layout.h"
+#include "harness/text/text_file.h"
+
+namespace jagbench {
+namespace {
+
+/// How much of a text is looked at to tell its format and its columns.
+constexpr size_t kHeadBytes = size_t{16} << 20;
+
+void refuse_other_formats(std::string_view start) {
+  using namespace std::string_view_literals;
+  for (const auto& [signature, format] :
+       {std::pair{"PK\x03\x04"sv, "a zip archive, such as .xlsx, .npz or .pt"},
+        {"PAR1\x15"sv, "Parquet"},
+        {"ARROW1\0"sv, "Arrow"},
+        {"\x80\x04\x95"sv, "a pickle"},
+        {"\x80\x05\x95"sv, "a pickle"}}) {
+    if (start.starts_with(signature))
+      refuse("it is {}; save the sizes as CSV, JSON or .npy", format);
+  }
+  for (const auto& [signature, tool] : {std::pair{"\x28\xb5\x2f\xfd"sv, "zstd"},
+                                        {"\xfd\x37zXZ"sv, "xz"},
+                                        {"BZh91AY&SY"sv, "bzip2"}}) {
+    if (start.starts_with(signature))
+      refuse("only gzip is unpacked; pipe it from '{} -dc', and name the file -", tool);
+  }
+}
+
+void read_text(TextStream& text, const std::string& path, SizeCollector& sizes) {
+  const std::string_view head = text.peek(kHeadBytes);
+  const std::string_view lines =
+      head.size() < kHeadBytes ? head : head.substr(0, head.rfind('\n') + 1);
+  const SizeOptions& options = sizes.options();
+  // First, so that no richer format can change what a simple file means.
+  std::optional<TableLayout> layout = proven_simple_layout(lines, options);
+  if (!layout && starts_literal(head)) {
+    const std::string name = lower_case(std::filesystem::path(path).filename().string());
+    const bool is_json_lines =
+        name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos;
+    return read_literal_sizes(text, head, is_json_lines, sizes);
+  }
+  if (!layout) layout = table_layout(lines, options);
+  // It is no table, so reading it as a simple file finds the line at fault.
+  if (!layout) layout = simple_layout(lines, options);
+  read_table(text, *layout, sizes);
+}
+
+SizeFile read_any(const std::string& path, const SizeOptions& options) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) return read_image_folder(path);
+  ByteStream bytes(path);
+  SizeCollector sizes(options, bytes.stored_size());
+  refuse_other_formats(bytes.start());
+  if (is_npy(bytes.start())) {
+    read_npy(bytes, sizes);
+  } else {
+    TextStream text([&](char* buffer, size_t size) { return bytes.read(buffer, size); });
+    read_text(text, path, sizes);
+  }
+  return sizes.finish();
+}
+
+}  // namespace
+
+bool is_standard_input(const std::string& path) {
+  std::error_code error;
+  return path == "-" && !std::filesystem::exists(path, error);
+}
+
+SizeFile read_size_file(const std::string& path, const SizeOptions& options) {
+  const std::string name = is_standard_input(path) ? "standard input" : printable(path);
+  try {
+    SizeFile file = read_any(path, options);
+    if (path == "-" && !is_standard_input(path))
+      file.notes.emplace_back("read the file of that name, and not standard input");
+    for (std::string& note : file.notes) note = fmt::format("{}: {}", name, note);
+    return file;
+  } catch (const PlacedError& error) {
+    refuse("{}, {}", name, error.what());
+  } catch (const InputError& error) {
+    refuse("{}: {}", name, error.what());
+  }
+}
+
+}  // namespace jagbench
