@@ -32,6 +32,7 @@ struct Invocation {
   std::optional<std::string> inject;
   std::optional<std::string> runs;
   std::string out;
+  std::string figures;
   std::string format;
   std::string markdown;
   std::string junit;
@@ -49,6 +50,7 @@ struct Invocation {
 
 // Each returns the exit status, or throws InputError.
 int list_command(const Catalog& catalog, const Invocation& invocation);
+int sizes_command(const Catalog& catalog, const Invocation& invocation);
 int check_command(const Catalog& catalog, const Invocation& invocation);
 int sweep_command(const Catalog& catalog, const Invocation& invocation);
 int gate_command(const Catalog& catalog, const Invocation& invocation);
