@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <set>
 
 #include "harness/cli/commands.h"
 #include "harness/plugins/stand_ins.h"
@@ -95,9 +96,10 @@ void declare_check(CLI::App& app, Invocation& invocation) {
       ->type_name("DIR");
 }
 
-void add_cell_flags(CLI::App& app, Invocation& invocation, std::string_view left_out) {
+void add_cell_flags(CLI::App& app, Invocation& invocation,
+                    const std::set<std::string>& left_out = {}) {
   for (const Setting& setting : settings()) {
-    if (setting.name != left_out) add_setting(app, invocation, setting, true);
+    if (!left_out.contains(setting.name)) add_setting(app, invocation, setting, true);
   }
   add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
       ->type_name("NAME=JSON");
@@ -108,7 +110,7 @@ void declare_sweep(CLI::App& app, Invocation& invocation) {
   app.add_option("SPEC", invocation.operands, "A built-in sweep or a JSON file; flags override it");
   app.add_option("--out", invocation.out, "The run's folder; an unfinished run in it is completed")
       ->type_name("DIR");
-  add_cell_flags(app, invocation, "");
+  add_cell_flags(app, invocation);
 }
 
 void add_judging_flags(CLI::App& app, Invocation& invocation) {
@@ -145,7 +147,25 @@ void declare_gate(CLI::App& app, Invocation& invocation) {
                "Measure the gate's error rates on this machine");
   add_optional(app, "--runs", invocation.runs, "For --calibrate: runs of each kind (default: 10)")
       ->type_name("VALUE");
-  add_cell_flags(app, invocation, "baseline");
+  add_cell_flags(app, invocation, {"baseline"});
+}
+
+void declare_advise(CLI::App& app, Invocation& invocation) {
+  add_optional(app, "--budget", invocation.budget, "Seconds to answer in (default: 30)")
+      ->type_name("VALUE");
+  app.add_option("--out", invocation.out, "Keep what was measured, as a run")->type_name("DIR");
+  add_cell_flags(app, invocation, {"timing", "kv_sizes", "threshold", "min_time"});
+  const auto reword = [&](const char* flag, const char* help) {
+    app.get_option(flag)->description(help);
+  };
+  reword("--op", "The op; needed");
+  reword("--sizes", "A size file, a workload or a generator; needed");
+  reword("--backend", "What to choose among. One torch- peer stands for them all");
+  reword("--max-memory", "What a batch must fit in, as in 2G (default: most of what is free)");
+  for (const Setting& setting : settings()) {
+    CLI::Option* option = app.get_option_no_throw(setting.flag());
+    if (option != nullptr && setting.name != "backend") option->type_name("VALUE");
+  }
 }
 
 void declare_compare(CLI::App& app, Invocation& invocation) {
@@ -185,6 +205,8 @@ const std::vector<Command>& commands() {
       {"sweep", "Check, then measure, every cell",
        "sweep --op softmax --sizes ud-ewt --batch 256 --out runs/softmax", declare_sweep,
        sweep_command},
+      {"advise", "Measure on your sizes, and say which strategy to use",
+       "advise --sizes lengths.txt --op attention --batch 64", declare_advise, advise_command},
       {"report", "Write one self-contained HTML file", "report runs/softmax", declare_report,
        report_command},
       {"gate", "Time this build against another, turn by turn, and judge",

@@ -53,6 +53,7 @@ int list_command(const Catalog& catalog, const Invocation& invocation);
 int sizes_command(const Catalog& catalog, const Invocation& invocation);
 int check_command(const Catalog& catalog, const Invocation& invocation);
 int sweep_command(const Catalog& catalog, const Invocation& invocation);
+int advise_command(const Catalog& catalog, const Invocation& invocation);
 int gate_command(const Catalog& catalog, const Invocation& invocation);
 int compare_command(const Catalog& catalog, const Invocation& invocation);
 int export_command(const Catalog& catalog, const Invocation& invocation);

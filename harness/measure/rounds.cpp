@@ -9,7 +9,6 @@
 namespace jagbench {
 namespace {
 
-constexpr size_t kFewestRounds = 10;
 constexpr size_t kMostRounds = 1000;
 /// Long enough to hide the clock, and short enough that most samples miss the machine's hiccups.
 constexpr double kSampleNs = 3e6;
@@ -57,8 +56,10 @@ std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& s
   const size_t contenders = turns.size();
   std::vector<Samples> samples(contenders);
   if (contenders == 0) return samples;
-  for (size_t contender = 0; contender < contenders; ++contender)
+  for (size_t contender = 0; contender < contenders; ++contender) {
     samples[contender].calls = turns[contender].calls;
+    samples[contender].warm_up = turns[contender].warm_up;
+  }
   Random random(seed, "rounds");
   double spent_ns = 0;
   for (size_t rounds = 0;

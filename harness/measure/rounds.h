@@ -11,10 +11,12 @@ namespace jagbench {
 using Sampler = std::function<double(size_t contender, int64_t warm_up, int64_t calls)>;
 
 inline constexpr int64_t kMostCalls = 10'000'000;
+inline constexpr size_t kFewestRounds = 10;
 
 struct Samples {
   int64_t calls = 0;  ///< In each sample.
   std::vector<double> nanoseconds;
+  int64_t warm_up = 0;  ///< Untimed calls before each.
 };
 
 struct Turn {
@@ -33,7 +35,7 @@ std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& s
                                 size_t fewest_rounds, double seconds, uint64_t seed,
                                 const std::function<void(double)>& before_round = nullptr);
 
-/// Calibrates the contenders, and has them take at least 10 turns.
+/// Calibrates the contenders, and has them take at least kFewestRounds turns.
 std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, double seconds,
                                 uint64_t seed, int64_t most_calls = kMostCalls,
                                 const std::function<void(double)>& before_round = nullptr);

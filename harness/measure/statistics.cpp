@@ -26,7 +26,7 @@ bool ties_with(const std::vector<double>& fastest, const std::vector<double>& ot
   std::vector<double> ratios(std::min(fastest.size(), other.size()));
   for (size_t round = 0; round < ratios.size(); ++round)
     ratios[round] = other[round] / fastest[round];
-  return estimate_median(other).median <= 1.05 * estimate_median(fastest).median ||
+  return estimate_median(other).median <= kTieRatio * estimate_median(fastest).median ||
          estimate_median(ratios).low <= 1;
 }
 

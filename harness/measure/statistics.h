@@ -8,6 +8,9 @@ namespace jagbench {
 /// The fewest samples whose median has a 95% interval.
 inline constexpr size_t kFewestSamples = 6;
 
+/// A time of up to so many times the best is a tie.
+inline constexpr double kTieRatio = 1.05;
+
 struct Estimate {
   double median = 0;
   double low = 0;

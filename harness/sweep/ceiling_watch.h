@@ -20,6 +20,8 @@ class CeilingWatch {
 
   CeilingWatch(const Problem& problem, int threads);
 
+  void turn_off() { possible_ = false; }
+
   /// Before each group of cells. It does nothing for them unless it fits in `free_bytes`.
   void start(double free_bytes);
   /// `spent_ns` is the time that the group's calls have taken.

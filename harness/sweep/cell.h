@@ -19,6 +19,11 @@ inline const std::vector<std::string>& status_names() {
   return names;
 }
 
+/// Whether the backend is to blame, and a command exits 1.
+inline bool is_fault(Status status) {
+  return status == Status::wrong || status == Status::crashed || status == Status::timeout;
+}
+
 /// What is known so far of one backend on one problem.
 struct Cell {
   std::string backend;

@@ -6,7 +6,6 @@
 #include "harness/sweep/ceiling_watch.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
-#include "harness/worker/workers.h"
 
 namespace jagbench {
 namespace {
@@ -14,14 +13,16 @@ namespace {
 /// As many of a problem's unfinished cells as fit in memory together.
 class Heat {
  public:
+  /// With `lent` workers it is brief. Otherwise it starts its own.
   Heat(const Catalog& catalog, const BenchSetup& setup, const Limits& limits, CeilingWatch& watch,
-       std::vector<Cell>& cells)
-      : catalog_(catalog), setup_(setup), limits_(limits), watch_(watch) {
+       Workers* lent, std::vector<Cell>& cells)
+      : catalog_(catalog), setup_(setup), limits_(limits), watch_(watch), workers_(lent) {
     for (Cell& cell : cells) {
       if (!cell.status) runners_.push_back(&cell);
     }
+    if (lent != nullptr) return;
     const bool several = hosts() != std::set{CeilingWatch::host()};
-    workers_.emplace(WorkerOptions{timing_environment(setup_.threads), several});
+    workers_ = &own_workers_.emplace(WorkerOptions{timing_environment(setup_.threads), several});
   }
 
   /// Ends at least one cell, or else the watch.
@@ -129,7 +130,8 @@ class Heat {
   }
 
   void check() {
-    const double share = ask_harness({{"do", "prepare"}})["checked_share"];
+    const double share =
+        ask_harness({{"do", "prepare"}, {"brief", !own_workers_}})["checked_share"];
     for (Cell* cell : runners_) {
       cell->checked_share = share;
       note_opened(ask(*cell, {{"do", "open"}}), limits_, *cell);
@@ -169,20 +171,32 @@ class Heat {
   const Limits& limits_;
   CeilingWatch& watch_;
   std::vector<Cell*> runners_;
-  std::optional<Workers> workers_;
+  std::optional<Workers> own_workers_;
+  Workers* workers_;
   /// The cell to blame if a worker fails now. Null while it works for all the cells of `serving_`.
   const Cell* answering_ = nullptr;
   Host serving_;
 };
 
+void run_heats(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
+               const Limits& limits, Workers* lent, std::vector<Cell>& cells) {
+  CeilingWatch watch(problem, setup.threads);
+  if (lent != nullptr) watch.turn_off();
+  while (std::ranges::any_of(cells, [](const Cell& cell) { return !cell.status; })) {
+    Heat(catalog, setup, limits, watch, lent, cells).run();
+  }
+}
+
 }  // namespace
 
 void run_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
                  const Limits& limits, std::vector<Cell>& cells) {
-  CeilingWatch watch(problem, setup.threads);
-  while (std::ranges::any_of(cells, [](const Cell& cell) { return !cell.status; })) {
-    Heat(catalog, setup, limits, watch, cells).run();
-  }
+  run_heats(catalog, setup, problem, limits, nullptr, cells);
+}
+
+void run_brief_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
+                       const Limits& limits, Workers& workers, std::vector<Cell>& cells) {
+  run_heats(catalog, setup, problem, limits, &workers, cells);
 }
 
 }  // namespace jagbench

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "harness/sweep/requests.h"
+#include "harness/worker/workers.h"
 
 namespace jagbench {
 
@@ -11,5 +12,10 @@ namespace jagbench {
 /// workers.
 void run_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
                  const Limits& limits, std::vector<Cell>& cells);
+
+/// The same for a caller that is short of time: in workers that outlive it, with the oracle on a
+/// small share of the output, and with no ceilings.
+void run_brief_contest(const Catalog& catalog, const BenchSetup& setup, const Problem& problem,
+                       const Limits& limits, Workers& workers, std::vector<Cell>& cells);
 
 }  // namespace jagbench

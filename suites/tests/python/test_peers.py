@@ -222,3 +222,11 @@ def test_only_pytorchs_refusals_are_unsupported():
     raised = [json.loads(line) for line in python("-c", REFUSALS, *expected).splitlines()]
     assert dict(zip(expected, (kind for kind, _ in raised), strict=True)) == expected
     assert "must match the size" in raised[0][1]
+
+
+def test_advise_on_one_peer_chooses_among_all_of_pytorchs_ways(jagbench):
+    settings = {"op": "sum", "sizes": "ud-ewt", "batch": 8, "dim": 4, "budget": 0.001}
+    advice = jagbench("advise", "--json", *flags(backend="torch-loop", **settings)).json
+    tried = [each["backend"] for each in advice["candidates"] + advice["rejected"]]
+    assert sorted(tried) == sorted(EAGER)
+    assert (advice["baseline"], advice["measured"]["kernels"]) == ("torch-padded", ["PyTorch"])

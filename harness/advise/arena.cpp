@@ -1,0 +1,88 @@
+#include "harness/advise/arena.h"
+
+#include "harness/results/machine.h"
+#include "harness/sweep/contest.h"
+#include "harness/sweep/records.h"
+#include "suites/cases/random.h"
+
+namespace jagbench::advise {
+namespace {
+
+WorkerOptions options_for(const Catalog& catalog, const PlannedProblem& planned,
+                          const BenchSetup& setup) {
+  const bool several_hosts = std::ranges::any_of(planned.backends, [&](const std::string& name) {
+    return !catalog.host_of(name, setup.recipe.op).empty();
+  });
+  return {timing_environment(setup.threads), several_hosts};
+}
+
+}  // namespace
+
+Arena::Arena(const Catalog& catalog, const PlannedProblem& planned, BenchSetup setup, Limits limits)
+    : catalog_(catalog),
+      planned_(planned),
+      setup_(std::move(setup)),
+      limits_(limits),
+      workers_(options_for(catalog, planned, setup_)) {}
+
+BenchSetup Arena::setup_on(const BatchSizes& batch) const {
+  BenchSetup setup = setup_;
+  setup.recipe.lengths = batch.lengths;
+  setup.recipe.across = batch.widths;
+  return setup;
+}
+
+Problem Arena::problem_on(const BatchSizes& batch) const {
+  const std::string& op = setup_.recipe.op;
+  return problem_of(setup_on(batch).recipe, catalog_.op(op), catalog_.reference(op));
+}
+
+std::optional<int64_t> Arena::bytes_on(const BatchSizes& batch, const std::string& backend) {
+  const Host host = catalog_.host_of(backend, setup_.recipe.op);
+  const double patience = limits_.harness_seconds(catalog_.op(setup_.recipe.op));
+  try {
+    const Json loaded = workers_.ask(host, load_request(setup_on(batch)), patience);
+    if (loaded.contains("card")) free_on_card_ = loaded["card"]["free_bytes"].get<int64_t>();
+    const Json size =
+        workers_.ask(host, {{"do", "size"}, {"backend", backend}}, limits_.timeout_seconds);
+    if (size.contains("bytes")) return size["bytes"].get<int64_t>();
+  } catch (const WorkerFailure&) {
+    // Timing it gives the reason.
+  }
+  return std::nullopt;
+}
+
+int64_t Arena::free_bytes() const { return free_on_card_ ? *free_on_card_ : free_memory_bytes(); }
+
+std::vector<Cell> Arena::time(const BatchSizes& batch, const std::vector<std::string>& backends,
+                              Timing timing, double seconds, const std::string& name) {
+  BenchSetup setup = setup_on(batch);
+  setup.timing = timing;
+  Limits limits = limits_;
+  limits.min_time_seconds = seconds;
+  std::vector<Cell> cells;
+  cells.reserve(backends.size());
+  for (const std::string& backend : backends) cells.push_back({backend});
+  const Problem problem = problem_on(batch);
+  run_brief_contest(catalog_, setup, problem, limits, workers_, cells);
+  if (!name.empty()) record(batch, problem, timing, name, cells);
+  return cells;
+}
+
+void Arena::record(const BatchSizes& batch, const Problem& problem, Timing timing,
+                   const std::string& name, const std::vector<Cell>& cells) {
+  PlannedProblem drawn = planned_;
+  drawn.axes.update({{"sizes", fmt::format("{} ({})", string_of(planned_.axes["sizes"]), name)},
+                     {"sizes_kind", "file"},
+                     {"batch", batch.lengths.size()},
+                     {"target_fill", nullptr},
+                     {"target_rows", nullptr},
+                     {"timing", timing_names()[static_cast<size_t>(timing)]}});
+  // How far a batch is downsized depends on the machine, so its sizes are part of what it is.
+  const Json identity{planned_.id, name, drawn.axes["timing"], batch.lengths.values(),
+                      batch.widths.value_or(Lengths()).values()};
+  drawn.id = fmt::format("{:016x}", stable_hash(dump(identity)));
+  for (const Cell& cell : cells) records_.push_back(cell_record(drawn, problem, cell));
+}
+
+}  // namespace jagbench::advise

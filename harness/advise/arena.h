@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/advise/effort.h"
+#include "harness/sweep/plan.h"
+#include "harness/sweep/requests.h"
+#include "harness/worker/workers.h"
+
+namespace jagbench::advise {
+
+/// A planned problem, to be sized and timed on batches of the caller's choice. Its workers serve
+/// one batch after another, since a framework takes seconds to load.
+class Arena {
+ public:
+  /// `setup` is the problem's, with any sizes. `catalog` and `planned` must outlive the arena.
+  Arena(const Catalog& catalog, const PlannedProblem& planned, BenchSetup setup, Limits limits);
+
+  const PlannedProblem& planned() const { return planned_; }
+  const BenchSetup& setup() const { return setup_; }
+  const Limits& limits() const { return limits_; }
+
+  Problem problem_on(const BatchSizes& batch) const;
+  Effort effort_on(const BatchSizes& batch) const { return effort_of(problem_on(batch)); }
+  /// By a dry run, or for a framework the least that it might be. Empty if the backend cannot say.
+  std::optional<int64_t> bytes_on(const BatchSizes& batch, const std::string& backend);
+  /// On the device, as of the last `bytes_on`.
+  int64_t free_bytes() const;
+
+  /// Checks and times the backends, for at least `seconds`. `name` tells the batch from the
+  /// source's others in the records, and a batch without one is not recorded.
+  std::vector<Cell> time(const BatchSizes& batch, const std::vector<std::string>& backends,
+                         Timing timing, double seconds, const std::string& name);
+  /// Lines for results.jsonl.
+  const std::vector<Json>& records() const { return records_; }
+
+ private:
+  BenchSetup setup_on(const BatchSizes& batch) const;
+  void record(const BatchSizes& batch, const Problem& problem, Timing timing,
+              const std::string& name, const std::vector<Cell>& cells);
+
+  const Catalog& catalog_;
+  const PlannedProblem& planned_;
+  BenchSetup setup_;
+  Limits limits_;
+  Workers workers_;
+  std::optional<int64_t> free_on_card_;
+  std::vector<Json> records_;
+};
+
+}  // namespace jagbench::advise

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "harness/workload/generators.h"
+
+namespace jagbench::advise {
+
+/// Makes a batch smaller while keeping its fill and the shape of its distribution.
+struct Downsizing {
+  /// The most that are kept.
+  int64_t items;
+  /// Of each item's rows or pixels.
+  double scale = 1;
+
+  bool changes(const BatchSizes& batch) const { return items < batch.lengths.size() || scale < 1; }
+  BatchSizes applied_to(const BatchSizes& batch) const;
+  /// A little smaller again, or empty if `batch` can shrink no more.
+  std::optional<Downsizing> next(const BatchSizes& batch) const;
+};
+
+}  // namespace jagbench::advise

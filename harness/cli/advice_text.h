@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "harness/text/json_fwd.h"
+
+namespace jagbench {
+
+/// What `advise --json` prints, as a few sentences and a table.
+std::string advice_text(const Json& advice);
+
+}  // namespace jagbench

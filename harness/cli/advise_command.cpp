@@ -1,0 +1,176 @@
+#include <filesystem>
+
+#include "harness/advise/advice.h"
+#include "harness/advise/boundaries.h"
+#include "harness/advise/surveyor.h"
+#include "harness/cli/advice_text.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/progress.h"
+#include "harness/results/run_folder.h"
+#include "harness/sweep/records.h"
+#include "harness/sweep/settings.h"
+#include "harness/sweep/staging.h"
+#include "harness/text/numbers.h"
+
+namespace jagbench {
+namespace {
+
+constexpr double kAdviceBudgetSeconds = 30;
+
+bool is_torch_peer(const std::string& backend) { return backend.starts_with("torch-"); }
+
+/// Sets the backends to choose among, and the baseline, which is always one of them.
+void choose_candidates(const Catalog& catalog, Json& flags) {
+  std::vector<std::string> names = flags.value("backend", catalog.usual_backends());
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  const bool in_torch = std::ranges::all_of(names, is_torch_peer);
+  if (in_torch && names.size() == 1) {
+    // Compiling for every batch would take the whole budget.
+    for (const Backend& backend : catalog.backends) {
+      if (is_torch_peer(backend.name) && !backend.name.ends_with("compiled")) add(backend.name);
+    }
+  }
+  if (!flags.contains("baseline")) flags["baseline"] = in_torch ? "torch-padded" : "padded";
+  add(flags["baseline"]);
+  flags["backend"] = names;
+}
+
+Spec advice_spec(const Catalog& catalog, const Invocation& invocation) {
+  Json flags = invocation.flags(catalog);
+  if (!flags.contains("sizes")) refuse("advise needs --sizes, a file or a workload");
+  if (!flags.contains("op")) refuse("advise needs --op; 'jagbench list ops' has them");
+  for (const Setting& setting : settings()) {
+    if (setting.is_axis && setting.name != "backend" &&
+        flags.value(setting.name, Json()).size() > 1)
+      refuse("advise takes one value of {}; sweep takes lists", setting.flag());
+  }
+  choose_candidates(catalog, flags);
+  Spec spec = load_spec(catalog, "", flags);
+  spec.json["name"] = "advise";
+  return spec;
+}
+
+/// The cells depend on how fast the machine is, so a run cannot be taken up again.
+void require_unused(const std::filesystem::path& folder) {
+  std::error_code error;
+  for (const char* file : {kHeaderFile, kResultsFile}) {
+    if (std::filesystem::exists(folder / file, error))
+      refuse("{} holds a run already; choose another --out", quote(folder.string()));
+  }
+  std::filesystem::create_directories(folder, error);
+  if (error) refuse("cannot write {}: {}", quote(folder.string()), error.message());
+}
+
+/// Whose kernels the candidates are.
+std::vector<std::string> kernel_makers(const Catalog& catalog, const advise::Survey& survey) {
+  std::vector<std::string> makers;
+  for (const advise::Candidate& candidate : survey.candidates) {
+    const std::string& plugin = catalog.backend(candidate.backend).plugin;
+    const std::string maker = plugin.empty()     ? "jagbench"
+                              : is_users(plugin) ? std::filesystem::path(plugin).filename().string()
+                              : is_torch_peer(candidate.backend) ? "PyTorch"
+                                                                 : "FBGEMM";
+    if (std::ranges::count(makers, maker) == 0) makers.push_back(maker);
+  }
+  return makers;
+}
+
+Json circumstances(const Catalog& catalog, const PlannedProblem& planned,
+                   const advise::Population& population, const advise::Survey& survey) {
+  Json measured = Json::object();
+  for (const char* axis : {"op", "sizes", "device", "dtype", "pass", "dim", "threads"})
+    measured[axis] = planned.axes[axis];
+  const bool cut = survey.downsizing.items < survey.items || survey.downsizing.scale < 1;
+  measured.update(
+      {{"kernels", kernel_makers(catalog, survey)},
+       {"items", population.size()},
+       {"batch", survey.items},
+       {"batches", survey.random.trials.size()},
+       {"fill", mean_fill(survey.random.trials)},
+       {"timed_batch", survey.downsizing.items},
+       {"timed_scale", survey.downsizing.scale},
+       {"cut_for", cut ? Json(survey.downsized_for_memory ? "memory" : "time") : Json()},
+       {"out_of_time", survey.out_of_time}});
+  return measured;
+}
+
+Json rejections(const advise::Survey& survey) {
+  Json cells = Json::array();
+  for (const Cell& cell : survey.rejected) {
+    cells.push_back({{"backend", cell.backend},
+                     {"status", status_names()[static_cast<size_t>(cell.status.value())]},
+                     {"reason", cell.reason}});
+  }
+  return cells;
+}
+
+void keep_run(const std::string& folder, Json header, const std::vector<Json>& records) {
+  header["cells"] = records.size();
+  // A sweep of the same spec has other cells, and must not add to these.
+  header["plan"] = "advise " + string_of(header["plan"]);
+  RunFolder(folder, header).append(records);
+}
+
+}  // namespace
+
+int advise_command(const Catalog& catalog, const Invocation& invocation) {
+  advise::Pace pace(
+      invocation.budget
+          ? with_context("--budget", [&] { return parse_positive(*invocation.budget, 1e7); })
+          : kAdviceBudgetSeconds);
+  const Spec spec = advice_spec(catalog, invocation);
+  const Plan plan(catalog, spec);
+  const PlannedProblem& planned = plan.problems().front();
+  const StagedProblem staged = stage(catalog, spec, plan, planned);
+  if (!staged.setup) refuse("{}", staged.reason);
+  const Recipe& recipe = staged.setup->recipe;
+  const SizeSource& source = plan.source(planned.axes["sizes"]);
+  const advise::Population population(
+      source.is_generator() ? BatchSizes{recipe.lengths, recipe.across} : source.stored(),
+      source.kind() == "file" || planned.axes["batch"] == "all", recipe.seed);
+  if (population.all().lengths.total() == 0) refuse("every item is empty, so there is no work");
+  const Json header = run_header(catalog, spec, plan, invocation.arguments);
+  if (!invocation.out.empty()) require_unused(invocation.out);
+  const int64_t items = recipe.lengths.size();
+  for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
+  if (items > population.size())
+    fmt::print(stderr, "note: there are only {} items, so the batch repeats them\n",
+               population.size());
+
+  advise::Arena arena(catalog, planned, *staged.setup, limits_of(spec));
+  const advise::Survey survey = [&] {
+    Progress progress("s");
+    const auto total = static_cast<size_t>(std::ceil(pace.budget()));
+    return run_survey(arena, population, items, pace, [&](const std::string& next) {
+      progress.update(std::min(static_cast<size_t>(pace.spent()), total - 1), total, next);
+    });
+  }();
+  if (!invocation.out.empty() && !arena.records().empty())
+    keep_run(invocation.out, header, arena.records());
+
+  const auto fault = std::ranges::find_if(
+      survey.rejected, [](const Cell& cell) { return is_fault(cell.status.value()); });
+  const bool failed = fault != survey.rejected.end();
+  if (survey.candidates.empty()) {
+    const Cell& cell = failed ? *fault : survey.rejected.front();
+    const std::string why = fmt::format("nothing was measured; {}: {}", cell.backend, cell.reason);
+    if (failed) throw std::runtime_error(why);
+    refuse("{}", why);
+  }
+
+  const auto baseline = spec.get<std::string>("baseline");
+  Json advice = advice_from(survey, baseline);
+  advice.update({{"baseline", baseline},
+                 {"rejected", rejections(survey)},
+                 {"buckets", bucket_boundaries(arena, population)},
+                 {"max_memory", survey.memory_limit},
+                 {"most_items_sized", survey.most_items_sized},
+                 {"measured", circumstances(catalog, planned, population, survey)}});
+  advice["measured"]["seconds"] = pace.spent();
+  fmt::print("{}", invocation.json ? dump(advice) + '\n' : advice_text(advice));
+  return failed ? kExitFailed : kExitOk;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,135 @@
+#include "harness/advise/advice.h"
+
+#include <gmock/gmock.h>
+
+#include "harness/text/json.h"
+
+namespace jagbench::advise {
+namespace {
+
+using Times = std::map<std::string, double>;
+
+/// Each backend's rounds wander by `noise` of its time, out of step with the others'.
+Trial trial_of(const Times& times, double fill = 0.25, double noise = 0) {
+  const Effort effort{1, 1 / fill, 1};
+  Trial trial{effort, effort, false, fill};
+  for (const auto& [backend, time] : times) {
+    Cell cell{backend, Status::ok};
+    cell.peak_bytes = backend == "padded" ? 400 : 100;
+    for (size_t round = 0; round < 10; ++round) {
+      const double sign = (round + trial.cells.size()) % 2 == 0 ? 1 : -1;
+      cell.samples.nanoseconds.push_back(time * (1 + sign * noise));
+    }
+    trial.whole_bytes[backend] = static_cast<double>(cell.peak_bytes);
+    trial.cells.push_back(cell);
+  }
+  return trial;
+}
+
+Survey survey_of(const Times& times, double noise = 0) {
+  Survey survey{.candidates = {}, .items = 8, .memory_limit = 1000};
+  for (const auto& entry : times)
+    survey.candidates.push_back({entry.first, entry.first == "padded" ? 1.0 : 0.0});
+  survey.random = {{1, 4, 1}, {trial_of(times, 0.25, noise), trial_of(times, 0.25, noise)}};
+  return survey;
+}
+
+Json advice_on(const Survey& survey) { return advice_from(survey, "padded"); }
+
+const Times kJaggedWins{{"jagged", 100}, {"loop", 120}, {"padded", 400}};
+
+TEST(Advice, ChoosesTheFastestAndComparesItWithTheBaseline) {
+  const Json advice = advice_on(survey_of(kJaggedWins));
+  EXPECT_EQ(advice["backend"], "jagged");
+  EXPECT_EQ(advice["ties"], Json::array());
+  EXPECT_EQ(advice["over_baseline"]["speedup"], 4);
+  EXPECT_EQ(advice["over_baseline"]["memory_ratio"], 4);
+  EXPECT_EQ(advice["extrapolated"], false);
+}
+
+TEST(Advice, CallsASmallLeadOrANoisyOneATie) {
+  EXPECT_EQ(advice_on(survey_of({{"jagged", 100}, {"padded", 104}}))["ties"], Json{"padded"});
+  EXPECT_EQ(advice_on(survey_of(kJaggedWins, 0.2))["ties"], Json{"loop"});
+}
+
+TEST(Advice, SaysHowNoisyTheRoundsWere) {
+  EXPECT_EQ(advice_on(survey_of(kJaggedWins))["noise"], 1);
+  EXPECT_EQ(advice_on(survey_of(kJaggedWins, 0.5))["noise"], 3);
+}
+
+TEST(Advice, PassesOverWhatDoesNotFit) {
+  Survey survey = survey_of({{"jagged", 100}, {"padded", 50}});
+  EXPECT_EQ(advice_on(survey)["backend"], "padded");
+  survey.memory_limit = 399;
+  EXPECT_EQ(advice_on(survey)["backend"], "jagged");
+  EXPECT_EQ(advice_on(survey)["ties"], Json::array());
+}
+
+TEST(Advice, ExtrapolatesEachBackendByTheWorkThatItDoes) {
+  Survey survey = survey_of(kJaggedWins);
+  for (Trial& trial : survey.random.trials) {
+    trial.whole = {10, 80, 10};
+    trial.downsized = true;
+  }
+  const Json candidates = advice_on(survey)["candidates"];
+  EXPECT_EQ(candidates[0]["measured_time_ns"], 100);
+  EXPECT_EQ(candidates[0]["time_ns"], 1000);
+  EXPECT_EQ(candidates[2]["time_ns"], 8000);
+}
+
+TEST(Advice, CountsTheOpsThatPayForPacking) {
+  Survey survey = survey_of(kJaggedWins);
+  // Packing costs 90, and each op saves 20.
+  survey.end_to_end = trial_of({{"jagged", 190}, {"loop", 120}, {"padded", 700}});
+  const Json advice = advice_on(survey);
+  EXPECT_EQ(advice["end_to_end"]["survives"], false);
+  EXPECT_EQ(advice["end_to_end"]["fastest"], "loop");
+  EXPECT_EQ(advice["packing"]["pays_after_ops"], 5);
+}
+
+TEST(Advice, PackingNeverPaysAgainstATie) {
+  Survey survey = survey_of({{"foreach", 102}, {"jagged", 100}});
+  survey.end_to_end = trial_of({{"foreach", 102}, {"jagged", 190}});
+  EXPECT_EQ(advice_on(survey)["packing"]["pays_after_ops"], nullptr);
+}
+
+TEST(Advice, ConversionFadesBesideAQuadraticOpAtFullSize) {
+  Survey survey = survey_of(kJaggedWins);
+  survey.end_to_end = trial_of({{"jagged", 190}, {"loop", 120}, {"padded", 700}});
+  survey.end_to_end->whole = {100, 400, 10};
+  const Json advice = advice_on(survey);
+  EXPECT_EQ(advice["end_to_end"]["survives"], true);
+  EXPECT_EQ(advice["packing"]["pays_after_ops"], 1);
+}
+
+TEST(Advice, EstimatesAnEpochInEachOrder) {
+  Survey survey = survey_of(kJaggedWins);
+  survey.batches_an_epoch = 10;
+  survey.sorted = {{2, 2, 2}, {trial_of({{"jagged", 100}, {"loop", 120}, {"padded", 110}}, 1)}};
+  const Json padded = advice_on(survey)["epoch"][2];
+  EXPECT_EQ(padded["random_ns"], 4000);
+  EXPECT_EQ(padded["sorted_ns"], 2200);
+}
+
+TEST(Advice, FindsTheFillAtWhichPaddingWins) {
+  Survey survey = survey_of({{"jagged", 100}, {"padded", 200}});
+  // Padding takes 50 over the fill.
+  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 50}}, 1),
+                        trial_of({{"jagged", 100}, {"padded", 500}}, 0.1)};
+  const Json flips = advice_on(survey)["flips"];
+  EXPECT_EQ(flips[0]["backend"], "padded");
+  EXPECT_EQ(flips[0]["wins"], true);
+  EXPECT_NEAR(flips[0]["fill"].get<double>(), 0.525, 1e-9);
+  EXPECT_EQ(flips[1]["backend"], nullptr);
+}
+
+TEST(Advice, FindsTheFillAtWhichPaddingOnlyCatchesUp) {
+  Survey survey = survey_of({{"jagged", 100}, {"padded", 400}});
+  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 100}}, 1)};
+  const Json flip = advice_on(survey)["flips"][0];
+  EXPECT_EQ(flip["wins"], false);
+  EXPECT_NEAR(flip["fill"].get<double>(), 1 / 1.05, 1e-9);
+}
+
+}  // namespace
+}  // namespace jagbench::advise

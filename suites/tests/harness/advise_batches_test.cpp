@@ -1,0 +1,121 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "harness/advise/capacity.h"
+#include "harness/advise/downsizing.h"
+#include "harness/advise/effort.h"
+#include "harness/advise/population.h"
+
+namespace jagbench::advise {
+namespace {
+
+using testing::ElementsAre;
+
+/// The lengths `step`, 2 `step` and so on.
+BatchSizes ramp(int64_t items, int64_t step = 1) {
+  std::vector<int64_t> lengths;
+  for (int64_t i = items; i > 0; --i) lengths.push_back(i * step);
+  return {Lengths(lengths)};
+}
+
+TEST(Population, DrawsNoItemTwiceInABatch) {
+  const auto batches = Population(ramp(20), true, 0).random_batches(15);
+  double total = 0;
+  for (const BatchSizes& batch : batches) {
+    const std::vector<int64_t>& lengths = batch.lengths.values();
+    EXPECT_EQ(std::set(lengths.begin(), lengths.end()).size(), 15U);
+    total += static_cast<double>(batch.lengths.total());
+  }
+  EXPECT_NEAR(total / std::ssize(batches), 15 * 10.5, 3);
+}
+
+TEST(Population, SortedBatchesKeepTheLargestItem) {
+  const auto batches = Population(ramp(7), true, 0).sorted_batches(3);
+  ASSERT_EQ(batches.size(), 2U);
+  EXPECT_THAT(batches[0].lengths.values(), ElementsAre(5, 6, 7));
+  EXPECT_THAT(batches[1].lengths.values(), ElementsAre(2, 3, 4));
+}
+
+TEST(Population, TheWorstBatchOfASummaryRepeatsItsLargestItem) {
+  EXPECT_THAT(Population(ramp(9), true, 0).worst(3).lengths.values(), ElementsAre(9, 8, 7));
+  EXPECT_THAT(Population(ramp(9), false, 0).worst(3).lengths.values(), ElementsAre(9, 9, 9));
+}
+
+TEST(Population, TheWorstBatchOfImagesIsAsTallAndAsWideAsAny) {
+  const BatchSizes images{Lengths({90, 1, 20, 30}), Lengths({1, 80, 20, 30})};
+  const BatchSizes worst = Population(images, true, 0).worst(2);
+  EXPECT_THAT(worst.lengths.values(), ElementsAre(90, 20));
+  EXPECT_THAT(worst.widths->values(), ElementsAre(80, 20));
+}
+
+TEST(Representatives, CostWhatAllBatchesDoDespiteALongTail) {
+  std::vector<Effort> all;
+  for (int i = 1; i <= 256; ++i) all.push_back({1, 256.0 / i, 1});
+  std::vector<Effort> chosen;
+  for (const size_t index : representatives(all, 4)) chosen.push_back(all[index]);
+  ASSERT_EQ(chosen.size(), 4U);
+  EXPECT_NEAR(mean_of(chosen).padded / mean_of(all).padded, 1, 0.03);
+}
+
+TEST(Representatives, AreEachOfAFewBatchesOnce) {
+  EXPECT_THAT(representatives({{1, 3, 1}, {1, 1, 1}, {1, 2, 1}}, 4), ElementsAre(2, 1, 0));
+}
+
+TEST(Downsizing, KeepsTheFillUntilItemsAreTiny) {
+  const BatchSizes batch = ramp(1000, 10);
+  int64_t rows = batch.lengths.total();
+  int steps = 0;
+  for (auto step = Downsizing{1000}.next(batch); step; step = step->next(batch), ++steps) {
+    const BatchSizes smaller = step->applied_to(batch);
+    EXPECT_LE(smaller.lengths.total(), rows);
+    rows = smaller.lengths.total();
+    if (smaller.lengths.longest() > 20) EXPECT_NEAR(smaller.fill(), batch.fill(), 0.03);
+  }
+  EXPECT_GT(steps, 20);
+  EXPECT_LT(rows, 20);
+}
+
+TEST(Downsizing, KeepsEmptyItemsEmptyAndOthersNot) {
+  const BatchSizes batch{Lengths({0, 1, 1000})};
+  EXPECT_THAT((Downsizing{3, 0.01}.applied_to(batch).lengths.values()), ElementsAre(0, 1, 10));
+}
+
+TEST(Capacity, IsExactOnLinesCurvesAndSteps) {
+  const std::vector<double (*)(double)> shapes{
+      [](double items) { return 7 * items; },
+      [](double items) { return 900 + items; },
+      [](double items) { return 40 * std::sqrt(items); },
+      [](double items) { return items * items * items / 100; },
+      [](double items) { return 300 * std::ceil(items / 50); },
+  };
+  for (const auto shape : shapes) {
+    for (const double limit : {1.0, 950.0, 1200.0, 1e9}) {
+      int64_t expected = 0;
+      while (expected < 999 && shape(static_cast<double>(expected + 1)) <= limit) ++expected;
+      const auto bytes_of = [&](int64_t items) { return shape(static_cast<double>(items)); };
+      EXPECT_EQ(largest_that_fits(bytes_of, limit, 64, 999), expected) << limit;
+    }
+  }
+}
+
+TEST(Capacity, AsksLittleOfALine) {
+  int asked = 0;
+  const auto bytes_of = [&](int64_t items) {
+    return ++asked, 1e6 + 1e3 * static_cast<double>(items);
+  };
+  EXPECT_EQ(largest_that_fits(bytes_of, 5e7, 64, 65'536), 49'000);
+  EXPECT_LE(asked, 4);
+}
+
+TEST(Capacity, TakesWhatCannotBeToldForTooMuch) {
+  const auto bytes_of = [](int64_t items) {
+    return items > 100 ? std::nullopt : std::optional(1.0);
+  };
+  EXPECT_EQ(largest_that_fits(bytes_of, 10, 64, 65'536), 100);
+}
+
+}  // namespace
+}  // namespace jagbench::advise
