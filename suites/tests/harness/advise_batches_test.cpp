@@ -72,7 +72,8 @@ TEST(Downsizing, KeepsTheFillUntilItemsAreTiny) {
     const BatchSizes smaller = step->applied_to(batch);
     EXPECT_LE(smaller.lengths.total(), rows);
     rows = smaller.lengths.total();
-    if (smaller.lengths.longest() > 20) EXPECT_NEAR(smaller.fill(), batch.fill(), 0.03);
+    if (smaller.lengths.longest() <= 20) continue;
+    EXPECT_NEAR(smaller.fill(), batch.fill(), 0.03);
   }
   EXPECT_GT(steps, 20);
   EXPECT_LT(rows, 20);
