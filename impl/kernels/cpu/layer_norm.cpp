@@ -98,13 +98,14 @@ void normalise_rows(const Affine<A>& affine, const A* x, A* y, int64_t count) {
 /// A row at a time, so that memory is read in order and written all the while.
 template <class A>
 [[gnu::flatten]] HWY_NOINLINE void normalise_streaming(const Affine<A>& affine, const A* x, A* y,
-                                                       int64_t count) {
+                                                       int64_t count, bool fetch) {
   const int64_t width = affine.width;
   const A* weight = affine.weight();
   const A* bias = affine.bias();
   for (; count > 0; --count, x += width, y += width) {
     const Moments<A, 1> moments(x, width, affine.eps, [](int64_t /*bytes*/) {});
     stream_values(width, y, [=](int64_t i, auto span) HWY_ATTR {
+      if (fetch) Lookahead(x + i, std::max(kFetchDistance, width * int64_t{sizeof(A)})).advance(1);
       return hn::MulAdd(moments.normalised(0, load(x + i, span)), load(weight + i, span),
                         load(bias + i, span));
     });
@@ -128,7 +129,8 @@ class LayerNormKernel final : public Kernel {
           // one.
           const bool row_by_row = width >= kFewestStreamedAlone && width % kLineElements<A> == 0;
           if (A* y = ports_.streamed_target(kY, piece); y != nullptr && row_by_row)
-            return normalise_streaming(affine_, ports_.read(kX, part, piece), y, piece.size());
+            return normalise_streaming(affine_, ports_.read(kX, part, piece), y, piece.size(),
+                                       !ports_.needs_ordered_reads());
           ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
             const A* x = ports_.read(kX, part, chunk);
             A* y = ports_.target(kY, part, chunk);

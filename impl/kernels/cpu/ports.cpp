@@ -22,9 +22,7 @@ constexpr int64_t kGapBytes = 4096;
 template <class A>
 Ports<A>::Ports(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
                 int64_t chunk_rows, bool rereads)
-    : needs_(needs),
-      threads_(setup.threads),
-      ordered_reads_(stores_for(setup) == Stores::streaming) {
+    : needs_(needs), threads_(setup.threads), ordered_reads_(reads_in_order(setup)) {
   const Problem& problem = setup.problem;
   const auto is_only_written = [&](const char* name) {
     return find_named(problem.outputs, name) != nullptr && !problem.has_input(name);

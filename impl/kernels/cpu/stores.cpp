@@ -48,14 +48,22 @@ HWY_EXPORT(write_lines);
 constexpr double kUsableShareOfCache = 0.75;
 constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
 
-/// On an AMD EPYC they are the only way to the memory's limit. On an Intel Xeon (Skylake) they are
-/// slower than prefetched ones, and halve the rate of a kernel that computes between them.
-bool streaming_stores_pay() {
+/// How a CPU deals with memory. Only those that have been measured are told apart.
+enum class MemorySystem : uint8_t {
+  /// Streaming stores are the only way to the limit, and prefetches halve the rate of reads.
+  amd,
+  /// Streaming stores save a third of a copy's time, but reads need prefetches.
+  ice_lake,
+  /// On Skylake, streaming stores halve the rate of a kernel that computes between them.
+  other,
+};
+
+MemorySystem memory_system() {
 #ifdef __x86_64__
-  return __builtin_cpu_is("amd");
-#else
-  return false;
+  if (__builtin_cpu_is("amd")) return MemorySystem::amd;
+  if (__builtin_cpu_is("icelake-server")) return MemorySystem::ice_lake;
 #endif
+  return MemorySystem::other;
 }
 
 void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
@@ -102,8 +110,13 @@ Stores stores_for(const KernelSetup& setup) {
   const int64_t cache = setup.threads.cache_bytes.value_or(cache_bytes_for(setup.threads.count));
   if (bytes <= kUsableShareOfCache * static_cast<double>(cache)) return Stores::cached;
   // A check covers the streaming path on every CPU.
-  return setup.threads.cache_bytes || streaming_stores_pay() ? Stores::streaming
-                                                             : Stores::prefetched;
+  return setup.threads.cache_bytes || memory_system() != MemorySystem::other ? Stores::streaming
+                                                                             : Stores::prefetched;
+}
+
+bool reads_in_order(const KernelSetup& setup) {
+  return stores_for(setup) == Stores::streaming &&
+         (setup.threads.cache_bytes || memory_system() == MemorySystem::amd);
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {

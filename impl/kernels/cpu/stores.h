@@ -18,6 +18,10 @@ enum class Stores : uint8_t {
 /// Cached unless the operands, padding included, would crowd the cache.
 Stores stores_for(const KernelSetup& setup);
 
+/// Whether the operands come from memory, on a CPU whose own prefetcher gives twice the rate of
+/// ours if they are read in order.
+bool reads_in_order(const KernelSetup& setup);
+
 /// Then prefetches only cost time: a tenth, in a small product.
 bool stays_in_l2(const KernelSetup& setup);
 
