@@ -71,10 +71,10 @@ Json sizes_summary(const std::string& name, const SizeSource& source,
   const auto to_json = [](EpochFill fill) {
     return Json{{"linear", fill.linear}, {"quadratic", fill.quadratic}};
   };
-  for (const int64_t batch : batches) {
-    summary["fill"].push_back({{"batch", batch},
-                               {"random", to_json(shuffled_fill(source, batch))},
-                               {"sorted", to_json(sorted_fill(source, batch))}});
+  for (const ExpectedFill& fill : expected_fills(source, batches)) {
+    summary["fill"].push_back({{"batch", fill.batch},
+                               {"random", to_json(fill.shuffled)},
+                               {"sorted", to_json(fill.sorted)}});
   }
   return summary;
 }

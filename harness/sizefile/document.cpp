@@ -35,7 +35,7 @@ void attempt_list(LiteralReader& reader, Attempt& attempt) {
   };
   Record record;
   for (bool first = true; reader.next(); first = false) {
-    record.read(reader);
+    record.read(reader, records.wanted_keys());
     if (first) attempt.shape = record.shape();
     // Names of classes, say.
     const bool is_text = first && record.shape() == Record::Shape::single &&
@@ -50,7 +50,7 @@ void attempt_list(LiteralReader& reader, Attempt& attempt) {
 void attempt_members(LiteralReader& reader, const std::string& prefix, const SizeCollector& fresh,
                      std::vector<Attempt>& attempts) {
   while (reader.next()) {
-    const std::string key = prefix + reader.key();
+    const std::string key = prefix + std::string(reader.key());
     const LiteralReader::Kind kind = reader.begin_value();
     if (kind == LiteralReader::Kind::object) attempt_members(reader, key + '.', fresh, attempts);
     if (kind != LiteralReader::Kind::list) continue;

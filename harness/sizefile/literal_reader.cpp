@@ -10,23 +10,30 @@ namespace jagbench {
 namespace {
 
 constexpr size_t kDeepestLiteral = 256;
-/// Of a word or a string. No name or number is as long.
-constexpr size_t kKeptBytes = 400;
 
 constexpr std::array<bool, 256> kInWord = [] {
   std::array<bool, 256> in_word{};
   for (size_t c = '!'; c < in_word.size(); ++c) in_word[c] = true;
-  for (const char c : std::string_view("[]{}(),:=\"'#/")) in_word[c] = false;
+  for (const char c : std::string_view("[]{}(),:=\"'#/`")) in_word[c] = false;
   return in_word;
 }();
 
 bool in_word(char c) { return kInWord[static_cast<unsigned char>(c)]; }
 
-void append_kept(std::string& text, const char* from, const char* to) {
-  text.append(from, std::min<size_t>(to - from, kKeptBytes - text.size()));
-}
-
 }  // namespace
+
+template <class Test>
+void LiteralReader::take_while(Token& token, const Test& holds) {
+  // Members would be stored and loaded for each byte, since a char may alias them.
+  const char* at = at_;
+  const char* const end = end_;
+  size_t size = token.size;
+  for (; at != end && holds(*at); ++at) {
+    if (size < Token::kKeptBytes) token.bytes[size++] = *at;
+  }
+  token.size = size;
+  at_ = at;
+}
 
 bool LiteralReader::refill() {
   const std::string_view piece = stream_.peek(1);
@@ -36,10 +43,10 @@ bool LiteralReader::refill() {
   return !piece.empty();
 }
 
-char LiteralReader::peek_past_space() {
+char LiteralReader::skip_space() {
   for (;; ++at_) {
     char c = peek();
-    if (c == '#' || c == '/') c = skip_comment();
+    if (c == '#' || c == '/' || c == '`') c = skip_comment();
     if (c == '\n') ++line_;
     if (c != ' ' && c != '\n' && c != '\t') return c;
   }
@@ -57,33 +64,31 @@ void LiteralReader::refuse_next(const char* wanted) {
   refuse("expected {}, got {}", wanted, quote(rest.substr(0, rest.find('\n'))));
 }
 
-void LiteralReader::read_word(std::string& word) {
-  word.clear();
+void LiteralReader::read_word(Token& word) {
+  word.size = 0;
   do {
-    const char* from = at_;
-    while (at_ != end_ && in_word(*at_)) ++at_;
-    append_kept(word, from, at_);
+    take_while(word, [](char c) { return in_word(c); });
   } while (at_ == end_ && refill());
-  if (word.size() == kKeptBytes) refuse("{} is too long for a number", quote(word));
-  if (word[0] == '.' && word == "...") {
+  if (word.size == Token::kKeptBytes) refuse("{} is too long for a number", quote(word.view()));
+  if (word.bytes[0] == '.' && word.view() == "...") {
     refuse("'...' stands for values that were left out of the print; print its .tolist()");
   }
 }
 
-void LiteralReader::read_string(std::string& text) {
+void LiteralReader::read_string(Token& text) {
   const char mark = *at_++;
-  text.clear();
+  text.size = 0;
   while (true) {
-    const char* from = at_;
-    while (at_ != end_ && *at_ != mark && *at_ != '\\' && *at_ != '\n') ++at_;
-    append_kept(text, from, at_);
+    take_while(text, [mark](char c) { return c != mark && c != '\\' && c != '\n'; });
     const char c = peek();
-    if (c == '\0' || c == '\n') refuse("the quote that starts {} is not closed", quote(text));
+    if (c == '\0' || c == '\n')
+      refuse("the quote that starts {} is not closed", quote(text.view()));
     if (c == mark) break;
     if (c != '\\') continue;
     // The escape stays as it was written.
-    for (int taken = 0; taken < 2 && peek() != '\0' && peek() != '\n'; ++taken, ++at_)
-      append_kept(text, at_, at_ + 1);
+    for (int taken = 0; taken < 2 && peek() != '\0' && peek() != '\n'; ++taken, ++at_) {
+      if (text.size < Token::kKeptBytes) text.bytes[text.size++] = *at_;
+    }
   }
   ++at_;
 }
@@ -92,9 +97,11 @@ void LiteralReader::read_key() {
   const char c = peek();
   if (c == '"' || c == '\'') {
     read_string(key_);
-    if (key_.find('\\') != std::string::npos) {
-      const Json decoded = Json::parse('"' + key_ + '"', nullptr, /*allow_exceptions=*/false);
-      if (decoded.is_string()) key_ = string_of(decoded);
+    if (key().find('\\') != std::string::npos) {
+      const Json decoded =
+          Json::parse('"' + std::string(key()) + '"', nullptr, /*allow_exceptions=*/false);
+      if (decoded.is_string())
+        key_.size = string_of(decoded).copy(key_.bytes.data(), Token::kKeptBytes);
     }
   } else {
     in_word(c) ? read_word(key_) : refuse_next("a key");
@@ -104,7 +111,7 @@ void LiteralReader::read_key() {
 }
 
 void LiteralReader::close_calls(int calls) {
-  for (std::string ignored; calls > 0; --calls) {
+  for (Token ignored; calls > 0; --calls) {
     // Named arguments, as in dtype=int32, say nothing of sizes. Any other might.
     if (peek_past_space() == ',') {
       ++at_;
@@ -140,7 +147,7 @@ LiteralReader::Kind LiteralReader::begin_value() {
     const bool is_string = c == '"' || c == '\'';
     if (!is_string && !in_word(c)) refuse_next("a value");
     is_string ? read_string(text_) : read_word(text_);
-    if (!is_string && text_[0] > '9') {
+    if (!is_string && text_.bytes[0] > '9') {
       const bool is_call = peek() == '(';
       if (is_call || (frames_.empty() && calls == 0 && peek_past_space() == '=')) {
         calls += is_call ? 1 : 0;

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/text/text_stream.h"
@@ -35,12 +36,22 @@ class LiteralReader {
   int64_t skip_rest();
 
   /// Of the last word or string. A long one is cut short.
-  const std::string& text() const { return text_; }
+  std::string_view text() const { return text_.view(); }
   /// Of the last member of an object.
-  const std::string& key() const { return key_; }
+  std::string_view key() const { return key_.view(); }
   const int64_t& line() const { return line_; }
 
  private:
+  struct Token {
+    /// No name or number is as long.
+    static constexpr size_t kKeptBytes = 400;
+
+    std::string_view view() const { return {bytes.data(), size}; }
+
+    std::array<char, kKeptBytes> bytes{};
+    size_t size = 0;
+  };
+
   struct Frame {
     char closer;
     /// How many calls were opened just before it.
@@ -52,11 +63,18 @@ class LiteralReader {
   /// 0 at the end. Text holds no such byte.
   char peek() { return at_ != end_ || refill() ? *at_ : '\0'; }
   bool refill();
-  char peek_past_space();
-  /// Returns what follows it.
+  char peek_past_space() {
+    if (at_ != end_ && *at_ == ' ') ++at_;
+    const bool is_plain = at_ != end_ && *at_ > ' ' && *at_ != '#' && *at_ != '/' && *at_ != '`';
+    return is_plain ? *at_ : skip_space();
+  }
+  char skip_space();
+  /// Or a Markdown fence. Returns what follows it.
   char skip_comment();
-  void read_word(std::string& word);
-  void read_string(std::string& text);
+  template <class Test>
+  void take_while(Token& token, const Test& holds);
+  void read_word(Token& word);
+  void read_string(Token& text);
   void read_key();
   void close_calls(int calls);
   [[noreturn]] void refuse_next(const char* wanted);
@@ -65,8 +83,8 @@ class LiteralReader {
   const char* at_ = nullptr;
   const char* end_ = nullptr;
   std::vector<Frame> frames_;
-  std::string text_;
-  std::string key_;
+  Token text_;
+  Token key_;
   int64_t line_ = 1;
 };
 

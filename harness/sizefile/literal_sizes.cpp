@@ -55,7 +55,7 @@ struct Outline {
 
 void outline_members(LiteralReader& reader, const SizeOptions& options, Outline& outline) {
   while (reader.next()) {
-    const std::string key = reader.key();
+    const std::string key(reader.key());
     const Kind kind = reader.begin_value();
     outline.add(key, kind, options);
     if (kind == Kind::word || kind == Kind::string) continue;
@@ -125,7 +125,7 @@ void read_literal_sizes(TextStream& text, std::string_view head, bool is_json_li
     for (bool more = true; more;) {
       reading([&] {
         more = is_sequence ? !reader.at_end() : reader.next();
-        if (more) record.read(reader);
+        if (more) record.read(reader, records.wanted_keys());
       });
       more ? records.add(record) : records.flush();
     }

@@ -38,7 +38,7 @@ NpyHeader read_npy_header(ByteStream& bytes) {
   if (reader.begin_value() != LiteralReader::Kind::object) refuse("the array's header is damaged");
   NpyHeader header;
   while (reader.next()) {
-    const std::string key = reader.key();
+    const std::string key(reader.key());
     const LiteralReader::Kind kind = reader.begin_value();
     if (kind == LiteralReader::Kind::list && key == "shape") {
       while (reader.next()) {

@@ -1,5 +1,7 @@
 #include "harness/sizefile/record.h"
 
+#include <algorithm>
+
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -28,27 +30,35 @@ void Record::add_field(LiteralReader& reader, LiteralReader::Kind kind) {
   }
 }
 
-void Record::add_members(LiteralReader& reader) {
+void Record::add_members(LiteralReader& reader, const std::vector<std::string>& wanted) {
   while (reader.next()) {
     const LiteralReader::Kind kind = reader.begin_value();
     if (kind != LiteralReader::Kind::object || prefix_.size() > kLongestPrefix) {
-      add_field(reader, kind);
+      const auto is_this = [&](std::string_view name) {
+        return name.size() == prefix_.size() + reader.key().size() && name.starts_with(prefix_) &&
+               name.ends_with(reader.key());
+      };
+      if (wanted.empty() || std::any_of(wanted.begin(), wanted.end(), is_this)) {
+        add_field(reader, kind);
+      } else if (kind == LiteralReader::Kind::list || kind == LiteralReader::Kind::object) {
+        reader.skip_rest();
+      }
       continue;
     }
     const size_t outer = prefix_.size();
     (prefix_ += reader.key()) += '.';
-    add_members(reader);
+    add_members(reader, wanted);
     prefix_.resize(outer);
   }
 }
 
-void Record::read(LiteralReader& reader) {
+void Record::read(LiteralReader& reader, const std::vector<std::string>& wanted) {
   const LiteralReader::Kind kind = reader.begin_value();
   line_ = reader.line();
   used_ = 0;
   if (kind == LiteralReader::Kind::object) {
     shape_ = Shape::object;
-    add_members(reader);
+    add_members(reader, wanted);
   } else if (kind == LiteralReader::Kind::list) {
     shape_ = Shape::list;
     for (length_ = 0; length_ < kMostListFields; ++length_) {

@@ -23,8 +23,8 @@ class Record {
     int64_t length = 0;
   };
 
-  /// Takes the reader's next value.
-  void read(LiteralReader& reader);
+  /// Takes the reader's next value. Of an object it keeps the `wanted` fields, or all if none are.
+  void read(LiteralReader& reader, const std::vector<std::string>& wanted);
 
   Shape shape() const { return shape_; }
   /// Of a long list, only the first few.
@@ -35,7 +35,7 @@ class Record {
 
  private:
   void add_field(LiteralReader& reader, LiteralReader::Kind kind);
-  void add_members(LiteralReader& reader);
+  void add_members(LiteralReader& reader, const std::vector<std::string>& wanted);
 
   Shape shape_ = Shape::single;
   /// Those past `used_` are kept for their strings' memory.

@@ -82,6 +82,9 @@ void RecordSizes::choose() {
     if (columns.empty()) refuse("its records are empty");
     choice_ = choose_columns(columns, sizes_.options());
     for (const Column& column : columns) names_.push_back(column.name);
+    for (const auto& column : {std::optional(choice_->size), choice_->width, choice_->count}) {
+      if (column) wanted_keys_.push_back(names_[*column]);
+    }
   }
   if (!choice_->note.empty()) sizes_.note(choice_->note);
 }

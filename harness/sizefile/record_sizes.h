@@ -20,6 +20,8 @@ class RecordSizes {
 
   /// Whether a field was chosen, so that any refusal since was of a value.
   bool has_chosen() const { return choice_.has_value(); }
+  /// Empty until then.
+  const std::vector<std::string>& wanted_keys() const { return wanted_keys_; }
 
  private:
   void choose();
@@ -36,6 +38,7 @@ class RecordSizes {
   /// Whether the records are lists whose own lengths are the sizes.
   bool list_lengths_ = false;
   std::vector<std::string> names_;
+  std::vector<std::string> wanted_keys_;
 };
 
 }  // namespace jagbench

@@ -54,7 +54,7 @@ size_t filled_width(const Fields& fields) {
 
 bool RowReader::next() {
   while (stream_.next_line(text_)) {
-    if (text_.empty()) continue;
+    if (text_.empty() || is_fence(text_)) continue;
     line_ = stream_.line_number();
     at_place("line", line_, [&] { split_row(); });
     const auto is_empty = [&](std::string_view field) {

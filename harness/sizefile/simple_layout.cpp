@@ -101,7 +101,7 @@ TableLayout simple_layout(std::string_view head, const SizeOptions& options) {
   std::optional<TableLayout> layout;
   std::string_view line;
   while (!layout && above.headings.size() < kSampledRows && text.next_line(line)) {
-    if (line.empty()) continue;
+    if (line.empty() || is_fence(line)) continue;
     at_place("line", text.line_number(),
              [&] { layout = above.read(line, options.expect_images && options.column.empty()); });
   }

@@ -87,6 +87,10 @@ bool is_heading(std::string_view field) {
          (lower.size() == 1 || std::ranges::count_if(lower, is_letter) >= 2);
 }
 
+bool is_fence(std::string_view line) {
+  return line.starts_with("```") && line.find_first_of(",; \t") == std::string_view::npos;
+}
+
 std::string_view unquoted(std::string_view field) {
   const bool quoted = field.size() >= 2 && field.front() == '"' && field.back() == '"';
   return quoted ? trim(field.substr(1, field.size() - 2)) : field;

@@ -17,6 +17,9 @@ struct NumberStyle {
 /// A line without its comment, and the empty columns that a spreadsheet leaves on either side.
 std::string_view only_field(std::string_view line);
 
+/// Whether it is the Markdown that comes along with text copied from a chat or a README.
+bool is_fence(std::string_view line);
+
 /// Without the double quotes around it, if it has them.
 std::string_view unquoted(std::string_view field);
 

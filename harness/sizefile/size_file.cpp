@@ -15,6 +15,7 @@ namespace {
 /// How much of a text is looked at to tell its format and its columns.
 constexpr size_t kHeadBytes = size_t{16} << 20;
 
+/// Says more than that a file is not text, if its first bytes tell what it is.
 void refuse_other_formats(std::string_view start) {
   using namespace std::string_view_literals;
   for (const auto& [signature, format] :
@@ -58,14 +59,18 @@ SizeFile read_any(const std::string& path, const SizeOptions& options) {
   if (std::filesystem::is_directory(path, error)) return read_image_folder(path);
   ByteStream bytes(path);
   SizeCollector sizes(options, bytes.stored_size());
-  refuse_other_formats(bytes.start());
-  if (is_npy(bytes.start())) {
-    read_npy(bytes, sizes);
-  } else {
-    TextStream text([&](char* buffer, size_t size) { return bytes.read(buffer, size); });
-    read_text(text, path, sizes);
+  try {
+    if (is_npy(bytes.start())) {
+      read_npy(bytes, sizes);
+    } else {
+      TextStream text([&](char* buffer, size_t size) { return bytes.read(buffer, size); });
+      read_text(text, path, sizes);
+    }
+    return sizes.finish();
+  } catch (const InputError&) {
+    refuse_other_formats(bytes.start());
+    throw;
   }
-  return sizes.finish();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/sizefile/column_names.h"
+#include "harness/sizefile/literal_reader.h"
 #include "harness/sizefile/size_fields.h"
 #include "harness/sizefile/table_sample.h"
 #include "harness/text/numbers.h"
@@ -28,6 +29,23 @@ std::vector<Column> columns_of(const TableSample& sample, size_t first, size_t w
     }
   }
   return columns;
+}
+
+/// Whether both name a file or an id of one pattern, so that the upper is a row whose size is
+/// missing or mistyped, and no heading.
+bool are_alike(const SampledRow& upper, const SampledRow& lower) {
+  constexpr size_t kPatternBytes = 4;
+  if (upper.fields.size() != lower.fields.size()) return false;
+  for (size_t i = 0; i < upper.fields.size(); ++i) {
+    const std::string_view name = unquoted(upper.fields[i]);
+    const std::string_view other = unquoted(lower.fields[i]);
+    if (name.size() < kPatternBytes || name.find_first_of("./0123456789") == std::string_view::npos)
+      continue;
+    if (other.starts_with(name.substr(0, kPatternBytes)) ||
+        other.ends_with(name.substr(name.size() - kPatternBytes)))
+      return true;
+  }
+  return false;
 }
 
 class HeaderSearch {
@@ -57,7 +75,11 @@ class HeaderSearch {
         return !field.empty() && (row.numbers[i] || !is_name(field));
       });
     };
-    return std::ranges::find_if(sample_.rows, is_data) - sample_.rows.begin();
+    size_t first = std::ranges::find_if(sample_.rows, is_data) - sample_.rows.begin();
+    while (first > 0 && first < sample_.rows.size() &&
+           are_alike(sample_.rows[first - 1], sample_.rows[first]))
+      --first;
+    return first;
   }
 
   std::optional<size_t> header_row() const {
@@ -143,6 +165,10 @@ std::optional<TableLayout> table_layout(std::string_view head, const SizeOptions
   const std::optional<size_t> header_row = search.header_row();
   const size_t first = header_row ? *header_row + 1 : search.first_data_row();
   if (first >= rows.size()) return std::nullopt;
+  if (first > 0 && !is_list_cell(rows[first].fields[0]) && starts_literal(rows[first].text)) {
+    at_place("line", rows[first].line,
+             [&] { refuse("a list or a record starts here; remove the lines above it"); });
+  }
 
   const SampledRow* header = header_row ? &rows[*header_row] : nullptr;
   if (const auto& comment = sample->comment; !header && comment &&

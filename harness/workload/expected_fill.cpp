@@ -20,14 +20,6 @@ struct EpochWork {
   double quadratic = 0;
 };
 
-EpochFill fill_over(const SizeSource& source, const EpochWork& padded) {
-  if (source.largest() == 0) return {};
-  const BatchSizes& all = source.stored();
-  EpochWork real;
-  for (int64_t item = 0; item < all.lengths.size(); ++item) real.add(all.size_of(item), 1);
-  return {real.linear / padded.linear, real.quadratic / padded.quadratic};
-}
-
 /// Adds `weight` epochs in the order that `item_at` gives.
 template <class ItemAt>
 void add_epoch(int64_t count, int64_t batch, const ItemAt& item_at, double weight,
@@ -55,7 +47,20 @@ void add_expected_longest(const SizeSource& source, int64_t batch, int64_t items
   }
 }
 
-void add_shuffled_images(const BatchSizes& images, int64_t batch, EpochWork& padded) {
+std::vector<EpochWork> shuffled_lengths(const SizeSource& source,
+                                        const std::vector<int64_t>& batches) {
+  const int64_t count = source.stored().lengths.size();
+  std::vector<EpochWork> padded(batches.size());
+  for (size_t i = 0; i < batches.size(); ++i) {
+    const int64_t left_over = count % batches[i];
+    add_expected_longest(source, batches[i], count - left_over, padded[i]);
+    add_expected_longest(source, left_over, left_over, padded[i]);
+  }
+  return padded;
+}
+
+std::vector<EpochWork> shuffled_images(const BatchSizes& images,
+                                       const std::vector<int64_t>& batches) {
   const int64_t count = images.lengths.size();
   // Half the memory of ItemSize, which matters with ten million of them.
   std::vector<std::pair<int32_t, int32_t>> order;
@@ -64,32 +69,36 @@ void add_shuffled_images(const BatchSizes& images, int64_t batch, EpochWork& pad
   const auto item_at = [&](int64_t i) { return ItemSize{order[i].first, order[i].second}; };
   const int64_t epochs = ceil_div(kLeastShuffledItems, count);
   Random random(0, "epochs");
+  std::vector<EpochWork> padded(batches.size());
   for (int64_t epoch = 0; epoch < epochs; ++epoch) {
     random.shuffle(order);
-    add_epoch(count, batch, item_at, 1 / static_cast<double>(epochs), padded);
+    for (size_t i = 0; i < batches.size(); ++i)
+      add_epoch(count, batches[i], item_at, 1 / static_cast<double>(epochs), padded[i]);
   }
+  return padded;
 }
 
 }  // namespace
 
-EpochFill shuffled_fill(const SizeSource& source, int64_t batch) {
-  EpochWork padded;
-  if (source.holds_images()) {
-    add_shuffled_images(source.stored(), batch, padded);
-  } else {
-    const int64_t count = source.stored().lengths.size();
-    const int64_t left_over = count % batch;
-    add_expected_longest(source, batch, count - left_over, padded);
-    add_expected_longest(source, left_over, left_over, padded);
+std::vector<ExpectedFill> expected_fills(const SizeSource& source,
+                                         const std::vector<int64_t>& batches) {
+  const BatchSizes& all = source.stored();
+  EpochWork real;
+  for (int64_t item = 0; item < all.lengths.size(); ++item) real.add(all.size_of(item), 1);
+  const auto fill_of = [&](const EpochWork& padded) {
+    if (real.linear == 0) return EpochFill();
+    return EpochFill{real.linear / padded.linear, real.quadratic / padded.quadratic};
+  };
+  const std::vector<EpochWork> shuffled =
+      source.holds_images() ? shuffled_images(all, batches) : shuffled_lengths(source, batches);
+  const auto by_rank = [&](int64_t rank) { return source.ranked(rank); };
+  std::vector<ExpectedFill> fills;
+  for (size_t i = 0; i < batches.size(); ++i) {
+    EpochWork sorted;
+    add_epoch(all.lengths.size(), batches[i], by_rank, 1, sorted);
+    fills.push_back({batches[i], fill_of(shuffled[i]), fill_of(sorted)});
   }
-  return fill_over(source, padded);
-}
-
-EpochFill sorted_fill(const SizeSource& source, int64_t batch) {
-  EpochWork padded;
-  const auto item_at = [&](int64_t rank) { return source.ranked(rank); };
-  add_epoch(source.stored().lengths.size(), batch, item_at, 1, padded);
-  return fill_over(source, padded);
+  return fills;
 }
 
 }  // namespace jagbench

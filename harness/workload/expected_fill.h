@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "harness/workload/size_source.h"
 
@@ -13,14 +14,18 @@ struct EpochFill {
   double quadratic = 1;
 };
 
-// Both are of stored sizes, cut into batches of `batch` items and a last one of those left over.
+struct ExpectedFill {
+  int64_t batch;
+  /// With the padded work averaged over all orders. That is exact for lengths. For images, where
+  /// one item may give the height and another the width, it is over seeded shuffles of a million
+  /// items or more.
+  EpochFill shuffled;
+  /// From the smallest item up.
+  EpochFill sorted;
+};
 
-/// In shuffled order, with the padded work averaged over all orders. That is exact for lengths.
-/// For images, where one item may give the height and another the width, it is over seeded shuffles
-/// of a million items or more.
-EpochFill shuffled_fill(const SizeSource& source, int64_t batch);
-
-/// From the smallest item up.
-EpochFill sorted_fill(const SizeSource& source, int64_t batch);
+/// Of stored sizes, cut into batches of each size and a last one of the items left over.
+std::vector<ExpectedFill> expected_fills(const SizeSource& source,
+                                         const std::vector<int64_t>& batches);
 
 }  // namespace jagbench

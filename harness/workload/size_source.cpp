@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <boost/sort/spreadsort/integer_sort.hpp>
 #include <charconv>
 #include <filesystem>
 #include <map>
@@ -15,8 +15,6 @@ namespace jagbench {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kHeightBits = std::bit_width(static_cast<uint64_t>(kLongestSide));
 
 std::vector<std::string> builtin_names() {
   std::vector<std::string> names = names_of(generators());
@@ -107,17 +105,10 @@ void SizeSource::store(SizeFile sizes) {
   std::vector<int64_t> keys = sizes.lengths;
   for (size_t i = 0; i < sizes.widths.size(); ++i)
     keys[i] |= sizes.lengths[i] * sizes.widths[i] << kHeightBits;
-  std::sort(keys.begin(), keys.end());
+  boost::sort::spreadsort::integer_sort(keys.begin(), keys.end());
   by_size_ = std::make_shared<const std::vector<int64_t>>(std::move(keys));
   stored_.lengths = Lengths(std::move(sizes.lengths));
   if (!sizes.widths.empty()) stored_.widths = Lengths(std::move(sizes.widths));
-}
-
-ItemSize SizeSource::ranked(int64_t rank) const {
-  const int64_t key = (*by_size_)[static_cast<size_t>(rank)];
-  if (!holds_images()) return {key};
-  const int64_t height = key & ((int64_t{1} << kHeightBits) - 1);
-  return {height, (key >> kHeightBits) / height};
 }
 
 bool SizeSource::heeds(std::string_view setting) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -53,7 +54,12 @@ class SizeSource {
   }
   int64_t largest() const { return ranked(stored_.lengths.size() - 1).size(); }
   /// Of stored sizes: the item with `rank` smaller ones before it.
-  ItemSize ranked(int64_t rank) const;
+  ItemSize ranked(int64_t rank) const {
+    const int64_t key = (*by_size_)[static_cast<size_t>(rank)];
+    if (!holds_images()) return {key};
+    const int64_t height = key & ((int64_t{1} << kHeightBits) - 1);
+    return {height, (key >> kHeightBits) / height};
+  }
   /// Whether the setting "column", "scale", "offsets" or "max_length" has any bearing on it.
   bool heeds(std::string_view setting) const;
   /// "generator", "workload" or "file".
@@ -73,6 +79,8 @@ class SizeSource {
   SizeSource with_stored_batch(const BatchRequest& request) const;
 
  private:
+  static constexpr int kHeightBits = std::bit_width(static_cast<uint64_t>(kLongestSide));
+
   void load(const std::string& name, const SizeOptions& options);
   /// Says whether any item was longer.
   bool truncate(const std::string& name, std::vector<int64_t>& lengths, int64_t most);
