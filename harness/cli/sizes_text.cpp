@@ -1,6 +1,7 @@
 #include "harness/cli/sizes_text.h"
 
 #include "harness/cli/table.h"
+#include "harness/sizefile/size_file.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
 #include "impl/core/dims.h"
@@ -69,7 +70,7 @@ std::string sizes_text(const Json& summary) {
       "{}: {} {}{}, {} {} in all, {} on average\n\n{}\n{}\n"
       "Fill is the share of a padded batch's work that is real, over an epoch in random order or\n"
       "sorted by size. Most ops are linear in an item's size; attention is quadratic.\n\n{}",
-      printable(string_of(summary["sizes"])), with_thousands(summary["count"]),
+      printable_name(string_of(summary["sizes"])), with_thousands(summary["count"]),
       images ? "image" : "item", summary["count"] == 1 ? "" : "s", with_thousands(summary["total"]),
       string_of(summary["unit"]),
       summary["mean"] < 1000 ? format_number(summary["mean"])

@@ -116,7 +116,7 @@ size_t clear_size_column(const Columns& columns, const SizeOptions& options) {
   };
   if (!std::all_of(best.begin() + 1, best.end(), agrees)) {
     refuse("the size could be column {}; choose with --column{}", labels_of(columns, best),
-           has_names ? "" : ", which takes two for images, or add the header length,count");
+           has_names || columns.size() != 2 ? "" : " (1,2 for images), or name them length,count");
   }
   return best.front();
 }
@@ -155,7 +155,14 @@ std::optional<ColumnChoice> image_columns(const std::vector<std::string_view>& n
 ColumnChoice choose_columns(const Columns& columns, const SizeOptions& options) {
   ColumnChoice choice = options.column.empty() ? guessed_columns(columns, options)
                                                : asked_columns(columns, options.column);
+  const auto add_note = [&](const std::string& text) {
+    choice.note += (choice.note.empty() ? "" : "; ") + text;
+  };
   choice.of_lists = columns[choice.size].of_lists();
+  if (const std::vector<double>& lengths = columns[choice.size].numbers;
+      choice.of_lists && std::ranges::count(lengths, 1) == std::ssize(lengths)) {
+    add_note("its first lists each hold one value, and a list inside a list counts as one");
+  }
   const Positions counts = positions_where(columns.size(), [&](size_t i) {
     // For images only the one spelling counts, as it does in a simple file.
     const std::string& name = columns[i].name;
@@ -163,8 +170,7 @@ ColumnChoice choose_columns(const Columns& columns, const SizeOptions& options) 
   });
   if (counts.empty() || options.offsets) return choice;
   choice.count = counts.front();
-  choice.note += fmt::format("{}repeated each row by its {}", choice.note.empty() ? "" : ", and ",
-                             label_of(columns, *choice.count));
+  add_note("repeated each row by its " + label_of(columns, *choice.count));
   return choice;
 }
 

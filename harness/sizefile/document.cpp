@@ -86,6 +86,13 @@ Attempt& likeliest(std::vector<Attempt>& attempts, const SizeOptions& options) {
     // A tokenizer's ids and its mask are one answer.
     all_agree = all_agree && (&attempt == &best || attempt.sizes.has_same_sizes(best.sizes));
   }
+  const auto holds_counts = [&](const Attempt& attempt) {
+    return &attempt != &best && names_count(attempt.key);
+  };
+  if (options.column.empty() && std::ranges::any_of(attempts, holds_counts))
+    refuse(
+        "its lists may be a histogram; save a table under the header length,count, or choose with "
+        "--column");
   if (all_agree) return best;
   if (rank(best) == 0 && !options.column.empty()) {
     refuse("there is no column {}; its lists are {}", quote(options.column), alternatives(rivals));

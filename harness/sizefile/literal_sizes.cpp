@@ -78,6 +78,7 @@ Arrangement arrangement_of(std::string_view head, bool is_json_lines, const Size
   try {
     reader.at_end();
     kind = reader.begin_value();
+    if (kind == Kind::word || kind == Kind::string) return Arrangement::sequence;
     kind == Kind::list ? static_cast<void>(reader.skip_rest())
                        : outline_members(reader, options, outline);
     if (!reader.at_end()) {

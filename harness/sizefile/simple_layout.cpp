@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/sizefile/column_names.h"
 #include "harness/sizefile/size_fields.h"
 #include "harness/text/text_file.h"
 
@@ -68,6 +69,13 @@ TableLayout headless_images(std::string_view line) {
       quote(line));
 }
 
+bool names_one_length(std::string_view heading) {
+  // Under "size", 480,640 is as likely an image.
+  return heading.find_first_of(kImageSeparators) == std::string_view::npos &&
+         hint_of(heading, false) == NameHint::size &&
+         folded_name(heading).find("size") == std::string::npos;
+}
+
 /// Goes through the lines above the sizes.
 struct Preamble {
   /// The layout, if the sizes start at `line`.
@@ -113,6 +121,8 @@ TableLayout simple_layout(std::string_view head, const SizeOptions& options) {
   if (!layout) return {.first_line = text.line_number() + 1};
 
   layout->first_line = text.line_number();
+  if (layout->dialect.separator == 0 && !above.headings.empty())
+    layout->has_header = names_one_length(unquoted(above.headings.back()));
   if (!options.column.empty()) {
     Column only;
     if (!above.headings.empty()) only.name = unquoted(above.headings.back());

@@ -22,7 +22,7 @@ int64_t whole_number(Written number, const char* what, int64_t least, int64_t mo
     return static_cast<int64_t>(value);
   const bool could_be_seconds = in_range && most >= kLongestItem;
   refuse("the {} {} is not a whole number from {} to {}{}", what, shown(number), least, most,
-         could_be_seconds ? "; durations take --scale, the rows in one unit" : "");
+         could_be_seconds ? "; for durations, give --scale" : "");
 }
 
 }  // namespace

@@ -1,11 +1,13 @@
 #include "harness/sizefile/size_file.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "harness/sizefile/image_folder.h"
 #include "harness/sizefile/literal_sizes.h"
 #include "harness/sizefile/npy.h"
 #include "harness/sizefile/simple_layout.h"
+#include "harness/sizefile/size_fields.h"
 #include "harness/sizefile/table_layout.h"
 #include "harness/text/text_file.h"
 
@@ -35,6 +37,22 @@ void refuse_other_formats(std::string_view start) {
   }
 }
 
+/// As `print(*lengths)` writes them. Two could be an image, and "1,234,567" is one number.
+bool is_one_line_of_numbers(std::string_view head, const SizeOptions& options) {
+  const std::string_view line = trim(head.substr(0, head.find_last_not_of(" \n") + 1));
+  if (options.expect_images || !options.column.empty() ||
+      line.find_first_not_of("0123456789., ") != std::string_view::npos ||
+      number_in(line, {.separator = '\n'})) {
+    return false;
+  }
+  const auto commas = std::ranges::count(line, ',');
+  if (commas == 0) return std::ranges::count(line, ' ') >= 2;
+  // In "1,024 2,048" there is no telling which parts the numbers.
+  const auto is_bare_space = [](char before, char c) { return c == ' ' && before != ','; };
+  return commas >= 2 && line.find(",,") == std::string_view::npos &&
+         std::ranges::adjacent_find(line, is_bare_space) == line.end();
+}
+
 void read_text(TextStream& text, const std::string& path, SizeCollector& sizes) {
   const std::string_view head = text.peek(kHeadBytes);
   const std::string_view lines =
@@ -42,7 +60,7 @@ void read_text(TextStream& text, const std::string& path, SizeCollector& sizes) 
   const SizeOptions& options = sizes.options();
   // First, so that no richer format can change what a simple file means.
   std::optional<TableLayout> layout = proven_simple_layout(lines, options);
-  if (!layout && starts_literal(head)) {
+  if (!layout && (starts_literal(head) || is_one_line_of_numbers(head, options))) {
     const std::string name = lower_case(std::filesystem::path(path).filename().string());
     const bool is_json_lines =
         name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos;
@@ -80,8 +98,12 @@ bool is_standard_input(const std::string& path) {
   return path == "-" && !std::filesystem::exists(path, error);
 }
 
+std::string printable_name(const std::string& path) {
+  return is_standard_input(path) ? "standard input" : printable(path);
+}
+
 SizeFile read_size_file(const std::string& path, const SizeOptions& options) {
-  const std::string name = is_standard_input(path) ? "standard input" : printable(path);
+  const std::string name = printable_name(path);
   try {
     SizeFile file = read_any(path, options);
     if (path == "-" && !is_standard_input(path))

@@ -36,6 +36,8 @@ struct SizeFile {
 
 /// Whether `path` stands for standard input: it is "-", and no file has that name.
 bool is_standard_input(const std::string& path);
+/// For messages.
+std::string printable_name(const std::string& path);
 
 /// Reads a file of any format in docs/size-files.md, a folder of images or standard input. It
 /// leaves `max_length` to the caller. Refusals give the file, the line and the value.

@@ -74,7 +74,10 @@ class TableReader {
     if (field.empty() || field == "\"\"") refuse("{} has no {}", quote(rows_.text()), what);
     if (layout_.choice.of_lists && column == layout_.choice.size)
       return {static_cast<double>(list_cell_length(field))};
-    return {require_number(field, {layout_.dialect.separator, fractions}), unquoted(field)};
+    // A header over lines of one field shows that their commas do not part columns.
+    const char separator =
+        layout_.dialect.separator == 0 && layout_.has_header ? '\n' : layout_.dialect.separator;
+    return {require_number(field, {separator, fractions}), unquoted(field)};
   }
 
   Written side(const char* what, size_t column) const {

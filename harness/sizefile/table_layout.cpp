@@ -69,7 +69,7 @@ class HeaderSearch {
     const auto is_data = [&](const SampledRow& row) {
       if (row.fields.size() == 1) return row.has_number();
       if (sample_.dialect.separator == ' ' && row.fields.size() != sample_.width)
-        return row.has_number() && !is_heading(row.fields[0]);
+        return row.has_number() && !is_heading(only_field(row.text));
       return std::ranges::any_of(numeric_, [&](size_t i) {
         const std::string_view field = i < row.fields.size() ? unquoted(row.fields[i]) : "";
         return !field.empty() && (row.numbers[i] || !is_name(field));
@@ -185,7 +185,9 @@ std::optional<TableLayout> table_layout(std::string_view head, const SizeOptions
   }
 
   TableLayout layout{.dialect = sample->dialect,
-                     .first_line = rows[first].line,
+                     .first_line = header_row
+                                       ? header->line + std::ranges::count(header->text, '\n') + 1
+                                       : rows[first].line,
                      .columns = header != nullptr ? header->fields.size() : sample->width,
                      .has_header = header != nullptr};
   std::vector<Column> columns = columns_of(*sample, first, layout.columns);

@@ -95,7 +95,7 @@ bool SizeSource::truncate(const std::string& name, std::vector<int64_t>& lengths
     length = std::min(length, most);
   }
   if (longer > 0) {
-    notes_.push_back(fmt::format("{}: --max-length cut {} of {} items to {}", printable(name),
+    notes_.push_back(fmt::format("{}: --max-length cut {} of {} items to {}", printable_name(name),
                                  longer, lengths.size(), most));
   }
   return longer > 0;
