@@ -136,7 +136,7 @@ TableLayout simple_layout(std::string_view head, const SizeOptions& options) {
 std::optional<TableLayout> proven_simple_layout(std::string_view head, const SizeOptions& options) {
   if (!options.column.empty()) return std::nullopt;
   try {
-    const TableLayout layout = simple_layout(head, options);
+    TableLayout layout = simple_layout(head, options);
     TableLayout trial = layout;
     // Counts could make the trial as large as the file.
     trial.choice.count.reset();

@@ -53,7 +53,7 @@ int64_t SizeCollector::length_of(Written number) {
     return whole_number(number, "length", 0, kLongestItem);
   }
   const double exact = (number.value - before) * options_.scale.value_or(1);
-  if (!(exact >= 0 && exact <= static_cast<double>(kLongestItem))) {
+  if (std::isnan(exact) || exact < 0 || exact > static_cast<double>(kLongestItem)) {
     refuse("{} gives the length {}, which is not from 0 to {}", shown(number), exact, kLongestItem);
   }
   // Halves go to the even side, as in Python and NumPy.

@@ -165,7 +165,8 @@ std::optional<TableLayout> table_layout(std::string_view head, const SizeOptions
   const std::optional<size_t> header_row = search.header_row();
   const size_t first = header_row ? *header_row + 1 : search.first_data_row();
   if (first >= rows.size()) return std::nullopt;
-  if (first > 0 && !is_list_cell(rows[first].fields[0]) && starts_literal(rows[first].text)) {
+  if (!header_row && first > 0 && !is_list_cell(rows[first].fields[0]) &&
+      starts_literal(rows[first].text)) {
     at_place("line", rows[first].line,
              [&] { refuse("a list or a record starts here; remove the lines above it"); });
   }
