@@ -35,7 +35,7 @@ void attempt_list(LiteralReader& reader, Attempt& attempt) {
   };
   Record record;
   for (bool first = true; reader.next(); first = false) {
-    record.read(reader);
+    record.read(reader, records.wanted_keys());
     if (first) attempt.shape = record.shape();
     // Names of classes, say.
     const bool is_text = first && record.shape() == Record::Shape::single &&
@@ -50,7 +50,7 @@ void attempt_list(LiteralReader& reader, Attempt& attempt) {
 void attempt_members(LiteralReader& reader, const std::string& prefix, const SizeCollector& fresh,
                      std::vector<Attempt>& attempts) {
   while (reader.next()) {
-    const std::string key = prefix + reader.key();
+    const std::string key = prefix + std::string(reader.key());
     const LiteralReader::Kind kind = reader.begin_value();
     if (kind == LiteralReader::Kind::object) attempt_members(reader, key + '.', fresh, attempts);
     if (kind != LiteralReader::Kind::list) continue;
@@ -86,6 +86,13 @@ Attempt& likeliest(std::vector<Attempt>& attempts, const SizeOptions& options) {
     // A tokenizer's ids and its mask are one answer.
     all_agree = all_agree && (&attempt == &best || attempt.sizes.has_same_sizes(best.sizes));
   }
+  const auto holds_counts = [&](const Attempt& attempt) {
+    return &attempt != &best && names_count(attempt.key);
+  };
+  if (options.column.empty() && std::ranges::any_of(attempts, holds_counts))
+    refuse(
+        "its lists may be a histogram; save a table under the header length,count, or choose with "
+        "--column");
   if (all_agree) return best;
   if (rank(best) == 0 && !options.column.empty()) {
     refuse("there is no column {}; its lists are {}", quote(options.column), alternatives(rivals));

@@ -55,7 +55,7 @@ struct Outline {
 
 void outline_members(LiteralReader& reader, const SizeOptions& options, Outline& outline) {
   while (reader.next()) {
-    const std::string key = reader.key();
+    const std::string key(reader.key());
     const Kind kind = reader.begin_value();
     outline.add(key, kind, options);
     if (kind == Kind::word || kind == Kind::string) continue;
@@ -78,6 +78,7 @@ Arrangement arrangement_of(std::string_view head, bool is_json_lines, const Size
   try {
     reader.at_end();
     kind = reader.begin_value();
+    if (kind == Kind::word || kind == Kind::string) return Arrangement::sequence;
     kind == Kind::list ? static_cast<void>(reader.skip_rest())
                        : outline_members(reader, options, outline);
     if (!reader.at_end()) {
@@ -125,7 +126,7 @@ void read_literal_sizes(TextStream& text, std::string_view head, bool is_json_li
     for (bool more = true; more;) {
       reading([&] {
         more = is_sequence ? !reader.at_end() : reader.next();
-        if (more) record.read(reader);
+        if (more) record.read(reader, records.wanted_keys());
       });
       more ? records.add(record) : records.flush();
     }

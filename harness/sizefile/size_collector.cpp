@@ -22,7 +22,7 @@ int64_t whole_number(Written number, const char* what, int64_t least, int64_t mo
     return static_cast<int64_t>(value);
   const bool could_be_seconds = in_range && most >= kLongestItem;
   refuse("the {} {} is not a whole number from {} to {}{}", what, shown(number), least, most,
-         could_be_seconds ? "; durations take --scale, the rows in one unit" : "");
+         could_be_seconds ? "; for durations, give --scale" : "");
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ int64_t SizeCollector::length_of(Written number) {
     return whole_number(number, "length", 0, kLongestItem);
   }
   const double exact = (number.value - before) * options_.scale.value_or(1);
-  if (!(exact >= 0 && exact <= static_cast<double>(kLongestItem))) {
+  if (std::isnan(exact) || exact < 0 || exact > static_cast<double>(kLongestItem)) {
     refuse("{} gives the length {}, which is not from 0 to {}", shown(number), exact, kLongestItem);
   }
   // Halves go to the even side, as in Python and NumPy.
