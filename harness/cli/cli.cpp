@@ -138,7 +138,16 @@ void declare_report(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "Folders that sweeps wrote");
   app.add_option("--out", invocation.out, "Where to write (default: report.html in the first DIR)")
       ->type_name("FILE");
-  add_setting(app, invocation, get_named(settings(), "baseline", "setting"), false);
+  app.add_option("--figures", invocation.figures,
+                 "Also save each plot as PDF, SVG and PNG, with its data as CSV")
+      ->type_name("DIR");
+  for (const Setting& setting : settings()) {
+    if (!setting.is_axis && setting.name != "baseline") continue;
+    // Here an axis filters what is drawn, so a sweep's default does not apply.
+    Setting filter = setting;
+    filter.help = filter.help.substr(0, filter.help.find(" (default: "));
+    add_setting(app, invocation, filter, false);
+  }
 }
 
 const std::vector<Command>& commands() {

@@ -32,6 +32,7 @@ struct Invocation {
   std::optional<std::string> inject;
   std::optional<std::string> runs;
   std::string out;
+  std::string figures;
   std::string format;
   std::string markdown;
   std::string junit;
