@@ -1,5 +1,6 @@
 #include "harness/sweep/records.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <ctime>
@@ -27,14 +28,26 @@ const char* unit_of(const Variant& variant) {
   return variant.takes == Takes::elements ? "elements" : "rows";
 }
 
+/// The sizes at evenly spaced ranks, from the least to the greatest. A small batch is kept whole.
+std::vector<int64_t> size_quantiles(std::vector<int64_t> sizes) {
+  constexpr size_t kMost = 65;
+  std::ranges::sort(sizes);
+  if (sizes.size() <= kMost) return sizes;
+  std::vector<int64_t> quantiles(kMost);
+  for (size_t i = 0; i < kMost; ++i) quantiles[i] = sizes[i * (sizes.size() - 1) / (kMost - 1)];
+  return quantiles;
+}
+
 Json batch_facts(const std::optional<Problem>& problem) {
   Json facts = Json::object();
-  for (const char* key : {"items", "rows", "longest", "fill", "work_fill"}) facts[key] = nullptr;
+  for (const char* key : {"items", "rows", "longest", "size_quantiles", "fill", "work_fill"})
+    facts[key] = nullptr;
   if (!problem) return facts;
   const Work work = work_of(*problem);
   facts["items"] = problem->batch();
   facts["rows"] = problem->lengths.total();
   facts["longest"] = problem->lengths.longest();
+  facts["size_quantiles"] = size_quantiles(problem->lengths.values());
   facts["fill"] = problem->fill();
   // No strategy computes an image's padding.
   facts["work_fill"] = problem->has_images()   ? 1

@@ -31,6 +31,7 @@ def test_records_hold_axes_counts_and_consistent_figures(jagbench, three_items):
         "items": 3,
         "rows": 15,
         "longest": 10,
+        "size_quantiles": [2, 3, 10],
         "fill": 0.5,
         "work_fill": 0.5,
         "status": "ok",
