@@ -51,7 +51,8 @@ endif()
 # `jagbench report` finds the Python package by its place beside the binary.
 file(GLOB_RECURSE report_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      "${PROJECT_SOURCE_DIR}/reports/*.py" "${PROJECT_SOURCE_DIR}/reports/*.html"
-     "${PROJECT_SOURCE_DIR}/reports/*.css" "${PROJECT_SOURCE_DIR}/reports/*.txt")
+     "${PROJECT_SOURCE_DIR}/reports/*.css" "${PROJECT_SOURCE_DIR}/reports/*.js"
+     "${PROJECT_SOURCE_DIR}/reports/*.txt")
 foreach(file IN LISTS report_files)
   configure_file("${PROJECT_SOURCE_DIR}/${file}" "${PROJECT_BINARY_DIR}/share/jagbench/${file}" COPYONLY)
 endforeach()

@@ -1,6 +1,6 @@
 """What `jagbench report` and `jagbench export` run.
 
-python reports [--out=FILE] [--baseline=NAME] -- DIR...
+python reports [--out=FILE] [--baseline=NAME] [--figures=DIR] [--AXIS=LIST]... -- DIR...
 python reports --export=FORMAT -- DIR
 """
 

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "harness/cli/commands.h"
+#include "harness/sweep/settings.h"
 #include "harness/worker/python.h"
 #include "impl/core/installation.h"
 
@@ -42,9 +43,13 @@ int report_command(const Catalog& /*catalog*/, const Invocation& invocation) {
   if (invocation.operands.empty()) refuse("report needs a folder that a sweep wrote");
   std::vector<std::string> options;
   if (!invocation.out.empty()) options.push_back("--out=" + invocation.out);
-  // Not checked against the catalog: a stored run may hold backends that this build lacks.
-  for (const std::string& name : invocation.settings.at("baseline"))
-    options.push_back("--baseline=" + name);
+  if (!invocation.figures.empty()) options.push_back("--figures=" + invocation.figures);
+  // Not checked against the catalog: a stored run may hold ops and backends that this build lacks.
+  for (const Setting& setting : settings()) {
+    const auto given = invocation.settings.find(setting.name);
+    if (given == invocation.settings.end()) continue;
+    for (const std::string& text : given->second) options.push_back(setting.flag() + "=" + text);
+  }
   if (invocation.json) options.emplace_back("--json");
   hand_over(options, invocation.operands);
 }

@@ -1,5 +1,6 @@
 """The axes of a problem: grouping by them, and naming those that differ."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import fields
@@ -16,6 +17,8 @@ AXES = tuple(field.name for field in fields(Problem) if field.name not in ("id",
 SIZE_AXES = ("sizes", "sizes_kind", "batch", "target_fill", "target_rows")
 # Only some ops have these, so they are a difference only within an op.
 OP_AXES = ("params", "heads", "kv_heads", "kv_sizes")
+# A count or a mean across any of these would describe no machine and no way of working.
+NEVER_POOLED = ("run", "host", "device", "timing", "l2", "launch")
 
 _PHRASES = {
     "op": "{}",
@@ -42,6 +45,12 @@ def grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for thing in things:
         groups.setdefault(key(thing), []).append(thing)
     return groups
+
+
+def in_turns(groups: Iterable[Iterable[T]]) -> list[T]:
+    """The first of each group, then the second of each, and so on."""
+    turns = itertools.zip_longest(*groups)
+    return [thing for turn in turns for thing in turn if thing is not None]
 
 
 def other_than(*axes: str) -> list[str]:

@@ -9,25 +9,40 @@ _OFF_CARD_OPS = ("transfer",)
 
 
 @dataclass(frozen=True)
+class Ceilings:
+    """None where one was not measured."""
+
+    gb_per_s: float | None
+    gflop_per_s: float | None
+
+
+@dataclass(frozen=True)
 class CeilingShare:
     ceiling: str  # "stream" or "FMA" on the CPU; "copy" or "GEMM" on a card.
     share: float  # Above 1 for a cell that beats it, as one in cache may.
+    of_memory: bool
+
+
+def ceilings_of(cell: Cell, card: Card | None) -> Ceilings:
+    if not cell.measured:
+        return Ceilings(None, None)
+    if card and cell.problem.op not in _OFF_CARD_OPS:
+        return Ceilings(card.copy_gb_per_s, card.gemm_gflop_per_s.get(cell.problem.dtype))
+    return Ceilings(cell.measured.ceiling_gb_per_s, cell.measured.ceiling_gflop_per_s)
 
 
 def ceiling_share(cell: Cell, card: Card | None) -> CeilingShare | None:
     """Of the ceiling that the cell is nearer to, which is the one that bounds it."""
-    measured = cell.measured
-    if not measured:
+    if not cell.measured:
         return None
-    if card and cell.problem.op not in _OFF_CARD_OPS:
-        rates = {
-            "copy": (measured.gb_per_s, card.copy_gb_per_s),
-            "GEMM": (measured.gflop_per_s, card.gemm_gflop_per_s.get(cell.problem.dtype)),
-        }
-    else:
-        rates = {
-            "stream": (measured.gb_per_s, measured.ceiling_gb_per_s),
-            "FMA": (measured.gflop_per_s, measured.ceiling_gflop_per_s),
-        }
-    shares = (CeilingShare(name, own / most) for name, (own, most) in rates.items() if own and most)
+    ceilings = ceilings_of(cell, card)
+    rates = (
+        ("copy" if card else "stream", cell.measured.gb_per_s, ceilings.gb_per_s, True),
+        ("GEMM" if card else "FMA", cell.measured.gflop_per_s, ceilings.gflop_per_s, False),
+    )
+    shares = (
+        CeilingShare(name, own / most, of_memory)
+        for name, own, most, of_memory in rates
+        if own and most
+    )
     return max(shares, key=lambda each: each.share, default=None)

@@ -14,8 +14,9 @@ from typing import NoReturn
 
 from .errors import InputError
 from .exports import FORMATS, export
+from .filters import FLAGS, Filter
 from .load import load_runs
-from .output import destination, write_atomically, write_standard_output
+from .output import destination, figures_folder, write_atomically, write_standard_output
 from .study import Study
 from .text import listed, printable
 
@@ -66,26 +67,31 @@ def _report(arguments: Sequence[str]) -> None:
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a sweep's --out")
     parser.add_argument("--out", metavar="FILE", help="default: report.html in the first DIR")
     parser.add_argument("--baseline", metavar="NAME", help="default: that of the first DIR")
+    parser.add_argument("--figures", metavar="DIR", help="also save each plot and its data here")
+    for flag in FLAGS:
+        parser.add_argument(flag, dest=flag, action="append", metavar="LIST", help="a filter")
     parser.add_argument("--json", action="store_true", help='print {"report": PATH}')
     options = parser.parse_args(arguments)
-    path = _write_report(options.folders, options.out, options.baseline)
+    filters = [Filter(flag, texts) for flag in FLAGS if (texts := getattr(options, flag))]
+    runs = load_runs(options.folders)
+    study = Study(runs, options.baseline, filters)
+    path = destination(options.out, runs)
+    _write_report(study, path, options.figures)
+    for run in runs:
+        for warning in run.warnings:
+            _say(f"warning: {warning}")
     # As bytes, because a path need not be valid in the locale's encoding.
     line = json.dumps({"report": str(path)}) if options.json else path
     write_standard_output(os.fsencode(line) + b"\n")
 
 
-def _write_report(folders: Sequence[Path], out: str | None, baseline: str | None) -> Path:
-    runs = load_runs(folders)
-    study = Study(runs, baseline)
-    path = destination(out, runs)
+def _write_report(study: Study, path: Path, figures: str | None) -> None:
     _import_libraries()
+    from .figures import FigureFolder
     from .page import render
 
-    write_atomically(path, render(study))
-    for run in runs:
-        for warning in run.warnings:
-            _say(f"warning: {warning}")
-    return path
+    folder = None if figures is None else FigureFolder(figures_folder(figures))
+    write_atomically(path, render(study, folder).encode())
 
 
 def _import_libraries() -> None:

@@ -71,14 +71,20 @@ class Fields:
         return self.number(key) or self.refuse(key, "above 0")
 
     def positives(self, key: str) -> tuple[float, ...]:
+        return self._list(key, SMALLEST, "a list of numbers above 0")
+
+    def numbers(self, key: str) -> tuple[float, ...]:
+        return self._list(key, 0, "a list of numbers from 0 up")
+
+    def _list(self, key: str, least: float, expected: str) -> tuple[float, ...]:
         """Empty for a key that is null or absent."""
         value = self._values.get(key)
         if value is None:
             return ()
         if not isinstance(value, list) or not all(
-            type(each) in (int, float) and SMALLEST <= each <= LARGEST for each in value
+            type(each) in (int, float) and least <= each <= LARGEST for each in value
         ):
-            self.refuse(key, "a list of numbers above 0")
+            self.refuse(key, expected)
         return tuple(value)
 
     def maybe_count(self, key: str) -> int | None:

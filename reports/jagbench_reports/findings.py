@@ -1,17 +1,16 @@
 """The opening sentences. Each counts or quotes cells that the tables below it show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 from . import axes, text
+from .conversion import Conversion, conversions
 from .panels import Panel, fill_panels
 from .ranking import Contest
+from .results import Problem
 from .study import Study
-
-# A count or a mean across any of these would describe no machine and no way of working.
-NEVER_POOLED = ("run", "host", "device", "timing", "l2", "launch")
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,18 @@ class Findings:
 
 
 def findings(study: Study) -> list[Findings]:
-    scope = [axis for axis in study.varying if axis in NEVER_POOLED]
+    scope = [axis for axis in study.varying if axis in axes.NEVER_POOLED]
+    pairs = conversions(study.contests)
     groups = (
-        Findings(axes.describe(group[0].problem, scope), _sentences(study, group))
-        for group in axes.alike(study.contests, NEVER_POOLED)
+        Findings(axes.describe(group[0].problem, scope), _sentences(study, group, pairs))
+        for group in axes.alike(study.contests, axes.NEVER_POOLED)
     )
     return [group for group in groups if group.sentences]
 
 
-def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
+def _sentences(
+    study: Study, contests: Sequence[Contest], pairs: Mapping[Problem, Conversion]
+) -> list[str]:
     contested = [each for each in contests if len(each.measured) > 1]
     real = [each for each in contested if each.problem.is_real]
     judged = real or contested
@@ -41,6 +43,7 @@ def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
     challenger = _challenger(study, judged, wins)
     if challenger:
         sentences.append(_speed_range(study, judged, challenger, where))
+        sentences.append(_against_limit(study, judged, challenger))
         series = [panel for op in study.ops for panel in fill_panels(study, op)]
         # One fill costs linear, quadratic and image ops so differently that a mean would fit none.
         kinds = axes.grouped(series, lambda panel: (panel.on_images, panel.has_work_fill))
@@ -49,6 +52,9 @@ def _sentences(study: Study, contests: Sequence[Contest]) -> list[str]:
         )
     sentences.append(_memory(study, judged, where))
     sentences.append(_out_of_memory(contests))
+    sentences.append(
+        _conversion([pairs[each.problem] for each in contested if each.problem in pairs])
+    )
     return [sentence for sentence in sentences if sentence]
 
 
@@ -92,6 +98,33 @@ def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where:
         return f"{opening} was {low}."
     mean = text.factor(geometric_mean(ratios.values()))
     return f"{opening} was {mean} (geometric mean of {len(ranked)} problems), from {low} to {high}."
+
+
+def _against_limit(study: Study, contests: Sequence[Contest], backend: str) -> str | None:
+    """Over the problems of `_speed_range`, so that the two means can be compared."""
+    timed = [each for each in contests if each.speedup(backend, study.baseline)]
+    limits = [limit for each in timed if (limit := each.padding_limit(study.baseline))]
+    if len(limits) < len(timed):
+        return None
+    sentence = f"There, padding made {text.factor(geometric_mean(limits))} the useful work"
+    if helped := sum(each.cache_favours(backend, study.baseline) for each in timed):
+        where = f"In {helped} of {len(timed)}" if len(timed) > 1 else "Besides"
+        sentence += f". {where}, {backend} fitted in the cache and {study.baseline} did not"
+    return sentence + "."
+
+
+def _conversion(pairs: Sequence[Conversion]) -> str | None:
+    if not pairs:
+        return None
+    held = sum(pair.winner_holds for pair in pairs)
+    sentence = (
+        "Counting the conversion from a list of tensors and back, the fastest backend stayed "
+        f"fastest or tied in {held} of {text.counted(len(pairs), 'problem')}."
+    )
+    if counts := [payback[1] for pair in pairs if (payback := pair.payback)]:
+        span = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+        sentence += f" Elsewhere its conversion would pay for itself after {span} ops in a row."
+    return sentence
 
 
 def _fill_trend(

@@ -213,6 +213,7 @@ def _batch(line: Fields) -> Batch:
         rows=line.count("rows"),
         longest=line.count("longest"),
         fill=line.number("fill"),
+        size_quantiles=line.numbers("size_quantiles"),
     )
 
 
@@ -229,6 +230,7 @@ def _measurement(line: Fields) -> Measurement:
         gflop_per_s=line.maybe_number("gflop_per_s"),
         ceiling_gb_per_s=line.maybe_number("ceiling_gb_per_s"),
         ceiling_gflop_per_s=line.maybe_number("ceiling_gflop_per_s"),
+        useful_bytes=line.maybe_count("useful_bytes"),
         peak_bytes=line.maybe_count("peak_bytes"),
         padding_bytes=line.maybe_count("padding_bytes"),
         workspace_bytes=line.maybe_count("workspace_bytes"),

@@ -33,12 +33,25 @@ def destination(out: str | None, runs: Sequence[Run]) -> Path:
     return path
 
 
-def write_atomically(path: Path, content: str) -> None:
+def figures_folder(name: str) -> Path:
+    """Made now, so that a bad one is refused before anything is drawn."""
+    if not name:
+        raise InputError("--figures must name a folder")
+    try:
+        Path(name).mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise InputError(f"cannot save figures in {name}: it is not a folder") from error
+    except OSError as error:
+        raise InputError(f"cannot save figures in {name}: {error.strerror}") from error
+    return Path(name)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(f".report-{uuid.uuid4().hex}.tmp")
     try:
         if not path.parent.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(content, encoding="utf-8")
+        draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error

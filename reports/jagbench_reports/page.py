@@ -1,21 +1,43 @@
 """Puts the sections together into one HTML page."""
 
+import base64
+import hashlib
 import shlex
 from collections.abc import Callable
 
 import jinja2
 
 from . import axes, text
-from .marks import marks_for
+from .figures import FigureFolder
+from .gallery import MOST_PLOTS, draw_plots
 from .ranking import TIE_MARGIN
-from .sections import Section, history, ops, reference, summary, workloads
+from .sections import (
+    Section,
+    conversion,
+    history,
+    memory,
+    ops,
+    reference,
+    roofline,
+    sizes,
+    speedup,
+    summary,
+    support,
+    winners,
+)
 from .study import Study
 
 SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     summary.summary,
     history.history,
-    workloads.workloads,
+    winners.winners,
+    speedup.speedup,
+    memory.memory,
+    conversion.conversion,
+    roofline.roofline,
+    sizes.sizes,
     ops.ops,
+    support.support,
     reference.unmeasured,
     reference.cells,
     reference.provenance,
@@ -23,7 +45,28 @@ SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
 )
 
 
-def render(study: Study) -> str:
+def render(study: Study, figures: FigureFolder | None = None, most_plots: int = MOST_PLOTS) -> str:
+    """The page. The plots on it are also saved in `figures`."""
+    sections = [section for build in SECTIONS if (section := build(study))]
+    plots = [list(filter(None, section.plots)) for section in sections]
+    drawn = draw_plots(plots, most_plots, figures)
+    environment = _environment()
+    environment.globals.update(study=study, drawn=drawn, tie_margin=text.share(TIE_MARGIN))
+    bodies = [
+        environment.get_template(f"{section.anchor}.html").render(section.context)
+        for section in sections
+    ]
+    script = environment.get_template("table.js").render()
+    return environment.get_template("page.html").render(
+        sections=sections,
+        bodies=bodies,
+        left_out=[sum(plot not in drawn for plot in each) for each in plots],
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jagbench_reports"),
         autoescape=True,
@@ -45,13 +88,6 @@ def render(study: Study) -> str:
         size=text.size,
         known=lambda value: text.UNKNOWN if value is None else value,
         shell=shlex.join,
+        whole=lambda value: text.UNKNOWN if value is None else f"{value:,.0f}",
     )
-    environment.globals.update(
-        study=study, marks=marks_for(study.backends), tie_margin=text.share(TIE_MARGIN)
-    )
-    sections = [section for build in SECTIONS if (section := build(study))]
-    bodies = [
-        environment.get_template(f"{section.anchor}.html").render(section.context)
-        for section in sections
-    ]
-    return environment.get_template("page.html").render(sections=sections, bodies=bodies)
+    return environment

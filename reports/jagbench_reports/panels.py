@@ -1,8 +1,9 @@
 """Decides which problems may share a plot."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from . import axes, text
 from .ranking import Contest
@@ -12,6 +13,8 @@ from .study import Study
 # The axes that lines may run along besides fill, and the fewest values that make a line. Two
 # thread counts are all that a small machine has.
 SCALING_AXES = {"batch": 3, "dim": 3, "threads": 2}
+# More rows than this make a plot that is taller than a printed page.
+_MOST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,18 @@ def source_panels(study: Study, op: str) -> list[Panel]:
     """The problems of an op that are in no series, one row for each source of sizes."""
     series = fill_panels(study, op)
     series += (panel for axis in SCALING_AXES for panel in scaling_panels(study, op, axis))
+    return _by_source(study, study.ops[op], series)
+
+
+def generated_panels(study: Study, op: str) -> list[Panel]:
+    """The problems of an op on generated sizes that are in no fill series, a row for each."""
+    generated = [each for each in study.ops[op] if not each.problem.is_real]
+    return _by_source(study, generated, fill_panels(study, op))
+
+
+def _by_source(study: Study, contests: Sequence[Contest], series: Sequence[Panel]) -> list[Panel]:
     in_series = {each.problem for panel in series for each in panel.contests}
-    rest = [each for each in study.ops[op] if each.problem not in in_series]
+    rest = [each for each in contests if each.problem not in in_series]
     inside = [axis for axis in study.varying if axis in axes.SIZE_AXES]
     panels = []
     for real, unit in itertools.product((True, False), UNITS):
@@ -120,21 +133,45 @@ def source_panels(study: Study, op: str) -> list[Panel]:
 
 
 def workload_panels(study: Study) -> list[Panel]:
-    """One panel for each batch of real sizes, one row for each op."""
+    return batch_panels(study, (each for each in study.contests if each.problem.is_real))
+
+
+def batch_panels(
+    study: Study, contests: Iterable[Contest], without: Collection[str] = ()
+) -> list[Panel]:
+    """One panel for each batch, one row for each op. Titles leave out the axes `without`."""
     # The setting has the dtype and dim where the sweep varied them; an op's own are in its row.
     same = axes.other_than("op", *axes.OP_AXES, "dtype", "dim")
     groups = axes.grouped(
-        (each for each in study.contests if each.problem.is_real),
+        contests,
         lambda each: (axes.values(each.problem, same), study.setting(each.problem), each.batch),
     )
     return [
         Panel(
-            axes.joined(study.source(group[0].problem), study.setting(group[0].problem)),
+            axes.joined(study.source(group[0].problem), study.setting(group[0].problem, without)),
             group,
             axes.unambiguous([study.op_name(each.problem) for each in group], group),
         )
         for group in groups.values()
     ]
+
+
+def in_parts(panels: Iterable[Panel]) -> list[Panel]:
+    """Cuts up those that have too many rows for one plot."""
+    parts = []
+    for panel in panels:
+        count = math.ceil(len(panel.contests) / _MOST_ROWS)
+        rows = math.ceil(len(panel.contests) / count)
+        for part in range(count):
+            chosen = slice(part * rows, (part + 1) * rows)
+            title = axes.joined(panel.title, f"part {part + 1} of {count}" if count > 1 else "")
+            parts.append(Panel(title, panel.contests[chosen], panel.labels[chosen]))
+    return parts
+
+
+def as_rows(series: Panel) -> Panel:
+    """One of `fill_panels`, for a plot that has no fill axis to explain its labels."""
+    return replace(series, labels=[f"fill {label}" for label in series.labels])
 
 
 def _scaling_label(contest: Contest, value: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .results import Batch, Cell, Measurement, Problem
+from .results import PADDING_BACKENDS, Batch, Cell, Measurement, Problem
 
 TIE_MARGIN = 0.05
 
@@ -88,6 +88,25 @@ class Contest:
         if backend not in self.measured or baseline not in self.measured:
             return None
         return self.measured[baseline].time_ns / self.measured[backend].time_ns
+
+    def speedup_interval(self, backend: str, baseline: str) -> tuple[float, float] | None:
+        """The 95% interval of the ratio, round by round, widened if need be to hold `speedup`."""
+        ratio = self.speedup(backend, baseline)
+        if ratio is None or backend == baseline:
+            return None
+        own, base = self.measured[backend], self.measured[baseline]
+        ratios = [slow / fast for slow, fast in zip(base.samples_ns, own.samples_ns, strict=False)]
+        low, inverse = median_lower_bound(ratios), median_lower_bound([1 / each for each in ratios])
+        if low is None or inverse is None:
+            low, inverse = base.time_low_ns / own.time_high_ns, own.time_low_ns / base.time_high_ns
+        return min(low, ratio), max(1 / inverse, ratio)
+
+    def padding_limit(self, baseline: str) -> float | None:
+        """Padded work over useful work: the most that skipping the baseline's padding can save."""
+        if baseline not in PADDING_BACKENDS or not self.batch:
+            return None
+        share = self.batch.fill if self.work_fill is None else self.work_fill
+        return 1 / share if share else None
 
     def saving(self, backend: str, baseline: str) -> float | None:
         """The baseline's peak bytes over the backend's, when both are known."""

@@ -1,7 +1,7 @@
 """Results format 1, as the rest of the package sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 FORMAT = 1
@@ -10,6 +10,8 @@ RESULTS_FILE = "results.jsonl"
 STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
 # Other people's kernels, each for a few ops on one device.
 LIBRARIES = ("cub",)
+# Those that compute every padded row.
+PADDING_BACKENDS = ("padded", "torch-padded")
 GEMM_DTYPES = ("f32", "bf16", "f16")
 FAILURES = ("wrong", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
@@ -64,6 +66,8 @@ class Batch:
     rows: int
     longest: int
     fill: float
+    # Ascending, at evenly spaced ranks. Older results have none, and are the same batch.
+    size_quantiles: tuple[float, ...] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class Measurement:
     gflop_per_s: float | None
     ceiling_gb_per_s: float | None  # Only on the CPU, as is the next.
     ceiling_gflop_per_s: float | None
+    useful_bytes: int | None  # Read and written by one call.
     peak_bytes: int | None
     padding_bytes: int | None
     workspace_bytes: int | None

@@ -7,7 +7,9 @@ from pathlib import PurePosixPath
 
 from . import axes, text
 from .errors import InputError
+from .filters import Filter, filtered
 from .history import runs_to_detail, tracks_of
+from .marks import marks_for
 from .op_labels import OpLabels
 from .ranking import Contest
 from .results import LIBRARIES, STRATEGIES, UNITS, Card, Cell, Problem, Run
@@ -16,9 +18,15 @@ from .results import LIBRARIES, STRATEGIES, UNITS, Card, Cell, Problem, Run
 class Study:
     """Runs side by side. The run and the host are axes of a problem, so none are pooled."""
 
-    def __init__(self, runs: Sequence[Run], baseline: str | None = None) -> None:
+    def __init__(
+        self, runs: Sequence[Run], baseline: str | None = None, filters: Sequence[Filter] = ()
+    ) -> None:
+        self.recorded_cells = {run.number: len(run.cells) for run in runs}
+        # Before filtering, so that a plug-in has one mark in all the figures made from these runs.
+        self.marks = marks_for(_in_order([cell for run in runs for cell in run.cells]))
+        self.filters = filters
+        self.given_runs = runs = filtered(runs, filters)
         self.tracks = tracks_of(runs)
-        self.given_runs = runs
         # Of a long history, every section but its own shows only these.
         self.runs = runs = runs_to_detail(runs, self.tracks)
         self._machines = {run.number: run.machine for run in runs}
@@ -62,6 +70,8 @@ class Study:
     def _known(self, backend: str) -> str:
         if backend in self.backends:
             return backend
+        if backend in self.marks and self.filters:
+            raise InputError(f"the filters leave no cell of the --baseline, '{backend}'")
         nearest = difflib.get_close_matches(backend.lower(), self.backends, n=1, cutoff=0)[0]
         raise InputError(
             f"unknown --baseline '{backend}'; did you mean '{nearest}'? "
@@ -130,9 +140,9 @@ class Study:
             problem, (axis for axis in self.setting_axes(problem) if axis not in without)
         )
 
-    def title(self, problem: Problem) -> str:
+    def title(self, problem: Problem, without: Collection[str] = ()) -> str:
         return axes.joined(
-            f"{self.op_name(problem)} on {self.source(problem)}", self.setting(problem)
+            f"{self.op_name(problem)} on {self.source(problem)}", self.setting(problem, without)
         )
 
 

@@ -37,14 +37,12 @@ def markers(
             transform=transform,
             zorder=3,
         )
-    positions = [each for at, _ in placed for each in (at, at, math.nan)]
-    ends = [each for _, point in placed for each in (point.low, point.high, math.nan)]
-    plot.plot(
-        *((ends, positions) if along == "x" else (positions, ends)),
-        color=mark.colour,
-        lw=1.1,
-        transform=transform,
-    )
+    spread = [(at, point) for at, point in placed if point.low < point.high]
+    positions = [each for at, _ in spread for each in (at, at, math.nan)]
+    ends = [each for _, point in spread for each in (point.low, point.high, math.nan)]
+    if spread:
+        line = (ends, positions) if along == "x" else (positions, ends)
+        plot.plot(*line, color=mark.colour, lw=1.1, transform=transform)
 
 
 def log_ticks(low: float, high: float, most: int) -> list[float]:

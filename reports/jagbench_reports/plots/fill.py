@@ -13,14 +13,25 @@ from ..study import Study
 from . import draw
 from .lines import line_metrics, lines_figure
 from .metrics import Metric, Point
+from .plot import Plot
 
 
-def fill_figure(study: Study, panel: Panel, metrics: Sequence[Metric] = ()) -> Figure | None:
+def fill_plot(study: Study, panel: Panel, metric: Metric) -> Plot:
+    data = metric.data([each for _, each in _placed(panel)])
+    kind = f"{metric.name} against fill"
+    return Plot(kind, panel.title, data, lambda: fill_figure(study, panel, [metric]))
+
+
+def fill_figure(study: Study, panel: Panel, metrics: Sequence[Metric] = ()) -> Figure:
     """One of `fill_panels`, by default with both of its `line_metrics`."""
-    placed = [(each.batch.fill, each) for each in panel.contests if each.batch and each.batch.fill]
+    placed = _placed(panel)
     unit = panel.contests[0].problem.unit
     metrics = metrics or line_metrics(panel, "fill")
     return lines_figure(study, panel, metrics, placed, lambda plot: _fill_axis(plot, placed, unit))
+
+
+def _placed(panel: Panel) -> list[tuple[float, Contest]]:
+    return [(each.batch.fill, each) for each in panel.contests if each.batch and each.batch.fill]
 
 
 def _fill_axis(plot: Axes, placed: Sequence[tuple[float, Contest]], unit: str) -> None:

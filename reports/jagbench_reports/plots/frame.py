@@ -1,23 +1,30 @@
 """An empty figure with its titles and legend, sized so that neither is cut off."""
 
+import itertools
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.textpath import text_to_path
 
 from .. import text
 from ..marks import Mark
+from ..panels import Panel
 from .metrics import Point
-from .style import CACHE_COLOUR, LINE_HEIGHT, MARKER_SIZE, MUTED, WIDTH
+from .style import CACHE_COLOUR, LIMIT_LINE, LINE_HEIGHT, MARKER_SIZE, MUTED, RULE, WIDTH
 
 Entry = tuple[str, Artist]
 
-_LEGEND_CHARACTERS = 60  # Across one plot, counting a marker and its gaps as four.
+_TITLE_CHARACTERS_AN_INCH = 9.5
+_RIGHT_MARGIN = 0.25  # Inches, for half of the last tick's label.
+_LEGEND_SIZE = 9.5  # Points.
+_LEGEND_ROW, _LEGEND_GAPS = 0.19, 0.3  # Inches. The gaps of an entry include its sample.
 
 
 def wrapped(label: str, width: int, lines: int) -> str:
@@ -49,31 +56,88 @@ def memory_notes(points: Sequence[Point], shaded_bytes: int | None) -> list[Entr
     return notes
 
 
+def limit_note() -> Entry:
+    sample = Line2D([], [], **LIMIT_LINE)
+    return "padded work / useful work: the most that skipping can save", sample
+
+
+def text_width(labels: Iterable[str], size: float = 10) -> float:
+    """Inches, of the widest line of any label."""
+    font = FontProperties(size=size)
+    lines = (line for label in labels for line in label.splitlines() if line)
+    widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
+    return max(widths, default=0) / 72
+
+
 def new_figure(
-    titles: Sequence[str], height: float, marks: Mapping[str, Mark], notes: Sequence[Entry]
+    titles: Sequence[str],
+    height: float,
+    marks: Mapping[str, Mark],
+    notes: Sequence[Entry] = (),
+    *,
+    width: float = WIDTH,
+    left: float = 0.9,
+    below: float = 0.52,
+    above: float = 0.08,
 ) -> tuple[Figure, list[Axes]]:
-    """Plots side by side, one for each title and `height` inches tall, above one legend."""
-    titles = [wrapped(title, 40, 4) for title in titles]
+    """Plots side by side, one for each title and `height` tall, above one legend.
+
+    The margins are the room for labels, and all lengths are in inches. A layout engine would find
+    the margins by itself, at over twice the time a plot.
+    """
+    characters = int(width * _TITLE_CHARACTERS_AN_INCH)
+    titles = [title if "\n" in title else wrapped(title, characters, 4) for title in titles]
+    across = width * len(titles)
     entries = [(wrapped(name, 48, 1), _sample(mark)) for name, mark in marks.items()]
-    widest = max(len(name) for name, _ in entries)
-    columns = min(len(entries), len(titles) * _LEGEND_CHARACTERS // (widest + 4))
-    notes_top = 0.06 + LINE_HEIGHT * math.ceil(len(notes) / len(titles))
-    legend_top = notes_top + LINE_HEIGHT * math.ceil(len(entries) / columns)
-    height += legend_top + LINE_HEIGHT * max(title.count("\n") for title in titles)
-    footer = (legend_top + 0.05) / height
-    figure = Figure(figsize=(WIDTH * len(titles), height))
-    figure.set_layout_engine("constrained", rect=(0, footer, 1, 1 - footer))
-    plots = [figure.add_subplot(1, len(titles), i + 1) for i in range(len(titles))]
-    for plot, title in zip(plots, titles, strict=True):
-        plot.set_title(title)
-    _legend(figure, entries, columns, legend_top / height)
-    if notes:
-        _legend(figure, notes, len(titles), notes_top / height)
+    legends = [(each, _columns(each, across)) for each in (entries, notes) if each]
+    heights = [_LEGEND_ROW * math.ceil(len(each) / columns) for each, columns in legends]
+    bottom = 0.08 + sum(heights) + below
+    title_lines = 1 + max(title.count("\n") for title in titles)
+    total = bottom + height + above + LINE_HEIGHT * title_lines + 0.04
+    figure = Figure(figsize=(across, total))
+    plots = []
+    for i, title in enumerate(titles):
+        middle, top = (i + 0.5) / len(titles), 1 - 0.05 / total
+        figure.text(middle, top, title, ha="center", va="top", size=10.5, weight="bold")
+        inside = (width - left - _RIGHT_MARGIN) / across
+        plots.append(
+            figure.add_axes(((i * width + left) / across, bottom / total, inside, height / total))
+        )
+    for i, (each, columns) in enumerate(legends):
+        _legend(figure, each, columns, (0.08 + sum(heights[i:])) / total)
     return figure, plots
+
+
+def new_rows_figure(
+    panel: Panel, lane: float, marks: Mapping[str, Mark], notes: Sequence[Entry]
+) -> tuple[Figure, Axes, dict[str, float]]:
+    """A plot with a labelled row for each problem at y = 0, 1, ..., and each backend's offset."""
+    labels = [wrapped(label, 16, 5) for label in panel.labels]
+    lines = 1 + max(label.count("\n") for label in labels)
+    row = max(lane * (len(marks) + 1), LINE_HEIGHT * (lines + 0.5))
+    left = max(text_width(labels) + 0.15, 0.4)
+    figure, (plot,) = new_figure([panel.title], row * len(labels), marks, notes, left=left)
+    plot.set_yticks(range(len(labels)), labels=labels)
+    plot.set_ylim(len(labels) - 0.5, -0.5)
+    plot.tick_params(axis="y", length=0)
+    between = [place - 0.5 for place in range(1, len(labels))]
+    plot.hlines(between, 0, 1, colors=RULE, lw=0.7, zorder=1, transform=plot.get_yaxis_transform())
+    return figure, plot, {name: (i + 1) / (len(marks) + 1) - 0.5 for i, name in enumerate(marks)}
 
 
 def _sample(mark: Mark) -> Line2D:
     return Line2D([], [], ls="", marker=mark.marker, ms=MARKER_SIZE, color=mark.colour)
+
+
+def _columns(entries: Sequence[Entry], room: float) -> int:
+    """The most that fit. matplotlib fills them one after another, the first ones fullest."""
+    widths = [text_width([name], _LEGEND_SIZE) + _LEGEND_GAPS for name, _ in entries]
+    for columns in range(len(entries), 1, -1):
+        rows, fuller = divmod(len(entries), columns)
+        ends = [i * rows + min(i, fuller) for i in range(columns + 1)]
+        if sum(max(widths[a:b]) for a, b in itertools.pairwise(ends)) <= room:
+            return columns
+    return 1
 
 
 def _legend(figure: Figure, entries: Sequence[Entry], columns: int, top: float) -> None:
@@ -84,7 +148,7 @@ def _legend(figure: Figure, entries: Sequence[Entry], columns: int, top: float) 
         bbox_to_anchor=(0.5, top),
         ncols=columns,
         frameon=False,
-        fontsize=9.5,
+        fontsize=_LEGEND_SIZE,
         borderaxespad=0,
         borderpad=0.2,
         labelspacing=0.35,

@@ -12,23 +12,42 @@ from ..history import Series, Step, Track
 from ..marks import Mark
 from . import draw, frame, style
 from .metrics import Point
+from .plot import Plot
 
-_MOST_LABELS = 16
+_MOST_LABELS, _LONGEST_LABEL = 16, 24
+_CHARACTER_WIDTH = 0.072  # Inches, in a label.
 _RING_SIZE, _LEGEND_RING_SIZE = 12, 8  # Points.
+
+
+def history_plot(
+    title: str, track: Track, series: Sequence[Series], marks: Mapping[str, Mark], quantity: str
+) -> Plot:
+    """`quantity` is that of a `Step`."""
+    data = [
+        {
+            "problem": title,
+            "backend": each.cell.backend,
+            "build": track.labels[place],
+            "created": track.runs[place].created,
+            "time_ns" if quantity == "time" else "peak_bytes": value,
+        }
+        for each in series
+        for place, value in _values(each, quantity).items()
+    ]
+    kind = f"{quantity.capitalize()} over builds"
+    return Plot(kind, title, data, lambda: history_figure(title, track, series, marks, quantity))
 
 
 def history_figure(
     title: str, track: Track, series: Sequence[Series], marks: Mapping[str, Mark], quantity: str
-) -> Figure | None:
-    """`quantity` is that of a `Step`. None if no series has it."""
+) -> Figure:
     lines = [(each, values) for each in series if (values := _values(each, quantity))]
-    if not lines:
-        return None
     steps = [step for each in series for step in each.steps if step.quantity == quantity]
     legend = {each.cell.backend: marks[each.cell.backend] for each, _ in lines}
     limits = draw.log_limits([Point(y, y, y) for _, values in lines for y in values.values()])
     with style.house_style():
-        figure, (plot,) = frame.new_figure([title], 3.5, legend, _notes(steps))
+        below = 0.2 + _CHARACTER_WIDTH * min(max(map(len, track.labels)), _LONGEST_LABEL)
+        figure, (plot,) = frame.new_figure([title], 2.5, legend, _notes(steps), below=below)
         if quantity == "time":
             draw.log_axis(plot, "y", limits, "Time of one call", _time_tick)
         else:
@@ -78,7 +97,7 @@ def _build_axis(plot: Axes, labels: Sequence[str], steps: Sequence[Step]) -> Non
     for place in (*stepped, len(labels) - 1, *range(len(labels))):
         if all(abs(place - other) >= room for other in places):
             places.append(place)
-    names = [frame.wrapped(labels[place], 24, 1) for place in places]
+    names = [frame.wrapped(labels[place], _LONGEST_LABEL, 1) for place in places]
     plot.set_xticks(places, labels=names, rotation=90, fontsize=8.5, family="monospace")
     for place, label in zip(places, plot.get_xticklabels(), strict=True):
         if place in stepped:

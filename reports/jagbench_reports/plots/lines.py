@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from ..marks import Mark, marks_for
+from ..marks import Mark
 from ..panels import Panel
 from ..ranking import Contest
 from ..study import Study
@@ -31,27 +31,29 @@ def lines_figure(
     metrics: Sequence[Metric],
     placed: Sequence[tuple[float, Contest]],
     draw_x_axis: Callable[[Axes], None],
-) -> Figure | None:
-    """A plot for each metric that has points, with each contest at its x; None if none has."""
+) -> Figure:
+    """A plot for each metric that has points, with each contest at its x. One must have some."""
     contests = [each for _, each in placed]
     metrics = [metric for metric in metrics if metric.points(contests)]
-    if not metrics:
-        return None
     marks = {
         name: mark
-        for name, mark in marks_for(study.backends).items()
+        for name, mark in study.marks.items()
         if any(metric.point(each, name) for metric in metrics for each in contests)
     }
     sizes = MEMORY.points(contests) if MEMORY in metrics else []
     cache = draw.cache_in_view(sizes, study.cache_bytes(contests[0].problem))
     notes = frame.memory_notes(sizes, cache)
+    if any(metric.limit(each) for metric in metrics for each in contests):
+        notes.append(frame.limit_note())
     step = min(_NUDGE, _MOST_NUDGE / len(marks))
     with style.house_style():
-        figure, plots = frame.new_figure([panel.title] * len(metrics), 3.5, marks, notes)
+        figure, plots = frame.new_figure([panel.title] * len(metrics), 2.9, marks, notes)
         for plot, metric in zip(plots, metrics, strict=True):
             draw_x_axis(plot)
-            limits = draw.log_limits(metric.points(contests))
+            limits = draw.log_limits(metric.extent(contests))
             draw.log_axis(plot, "y", limits, metric.axis_label, metric.tick)
+            if bound := [(x, limit) for x, each in placed if (limit := metric.limit(each))]:
+                plot.plot(*zip(*bound, strict=True), **style.LIMIT_LINE)
             if metric is MEMORY and cache:
                 draw.shade_cache(plot, "y", cache)
             for index, (name, mark) in enumerate(marks.items()):

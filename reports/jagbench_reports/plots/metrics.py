@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import text
+from ..csv_text import Record
 from ..ranking import Contest
+from .plot import cell_record
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,34 @@ class Point:
 @dataclass(frozen=True)
 class Metric:
     name: str
+    column: str  # Its name in a plot's data.
     axis_label: str
     tick: Callable[[float], str]
     # None when there is nothing to draw. That includes 0, which a log axis has no place for.
     point: Callable[[Contest, str], Point | None]
+    limit: Callable[[Contest], float | None] = lambda _: None
 
     def points(self, contests: Sequence[Contest]) -> list[Point]:
         return [
             point for each in contests for name in each.cells if (point := self.point(each, name))
+        ]
+
+    def extent(self, contests: Sequence[Contest]) -> list[Point]:
+        """All that its axis must hold."""
+        limits = filter(None, map(self.limit, contests))
+        return self.points(contests) + [Point(each, each, each) for each in limits]
+
+    def data(self, contests: Sequence[Contest]) -> list[Record]:
+        limited = any(map(self.limit, contests))
+        return [
+            cell_record(
+                cell,
+                **{self.column: point.value, "low": point.low, "high": point.high},
+                **({"limit": self.limit(each)} if limited else {}),
+            )
+            for each in contests
+            for name, cell in each.cells.items()
+            if (point := self.point(each, name))
         ]
 
 
@@ -62,30 +84,40 @@ def _memory(contest: Contest, backend: str) -> Point | None:
 
 def throughput(unit: str) -> Metric:
     label = f"Real {unit} per second (higher is better)"
-    return Metric("Throughput", label, partial(text.rate, exact=True), _throughput)
+    return Metric("Throughput", f"{unit}_per_s", label, partial(text.rate, exact=True), _throughput)
 
 
 WORK_RATE = Metric(
     "Useful FLOP/s",
+    "flop_per_s",
     "Useful FLOP/s (higher is better)",
     partial(text.rate, exact=True),
     _work_rate,
 )
 MEMORY = Metric(
-    "Peak memory", "Peak memory (lower is better)", partial(text.size, exact=True), _memory
+    "Peak memory",
+    "peak_bytes",
+    "Peak memory (lower is better)",
+    partial(text.size, exact=True),
+    _memory,
 )
 
 
 def relative_speed(contests: Sequence[Contest], baseline: str) -> Metric:
-    """Speed against the baseline; against the fastest if that would leave a problem undrawn."""
+    """Speed against the baseline; against the fastest if that would leave `contests` undrawn."""
     has_baseline = all(baseline in each.measured for each in contests if each.measured)
 
     def point(contest: Contest, backend: str) -> Point | None:
-        if backend not in contest.measured:
+        against = baseline if has_baseline else next(iter(contest.fastest), baseline)
+        ratio = contest.speedup(backend, against)
+        if ratio is None:
             return None
-        ratio = contest.speedup(backend, baseline if has_baseline else contest.fastest[0])
-        return _speed(contest, backend, ratio) if ratio else None
+        return Point(ratio, *contest.speedup_interval(backend, against) or (ratio, ratio))
+
+    def limit(contest: Contest) -> float | None:
+        return contest.padding_limit(baseline) if has_baseline else None
 
     name = f"Speed-up over {baseline}" if has_baseline else "Speed relative to the fastest"
     label = f"{name} (higher is better)" if has_baseline else f"{name} (1× is best)"
-    return Metric(name, label, lambda value: f"{value:g}×", point)
+    column = "speedup" if has_baseline else "relative_speed"
+    return Metric(name, column, label, lambda value: f"{value:g}×", point, limit)

@@ -11,13 +11,17 @@ from ..study import Study
 from . import draw
 from .lines import line_metrics, lines_figure
 from .metrics import Metric, Point
+from .plot import Plot
 
 _LABELS = {"batch": "Batch (items)", "dim": "Dim (elements in a row)", "threads": "Threads"}
 
 
-def scaling_figure(
-    study: Study, panel: Panel, axis: str, metrics: Sequence[Metric] = ()
-) -> Figure | None:
+def scaling_plot(study: Study, panel: Panel, axis: str, metric: Metric) -> Plot:
+    kind, data = f"{metric.name} against {axis}", metric.data(panel.contests)
+    return Plot(kind, panel.title, data, lambda: scaling_figure(study, panel, axis, [metric]))
+
+
+def scaling_figure(study: Study, panel: Panel, axis: str, metrics: Sequence[Metric] = ()) -> Figure:
     """One of `scaling_panels`, by default with both of its `line_metrics`."""
     placed = [(getattr(each.problem, axis), each) for each in panel.contests]
     values = [value for value, _ in placed]

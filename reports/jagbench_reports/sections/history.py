@@ -6,10 +6,11 @@ from .. import axes, text
 from ..history import Series, Step, Track
 from ..history.builds import build_of
 from ..history.steps import LEAST_CHANGE
-from ..marks import Mark, marks_for
-from ..plots.history import history_figure
+from ..marks import Mark
+from ..plots.history import history_plot
+from ..plots.plot import Plot
 from ..study import Study
-from . import Image, Section, image
+from . import Section
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,9 @@ class Row:
 def history(study: Study) -> Section | None:
     if not study.tracks:
         return None
-    older = {series.cell.backend for track in study.tracks for series in track.series}
-    # Last, so that the others keep the colours that they have in the other sections.
-    marks = marks_for([*study.backends, *sorted(older.difference(study.backends))])
-    tracks = [(track, _rows(track), _images(track, marks)) for track in study.tracks]
-    context = {"tracks": tracks, "all_marks": marks, "least_change": text.share(LEAST_CHANGE)}
-    return Section("history", "History", context)
+    tracks = [(track, _rows(track), _plots(track, study.marks)) for track in study.tracks]
+    context = {"tracks": tracks, "least_change": text.share(LEAST_CHANGE)}
+    return Section("history", "History", context, axes.in_turns(plots for *_, plots in tracks))
 
 
 def history_sentence(study: Study) -> str | None:
@@ -81,17 +79,16 @@ def _rows(track: Track) -> list[Row]:
     return sorted(rows, key=lambda row: -row.step.ratio)
 
 
-def _images(track: Track, marks: dict[str, Mark]) -> list[Image]:
+def _plots(track: Track, marks: dict[str, Mark]) -> list[Plot]:
     """Problems with steps come first. Memory is drawn only where it changed."""
 
     def worst(group: list[Series]) -> float:
         return max((step.ratio for series in group for step in series.steps), default=0)
 
-    images = []
+    plots = []
     for title, group in sorted(_problems(track).items(), key=lambda item: -worst(item[1])):
         group.sort(key=lambda series: list(marks).index(series.cell.backend))
         stepped = (step.quantity for series in group for step in series.steps)
         for quantity in dict.fromkeys(["time", *stepped]):
-            figure = history_figure(title, track, group, marks, quantity)
-            images.append(image(figure, f"{quantity.capitalize()} over builds: {title}."))
-    return list(filter(None, images))
+            plots.append(history_plot(title, track, group, marks, quantity))
+    return plots

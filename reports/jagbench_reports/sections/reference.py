@@ -28,7 +28,12 @@ def cells(study: Study) -> Section:
     device_times = any(
         cell.measured and cell.measured.device_time_ns is not None for cell in study.cells
     )
-    context = {"problems": list(rows), "ceiling_shares": shares, "device_times": device_times}
+    context = {
+        "problems": list(rows),
+        "ceiling_shares": shares,
+        "device_times": device_times,
+        "statuses": sorted({cell.status for cell in study.cells}, key=STATUSES.index),
+    }
     return Section("cells", "All cells", context)
 
 

@@ -40,6 +40,7 @@ def summary(study: Study) -> Section:
             "cautions": _cautions(study),
             "history": history_sentence(study),
             "findings": findings(study),
+            "measured": [cell for cell in study.cells if cell.measured],
         },
     )
 
@@ -69,15 +70,18 @@ def _cautions(study: Study) -> list[str]:
     if not any(cell.measured for cell in study.cells):
         cautions.append("No cell was measured, so nothing is ranked.")
     elif not any(study.baseline in contest.measured for contest in study.contests):
+        filtered = study.filters and study.baseline in study.marks
+        why = "has no measured cell under these filters" if filtered else "was not measured"
         cautions.append(
-            f"The baseline, {study.baseline}, was not measured, so there are no speed-ups. "
+            f"The baseline, {study.baseline}, {why}, so there are no speed-ups. "
             "Choose another with --baseline."
         )
     for run in study.runs:
-        name = f"Run {run.number}" if len(study.given_runs) > 1 else "This run"
-        if run.planned_cells and len(run.cells) < run.planned_cells:
+        name = f"Run {run.number}" if len(study.recorded_cells) > 1 else "This run"
+        recorded = study.recorded_cells[run.number]
+        if run.planned_cells and recorded < run.planned_cells:
             cautions.append(
-                f"{name} is partial: it has {len(run.cells):,} of "
+                f"{name} is partial: it has {recorded:,} of "
                 f"{text.counted(run.planned_cells, 'planned cell')}."
             )
         if (run.build.type or "").lower() == "debug":

@@ -18,22 +18,41 @@ def test_report_shows_the_sweep_and_agrees_with_its_table(faulty, write):
     page = Path(run.stdout.strip())
     assert page.samefile(swept.folder / "report.html")
     html = page.read_text()
-    assert "data:image/svg+xml" in html
+    assert 'alt="Sizes: sizes.txt' in html
     assert not re.search(r'(src|href)="(?!data:|#)', html)
     assert "The memory limit ruled out padded" in words(html)
     assert "wrong gave a wrong result in 1 cell" in words(html)
     # Whatever the times were, C++ and Python must draw the same ties from them.
     starred = {line.split()[0] for line in swept.stdout.splitlines() if " * " in line}
-    bold = re.findall(r'(\w+)</span></th>\s*<td class="best">', html)
+    bold = re.findall(r'data-backend="(\w+)".*\n.*\n.*\n<td [^>]*class="best">', html)
     assert starred
     assert set(bold) == starred
 
 
 def test_options_reach_the_report_writer(jagbench, tmp_path):
     jagbench.sweep(backend="loop,jagged", sizes="ud-ewt", out="run")
-    run = jagbench("report", "run", "--out", "new/page.html", "--baseline", "loop", "--json")
+    options = ["--baseline", "loop", "--figures", "figures", "--sizes", "ud-ewt", "--json"]
+    run = jagbench("report", "run", "--out", "new/page.html", *options)
     assert Path(run.json["report"]).samefile(tmp_path / "new/page.html")
-    assert "Speed-up over loop" in (tmp_path / "new/page.html").read_text()
+    page = words((tmp_path / "new/page.html").read_text())
+    assert "Speed-up over loop" in page
+    assert "Filtered by --sizes ud-ewt" in page
+    assert (tmp_path / "figures/speed-up-over-loop-ud-ewt.pdf").exists()
+
+
+def test_every_axis_flag_filters_by_the_results_and_not_by_what_is_loaded(jagbench):
+    jagbench.sweep(backend="jagged", out="run")
+    flags = re.findall(r"(--[a-z0-9-]+) +LIST", jagbench("report", "--help").stdout)
+    assert {"--op", "--backend", "--kv-sizes"} <= set(flags)
+    # The writer reads all of its flags before it looks at the first.
+    run = jagbench("report", "run", *(word for flag in flags for word in (flag, "mine")))
+    run.assert_refused("no cell has --op 'mine'", "these results have")
+
+
+def test_large_batch_records_evenly_spaced_sizes(jagbench, write):
+    sizes = write("sizes.txt", "".join(f"{size}\n" for size in range(129, 0, -1)))
+    run = jagbench.sweep(backend="jagged", sizes=sizes, batch="all")
+    assert run.column("size_quantiles") == [list(range(1, 130, 2))]
 
 
 def test_missing_folder_is_refused(jagbench):

@@ -6,6 +6,8 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 from jagbench_reports.load import load_runs
+from jagbench_reports.page import render
+from jagbench_reports.plots.style import house_style
 from jagbench_reports.study import Study
 
 PROBLEM = {
@@ -136,6 +138,17 @@ def study_of(folder, *runs, baseline=None):
     return Study(load_runs(folders), baseline)
 
 
+def undrawn(study):
+    """The page without its plots, which take nearly all of the time."""
+    return Page(render(study, most_plots=0))
+
+
+def drawn(section):
+    """The section's first plot, as matplotlib's Axes."""
+    with house_style():
+        return section.plots[0].draw().axes[0]
+
+
 class Page(HTMLParser):
     """A page's tags, and the words and table rows of each section."""
 
@@ -175,6 +188,11 @@ class Page(HTMLParser):
 
     def rows(self, section):
         return [[" ".join(each.split()) for each in row] for row in self._rows[section]]
+
+    def records(self, section):
+        """The rows by heading. One that is cut short, as by a reason, has fewer."""
+        headings, *rows = self.rows(section)
+        return [dict(zip(headings, row, strict=False)) for row in rows]
 
     @property
     def sections(self):

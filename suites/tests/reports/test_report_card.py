@@ -9,7 +9,7 @@ from jagbench_reports.marks import marks_for
 from jagbench_reports.page import render
 from jagbench_reports.panels import fill_panels, workload_panels
 from jagbench_reports.study import Study
-from synthetic import CARD, HEADER, Page, at_fill, card_cell, cell, study_of, write_run
+from synthetic import CARD, HEADER, Page, at_fill, card_cell, cell, study_of, undrawn, write_run
 
 SKIPPED = {"status": "skipped", "reason": "made up"}
 
@@ -20,8 +20,7 @@ def card_study(folder, cells, card=CARD):
 
 def columns(study):
     """The measured rows of "All cells", by heading."""
-    headings, *rows = Page(render(study)).rows("cells")
-    return [dict(zip(headings, row, strict=True)) for row in rows if len(row) > 2]
+    return [row for row in undrawn(study).records("cells") if "Checked" in row]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,7 @@ def test_page_describes_the_card_and_has_no_threads(tmp_path):
 
 
 def test_cpu_run_says_nothing_of_cards(tmp_path):
-    page = Page(render(study_of(tmp_path, [cell(l2=None, launch=None, device_time_ns=None)])))
+    page = undrawn(study_of(tmp_path, [cell(l2=None, launch=None, device_time_ns=None)]))
     words = " ".join(page.text(section) for section in page.sections).lower()
     assert [each for each in ("card", "ceiling", "device time", "cub", "l2") if each in words] == []
 
@@ -85,7 +84,7 @@ def test_cpu_and_card_in_one_run_keep_their_own_settings(tmp_path):
 
 
 def test_shared_settings_do_not_depend_on_which_device_is_first(tmp_path):
-    summary = Page(render(card_study(tmp_path, [card_cell(), cell()]))).text("summary")
+    summary = undrawn(card_study(tmp_path, [card_cell(), cell()])).text("summary")
     assert "threads 2" in summary
     assert "warm L2" in summary
 
@@ -100,11 +99,11 @@ def test_device_time_is_beside_wall_time_and_does_not_rank(tmp_path):
     ]
     study = card_study(tmp_path, cells)
     rows = columns(study)
-    assert list(rows[0])[1:3] == ["Time", "Device time"]
+    assert list(rows[0])[3:5] == ["Time", "Device time"]
     assert [row["Device time"] for row in rows] == ["100 ns", "unknown", "800 ns", "–"]
     assert study.contests[0].fastest == ["jagged"]
-    spans = {attrs["colspan"] for _, attrs in Page(render(study)).tags if "colspan" in attrs}
-    assert {str(len(rows[0])), str(len(rows[0]) - 1)} <= spans
+    spans = {attrs["colspan"] for _, attrs in undrawn(study).tags if "colspan" in attrs}
+    assert str(len(rows[0]) - 3) in spans
 
 
 def test_share_is_of_the_nearer_ceiling(tmp_path):
@@ -119,8 +118,7 @@ def test_share_is_of_the_nearer_ceiling(tmp_path):
         (card_cell(host="beta", **rates), "–"),
         (cell(**rates), "–"),
     ]
-    # Plots are slow to draw, and a cell with no throughput or peak has fewer.
-    cells = [each | {"rows_per_s": 0, "peak_bytes": None} for each, _ in expected]
+    cells = [each for each, _ in expected]
     shares = [row["Of ceiling"] for row in columns(card_study(tmp_path, cells))]
     assert shares == [share for _, share in expected]
 
@@ -132,9 +130,9 @@ def test_share_on_the_cpu_is_of_the_cells_own_ceilings(tmp_path):
         cell(op="linear", gb_per_s=4, gflop_per_s=100, **ceilings),
         cell(op="sum", ceiling_gb_per_s=None, ceiling_gflop_per_s=None),
     ]
-    study = study_of(tmp_path, [each | {"rows_per_s": 0, "peak_bytes": None} for each in cells])
+    study = study_of(tmp_path, cells)
     assert [row["Of ceiling"] for row in columns(study)] == ["75.0% of stream", "50.0% of FMA", "–"]
-    assert "plain stream" in Page(render(study)).text("glossary")
+    assert "plain stream" in undrawn(study).text("glossary")
 
 
 @pytest.mark.parametrize("card", [None, {}, {"copy_gb_per_s": 0, "gemm_gflop_per_s": {"f32": 0}}])
@@ -150,8 +148,8 @@ def test_bad_card_is_refused_by_name(tmp_path):
 
 
 def test_cards_name_stays_text(tmp_path):
-    page = Page(render(card_study(tmp_path, [card_cell()], CARD | {"name": "<script>x</script>"})))
-    assert "script" not in [tag for tag, _ in page.tags]
+    page = undrawn(card_study(tmp_path, [card_cell()], CARD | {"name": "<script>x</script>"}))
+    assert [tag for tag, _ in page.tags].count("script") == 1
     assert "<script>x</script>" in page.text("provenance")
 
 
@@ -172,7 +170,7 @@ def test_cub_has_its_own_mark_place_and_description(tmp_path):
     assert marks_for(["cub"])["cub"].colour not in {each.colour for each in marks.values()}
     study = card_study(tmp_path, [card_cell(name, op="sum") for name in ("a", "cub", "jagged")])
     assert study.backends == ["jagged", "cub", "a"]
-    assert "segmented reduce" in Page(render(study)).text("glossary")
+    assert "segmented reduce" in undrawn(study).text("glossary")
 
 
 def test_cub_is_missed_only_where_it_was_entered(tmp_path):

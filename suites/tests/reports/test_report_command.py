@@ -107,11 +107,11 @@ def test_never_overwrites_results(run, tmp_path, refusal, name):
 def test_failed_write_keeps_the_old_report(run, refusal, monkeypatch):
     (run / "report.html").write_text("old")
 
-    def fill_the_disk(path, content, encoding):
-        path.write_bytes(b"half")
+    def fill_the_disk(path, content):
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     assert "No space left" in refusal(run)
     assert (run / "report.html").read_text() == "old"
     assert len(list(run.iterdir())) == 3

@@ -8,7 +8,7 @@ from jagbench_reports.marks import marks_for
 from jagbench_reports.page import render
 from jagbench_reports.plots.history import history_figure
 from jagbench_reports.study import Study
-from synthetic import CARD, HEADER, Page, cell, write_run
+from synthetic import CARD, HEADER, Page, cell, undrawn, write_run
 
 
 def commit(number):
@@ -77,7 +77,7 @@ def test_a_history_takes_three_builds(tmp_path):
     assert study(timed(tmp_path / "two", [1, 1])).tracks == []
     same = study(timed(tmp_path / "same", [1] * 5, build={"commit": "abc"}))
     assert (same.tracks, len(same.runs)) == ([], 5)
-    three = Page(render(study(timed(tmp_path / "three", [1, 1, 1]))))
+    three = undrawn(study(timed(tmp_path / "three", [1, 1, 1])))
     assert "No step was found" in three.text("history")
     assert all(f"Run {number}" in three.text("provenance") for number in (1, 2, 3))
 
@@ -129,7 +129,7 @@ def test_failed_and_absent_cells_are_gaps(tmp_path):
 
 def test_a_step_within_one_build_says_so(tmp_path):
     folders = timed(tmp_path, [1, 1, 1]) + timed(tmp_path, [2, 2], 3, build={"commit": commit(2)})
-    assert Page(render(study(folders))).rows("history")[1][-1] == "same build"
+    assert undrawn(study(folders)).rows("history")[1][-1] == "same build"
 
 
 def test_peaks_are_exact_unless_python_objects_are_counted(tmp_path):
@@ -149,7 +149,7 @@ def test_an_older_run_is_shown_if_it_has_cells_of_its_own(tmp_path):
 
 def test_a_backend_that_was_dropped_keeps_its_history(tmp_path):
     folders = [run_at(tmp_path, i, [cell("<old>", 1000 if i < 2 else 3000)]) for i in range(4)]
-    page = Page(render(study([*folders, run_at(tmp_path, 4, [cell()])])))
+    page = undrawn(study([*folders, run_at(tmp_path, 4, [cell()])]))
     assert page.rows("history")[1][1] == "<old>"
     assert "<old>" not in page.text("cells")
 

@@ -30,6 +30,7 @@ def test_bom_crlf_blank_lines_and_unknown_keys_read_as_clean(tmp_path):
         ({"time_low_ns": None}, '"time_low_ns" must be a number, not null'),
         ({"samples_ns": [1, 0]}, '"samples_ns" must be a list of numbers above 0'),
         ({"samples_ns": 5}, '"samples_ns" must be a list of numbers above 0'),
+        ({"size_quantiles": [0, -1]}, '"size_quantiles" must be a list of numbers from 0 up'),
         ({"time_low_ns": 0}, '"time_low_ns" must be above 0'),
         ({"time_ns": float("nan")}, '"time_ns" must be'),
         ({"peak_bytes": -1}, '"peak_bytes" must be'),

@@ -6,7 +6,7 @@ from jagbench_reports.findings import findings
 from jagbench_reports.page import render
 from jagbench_reports.panels import fill_panels, source_panels, workload_panels
 from jagbench_reports.plots.fill import fill_figure
-from synthetic import Page, at_fill, cell, study_of, unreachable
+from synthetic import Page, at_fill, cell, study_of, undrawn, unreachable
 
 ATTENTION = {
     "op": "attention",
@@ -84,7 +84,7 @@ def test_pixels_are_called_pixels(tmp_path):
     unmade = unreachable("jagged", 0.001) | RESIZE
     cells = [unmade, *(cell(**RESIZE, **each) for each in ({}, at_fill(1), at_fill(0.5)))]
     page = Page(render(study_of(tmp_path, cells)))
-    assert "8,192 pixels in all, the largest" in page.text("workloads")
+    assert "8,192 pixels in all, the largest" in page.text("speedup")
     assert "8,192 pixels" in page.text("cells")
     assert "Pixels/s" in page.rows("cells")[0]
     assert page.plot_labels.count("Real pixels per second (higher is better)") == 2
@@ -96,7 +96,7 @@ def test_the_unit_and_not_the_name_makes_an_op_flat(tmp_path):
     cells = [cell(**flat, **each) for each in ({}, at_fill(1), at_fill(0.5))]
     page = Page(render(study_of(tmp_path, cells)))
     assert "sgd: dim 1" in page.text("summary")
-    assert "8,192 elements in all" in page.text("workloads")
+    assert "8,192 elements in all" in page.text("speedup")
     assert "Elements/s" in page.rows("cells")[0]
     assert sum("Real elements per second" in label for label in page.plot_labels) == 2
 
@@ -121,10 +121,10 @@ def test_quadratic_op_is_plotted_by_its_flops_and_shows_its_work_fill(tmp_path):
     speed, _ = fill_figure(study, fill_panels(study, "attention")[0]).axes
     assert "FLOP/s" in speed.get_ylabel()
     assert list(speed.lines[0].get_ydata()) == [50e9, 50e9]
-    page = Page(render(study))
-    assert [row[0] for row in page.rows("ops")[1:]] == ["1", "0.1 (work fill 0.04)"]
+    page = undrawn(study)
+    assert [row[0] for row in page.rows("speedup")[1:]] == ["1", "0.1 (work fill 0.04)"]
     assert "not proportional to its rows" in page.text("ops")
-    assert "fill 0.1, work fill 0.04" in page.text("cells")
+    assert "8,192 rows · work fill 0.04" in page.text("cells")
 
 
 def test_fill_trend_of_quadratic_ops_is_not_pooled_with_the_others(tmp_path):
@@ -158,14 +158,12 @@ def test_images_are_not_taken_for_quadratic_work(tmp_path):
 
 def test_a_dtype_of_only_some_images_is_not_called_shared(tmp_path):
     study = study_of(tmp_path, [cell(**RESIZE | {"dtype": each}) for each in ("u8", "f32")])
-    assert "cpu, forward pass" in Page(render(study)).text("summary")
+    assert "cpu, forward pass" in undrawn(study).text("summary")
 
 
 def test_many_ops_get_an_index(tmp_path):
-    page = Page(
-        render(
-            study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
-        )
+    page = undrawn(
+        study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
     )
     headings = [f"#{attrs['id']}" for tag, attrs in page.tags if tag == "h3" and "id" in attrs]
     links = [attrs["href"] for tag, attrs in page.tags if tag == "a"]

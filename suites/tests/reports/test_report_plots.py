@@ -79,7 +79,7 @@ def test_fill_figure_draws_measurements_and_marks_what_did_not_fit(tmp_path):
     assert intervals[:2] == [(1, 4.096e9), (1, 16.384e9)]
     assert drawn(speed, lambda each: each.get_mfc() == "white") == []
     assert drawn(memory, lambda each: each.get_mfc() == "white") == [[(0.1, 100)]]
-    line, _ = drawn(memory, lambda each: each.get_linestyle() == "-")
+    (line,) = drawn(memory, lambda each: each.get_linestyle() == "-")
     assert line == [(1, 10), None, (0.26, 40), None]
 
 

@@ -75,6 +75,19 @@ def test_only_ok_cells_are_ranked_even_if_others_carry_figures(tmp_path, status)
     assert contest.speedup("jagged", "padded") is None
 
 
+def test_interval_of_a_speedup_pairs_the_rounds(tmp_path):
+    drifting = [1000 + 200 * number for number in range(10)]
+    slow = [sample * (2 + 0.01 * number) for number, sample in enumerate(drifting)]
+    (contest,) = study_of(tmp_path, [timed("padded", slow), timed("jagged", drifting)]).contests
+    assert contest.speedup_interval("jagged", "padded") == pytest.approx((2.01, 2.08))
+
+
+def test_interval_of_a_speedup_over_few_rounds_counts_both_backends_noise(tmp_path):
+    cells = [timed("padded", [3000, 4000, 6000]), timed("jagged", [500, 1000, 1500])]
+    (contest,) = study_of(tmp_path, cells).contests
+    assert contest.speedup_interval("jagged", "padded") == pytest.approx((2, 12))
+
+
 def test_findings_quote_the_data(tmp_path):
     cells = [
         cell("padded", 8000, peak_bytes=48_000_000),
@@ -88,11 +101,12 @@ def test_findings_quote_the_data(tmp_path):
         out_of_memory("padded", 5_000_000_000, **at_fill(0.01)),
         cell("jagged", 1000, **at_fill(0.01)),
     ]
-    ((speed, spread, trend, memory, limit),) = (
+    ((speed, spread, waste, trend, memory, limit),) = (
         group.sentences for group in findings(study_of(tmp_path, cells))
     )
     assert "jagged and padded were each fastest or tied for fastest in 1 of 2 problems" in speed
     assert "2.00× (geometric mean of 2 problems), from 0.500× (sum on ud-ewt) to 8.00×" in spread
+    assert "4.00× the useful work" in waste
     assert "from 1.00× at fill 1 to 9.00× at fill 0.1" in trend
     assert "in 2 of 2 problems; padded in 1. At worst, padded took 3.00×" in memory
     assert "padded in 1 problem (it needed up to 5.00 GB)" in limit

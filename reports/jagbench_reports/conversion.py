@@ -1,0 +1,60 @@
+"""What it costs to get into a backend's layout and back: end-to-end time, less the op's."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from . import axes
+from .ranking import Contest
+from .results import Problem
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """One problem under both timings."""
+
+    alone: Contest
+    whole: Contest
+
+    @property
+    def backends(self) -> list[str]:
+        return [name for name in self.alone.measured if name in self.whole.measured]
+
+    def cost_ns(self, backend: str) -> float:
+        """Never negative, although noise can make the end-to-end time the lower."""
+        return max(self.whole.measured[backend].time_ns - self.alone.measured[backend].time_ns, 0)
+
+    @property
+    def winner_holds(self) -> bool:
+        """Whether a backend that is fastest or tied on the op alone is so end to end too."""
+        return any(name in self.whole.fastest for name in self.alone.fastest)
+
+    @property
+    def payback(self) -> tuple[str, int] | None:
+        """Where the winner changes: who first makes up for its conversion, after how many ops."""
+        rival = self.whole.fastest[0]
+        if self.winner_holds or rival not in self.backends:
+            return None
+        times = {name: each.time_ns for name, each in self.alone.measured.items()}
+        counts = {
+            name: (self.cost_ns(name) - self.cost_ns(rival)) / (times[rival] - times[name])
+            for name in self.alone.fastest
+            if name in self.backends and times[name] < times[rival]
+        }
+        if not counts:
+            return None
+        first = min(counts, key=lambda name: counts[name])
+        # One op is what end to end measured, and there it lost.
+        return first, max(math.ceil(counts[first]), 2)
+
+
+def conversions(contests: Iterable[Contest]) -> dict[Problem, Conversion]:
+    """By the problem under op timing, for those that differ from another in nothing else."""
+    found = {}
+    for group in axes.alike(contests, axes.other_than("timing")):
+        timings = {each.problem.timing: each for each in group}
+        if len(group) == 2 and set(timings) == {"op", "end-to-end"}:
+            pair = Conversion(timings["op"], timings["end-to-end"])
+            if pair.backends:
+                found[pair.alone.problem] = pair
+    return found

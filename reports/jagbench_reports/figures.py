@@ -1,0 +1,36 @@
+"""The files of `--figures`: each plot in three formats, and its data."""
+
+import re
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from .csv_text import csv_text
+from .output import write_atomically
+from .plots.plot import Plot
+from .plots.style import FORMATS, to_bytes
+
+_LONGEST_STEM = 100
+
+
+class FigureFolder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stems: set[str] = set()
+
+    def save(self, plot: Plot, figure: Figure) -> None:
+        stem = self._new_stem(f"{plot.kind} {plot.subject}")
+        for extension in FORMATS:
+            write_atomically(self._path / f"{stem}.{extension}", to_bytes(figure, extension))
+        write_atomically(self._path / f"{stem}.csv", csv_text(plot.data).encode())
+
+    def _new_stem(self, words: str) -> str:
+        """Safe in any file system, shell and LaTeX source, whatever names a user's files have."""
+        plain = re.sub(r"[^a-z0-9_]+", "-", words.lower())[:_LONGEST_STEM].strip("-")
+        stem, copy = plain, 1
+        while stem in self._stems:
+            copy += 1
+            # No plain stem has two hyphens in a row, so this cannot take a later plot's.
+            stem = f"{plain}--{copy}"
+        self._stems.add(stem)
+        return stem

@@ -1,0 +1,101 @@
+"""Problems pooled into tiles of like fill and like size, and who wins each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from . import axes
+from .ranking import Contest
+from .study import Study
+
+_MOST_BANDS = 6
+# Values within these factors always share a band.
+_LIKE_FILL, _LIKE_SIZE = 1.08, 1.5
+_SIZE_SETTINGS = ("batch", "target_rows", "dim")
+
+Band = tuple[float, float]  # The least and the greatest value in it.
+
+
+@dataclass(frozen=True)
+class Tile:
+    fills: Band
+    sizes: Band
+    problems: int
+    wins: int  # Problems in which each of the winners was fastest or tied.
+    speedups: dict[str, float | None]  # By winner: its geometric mean over the baseline.
+
+
+@dataclass(frozen=True)
+class WinnerMap:
+    title: str
+    size_unit: str  # "bytes", or "items" where only those vary.
+    tiles: Sequence[Tile]
+
+
+def winner_maps(study: Study) -> list[WinnerMap]:
+    """For each setting a map of all its ops, and then one of each op that has several problems."""
+    placeable = (
+        each
+        for each in study.contests
+        if len(each.cells) > 1 and _fill(each) and _bytes(each) and _items(each)
+    )
+    settings = axes.grouped(placeable, lambda each: study.setting(each.problem, _SIZE_SETTINGS))
+    overviews, details = [], []
+    for setting, contests in settings.items():
+        ops = axes.grouped(contests, lambda each: study.op_name(each.problem, ["dim"]))
+        if len(ops) > 1:
+            overviews.append(_map(study, axes.joined("All ops", setting), contests))
+        details += [
+            _map(study, axes.joined(op, setting), group)
+            for op, group in ops.items()
+            if len(group) > 1 or len(ops) == 1
+        ]
+    return overviews + details
+
+
+def bands(values: Iterable[float], factor: float) -> dict[float, Band]:
+    """Each value's band. Bands span at most `factor`, or as little more as leaves few enough."""
+    ordered = sorted(set(values))
+    while True:
+        groups: list[list[float]] = []
+        for value in ordered:
+            if not groups or value > groups[-1][0] * factor:
+                groups.append([])
+            groups[-1].append(value)
+        if len(groups) <= _MOST_BANDS:
+            return {value: (group[0], group[-1]) for group in groups for value in group}
+        factor **= 1.1
+
+
+def _fill(contest: Contest) -> float:
+    return contest.problem.target_fill or (contest.batch.fill if contest.batch else 0)
+
+
+def _bytes(contest: Contest) -> float:
+    return max((each.useful_bytes or 0 for each in contest.measured.values()), default=0)
+
+
+def _items(contest: Contest) -> float:
+    return contest.batch.items if contest.batch else 0
+
+
+def _map(study: Study, title: str, contests: Sequence[Contest]) -> WinnerMap:
+    def varies(size: Callable[[Contest], float]) -> bool:
+        return max(map(size, contests)) > _LIKE_SIZE * min(map(size, contests))
+
+    unit, size = ("items", _items) if varies(_items) and not varies(_bytes) else ("bytes", _bytes)
+    fills, sizes = bands(map(_fill, contests), _LIKE_FILL), bands(map(size, contests), _LIKE_SIZE)
+    places = axes.grouped(contests, lambda each: (fills[_fill(each)], sizes[size(each)]))
+    return WinnerMap(title, unit, [_tile(study, *place, group) for place, group in places.items()])
+
+
+def _tile(study: Study, fills: Band, sizes: Band, contests: Sequence[Contest]) -> Tile:
+    def speedup(name: str) -> float | None:
+        ratios = [ratio for each in contests if (ratio := each.speedup(name, study.baseline))]
+        return geometric_mean(ratios) if ratios else None
+
+    wins = Counter(name for each in contests for name in each.fastest)
+    most = max(wins.values())
+    speedups = {name: speedup(name) for name in study.backends if wins[name] == most}
+    return Tile(fills, sizes, len(contests), most, speedups)
