@@ -24,6 +24,9 @@ class Conversion:
         """Never negative, although noise can make the end-to-end time the lower."""
         return max(self.whole.measured[backend].time_ns - self.alone.measured[backend].time_ns, 0)
 
+    def ratio(self, backend: str) -> float:
+        return self.whole.measured[backend].time_ns / self.alone.measured[backend].time_ns
+
     @property
     def winner_holds(self) -> bool:
         """Whether a backend that is fastest or tied on the op alone is so end to end too."""

@@ -90,7 +90,7 @@ def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where:
     }
     ranked = sorted(ratios, key=lambda problem: ratios[problem])
     low, high = (
-        f"{text.factor(ratios[problem])} ({study.title(problem)})"
+        f"{text.factor(ratios[problem])} ({study.title(problem, axes.NEVER_POOLED)})"
         for problem in (ranked[0], ranked[-1])
     )
     opening = f"{where}, the speed-up of {backend} over {study.baseline}"
@@ -106,24 +106,37 @@ def _against_limit(study: Study, contests: Sequence[Contest], backend: str) -> s
     limits = [limit for each in timed if (limit := each.padding_limit(study.baseline))]
     if len(limits) < len(timed):
         return None
-    sentence = f"There, padding made {text.factor(geometric_mean(limits))} the useful work"
+    sentence = (
+        f"There, {study.baseline} did {text.factor(geometric_mean(limits))} the useful work, which "
+        "is the most that skipping padding alone could win."
+    )
     if helped := sum(each.cache_favours(backend, study.baseline) for each in timed):
-        where = f"In {helped} of {len(timed)}" if len(timed) > 1 else "Besides"
-        sentence += f". {where}, {backend} fitted in the cache and {study.baseline} did not"
-    return sentence + "."
+        where = f"in {helped} of those problems, " if len(timed) > 1 else ""
+        sentence += (
+            f" The cache can add more: {where}{backend} fitted in it and {study.baseline} did not."
+        )
+    return sentence
 
 
 def _conversion(pairs: Sequence[Conversion]) -> str | None:
     if not pairs:
         return None
-    held = sum(pair.winner_holds for pair in pairs)
+    ratios = axes.grouped(
+        ((name, pair.ratio(name)) for pair in pairs for name in pair.backends), lambda each: each[0]
+    )
+    factors = (
+        f"{text.factor(geometric_mean(ratio for _, ratio in group))} for {name}"
+        for name, group in ratios.items()
+    )
+    changed = sum(not pair.winner_holds for pair in pairs)
     sentence = (
-        "Counting the conversion from a list of tensors and back, the fastest backend stayed "
-        f"fastest or tied in {held} of {text.counted(len(pairs), 'problem')}."
+        "Converting from a list of tensors and back multiplied the time by "
+        f"{text.listed(factors)} (geometric means). It changed the winner in {changed} of "
+        f"{text.counted(len(pairs), 'problem')}."
     )
     if counts := [payback[1] for pair in pairs if (payback := pair.payback)]:
         span = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
-        sentence += f" Elsewhere its conversion would pay for itself after {span} ops in a row."
+        sentence += f" There the faster op would make up for it after {span} ops in a row."
     return sentence
 
 
@@ -175,7 +188,7 @@ def _memory(study: Study, contests: Sequence[Contest], where: str) -> str | None
     worst = max(savings, key=lambda problem: savings[problem])
     return (
         f"{tally} At worst, {study.baseline} took {text.factor(savings[worst])} the memory of "
-        f"the smallest ({study.title(worst)})."
+        f"the smallest ({study.title(worst, axes.NEVER_POOLED)})."
     )
 
 

@@ -8,8 +8,8 @@ from .figures import FigureFolder
 from .plots.plot import Plot
 from .plots.style import house_style, to_bytes
 
-MOST_PLOTS = 200
-_MOST_BYTES = 7_000_000
+MOST_PLOTS = 150
+_MOST_BYTES = 6_000_000
 
 
 def draw_plots(

@@ -11,6 +11,11 @@ class Mark:
     glyph: str  # The same shape as a character.
     dashes: tuple[float, ...]  # On and off, in line widths; empty for a solid line.
 
+    @property
+    def scale(self) -> float:
+        """A star of the others' size has too little ink to be seen."""
+        return 1.5 if self.marker == "*" else 1
+
 
 # Okabe and Ito's colours. The last three lines often coincide and are drawn in this order, so
 # each has gaps through which the earlier ones show.
@@ -23,9 +28,10 @@ _BUILT_IN = {
 }
 # Brown is in neither palette, so no plug-in gets it.
 _BUILT_IN["cub"] = Mark("#7F4F24", "p", "⬟", (1, 1))
-# The rest of Okabe and Ito's, then Paul Tol's muted ones. The two lengths share no factor, so a
-# pair of colour and shape repeats only after 30 plug-ins. U+FE0E asks for text, not an emoji.
-_COLOURS = ("#000000", "#56B4E9", "#882255", "#999933", "#332288", "#777777")
+# The rest of Okabe and Ito's, and Paul Tol's muted ones. Grey and black come last, since limits and
+# workspace are drawn in them. The two lengths share no factor, so a pair of colour and shape
+# repeats only after 30 plug-ins. U+FE0E asks for text, not an emoji.
+_COLOURS = ("#882255", "#56B4E9", "#332288", "#999933", "#777777", "#000000")
 _SHAPES = (("P", "✚"), ("X", "✖\ufe0e"), ("*", "★"), ("<", "◀\ufe0e"), (">", "▶\ufe0e"))
 
 

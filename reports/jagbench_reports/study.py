@@ -32,6 +32,13 @@ class Study:
         self._machines = {run.number: run.machine for run in runs}
         self.cells = [cell for run in runs for cell in run.cells]
         self.backends = _in_order(self.cells)
+        # What each backend that is not built in says of itself.
+        self.summaries = {
+            name: summary
+            for run in runs
+            for plugin in run.plugins
+            for name, summary in plugin.backends.items()
+        }
         self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
         self.contests = [
             Contest(problem, self._by_backend(cells))

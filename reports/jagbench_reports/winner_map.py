@@ -11,7 +11,7 @@ from .study import Study
 
 _MOST_BANDS = 6
 # Values within these factors always share a band.
-_LIKE_FILL, _LIKE_SIZE = 1.08, 1.5
+_LIKE_FILL, _LIKE_SIZE = 1.08, 1.9
 _SIZE_SETTINGS = ("batch", "target_rows", "dim")
 
 Band = tuple[float, float]  # The least and the greatest value in it.
@@ -45,7 +45,7 @@ def winner_maps(study: Study) -> list[WinnerMap]:
     for setting, contests in settings.items():
         ops = axes.grouped(contests, lambda each: study.op_name(each.problem, ["dim"]))
         if len(ops) > 1:
-            overviews.append(_map(study, axes.joined("All ops", setting), contests))
+            overviews.append(_map(study, axes.joined("all ops", setting), contests))
         details += [
             _map(study, axes.joined(op, setting), group)
             for op, group in ops.items()

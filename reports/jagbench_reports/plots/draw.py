@@ -30,7 +30,7 @@ def markers(
             *((values, positions) if along == "x" else (positions, values)),
             ls="",
             marker=mark.marker,
-            ms=MARKER_SIZE + 2 * hollow,
+            ms=MARKER_SIZE * mark.scale + 2 * hollow,
             mfc="white" if hollow else mark.colour,
             mec=mark.colour if hollow else "white",
             mew=1.4 if hollow else 0.4,

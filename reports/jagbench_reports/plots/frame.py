@@ -58,7 +58,11 @@ def memory_notes(points: Sequence[Point], shaded_bytes: int | None) -> list[Entr
 
 def limit_note() -> Entry:
     sample = Line2D([], [], **LIMIT_LINE)
-    return "padded work / useful work: the most that skipping can save", sample
+    return "the most that skipping padding alone could win", sample
+
+
+def remark(words: str) -> Entry:
+    return wrapped(words, 58, 1), Line2D([], [], ls="")
 
 
 def text_width(labels: Iterable[str], size: float = 10) -> float:
@@ -126,7 +130,7 @@ def new_rows_figure(
 
 
 def _sample(mark: Mark) -> Line2D:
-    return Line2D([], [], ls="", marker=mark.marker, ms=MARKER_SIZE, color=mark.colour)
+    return Line2D([], [], ls="", marker=mark.marker, ms=MARKER_SIZE * mark.scale, color=mark.colour)
 
 
 def _columns(entries: Sequence[Entry], room: float) -> int:

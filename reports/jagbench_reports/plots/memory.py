@@ -1,6 +1,6 @@
 """Peak memory as bars, split into useful bytes, padding and workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ from . import draw, frame, style
 from .metrics import Point
 from .plot import Plot, cell_record
 
-_LANE = 0.105  # Inches of a row for each backend.
+_LANE = 0.115  # Inches of a row for each backend.
 _PARTS = ("useful", "padding", "workspace", "unsplit")
 _LEGEND_NAMES = {"unsplit": "split unknown"}
 
@@ -53,7 +53,7 @@ def _look(part: str, colour: str) -> dict[str, Any]:
     looks: dict[str, dict[str, Any]] = {
         "useful": {"facecolor": colour},
         "padding": {"facecolor": style.tint(colour), "hatch": "/////"},
-        "workspace": {"facecolor": style.INK, "edgecolor": style.INK},
+        "workspace": {"facecolor": style.INK, "linewidth": 0},
         "unsplit": {"facecolor": "white", "linewidth": 1},
     }
     return {"edgecolor": colour, "linewidth": 0.3} | looks[part]
@@ -89,16 +89,22 @@ def _figure(study: Study, panel: Panel) -> Figure:
         placed = [(row + lanes[name], key) for row, cell in cells if cell.backend == name]
         draw.markers(plot, "x", placed, mark, plot.transData)
     for row, contest in enumerate(panel.contests):
-        ranked = sorted(contest.peaks, key=lambda name: contest.peaks[name])
-        for name in filter(contest.peaks.get, dict.fromkeys(ranked[:1] + ranked[-1:])):
-            _write(plot, contest.peaks[name], row + lanes[name], text.size(contest.peaks[name]))
+        for name, peak in _labelled(contest.peaks).items():
+            _write(plot, peak, row + lanes[name], text.size(peak))
     return figure
+
+
+def _labelled(peaks: Mapping[str, int]) -> dict[str, int]:
+    """The longest bar, and the shortest unless its label would say much the same."""
+    ranked = sorted((each for each in peaks.items() if each[1]), key=lambda each: each[1])
+    apart = ranked and ranked[0][1] < 0.8 * ranked[-1][1]
+    return dict(ranked[-1:] + ranked[:1] if apart else ranked[-1:])
 
 
 def _bytes_axis(plot: Axes, most: int) -> None:
     """Linear, since parts add up. There is room for a marker before a bar, and a label after."""
     plot.set_xlim(-0.08 * most, 1.22 * most)
-    plot.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    plot.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 3, 5, 10], integer=True))
     plot.xaxis.set_major_formatter(FuncFormatter(lambda x, _: text.size(x, exact=True)))
     plot.set_xlabel("Peak memory (lower is better)")
     plot.spines["left"].set_visible(False)

@@ -18,6 +18,7 @@ from .plot import Plot, cell_record
 
 _BAND_COLOUR = "#e3e6ea"
 _LABEL_SIZE = 8.5  # Points.
+_LONGEST_LABEL = 18
 _MOST_LABELS = 26  # Side by side, across the plot.
 
 Roof = tuple[float, float]  # GB/s and GFLOP/s. Either is infinite if it was not measured.
@@ -48,16 +49,18 @@ def _figure(study: Study, roofline: Roofline) -> Figure:
         for name in study.marks
     }
     marks = {name: mark for name, mark in study.marks.items() if placed[name]}
-    span = draw.log_limits([Point(dot.intensity, dot.intensity, dot.intensity) for dot in dots])
-    labels = _op_labels(dots, span)
     roofs = _roofs(dots)
+    # With the ridge, without which a roof is one straight line that explains nothing.
+    across = [*(dot.intensity for dot in dots), *_ridges(roofs[1:2])]
+    span = draw.log_limits([Point(x, x, x) for x in across])
+    labels = _op_labels(dots, span)
     above = 0.15 + frame.text_width(labels.values(), _LABEL_SIZE)
     title = f"Roofline: {roofline.title}"
     figure, (plot,) = frame.new_figure([title], 3, marks, _notes(roofs), above=above)
     heights = [point for each in placed.values() for _, point in each]
     if roofs:
         heights += [Point(y, y, y) for y in _draw_roofs(plot, roofs, span)]
-    draw.log_axis(plot, "x", span, "Useful FLOPs a byte", lambda x: f"{x:g}")
+    draw.log_axis(plot, "x", span, "Useful FLOPs per byte", lambda x: f"{x:g}")
     plot.xaxis.grid(False)
     draw.log_axis(plot, "y", draw.log_limits(heights), WORK_RATE.axis_label, WORK_RATE.tick)
     upright = plot.get_xaxis_transform()
@@ -80,9 +83,13 @@ def _roofs(dots: Sequence[Dot]) -> list[Roof]:
     return [(pick(streams or [math.inf]), pick(peaks or [math.inf])) for pick in (min, median, max)]
 
 
+def _ridges(roofs: Sequence[Roof]) -> list[float]:
+    return [peak / stream for stream, peak in roofs if max(stream, peak) < math.inf]
+
+
 def _notes(roofs: Sequence[Roof]) -> list[frame.Entry]:
     if not roofs:
-        return [("these results have no ceilings", Line2D([], [], ls=""))]
+        return [frame.remark("these results have no ceilings")]
     low, middle, high = roofs
     rates = (
         f"{text.number(rate)} {unit}"
@@ -93,14 +100,15 @@ def _notes(roofs: Sequence[Roof]) -> list[frame.Entry]:
         (f"measured ceilings: {text.listed(rates)}", Line2D([], [], color=style.MUTED))
     ]
     if low != high:
-        notes.append(("their range over the problems", Patch(facecolor=_BAND_COLOUR)))
+        notes.append(
+            ("their range over the problems, about that median", Patch(facecolor=_BAND_COLOUR))
+        )
     return notes
 
 
 def _draw_roofs(plot: Axes, roofs: Sequence[Roof], span: tuple[float, float]) -> list[float]:
     """Returns the heights of the median one."""
-    ridges = (peak / stream for stream, peak in roofs)
-    xs = sorted([*span, *(x for x in ridges if span[0] < x < span[1])])
+    xs = sorted([*span, *(x for x in _ridges(roofs) if span[0] < x < span[1])])
     low, middle, high = ([1e9 * min(stream * x, peak) for x in xs] for stream, peak in roofs)
     plot.fill_between(xs, low, high, color=_BAND_COLOUR, lw=0, zorder=0.4)
     plot.plot(xs, middle, color=style.MUTED, lw=1.5)
@@ -108,13 +116,22 @@ def _draw_roofs(plot: Axes, roofs: Sequence[Roof], span: tuple[float, float]) ->
 
 
 def _op_labels(dots: Sequence[Dot], span: tuple[float, float]) -> dict[float, str]:
-    """Each op at its median first, and then at its other intensities, wherever there is room."""
-    ops = axes.grouped(dots, lambda dot: dot.contest.problem.op)
-    wishes = [(median_low(dot.intensity for dot in each), op) for op, each in ops.items()]
-    wishes += [(dot.intensity, dot.contest.problem.op) for dot in dots]
+    """Each op at its median, if need be in a neighbour's label; then elsewhere if there is room."""
     room = math.log(span[1] / span[0]) / _MOST_LABELS
-    labels: dict[float, str] = {}
-    for x, op in wishes:
-        if all(abs(math.log(x / other)) >= room for other in labels):
-            labels[x] = frame.wrapped(op, 18, 1)
-    return labels
+    places: dict[float, list[str]] = {}
+
+    def place_of(x: float) -> float:
+        return next((other for other in places if abs(math.log(x / other)) < room), x)
+
+    for op, own in axes.grouped(dots, lambda dot: dot.contest.problem.op).items():
+        places.setdefault(place_of(median_low(dot.intensity for dot in own)), []).append(op)
+    for dot in dots:
+        places.setdefault(place_of(dot.intensity), [dot.contest.problem.op])
+    return {x: _label(ops) for x, ops in places.items()}
+
+
+def _label(ops: Sequence[str]) -> str:
+    whole = ", ".join(ops)
+    if len(ops) == 1 or len(whole) <= _LONGEST_LABEL:
+        return frame.wrapped(whole, _LONGEST_LABEL, 1)
+    return f"{frame.wrapped(ops[0], _LONGEST_LABEL, 1)} +{len(ops) - 1}"

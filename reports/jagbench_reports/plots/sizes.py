@@ -32,7 +32,7 @@ def _figure(title: str, batch: Batch, ranks: list[int], unit: str) -> Figure:
     edges, sizes = [*ranks, batch.items], [*batch.size_quantiles, batch.size_quantiles[-1]]
     plot.fill_between(edges, sizes, step="post", color=style.MUTED, lw=0.8, clip_on=False)
     plot.set(xlim=(0, batch.items), ylim=(0, batch.longest), facecolor="#e9ecef")
-    plot.set(xlabel="Items, smallest first", ylabel=f"{unit.capitalize()} an item")
+    plot.set(xlabel="Items, smallest first", ylabel=f"Size ({unit})")
     for axis in (plot.xaxis, plot.yaxis):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
         axis.set_major_formatter(FuncFormatter(lambda x, _: text.rate(x, exact=True)))

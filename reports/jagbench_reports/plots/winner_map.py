@@ -49,13 +49,15 @@ def _figure(study: Study, winners: WinnerMap) -> Figure:
         [f"Fastest backend: {winners.title}"],
         _ROW_HEIGHT * max(len(sizes), 1.5),
         marks,
-        left=frame.text_width(size_labels) + 0.4,
+        [frame.remark(f"number: speed-up over {study.baseline}; stripes: a tie")],
+        left=frame.text_width(size_labels, 9) + 0.4,
         below=0.5 + style.LINE_HEIGHT * any("\n" in label for label in fill_labels),
     )
-    plot.set_xticks(range(len(fills)), labels=fill_labels)
-    plot.set_yticks(range(len(sizes)), labels=size_labels)
+    plot.set_xticks(range(len(fills)), labels=fill_labels, size=9)
+    plot.set_yticks(range(len(sizes)), labels=size_labels, size=9)
     plot.set(xlim=(-0.5, len(fills) - 0.5), ylim=(-0.5, len(sizes) - 0.5))
-    plot.set(xlabel="Fill; more ragged →", ylabel="Useful bytes" if in_bytes else "Items")
+    plot.set_xlabel("Fill (real / padded); more ragged →")
+    plot.set_ylabel("Useful bytes" if in_bytes else "Items")
     plot.tick_params(length=0)
     places: dict[str, list[tuple[float, Point]]] = {name: [] for name in marks}
     for tile in winners.tiles:

@@ -46,13 +46,11 @@ def provenance(study: Study) -> Section:
 
 
 def glossary(study: Study) -> Section:
-    plugins = [plugin for run in study.runs for plugin in run.plugins]
-    plugged = {name: summary for each in plugins for name, summary in each.backends.items()}
     methods: dict[str, list[str]] = {}
     for cell in study.cells:
         method = cell.measured.memory_method if cell.measured else None
         if method and method != "allocator" and cell.backend not in methods.setdefault(method, []):
             methods[method].append(cell.backend)
     cpu_ceilings = any(cell.measured and cell.measured.ceiling_gb_per_s for cell in study.cells)
-    context = {"plugged": plugged, "methods": methods, "cpu_ceilings": cpu_ceilings}
+    context = {"methods": methods, "cpu_ceilings": cpu_ceilings}
     return Section("glossary", "Glossary", context)

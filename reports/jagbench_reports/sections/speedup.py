@@ -21,7 +21,9 @@ class Card:
     plot: Plot
 
 
-def speedup(study: Study) -> Section:
+def speedup(study: Study) -> Section | None:
+    if len(study.backends) < 2:
+        return None
     real = [_rows_card(study, panel, "Op") for panel in in_parts(workload_panels(study))]
     by_op = [_generated_cards(study, op) for op in study.ops]
     plots = [card.plot for card in axes.in_turns([real, axes.in_turns(by_op)])]

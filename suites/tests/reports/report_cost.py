@@ -1,4 +1,4 @@
-"""Prints the time and the size of reports of about 5,000 made-up cells, for docs/report.md."""
+"""Prints the time and the size of reports of 5,000 made-up cells, for docs/report.md."""
 
 import itertools
 import random
@@ -38,12 +38,14 @@ SHAPES = {
         25, fills(10) + files(10), ("op", "end-to-end")
     ),
     "1 op, 1,000 files": grid(1, files(1000)),
+    "1 op, 2,500 files, two backends": grid(1, files(2500)),
+    "1 op, 5,000 files, one backend": grid(1, files(5000)),
 }
 
 
 def cells(problems):
     generator = random.Random(0)
-    for problem, backend in itertools.product(problems, STRATEGIES):
+    for problem, backend in itertools.product(problems, STRATEGIES[: 5000 // len(problems)]):
         waste = 1 / problem["fill"] if backend == "padded" else generator.uniform(1, 1.5)
         samples = sorted(1e6 * waste * generator.uniform(0.9, 1.1) for _ in range(30))
         padding = int(16e6 * (waste - 1))

@@ -81,7 +81,7 @@ def test_dims_and_dtypes_that_were_swept_are_still_labelled(tmp_path):
 
 
 def test_pixels_are_called_pixels(tmp_path):
-    unmade = unreachable("jagged", 0.001) | RESIZE
+    unmade = unreachable("padded", 0.001) | RESIZE
     cells = [unmade, *(cell(**RESIZE, **each) for each in ({}, at_fill(1), at_fill(0.5)))]
     page = Page(render(study_of(tmp_path, cells)))
     assert "8,192 pixels in all, the largest" in page.text("speedup")
@@ -94,6 +94,7 @@ def test_pixels_are_called_pixels(tmp_path):
 def test_the_unit_and_not_the_name_makes_an_op_flat(tmp_path):
     flat = ADAMW | {"op": "sgd"}
     cells = [cell(**flat, **each) for each in ({}, at_fill(1), at_fill(0.5))]
+    cells.append(cell("padded", **flat))
     page = Page(render(study_of(tmp_path, cells)))
     assert "sgd: dim 1" in page.text("summary")
     assert "8,192 elements in all" in page.text("speedup")
@@ -115,6 +116,7 @@ def test_pixels_and_rows_never_share_a_plot(tmp_path):
 def test_quadratic_op_is_plotted_by_its_flops_and_shows_its_work_fill(tmp_path):
     cells = [
         cell(**ATTENTION, **at_fill(1), gflop_per_s=50),
+        cell("padded", **ATTENTION, **at_fill(1), status="crashed"),
         cell(time_ns=4000, **ATTENTION, **at_fill(0.1), work_fill=0.04, gflop_per_s=50),
     ]
     study = study_of(tmp_path, cells)
@@ -122,7 +124,7 @@ def test_quadratic_op_is_plotted_by_its_flops_and_shows_its_work_fill(tmp_path):
     assert "FLOP/s" in speed.get_ylabel()
     assert list(speed.lines[0].get_ydata()) == [50e9, 50e9]
     page = undrawn(study)
-    assert [row[0] for row in page.rows("speedup")[1:]] == ["1", "0.1 (work fill 0.04)"]
+    assert [row[0] for row in page.rows("speedup")[1::2]] == ["1", "0.1 (work fill 0.04)"]
     assert "not proportional to its rows" in page.text("ops")
     assert "8,192 rows · work fill 0.04" in page.text("cells")
 

@@ -54,9 +54,17 @@ def test_one_cell_with_unknown_counts_never_shows_them_as_zero(tmp_path):
     unknown = ["peak_bytes", "padding_bytes", "workspace_bytes", "launches", "fits_in_cache"]
     page = page_of(tmp_path, [cell("plugin", **dict.fromkeys(unknown))])
     assert page.rows("cells")[1][9:14] == ["unknown"] * 5
-    assert page.rows("speedup")[1] == ["softmax", "plugin (unopposed)", "–", "unknown", "–"]
+    assert "speedup" not in page.sections
     assert "The baseline, padded, was not measured" in page.text("summary")
     assert "The one measured cell is plugin for softmax on ud-ewt: 1.00 µs" in page.text("summary")
+
+
+def test_lone_survivor_is_unopposed_and_a_tie_of_all_is_one_word(tmp_path):
+    cells = [cell("padded", status="crashed"), cell(peak_bytes=None)]
+    cells += [cell(name, op="sum") for name in ("padded", "loop", "foreach", "jagged")]
+    _, lone, _, tied = page_of(tmp_path, cells).rows("speedup")
+    assert lone == ["softmax", "jagged (unopposed)", "–", "unknown", "–"]
+    assert tied[1] == "all (tie)"
 
 
 def test_dtypes_passes_and_layouts_are_ranked_apart(tmp_path):

@@ -36,7 +36,7 @@ def test_tile_goes_to_the_backends_that_win_it_most_often(tmp_path):
         *race({"padded": 500, "jagged": 1000}, **at_fill(0.1), dim=4, useful_bytes=1000),
     ]
     section = winners(study_of(tmp_path, cells))
-    assert [plot.subject for plot in section.plots] == ["All ops", "softmax"]
+    assert [plot.subject for plot in section.plots] == ["all ops", "softmax"]
     assert values(section.plots[0], "least_fill", "least_bytes", "backend", "wins", "problems") == [
         (1, 16e6, "padded", 1, 1),
         (1, 16e6, "jagged", 1, 1),
@@ -110,11 +110,17 @@ def test_conversion_is_the_difference_of_two_timings_and_pays_back_over_ops(tmp_
     assert values(section.plots[0], "conversion_ns")[:2] == [(0,), (1800,)]
     assert list(drawn(section).lines[0].get_xdata()[:2]) == [1500, 1400]
     assert undrawn(study).rows("conversion")[1:] == [
-        ["softmax", "jagged", "loop", "after 4 ops (jagged takes 1.80 µs to convert)"],
-        ["sum", "jagged", "jagged", "the winner holds"],
+        [
+            "softmax",
+            "jagged",
+            "loop",
+            "yes: jagged takes 1.80 µs to convert, and makes up for it after 4 ops",
+        ],
+        ["sum", "jagged", "jagged", "no"],
     ]
     sentence = findings(study)[0].sentences[-1]
-    assert "in 1 of 2 problems" in sentence
+    assert "by 0.966× for loop and 2.37× for jagged" in sentence
+    assert "changed the winner in 1 of 2 problems" in sentence
     assert "after 4 ops" in sentence
 
 
@@ -139,6 +145,11 @@ def test_roof_is_the_lower_ceiling_at_each_intensity(tmp_path):
     assert 5 in roof.get_xdata()
     assert all(math.isclose(y, 1e9 * min(40 * x, 200)) for x, y in roof.get_xydata())
     assert dots.get_xydata().tolist() == [[0.5, 15e9], [50, 100e9]]
+
+
+def test_ops_of_one_intensity_share_a_label(tmp_path):
+    cells = [cell(op="sum"), cell(op="max"), cell(op="linear", gb_per_s=1)]
+    assert words(drawn(roofline(study_of(tmp_path, cells)))) == ["sum, max", "linear"]
 
 
 def test_sizes_sit_at_their_ranks_and_each_batch_is_shown_once(tmp_path):
