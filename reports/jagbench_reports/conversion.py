@@ -33,6 +33,11 @@ class Conversion:
         return any(name in self.whole.fastest for name in self.alone.fastest)
 
     @property
+    def narrows_tie(self) -> bool:
+        """Whether only some of those that tie on the op alone stay fastest."""
+        return self.winner_holds and not set(self.alone.fastest) <= set(self.whole.fastest)
+
+    @property
     def payback(self) -> tuple[str, int] | None:
         """Where the winner changes: who first makes up for its conversion, after how many ops."""
         rival = self.whole.fastest[0]

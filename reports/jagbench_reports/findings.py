@@ -137,6 +137,8 @@ def _conversion(pairs: Sequence[Conversion]) -> str | None:
     if counts := [payback[1] for pair in pairs if (payback := pair.payback)]:
         span = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
         sentence += f" There the faster op would make up for it after {span} ops in a row."
+    if narrowed := sum(pair.narrows_tie for pair in pairs):
+        sentence += f" In {narrowed}, it put some of the backends that had tied behind."
     return sentence
 
 

@@ -3,11 +3,14 @@
 
 const table = document.getElementById("cell-table");
 const filters = document.getElementById("cell-filters");
+const showAll = document.getElementById("show-all");
 const headings = [...table.tHead.rows[0].cells];
 const rows = [...table.tBodies[0].rows];
 const texts = new Map(rows.map((row) => [row, row.textContent.toLowerCase()]));
 const collator = new Intl.Collator("en", { numeric: true });
 const textColumns = [(row) => row.dataset.backend, (row) => row.cells[1].textContent];
+// A browser takes seconds to lay out thousands of rows, and would do so at each key and click.
+let mostOnScreen = 500;
 
 function comparison(column, sign) {
   const text = textColumns[column];
@@ -26,6 +29,7 @@ function sortBy(column) {
   // Emptied at once, since browsers are slow to take thousands of rows out one by one.
   body.replaceChildren();
   for (const row of rows) body.append(row);
+  filter();
 }
 
 function filter() {
@@ -37,8 +41,11 @@ function filter() {
       words.every((word) => texts.get(row).includes(word))
     );
   }
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("cell-count").textContent = `Cells shown: ${shown} of ${rows.length}`;
+  const matches = rows.filter((row) => !row.hidden);
+  matches.forEach((row, place) => row.classList.toggle("print-only", place >= mostOnScreen));
+  showAll.hidden = matches.length <= mostOnScreen;
+  showAll.textContent = `Only the first ${mostOnScreen} are on screen: show all`;
+  document.getElementById("cell-count").textContent = `Cells that match: ${matches.length} of ${rows.length}`;
 }
 
 headings.forEach((heading, column) => {
@@ -48,6 +55,12 @@ headings.forEach((heading, column) => {
   heading.append(button);
 });
 filters.addEventListener("input", filter);
+showAll.addEventListener("click", () => {
+  mostOnScreen = Infinity;
+  filter();
+  table.parentElement.focus();
+});
 filters.hidden = false;
+filter();
 // A browser puts back what was typed before a reload only after scripts have run.
 addEventListener("pageshow", filter);

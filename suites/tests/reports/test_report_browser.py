@@ -55,7 +55,8 @@ def visit(browser, address):
 
 
 def shown(page):
-    return [row.get_attribute("data-backend") for row in page.locator("tr[data-op]:visible").all()]
+    visible = "rows => rows.filter(row => row.checkVisibility()).map(row => row.dataset.backend)"
+    return page.eval_on_selector_all("tr[data-op]", visible)
 
 
 def test_table_sorts_by_mouse_and_by_keyboard(visit):
@@ -78,10 +79,25 @@ def test_table_filters_by_words_and_by_choices(visit):
     assert shown(page) == ["padded", "jagged"]
     page.locator("select[name=status]").select_option("ok")
     assert shown(page) == ["jagged"]
-    assert page.get_by_role("status").inner_text() == "Cells shown: 1 of 5"
+    assert page.get_by_role("status").inner_text() == "Cells that match: 1 of 5"
     page.get_by_role("searchbox").fill("")
     page.locator("select[name=backend]").select_option(value=ODD_NAME)
     assert shown(page) == [ODD_NAME]
+
+
+def test_long_table_sorts_and_prints_whole_and_shows_the_rest_on_request(browser, tmp_path):
+    study = study_of(tmp_path, [cell(time_ns=1000 - n, dim=n) for n in range(1, 504)])
+    (tmp_path / "long.html").write_text(render(study, most_plots=0), encoding="utf-8")
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "long.html").as_uri())
+    page.click("#cell-table th:nth-child(4) button")
+    assert len(shown(page)) == 500
+    assert "dim 503" in page.text_content("tr[data-op]")
+    page.emulate_media(media="print")
+    assert len(shown(page)) == 503
+    page.emulate_media(media="screen")
+    page.locator("#show-all").click()
+    assert len(shown(page)) == 503
 
 
 def test_without_scripts_every_row_shows_and_no_control_does(visit):
