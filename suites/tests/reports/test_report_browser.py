@@ -50,6 +50,8 @@ def visit(browser, address):
         return page
 
     yield opened
+    for context in browser.contexts:
+        context.close()
     assert messages == []
     assert [each for each in requests if not each.startswith("data:")] == [address]
 
@@ -98,6 +100,7 @@ def test_long_table_sorts_and_prints_whole_and_shows_the_rest_on_request(browser
     page.emulate_media(media="screen")
     page.locator("#show-all").click()
     assert len(shown(page)) == 503
+    page.close()
 
 
 def test_without_scripts_every_row_shows_and_no_control_does(visit):
