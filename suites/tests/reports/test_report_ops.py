@@ -6,7 +6,7 @@ from jagbench_reports.findings import findings
 from jagbench_reports.page import render
 from jagbench_reports.panels import fill_panels, source_panels, workload_panels
 from jagbench_reports.plots.fill import fill_figure
-from synthetic import Page, at_fill, cell, study_of, unreachable
+from synthetic import Page, at_fill, cell, study_of, undrawn, unreachable
 
 ATTENTION = {
     "op": "attention",
@@ -81,10 +81,10 @@ def test_dims_and_dtypes_that_were_swept_are_still_labelled(tmp_path):
 
 
 def test_pixels_are_called_pixels(tmp_path):
-    unmade = unreachable("jagged", 0.001) | RESIZE
+    unmade = unreachable("padded", 0.001) | RESIZE
     cells = [unmade, *(cell(**RESIZE, **each) for each in ({}, at_fill(1), at_fill(0.5)))]
     page = Page(render(study_of(tmp_path, cells)))
-    assert "8,192 pixels in all, the largest" in page.text("workloads")
+    assert "8,192 pixels in all, the largest" in page.text("speedup")
     assert "8,192 pixels" in page.text("cells")
     assert "Pixels/s" in page.rows("cells")[0]
     assert page.plot_labels.count("Real pixels per second (higher is better)") == 2
@@ -94,9 +94,10 @@ def test_pixels_are_called_pixels(tmp_path):
 def test_the_unit_and_not_the_name_makes_an_op_flat(tmp_path):
     flat = ADAMW | {"op": "sgd"}
     cells = [cell(**flat, **each) for each in ({}, at_fill(1), at_fill(0.5))]
+    cells.append(cell("padded", **flat))
     page = Page(render(study_of(tmp_path, cells)))
     assert "sgd: dim 1" in page.text("summary")
-    assert "8,192 elements in all" in page.text("workloads")
+    assert "8,192 elements in all" in page.text("speedup")
     assert "Elements/s" in page.rows("cells")[0]
     assert sum("Real elements per second" in label for label in page.plot_labels) == 2
 
@@ -115,16 +116,17 @@ def test_pixels_and_rows_never_share_a_plot(tmp_path):
 def test_quadratic_op_is_plotted_by_its_flops_and_shows_its_work_fill(tmp_path):
     cells = [
         cell(**ATTENTION, **at_fill(1), gflop_per_s=50),
+        cell("padded", **ATTENTION, **at_fill(1), status="crashed"),
         cell(time_ns=4000, **ATTENTION, **at_fill(0.1), work_fill=0.04, gflop_per_s=50),
     ]
     study = study_of(tmp_path, cells)
     speed, _ = fill_figure(study, fill_panels(study, "attention")[0]).axes
     assert "FLOP/s" in speed.get_ylabel()
     assert list(speed.lines[0].get_ydata()) == [50e9, 50e9]
-    page = Page(render(study))
-    assert [row[0] for row in page.rows("ops")[1:]] == ["1", "0.1 (work fill 0.04)"]
+    page = undrawn(study)
+    assert [row[0] for row in page.rows("speedup")[1::2]] == ["1", "0.1 (work fill 0.04)"]
     assert "not proportional to its rows" in page.text("ops")
-    assert "fill 0.1, work fill 0.04" in page.text("cells")
+    assert "8,192 rows · work fill 0.04" in page.text("cells")
 
 
 def test_fill_trend_of_quadratic_ops_is_not_pooled_with_the_others(tmp_path):
@@ -158,14 +160,12 @@ def test_images_are_not_taken_for_quadratic_work(tmp_path):
 
 def test_a_dtype_of_only_some_images_is_not_called_shared(tmp_path):
     study = study_of(tmp_path, [cell(**RESIZE | {"dtype": each}) for each in ("u8", "f32")])
-    assert "cpu, forward pass" in Page(render(study)).text("summary")
+    assert "cpu, forward pass" in undrawn(study).text("summary")
 
 
 def test_many_ops_get_an_index(tmp_path):
-    page = Page(
-        render(
-            study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
-        )
+    page = undrawn(
+        study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
     )
     headings = [f"#{attrs['id']}" for tag, attrs in page.tags if tag == "h3" and "id" in attrs]
     links = [attrs["href"] for tag, attrs in page.tags if tag == "a"]
