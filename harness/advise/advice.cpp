@@ -165,17 +165,29 @@ class Adviser {
              gains ? Json(std::llround(1 + std::ceil(std::max(behind, 0.0) / gain))) : Json()}};
   }
 
+  /// Cut batches run at other rates than whole ones, and sorted ones at others again. A backend
+  /// that computes no padding has the same work in either order, which gives the scale.
+  double sorted_correction(const std::vector<Standing>& sorted) const {
+    for (const Standing& random : standings_) {
+      const Standing* same = find_named(sorted, random.name);
+      if (same != nullptr && random.padded_share < 0.01)
+        return random.ns_an_effort / same->ns_an_effort;
+    }
+    return 1;
+  }
+
   Json epoch() const {
     const std::vector<Standing> sorted = standings_in(survey_.sorted.trials, survey_.candidates);
     if (find_named(sorted, choice_->name) == nullptr) return nullptr;
+    const double correction = downsized_ ? sorted_correction(sorted) : 1;
     Json times = Json::array();
     for (const Standing& random : standings_) {
       const Standing* same = find_named(sorted, random.name);
       if (same == nullptr) continue;
-      times.push_back(
-          {{"backend", random.name},
-           {"random_ns", survey_.batches_an_epoch * random.ns_for(survey_.random.mean)},
-           {"sorted_ns", survey_.batches_an_epoch * same->ns_for(survey_.sorted.mean)}});
+      times.push_back({{"backend", random.name},
+                       {"random_ns", survey_.batches_an_epoch * random.ns_for(survey_.random.mean)},
+                       {"sorted_ns", survey_.batches_an_epoch * correction *
+                                         same->ns_for(survey_.sorted.mean)}});
     }
     return times;
   }

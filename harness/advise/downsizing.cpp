@@ -9,8 +9,6 @@ namespace jagbench::advise {
 namespace {
 
 constexpr double kStep = 0.85;
-/// With fewer items, a few buckets would leave next to no padding.
-constexpr int64_t kManyItems = 64;
 /// With shorter items, the time would be that of starting each.
 constexpr double kLongItem = 48;
 constexpr int64_t kFewItems = 8;

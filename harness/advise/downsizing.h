@@ -7,6 +7,9 @@
 
 namespace jagbench::advise {
 
+/// With fewer items, a few buckets would leave next to no padding.
+inline constexpr int64_t kManyItems = 64;
+
 /// Makes a batch smaller while keeping its fill and the shape of its distribution.
 struct Downsizing {
   /// The most that are kept.

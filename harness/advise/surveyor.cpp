@@ -95,30 +95,38 @@ class Surveyor {
     const Downsizing none{survey_.items};
     if (seconds_for(first, none) <= kShortTrialSeconds) return;
     observer_("finding how much fits the budget");
-    for (double last = 0, seconds = 0; !survey_.candidates.empty();
-         seconds = least_seconds(first) + pace_.budget() / 60) {
+    double last = 0;
+    for (int pilot = 0; !survey_.candidates.empty(); ++pilot) {
+      const double seconds = pilot == 0 ? 0 : least_seconds(first) + pace_.budget() / 50;
       const Downsizing downsizing = memory_.fit(first, fit_to_time(first, none, seconds));
       const double effort = arena_.effort_on(downsizing.applied_to(first.front())).useful;
-      if (effort < 3 * last) return;
+      // The first also pays for whatever a framework sets up once.
+      if (pilot > 1 && effort < 3 * last) return;
       last = effort;
       pace_.distrust();
       time(first.front(), downsizing, Timing::op, 0, "");
     }
   }
 
-  void time_random(const Batches& random) {
-    Batches with_end_to_end = random;
-    with_end_to_end.push_back(random.front());
-    const Downsizing none{survey_.items};
+  /// For the random batches, and the first of them again with its conversion.
+  Downsizing downsizing_for(Batches random, double share_of_time) const {
+    random.push_back(random.front());
+    return fit_to_time(random, {survey_.items}, share_of_time * pace_.left());
+  }
+
+  void time_random(Batches random) {
     // Whole batches are worth a larger share of the time.
-    const bool whole =
-        least_seconds(with_end_to_end) + seconds_for(with_end_to_end, none) <= 0.7 * pace_.left();
-    const Downsizing for_time =
-        whole ? none : fit_to_time(with_end_to_end, none, 0.5 * pace_.left());
+    Downsizing for_time = downsizing_for(random, 0.7);
+    if (for_time.changes(random.front())) for_time = downsizing_for(random, 0.55);
+    // So few items would flatter buckets and loops. The choice comes before the other questions.
+    if (for_time.items < std::min(survey_.items, kManyItems)) {
+      random.resize(std::min(random.size(), kFewestRandomBatches));
+      for_time = downsizing_for(random, 0.8);
+    }
     survey_.downsizing = memory_.fit(random, for_time);
     survey_.downsized_for_memory = !for_time.changes(random.front());
 
-    const double seconds = 0.4 * pace_.left() / std::ssize(with_end_to_end);
+    const double seconds = 0.3 * pace_.left() / std::ssize(random);
     for (size_t i = 0; i < random.size() && !survey_.candidates.empty(); ++i) {
       if (i >= kFewestRandomBatches && !has_time_for({random[i]}, survey_.downsizing)) return;
       const std::string name = fmt::format("random {}", i + 1);

@@ -1,6 +1,6 @@
 #include "impl/kernels/cpu/cache.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 #include <sched.h>
 

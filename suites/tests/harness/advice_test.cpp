@@ -111,6 +111,15 @@ TEST(Advice, EstimatesAnEpochInEachOrder) {
   EXPECT_EQ(padded["sorted_ns"], 2200);
 }
 
+TEST(Advice, TakesNoGainFromSortingThatOnlyCuttingGave) {
+  Survey survey = survey_of({{"jagged", 100}, {"padded", 400}});
+  for (Trial& trial : survey.random.trials) trial.downsized = true;
+  survey.sorted = {{1, 1, 1}, {trial_of({{"jagged", 50}, {"padded", 60}}, 1)}};
+  const Json epoch = advice_on(survey)["epoch"];
+  EXPECT_EQ(epoch[0]["sorted_ns"], 100);
+  EXPECT_EQ(epoch[1]["sorted_ns"], 120);
+}
+
 TEST(Advice, FindsTheFillAtWhichPaddingWins) {
   Survey survey = survey_of({{"jagged", 100}, {"padded", 200}});
   // Padding takes 50 over the fill.
