@@ -21,13 +21,13 @@ constexpr int64_t kGapBytes = 4096;
 
 template <class A>
 Ports<A>::Ports(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
-                int64_t chunk_rows, bool rereads)
+                int64_t chunk_rows, bool never_streams)
     : needs_(needs), threads_(setup.threads), ordered_reads_(reads_in_order(setup)) {
   const Problem& problem = setup.problem;
   const auto is_only_written = [&](const char* name) {
     return find_named(problem.outputs, name) != nullptr && !problem.has_input(name);
   };
-  const bool streams = chunk_rows == 0 && !rereads && !setup.strided &&
+  const bool streams = chunk_rows == 0 && !never_streams && !setup.strided &&
                        std::ranges::any_of(names, is_only_written) &&
                        stores_for(setup) == Stores::streaming;
   const int64_t row_bytes =

@@ -26,9 +26,10 @@ template <class A>
 class Ports {
  public:
   /// Ports are numbered in the order of `names`. A kernel that works in blocks of its own gives
-  /// their `chunk_rows`. Its outputs are never streamed, nor are those of one that `rereads` them.
+  /// their `chunk_rows`. Its outputs are never streamed. One that rereads them says
+  /// `never_streams`.
   Ports(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
-        int64_t chunk_rows = 0, bool rereads = false);
+        int64_t chunk_rows = 0, bool never_streams = false);
 
   /// Before each launch.
   void bind(const Launch& launch);

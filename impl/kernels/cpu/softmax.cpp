@@ -34,7 +34,7 @@ class SoftmaxKernel final : public Kernel {
       : backward_(backward),
         width_(setup.problem.input("x").shape[0]),
         ports_(setup, backward ? std::vector{"x", "grad_x", "grad_y"} : std::vector{"x", "y"},
-               Needs::items, /*chunk_rows=*/0, /*rereads=*/true),
+               Needs::items, /*chunk_rows=*/0, /*never_streams=*/true),
         pass_(setup, width_, backward ? 3 : 2, 3) {}
 
   void launch(const Launch& launch) override {
