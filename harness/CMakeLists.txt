@@ -49,11 +49,13 @@ if(NOT SKBUILD)
   endforeach()
 endif()
 
+file(GLOB schemas CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/schemas/*.json")
+
 # `jagbench report` finds the Python package by its place beside the binary.
 file(GLOB_RECURSE report_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      "${PROJECT_SOURCE_DIR}/reports/*.py" "${PROJECT_SOURCE_DIR}/reports/*.html"
      "${PROJECT_SOURCE_DIR}/reports/*.css" "${PROJECT_SOURCE_DIR}/reports/*.js"
      "${PROJECT_SOURCE_DIR}/reports/*.txt")
-foreach(file IN LISTS report_files)
+foreach(file IN LISTS report_files schemas)
   configure_file("${PROJECT_SOURCE_DIR}/${file}" "${PROJECT_BINARY_DIR}/share/jagbench/${file}" COPYONLY)
 endforeach()

@@ -6,23 +6,6 @@
 
 namespace jagbench::advise {
 
-Effort effort_of(const Problem& problem) {
-  // A few cores' rates, or a card's. They set only how arithmetic weighs against traffic.
-  const bool on_card = is_card(problem.device);
-  const double flops_a_second = on_card ? 5e13 : 1e11;
-  const double bytes_a_second = on_card ? 1e12 : 2e10;
-  const double seconds_an_item = on_card ? 1e-9 : 5e-8;
-
-  const Work work = work_of(problem);
-  const double items = static_cast<double>(problem.batch()) * seconds_an_item;
-  const double traffic = static_cast<double>(work.bytes) / bytes_a_second;
-  const double useful = items + traffic + work.flops / flops_a_second;
-  const double padded = items + traffic / problem.fill() + work.padded_flops / flops_a_second;
-  // No strategy computes an image's padding.
-  return {useful, problem.has_images() ? useful : std::max(useful, padded),
-          static_cast<double>(problem.lengths.total())};
-}
-
 Effort mean_of(const std::vector<Effort>& efforts) {
   const auto count = static_cast<double>(efforts.size());
   Effort mean;

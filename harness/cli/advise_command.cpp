@@ -7,6 +7,7 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
 #include "harness/results/run_folder.h"
+#include "harness/results/stored_run.h"
 #include "harness/sweep/records.h"
 #include "harness/sweep/settings.h"
 #include "harness/sweep/staging.h"

@@ -14,6 +14,15 @@ std::string plain(const Json& value) {
   return value.is_string() ? string_of(value) : dump(value);
 }
 
+std::string fill_text(const Json& record) {
+  return plain(record.at(record.at("fill").is_null() ? "target_fill" : "fill"));
+}
+
+std::vector<std::string> further_axes() {
+  return {"batch", "target_rows", "dim",     "heads",  "kv_heads", "kv_sizes", "dtype",  "device",
+          "pass",  "layout",      "threads", "timing", "l2",       "launch",   "params", "seed"};
+}
+
 std::vector<std::string> varying(const std::vector<Json>& records, std::vector<std::string> axes) {
   std::erase_if(axes, [&](const std::string& axis) {
     const Json* first = nullptr;

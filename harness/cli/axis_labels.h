@@ -9,6 +9,11 @@
 namespace jagbench {
 
 std::string plain(const Json& value);
+/// The fill reached, or the one asked for in vain.
+std::string fill_text(const Json& record);
+
+/// What may tell problems apart, beside the op, the sizes and the fill.
+std::vector<std::string> further_axes();
 
 /// Those of `axes` that are not the same throughout. One that an op has no use for is null.
 std::vector<std::string> varying(const std::vector<Json>& records, std::vector<std::string> axes);

@@ -11,6 +11,8 @@ Json Invocation::flags(const Catalog& catalog) const {
     if (texts.empty()) continue;
     parsed[name] = parse_flag(catalog, get_named(jagbench::settings(), name, "setting"), texts);
   }
+  if (!takes_several_seeds && parsed.value("seed", Json()).is_array())
+    refuse("--seed: there can be only one value; sweep takes a list");
   return parsed;
 }
 

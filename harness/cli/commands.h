@@ -27,6 +27,9 @@ struct Invocation {
   std::vector<std::string> case_files;
   std::vector<std::string> plugins;
   std::vector<std::string> base_plugins;
+  std::vector<std::string> sbatch_arguments;
+  std::optional<std::string> shard;
+  std::optional<std::string> slurm;
   std::optional<std::string> base;
   std::optional<std::string> budget;
   std::optional<std::string> inject;
@@ -40,7 +43,12 @@ struct Invocation {
   bool large = false;
   bool calibrate = false;
   bool strict = false;
+  bool dry_run = false;
+  bool retry_failed = false;
+  bool wait = false;
   bool json = false;
+  /// Of the command, and not of what was typed.
+  bool takes_several_seeds = false;
 
   /// The settings that were given, parsed, and "params".
   Json flags(const Catalog& catalog) const;
@@ -53,10 +61,12 @@ int list_command(const Catalog& catalog, const Invocation& invocation);
 int sizes_command(const Catalog& catalog, const Invocation& invocation);
 int check_command(const Catalog& catalog, const Invocation& invocation);
 int sweep_command(const Catalog& catalog, const Invocation& invocation);
+int merge_command(const Catalog& catalog, const Invocation& invocation);
 int advise_command(const Catalog& catalog, const Invocation& invocation);
 int gate_command(const Catalog& catalog, const Invocation& invocation);
 int compare_command(const Catalog& catalog, const Invocation& invocation);
 int export_command(const Catalog& catalog, const Invocation& invocation);
 int report_command(const Catalog& catalog, const Invocation& invocation);
+int completion_command(const Catalog& catalog, const Invocation& invocation);
 
 }  // namespace jagbench

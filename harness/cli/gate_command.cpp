@@ -112,7 +112,7 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
     progress->update(done, total,
                      printable(string_of(cell.axes["op"]) + ' ' + string_of(cell.axes["backend"])));
   };
-  const Comparison comparison = gate.run({spec.get<uint64_t>("seed"), slowdown});
+  const Comparison comparison = gate.run({spec.seeds().front(), slowdown});
   progress.reset();
   gate.observer = nullptr;
 

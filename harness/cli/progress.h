@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 namespace jagbench {
@@ -26,7 +27,9 @@ class Progress {
   bool terminal_;
   bool drawn_ = false;
   Clock::time_point start_ = Clock::now();
-  Clock::time_point last_drawn_;
+  std::optional<Clock::time_point> last_drawn_;
+  /// What was done before says nothing of the pace.
+  std::optional<size_t> first_done_;
 };
 
 }  // namespace jagbench

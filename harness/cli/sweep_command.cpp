@@ -1,20 +1,26 @@
-#include <set>
-
 #include "harness/cli/commands.h"
+#include "harness/cli/preview_text.h"
 #include "harness/cli/progress.h"
-#include "harness/cli/sweep_table.h"
+#include "harness/cli/run_summary.h"
+#include "harness/cli/slurm_sweep.h"
+#include "harness/sweep/preview.h"
 #include "harness/sweep/records.h"
-#include "harness/sweep/sweep.h"
+#include "harness/sweep/resume.h"
+#include "harness/sweep/shard.h"
+#include "harness/text/numbers.h"
 
 namespace jagbench {
+namespace {
 
-int sweep_command(const Catalog& catalog, const Invocation& invocation) {
-  const Spec spec = load_spec(catalog, invocation.spec_source("sweep"), invocation.flags(catalog));
-  const Plan plan(catalog, spec);
-  if (invocation.out.empty()) refuse("sweep needs --out DIR, the folder for its results");
-  RunFolder folder(invocation.out, run_header(catalog, spec, plan, invocation.arguments));
+void refuse_idle_sweep_flags(const Invocation& invocation) {
+  if (invocation.slurm && invocation.shard) refuse("--slurm makes its own shards; drop --shard");
+  if (invocation.slurm) return;
+  if (invocation.wait) refuse("--wait applies only to --slurm");
+  if (!invocation.sbatch_arguments.empty()) refuse("--sbatch-arg applies only to --slurm");
+}
+
+void print_plan_notes(const Invocation& invocation, const Spec& spec, const Plan& plan) {
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
-
   const auto baseline = spec.get<std::string>("baseline");
   const auto runs_baseline = [&](const PlannedProblem& problem) {
     return std::ranges::count(problem.backends, baseline) > 0;
@@ -25,35 +31,52 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
                "note: the baseline {} is not among the backends, so there are no speed-ups\n",
                baseline);
   }
+}
 
+void print_preview(const Catalog& catalog, const Spec& spec, const Plan& plan, bool as_json) {
   Progress progress("cells");
-  run_sweep(catalog, spec, plan, folder,
-            [&](const auto&... position) { progress.update(position...); });
+  std::vector<Json> cells = preview_sweep(
+      catalog, spec, plan, [&](const auto&... position) { progress.update(position...); });
+  fmt::print(
+      "{}", as_json ? dump(preview_json(std::move(cells))) + '\n' : preview_text(std::move(cells)));
+}
 
-  std::vector<Json> records;
-  Json counts = Json::object();
-  for (const std::string& status : status_names()) counts[status] = 0;
-  std::set<std::string> seen;
-  folder.for_each_record([&](const Json& record) {
-    if (!seen.insert(string_of(record["id"])).second) return;
-    Json& count = counts[string_of(record["status"])];
-    count = count.is_null() ? 1 : count.get<int64_t>() + 1;
-    records.push_back(record);
+}  // namespace
+
+int sweep_command(const Catalog& catalog, const Invocation& invocation) {
+  refuse_idle_sweep_flags(invocation);
+  std::optional<Shard> shard;
+  if (invocation.shard)
+    shard = with_context("--shard", [&] { return parse_shard(*invocation.shard); });
+  const int64_t jobs = !invocation.slurm ? 0 : with_context("--slurm", [&] {
+    return parse_whole(*invocation.slurm, 1, kMostShards);
   });
-  if (invocation.json) {
-    fmt::print("{}\n", dump({{"out", invocation.out}, {"counts", counts}, {"cells", records}}));
-  } else {
-    fmt::print("{}\n", sweep_table(records, baseline));
-    std::string summary;
-    for (const auto& count : counts.items()) {
-      if (count.value() != 0) summary += fmt::format("{} {}, ", dump(count.value()), count.key());
-    }
-    fmt::print("{}in {}\n", summary, printable(invocation.out));
+  const Spec spec = load_spec(catalog, invocation.spec_source("sweep"), invocation.flags(catalog));
+  Plan plan(catalog, spec);
+  if (invocation.out.empty() && !invocation.dry_run)
+    refuse("sweep needs --out DIR, the folder for its results");
+
+  // The machine that only plans or submits need not have the card.
+  const bool measures_here = !invocation.dry_run && jobs == 0;
+  Json header = measures_here ? run_header(catalog, spec, plan, invocation.arguments)
+                              : Json{{"plugins", plugins_of(catalog, plan)}};
+  if (shard) narrow_to_shard(catalog, spec, *shard, plan, header);
+  if (!measures_here) {
+    print_plan_notes(invocation, spec, plan);
+    if (!invocation.dry_run) return sweep_on_slurm(invocation, plan, jobs);
+    print_preview(catalog, spec, plan, invocation.json);
+    return kExitOk;
   }
 
-  if (counts["wrong"] != 0 || counts["crashed"] != 0 || counts["timeout"] != 0) return kExitFailed;
-  if (counts["ok"] == 0) refuse("nothing was measured: {}", records.front().value("reason", ""));
-  return kExitOk;
+  RunFolder folder(invocation.out, header);
+  {
+    const auto finished = resume_run(folder, plan, header, invocation.retry_failed);
+    print_plan_notes(invocation, spec, plan);
+    Progress progress("cells");
+    run_sweep(catalog, spec, plan, finished, folder,
+              [&](const auto&... position) { progress.update(position...); });
+  }
+  return summarise_run(folder, spec.get<std::string>("baseline"), invocation.json);
 }
 
 }  // namespace jagbench

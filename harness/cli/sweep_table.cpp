@@ -71,11 +71,6 @@ std::vector<Contenders> by_problem(const std::vector<Json>& records) {
   return problems;
 }
 
-/// The fill reached, or the one asked for in vain.
-std::string fill_text(const Json& axes) {
-  return plain(axes.at(axes.at("fill").is_null() ? "target_fill" : "fill"));
-}
-
 std::string title_of(const Json& axes, const Names& further) {
   std::string title = fmt::format("{} on {}: ", plain(axes.at("op")), plain(axes.at("sizes")));
   if (!axes.at("rows").is_null()) {
@@ -145,9 +140,7 @@ std::string legend(const std::vector<Json>& records, const std::string& baseline
 
 std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
                     const std::string& baseline) {
-  const Names axes =
-      varying(records, {"batch", "target_rows", "dim", "heads", "kv_heads", "kv_sizes", "dtype",
-                        "device", "pass", "layout", "threads", "timing", "l2", "launch", "params"});
+  const Names axes = varying(records, further_axes());
   Names backends;
   for (const Json& record : records) {
     const std::string& backend = string_of(record.at("backend"));
@@ -203,7 +196,7 @@ std::string sweep_table(std::vector<Json> records, const std::string& baseline) 
   const std::vector<Contenders> problems = by_problem(records);
   if (problems.size() > kMostProblemsInDetail)
     return compact(records, problems, baseline) + caution_about_noise(records);
-  Names further = varying(records, {"pass", "layout", "params"});
+  Names further = varying(records, {"pass", "layout", "params", "seed"});
   further.insert(further.begin(), {"heads", "kv_heads", "kv_sizes"});
   std::string text;
   for (const Contenders& problem : problems) {

@@ -14,7 +14,7 @@ constexpr double kReliably = 0.95;
 Calibration calibrate_gate(
     const Gate& gate, const Comparison& first, size_t runs,
     const std::function<void(size_t done, const std::string& what)>& observer) {
-  const auto seed = gate.spec.get<uint64_t>("seed");
+  const uint64_t seed = gate.spec.seeds().front();
   Calibration calibration{.runs = runs};
   for (size_t run = 0; run < runs; ++run) {
     observer(run, "unchanged");

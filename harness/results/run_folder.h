@@ -2,56 +2,48 @@
 
 #include <filesystem>
 #include <functional>
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "harness/text/json_fwd.h"
+#include "harness/results/open_file.h"
+#include "harness/text/json.h"
 
 namespace jagbench {
 
-inline constexpr int kResultsFormat = 1;
-inline constexpr const char* kHeaderFile = "run.json";
-inline constexpr const char* kResultsFile = "results.jsonl";
+using RecordVisitor = std::function<void(const Json&)>;
 
-/// A run's folder, locked against other sweeps while this lives.
+/// A run's folder, locked against other sweeps while this lives. Whenever the process dies or the
+/// disk fills, the folder holds a whole header and whole lines, and at worst the half of one more.
 class RunFolder {
  public:
-  /// Starts a run described by `header`, or takes up one that was left. Refuses, touching nothing,
-  /// a folder whose run has another `plan`, build or machine, or is still being written.
+  /// Starts a run described by `header`, or opens one that was left and changes nothing in it.
+  /// Refuses a folder whose run has another `plan`, build or machine, or is still being written.
   RunFolder(std::filesystem::path folder, const Json& header);
 
-  /// Calls `visit` for each cell that the folder holds.
-  void for_each_record(const std::function<void(const Json&)>& visit) const;
+  const std::filesystem::path& path() const { return folder_; }
+  /// As it is stored.
+  const Json& header() const { return header_; }
+  void update_header(const Json& header);
 
-  /// In one write, so that a problem's cells land together.
+  /// Calls `visit` for each cell that the folder holds.
+  void for_each_record(const RecordVisitor& visit) const;
+  /// All of them or, if the disk is full, none.
   void append(const std::vector<Json>& records);
+  /// With those that `produce` hands to its argument. It may read the old ones meanwhile.
+  void replace_records(const std::function<void(const RecordVisitor&)>& produce);
 
  private:
-  class Descriptor {
-   public:
-    Descriptor() = default;
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor();
-
-    void open(const std::filesystem::path& path, int flags);
-    void write(std::string_view text) const;
-    int number() const { return number_; }
-
-   private:
-    std::filesystem::path path_;
-    int number_ = -1;
-  };
-
-  void start(const Json& header) const;
-  void take_up(const Json& header) const;
-  void write_header(const Json& header) const;
+  void lock(const OpenFile& file) const;
+  void open_results();
   /// Returns how many bytes are whole lines.
-  uintmax_t read_records(const std::function<void(const Json&)>& visit) const;
+  uintmax_t read_records(const RecordVisitor& visit) const;
 
   std::filesystem::path folder_;
-  Descriptor lock_;
-  Descriptor results_;
+  Json header_;
+  OpenFile directory_;
+  std::optional<OpenFile> results_;
+  /// Of the results' whole lines.
+  uintmax_t bytes_ = 0;
 };
 
 }  // namespace jagbench

@@ -1,8 +1,8 @@
 #include "harness/results/stored_run.h"
 
 #include <map>
+#include <set>
 
-#include "harness/results/run_folder.h"
 #include "harness/sweep/cell.h"
 #include "harness/text/text_file.h"
 #include "impl/core/error.h"
@@ -10,17 +10,36 @@
 namespace jagbench {
 namespace {
 
-Json read_header(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path);
-  return with_context(printable(path.string()), [&] {
-    Json header = parse_json(text);
-    if (!header.is_object() || !header["format"].is_number()) refuse("it names no format");
-    if (header["format"] != kResultsFormat) {
-      refuse("its format is {}, and this jagbench reads format {}", dump(header["format"]),
-             kResultsFormat);
-    }
-    return header;
-  });
+/// Whatever their order, and wherever their files were.
+std::set<std::string> plugin_builds(const Json& header) {
+  std::set<std::string> builds;
+  for (Json plugin : header.value("plugins", Json::array())) {
+    if (plugin.is_object()) plugin.erase("file");
+    builds.insert(dump(plugin));
+  }
+  return builds;
+}
+
+/// Null if the header lacks it, or is damaged on the way there.
+Json value_at(const Json& header, std::string_view path) {
+  const Json* value = &header;
+  for (const std::string_view key : split(path, '.')) {
+    const auto found = value->find(std::string(key));
+    if (found == value->end()) return {};
+    value = &*found;
+  }
+  return *value;
+}
+
+/// A run that lists none has only the host that began it.
+std::set<std::string> hosts_of(const Json& header) {
+  std::set<std::string> hosts;
+  const auto add = [&](const Json& host) {
+    if (host.is_string()) hosts.insert(string_of(host));
+  };
+  add(value_at(header, "machine.host"));
+  for (const Json& host : value_at(header, "hosts")) add(host);
+  return hosts;
 }
 
 void require_result(const Json& record) {
@@ -52,8 +71,24 @@ void require_result(const Json& record) {
 
 }  // namespace
 
-StoredRun read_run(const std::filesystem::path& folder) {
-  StoredRun run{read_header(folder / kHeaderFile), {}};
+Json read_header(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / kHeaderFile;
+  const std::string text = read_text_file(path);
+  return with_context(printable(path.string()), [&] {
+    Json header = parse_json(text);
+    if (!header.is_object() || !header["format"].is_number()) refuse("it names no format");
+    if (header["format"] != kResultsFormat) {
+      refuse("its format is {}, and this jagbench reads format {}{}", dump(header["format"]),
+             kResultsFormat, header["format"] > kResultsFormat ? "; use a newer jagbench" : "");
+    }
+    return header;
+  });
+}
+
+StoredRun read_run_so_far(const std::filesystem::path& folder) {
+  StoredRun run{read_header(folder), {}};
+  std::error_code error;
+  if (!std::filesystem::exists(folder / kResultsFile, error) && !error) return run;
   const std::string name = printable((folder / kResultsFile).string());
   const std::string text = read_text_file(folder / kResultsFile);
   const std::vector<std::string_view> lines = split(text, '\n');
@@ -75,8 +110,50 @@ StoredRun read_run(const std::filesystem::path& folder) {
           fmt::format("{}, line {}: it replaces an earlier result of its cell", name, number));
     });
   }
-  if (run.records.empty()) refuse("{} holds no cell", name);
   return run;
+}
+
+StoredRun read_run(const std::filesystem::path& folder) {
+  StoredRun run = read_run_so_far(folder);
+  if (run.records.empty()) refuse("{} holds no cell", printable((folder / kResultsFile).string()));
+  return run;
+}
+
+std::optional<std::string> what_differs(const Json& one, const Json& other) {
+  const auto differs = [&](const char* path) {
+    return value_at(one, path) != value_at(other, path);
+  };
+  const auto with_values = [&](const char* what, const char* path) {
+    return fmt::format("{} ({} is {}, not {})", what, path, dump(value_at(one, path)),
+                       dump(value_at(other, path)));
+  };
+  for (const char* path : {"machine.cpu", "machine.simd", "machine.cache_bytes"}) {
+    if (differs(path)) return with_values("another machine", path);
+  }
+  if (differs("plan")) {
+    // With --threads all, the cores are part of the plan.
+    return differs("machine.cores")
+               ? with_values("another sweep, or of another machine", "machine.cores")
+               : "another sweep, or of other sizes";
+  }
+  if (differs("machine.card.name")) return with_values("another card", "machine.card.name");
+  for (const char* path : {"build.version", "build.commit", "build.compiler", "build.type"}) {
+    if (differs(path)) return with_values("another build", path);
+  }
+  if (plugin_builds(one) != plugin_builds(other))
+    return "another build of a plug-in, or of its framework";
+  return std::nullopt;
+}
+
+void add_hosts(const Json& from, Json& to) {
+  std::set<std::string> hosts = hosts_of(to);
+  hosts.merge(hosts_of(from));
+  if (hosts.size() > 1) to["hosts"] = hosts;
+}
+
+bool is_worth_retrying(const Json& record) {
+  return record["status"] == "crashed" || record["status"] == "timeout" ||
+         record.contains("needed_bytes");
 }
 
 }  // namespace jagbench

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "harness/text/json.h"
 
 namespace jagbench {
+
+inline constexpr int kResultsFormat = 1;
+inline constexpr const char* kHeaderFile = "run.json";
+inline constexpr const char* kResultsFile = "results.jsonl";
 
 /// A run's folder, read whole and left as it is.
 struct StoredRun {
@@ -16,7 +21,20 @@ struct StoredRun {
   std::vector<std::string> warnings{};
 };
 
-/// Refuses a folder that is no run, is of a newer format, is damaged or has no cell.
+/// Refuses a folder that is no run, or is of a newer format.
+Json read_header(const std::filesystem::path& folder);
+/// Refuses one that is damaged too.
+StoredRun read_run_so_far(const std::filesystem::path& folder);
+/// And one that has no cell.
 StoredRun read_run(const std::filesystem::path& folder);
+
+/// Why the cells under the header `one` may not stand beside those under `other`, as in "another
+/// build". Empty if they may.
+std::optional<std::string> what_differs(const Json& one, const Json& other);
+/// Adds the hosts of the header `from` to those of `to`, whose hardware is the same.
+void add_hosts(const Json& from, Json& to);
+/// Whether the cell crashed, hung or lacked memory. A wrong result is not to be tried until it is
+/// right.
+bool is_worth_retrying(const Json& record);
 
 }  // namespace jagbench

@@ -92,16 +92,11 @@ class Heat {
     const auto limit = static_cast<double>(limits_.max_memory_bytes.value_or(INT64_MAX));
 
     for (Cell* cell : runners_) {
-      const Json size = ask(*cell, {{"do", "size"}});
-      if (size.contains("unsupported")) {
-        cell->end(Status::unsupported, size["unsupported"]);
-        continue;
-      }
-      cell->needed_bytes = size["bytes"].get<int64_t>();
+      note_sized(ask(*cell, {{"do", "size"}}), limits_, *cell);
+      if (cell->status) continue;
       cell->cache_bytes =
           on_card ? loaded["card"]["cache_bytes"].get<int64_t>() : this_machine().cache_bytes;
-      const double bytes = size["bytes"];
-      if (limits_.skip_if_over(*cell)) continue;
+      const auto bytes = static_cast<double>(*cell->needed_bytes);
       if (on_card && bytes > free_on_card * share) {
         cell->end(Status::skipped, fmt::format("{}, with {} free on the card", needs(*cell),
                                                format_bytes(free_on_card)));

@@ -28,17 +28,20 @@ double cells_in(const Json& grid) {
 }
 
 /// Every combination of the grid's axes but the backend, the last axis varying fastest.
-std::vector<Json> points_of(const Json& grid) {
-  std::vector<Json> points(1, Json::object());
-  for (const auto& axis : grid.items()) {
-    if (!axis.value().is_array() || axis.key() == "backend") continue;
-    std::vector<Json> longer;
-    for (const Json& point : points) {
-      for (const Json& value : axis.value()) longer.emplace_back(point)[axis.key()] = value;
+template <class Visit>
+void for_each_point(const Json& grid, const Visit& visit) {
+  const auto points = static_cast<size_t>(cells_in(grid)) / grid["backend"].size();
+  for (size_t number = 0; number < points; ++number) {
+    Json point = Json::object();
+    size_t stride = points;
+    for (const auto& axis : grid.items()) {
+      const Json& values = axis.value();
+      if (!values.is_array() || axis.key() == "backend") continue;
+      stride /= values.size();
+      point[axis.key()] = values[number / stride % values.size()];
     }
-    points = std::move(longer);
+    visit(point);
   }
-  return points;
 }
 
 /// Leaves only the axes that apply on the point's device. One thread drives a card.
@@ -83,14 +86,19 @@ std::string PlannedProblem::label() const {
                      fill.is_null() ? "" : fmt::format(" at fill {}", fill.get<double>()));
 }
 
-Plan::Plan(const Catalog& catalog, const Spec& spec) : size_options_(size_options(spec.json)) {
+Plan::Plan(const Catalog& catalog, const Spec& spec)
+    : size_options_(size_options(spec.json)), exclusions_(spec.json) {
+  const std::vector<uint64_t> seeds = spec.seeds();
   double cells = 0;
-  for (const Json& grid : spec.json["grids"]) cells += cells_in(grid);
+  for (const Json& grid : spec.json["grids"]) cells += cells_in(grid) * std::ssize(seeds);
   if (cells > kMostCells)
     refuse("the sweep has {:.0f} cells; the most is {:.0f}", cells, kMostCells);
-  for (const Json& grid : spec.json["grids"]) {
-    for (const Json& point : points_of(grid)) add(catalog, spec, grid, point);
+  // Seeds go outermost, so that a problem's repeats meet the machine at different times.
+  for (const uint64_t seed : seeds) {
+    for (const Json& grid : spec.json["grids"])
+      for_each_point(grid, [&](const Json& point) { add(catalog, spec, grid, point, seed); });
   }
+  positions_.clear();
   // An op that other sizes suit has lost nothing.
   for (const PlannedProblem& problem : problems_) unsuited_.erase(string_of(problem.axes["op"]));
   if (!unsuited_.empty() && (spec.ops_named || problems_.empty())) {
@@ -98,6 +106,7 @@ Plan::Plan(const Catalog& catalog, const Spec& spec) : size_options_(size_option
     refuse("{} takes {}, but {}", op, sources_.at(sizes).holds_images() ? "lengths" : "image sizes",
            contents_of(sizes));
   }
+  if (problems_.empty()) refuse("the spec excludes every cell");
   for (const char* axis : {"heads", "kv_heads", "kv_sizes"}) {
     const auto has_it = [&](const PlannedProblem& problem) {
       return !problem.axes[axis].is_null();
@@ -124,7 +133,8 @@ const SizeSource& Plan::source_named(const Catalog& catalog, const Json& grid,
   return sources_.try_emplace(name, name, options).first->second;
 }
 
-void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point) {
+void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point,
+               uint64_t seed) {
   const std::string& sizes = string_of(point["sizes"]);
   const SizeSource& source = source_named(catalog, grid, sizes);
   const Op& op = catalog.op(string_of(point["op"]));
@@ -145,24 +155,31 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
   const SizeSource* keys = axes["kv_sizes"].is_null()
                                ? nullptr
                                : &source_named(catalog, grid, string_of(axes["kv_sizes"]));
-  if (keys != nullptr) require_keys_for(op, point, source, *keys);
   fit_to_device(axes);
   axes.erase("fill");
   axes.erase("rows");
   axes["sizes_kind"] = source.kind();
   axes["target_fill"] = nullptr;
   axes["target_rows"] = nullptr;
-  if (source.is_generator() || (keys != nullptr && keys->is_generator())) {
-    if (point["batch"] == "all") {
-      refuse("batch 'all' needs a workload or a file; give the generator {} a number",
-             quote(source.is_generator() ? sizes : keys->identity()));
-    }
+  const bool generated = source.is_generator() || (keys != nullptr && keys->is_generator());
+  if (generated && point["batch"] != "all") {
     axes["target_fill"] = point.value("fill", Json());
     axes["target_rows"] =
         point.value("rows", default_size(*variant) * point["batch"].get<int64_t>());
   }
   axes["buckets"] = spec.json["buckets"];
-  axes["seed"] = spec.json["seed"];
+  axes["seed"] = seed;
+
+  // Before the refusals, since a spec may exclude just what makes no sense.
+  std::vector<std::string> wanted = grid["backend"];
+  std::erase_if(wanted,
+                [&](const std::string& backend) { return exclusions_.cover(axes, backend); });
+  if (wanted.empty()) return;
+  if (keys != nullptr) require_keys_for(op, point, source, *keys);
+  if (generated && point["batch"] == "all") {
+    refuse("batch 'all' needs a workload or a file; give the generator {} a number",
+           quote(source.is_generator() ? sizes : keys->identity()));
+  }
 
   const std::string id = problem_id(axes, source, keys);
   const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
@@ -176,8 +193,8 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const
     problems_.push_back({id, std::move(axes), variant});
   }
   std::vector<std::string>& backends = problems_[position->second].backends;
-  for (const Json& backend : grid["backend"]) {
-    if (std::ranges::count(backends, string_of(backend)) == 0) backends.push_back(backend);
+  for (const std::string& backend : wanted) {
+    if (std::ranges::count(backends, backend) == 0) backends.push_back(backend);
     if (grid.contains("threshold"))
       problems_[position->second].thresholds[backend] = parse_share(string_of(grid["threshold"]));
   }
@@ -205,6 +222,18 @@ void Plan::require_all_used(const Catalog& catalog, const Spec& spec) const {
   }
 }
 
+void Plan::keep_only(const std::set<std::string>& ids) {
+  std::erase_if(problems_,
+                [&](const PlannedProblem& problem) { return !ids.contains(problem.id); });
+}
+
+std::vector<std::string> Plan::source_names() const {
+  std::vector<std::string> names;
+  names.reserve(sources_.size());
+  for (const auto& [name, source] : sources_) names.push_back(name);
+  return names;
+}
+
 size_t Plan::cell_count() const {
   size_t count = 0;
   for (const PlannedProblem& problem : problems_) count += problem.backends.size();
@@ -227,7 +256,8 @@ std::string Plan::digest() const {
 }
 
 std::vector<std::string> Plan::notes() const {
-  std::vector<std::string> notes = size_notes_;
+  std::vector<std::string> notes = exclusions_.notes();
+  notes.insert(notes.end(), size_notes_.begin(), size_notes_.end());
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
   }

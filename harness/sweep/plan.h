@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/measure/bench.h"
+#include "harness/sweep/exclusions.h"
 #include "harness/sweep/spec.h"
 #include "harness/workload/size_source.h"
 
@@ -35,6 +36,8 @@ class Plan {
   Plan(const Catalog& catalog, const Spec& spec);
 
   const std::vector<PlannedProblem>& problems() const { return problems_; }
+  /// Drops the problems with other ids.
+  void keep_only(const std::set<std::string>& ids);
   size_t cell_count() const;
   bool uses_card() const;
   /// Equal for two plans of the same cells.
@@ -43,16 +46,20 @@ class Plan {
   /// `name` is a problem's "sizes" or "kv_sizes".
   const SizeSource& source(const std::string& name) const { return sources_.at(name); }
 
+  std::vector<std::string> source_names() const;
+
   /// Draws the problem's sizes; throws Unreachable if its generator cannot.
   BenchSetup setup_of(const PlannedProblem& problem) const;
 
  private:
-  void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point);
+  void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point,
+           uint64_t seed);
   const SizeSource& source_named(const Catalog& catalog, const Json& grid, const std::string& name);
   std::string contents_of(const std::string& source) const;
   void require_all_used(const Catalog& catalog, const Spec& spec) const;
 
   SizeOptions size_options_;
+  Exclusions exclusions_;
   std::map<std::string, SizeSource> sources_;
   /// Of sources that a size setting passes by.
   std::vector<std::string> size_notes_;
@@ -61,6 +68,7 @@ class Plan {
   /// Axes that were given and apply to none of the ops.
   std::set<std::string> idle_axes_;
   std::vector<PlannedProblem> problems_;
+  /// By id, while they are being added.
   std::map<std::string, size_t> positions_;
 };
 

@@ -9,7 +9,7 @@
 #include "harness/plugins/stand_ins.h"
 #include "harness/results/build_info.h"
 #include "harness/results/machine.h"
-#include "harness/results/run_folder.h"
+#include "harness/results/stored_run.h"
 #include "harness/worker/card_probe.h"
 
 namespace jagbench {
@@ -89,28 +89,33 @@ Json measurements(const Problem& problem, const Cell& cell) {
 
 }  // namespace
 
-Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
-                const std::vector<std::string>& command) {
-  const BuildInfo& build = build_info();
-  Json machine = machine_to_json(this_machine());
+Json plugins_of(const Catalog& catalog, const Plan& plan) {
   std::set<std::string> ops;
   std::set<std::string> backends;
-  std::set<std::string> on_card;
   for (const PlannedProblem& problem : plan.problems()) {
     ops.insert(string_of(problem.axes["op"]));
     backends.insert(problem.backends.begin(), problem.backends.end());
+  }
+  return describe_plugins(catalog, {backends.begin(), backends.end()}, {ops.begin(), ops.end()});
+}
+
+Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                const std::vector<std::string>& command) {
+  const BuildInfo& build = build_info();
+  const Json plugins = plugins_of(catalog, plan);
+  Json machine = machine_to_json(this_machine());
+  std::set<std::string> on_card;
+  for (const PlannedProblem& problem : plan.problems()) {
     if (problem.axes["device"] != "cpu")
       on_card.insert(problem.backends.begin(), problem.backends.end());
   }
-  const Json plugins =
-      describe_plugins(catalog, {backends.begin(), backends.end()}, {ops.begin(), ops.end()});
   if (!on_card.empty())
     machine["card"] =
         probe_card(Device::cuda, true, host_for_probe(catalog, {on_card.begin(), on_card.end()}));
   return {{"format", kResultsFormat},
           {"created", utc_now()},
           {"command", command},
-          {"seed", spec.json["seed"]},
+          {"seed", spec.seeds().front()},
           {"cells", plan.cell_count()},
           {"plan", plan.digest()},
           {"machine", machine},
@@ -139,17 +144,23 @@ Json axes_of_record(const Json& record) {
   return axes;
 }
 
-Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
-                 const Cell& cell) {
-  Json record{{"id", planned.cell_id(cell.backend)},
+Json cell_definition(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                     const std::string& backend) {
+  Json record{{"id", planned.cell_id(backend)},
               {"problem", planned.id},
               {"op", planned.axes["op"]},
-              {"backend", cell.backend}};
+              {"backend", backend}};
   record.update(planned.axes);
-  if (const auto threshold = planned.own_threshold(cell.backend)) record["threshold"] = *threshold;
-  record["host"] = this_machine().host;
+  if (const auto threshold = planned.own_threshold(backend)) record["threshold"] = *threshold;
   record["unit"] = unit_of(*planned.variant);
   record.update(batch_facts(problem));
+  return record;
+}
+
+Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                 const Cell& cell) {
+  Json record = cell_definition(planned, problem, cell.backend);
+  record["host"] = this_machine().host;
   record["status"] = status_names()[static_cast<size_t>(cell.status.value())];
   record["reason"] = cell.reason;
   if (cell.status == Status::ok) record.update(measurements(problem.value(), cell));

@@ -69,6 +69,12 @@ std::string needs(const Cell& cell) {
                      format_bytes(static_cast<double>(*cell.needed_bytes)));
 }
 
+void note_sized(const Json& sized, const Limits& limits, Cell& cell) {
+  if (sized.contains("unsupported")) return cell.end(Status::unsupported, sized["unsupported"]);
+  cell.needed_bytes = sized.at("bytes").get<int64_t>();
+  limits.skip_if_over(cell);
+}
+
 void note_opened(const Json& opened, const Limits& limits, Cell& cell) {
   if (!opened.at("fault").is_null()) return cell.end(Status::wrong, opened["fault"]);
   cell.peak_bytes = opened.at("peak_bytes");

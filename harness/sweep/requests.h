@@ -33,7 +33,8 @@ int64_t most_calls(const BenchSetup& setup);
 Status status_of(const WorkerFailure& failure);
 /// "needs 1200 bytes (1.20 kB)".
 std::string needs(const Cell& cell);
-/// Takes the answer to "open", which may end the cell.
+/// Take the answers to "size" and to "open", which may end the cell.
+void note_sized(const Json& sized, const Limits& limits, Cell& cell);
 void note_opened(const Json& opened, const Limits& limits, Cell& cell);
 /// Ends the cell on the answer to "recheck".
 void note_rechecked(const Json& rechecked, Cell& cell);

@@ -1,6 +1,7 @@
 #include "harness/sweep/settings.h"
 
 #include <filesystem>
+#include <set>
 
 #include "harness/check/subject.h"
 #include "harness/measure/card_timing.h"
@@ -71,7 +72,7 @@ Json parse_switch(const Catalog& /*catalog*/, const std::string& text) {
 Json parse_values(const Catalog& catalog, const Setting& setting,
                   const std::vector<std::string>& texts) {
   if (texts.empty()) refuse("there is no value");
-  if (!setting.is_axis) {
+  if (!setting.takes_list()) {
     // A height and a width are one value, however they were given.
     if (setting.name == "column" && texts.size() == 2)
       return setting.parse(catalog, texts[0] + ',' + texts[1]);
@@ -79,11 +80,12 @@ Json parse_values(const Catalog& catalog, const Setting& setting,
     return setting.parse(catalog, texts.front());
   }
   Json values = Json::array();
+  std::set<std::string> seen;
   for (const std::string& text : texts) {
     Json value = setting.parse(catalog, text);
-    if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(value);
+    if (seen.insert(dump(value)).second) values.push_back(std::move(value));
   }
-  return values;
+  return setting.is_axis || values.size() > 1 ? values : values.front();
 }
 
 }  // namespace
@@ -155,13 +157,22 @@ const std::vector<Setting>& settings() {
   return all;
 }
 
+std::vector<std::string> axis_names() {
+  std::vector<std::string> names;
+  for (const Setting& setting : settings()) {
+    if (setting.is_axis) names.push_back(setting.name);
+  }
+  return names;
+}
+
 Json parse_flag(const Catalog& catalog, const Setting& setting,
                 const std::vector<std::string>& texts) {
   std::vector<std::string> values;
   for (const std::string& text : texts) {
     std::error_code error;
     // A file's name may have a comma in it.
-    if (!setting.is_axis || (setting.names_sources() && std::filesystem::exists(text, error))) {
+    if (!setting.takes_list() ||
+        (setting.names_sources() && std::filesystem::exists(text, error))) {
       values.push_back(text);
       continue;
     }

@@ -13,8 +13,8 @@ namespace jagbench {
 /// Something that a flag or a spec's key sets. Both are read through this one table.
 struct Setting {
   std::string name;  ///< The spec's key. The flag has hyphens for its underscores.
-  /// An axis takes a list, and multiplies the cells. Anything else has one value for the whole
-  /// sweep.
+  /// An axis takes a list, which may differ between grids, and multiplies the cells. Anything else
+  /// is for the whole sweep.
   bool is_axis;
   std::string help;
   /// As a user would type it. Empty if there is none, or if it depends on other things.
@@ -25,10 +25,13 @@ struct Setting {
   bool is_switch = false;
 
   std::string flag() const;
+  /// Several seeds repeat the sweep. A single one is parsed as a value, and not as a list.
+  bool takes_list() const { return is_axis || name == "seed"; }
   bool names_sources() const { return name.ends_with("sizes"); }
 };
 
 const std::vector<Setting>& settings();
+std::vector<std::string> axis_names();
 
 /// The values of an axis, or the single value of another setting. Each of a flag's `texts` may be a
 /// comma-separated list.

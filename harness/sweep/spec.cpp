@@ -4,6 +4,7 @@
 
 #include "harness/sweep/settings.h"
 #include "harness/sweep/size_settings.h"
+#include "harness/sweep/ties.h"
 #include "harness/text/text_file.h"
 #include "harness/workload/size_source.h"
 #include "suites/embedded.h"
@@ -25,8 +26,11 @@ void find_from(const fs::path& folder, Json& sources) {
 
 /// The settings in one object of a spec: its top level, or a grid.
 Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::path& folder) {
-  std::vector<std::string> known{"params"};
-  if (top) known.insert(known.end(), {"name", "description", "lenient", "grids"});
+  std::vector<std::string> known{"params", "tie"};
+  if (top)
+    known.insert(known.end(), {"$schema", "name", "description", "lenient", "grids", "exclude"});
+  if (!top && level.contains("exclude"))
+    refuse("'exclude' is for the whole sweep, and belongs at the top level");
   for (const Setting& setting : settings()) {
     if (top || setting.is_axis || setting.name == "threshold") {
       known.push_back(setting.name);
@@ -49,12 +53,28 @@ Json parse_level(const Catalog& catalog, const Json& level, bool top, const fs::
   return parsed;
 }
 
+/// One rule, or a list of them.
+Json parse_exclusions(const Catalog& catalog, const Json& given, const fs::path& folder) {
+  std::vector<std::string> known = axis_names();
+  known.emplace_back("seed");
+  Json rules = Json::array();
+  for (const Json& rule : given.is_object() ? Json::array({given}) : list_of(given)) {
+    require_keys(rule, "axis", known);
+    if (rule.empty()) refuse("a rule names no axis, and would leave no cell");
+    Json& parsed = rules.emplace_back(parse_level(catalog, rule, true, folder));
+    if (parsed.contains("seed") && !parsed["seed"].is_array())
+      parsed["seed"] = Json::array({parsed["seed"]});
+  }
+  return rules;
+}
+
 struct ParsedFile {
   std::string name;
   std::string description;
   bool lenient = false;
   Json top = Json::object();
   std::vector<Json> grids = std::vector<Json>(1, Json::object());
+  Json exclusions = Json::array();
 };
 
 ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::path& path) {
@@ -68,16 +88,26 @@ ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::p
   file.description = text_of("description", "");
   file.lenient =
       json.contains("lenient") && with_context("lenient", [&] { return bool_of(json["lenient"]); });
-  if (!json.contains("grids")) return file;
+  if (json.contains("exclude")) {
+    file.exclusions = with_context(
+        "exclude", [&] { return parse_exclusions(catalog, json["exclude"], path.parent_path()); });
+  }
+  file.grids.clear();
+  const auto add_grid = [&](const Json& grid) {
+    // Whole, so that a stray key is named before a tie misses it.
+    parse_level(catalog, grid, false, path.parent_path());
+    for (const Json& step : with_context("tie", [&] { return untied(json, grid); }))
+      file.grids.push_back(parse_level(catalog, step, false, path.parent_path()));
+  };
+  if (!json.contains("grids")) {
+    add_grid(Json::object());
+    return file;
+  }
   if (with_context("grids", [&] { return list_of(json["grids"]).empty(); })) {
     refuse("grids: the list is empty");
   }
-  file.grids.clear();
-  for (const Json& grid : json["grids"]) {
-    file.grids.push_back(with_context(fmt::format("grid {}", file.grids.size() + 1), [&] {
-      return parse_level(catalog, grid, false, path.parent_path());
-    }));
-  }
+  for (size_t number = 0; const Json& grid : json["grids"])
+    with_context(fmt::format("grid {}", ++number), [&] { add_grid(grid); });
   return file;
 }
 
@@ -174,13 +204,19 @@ void add_with_default_dtypes(const Catalog& catalog, const Json& grid, Json& gri
 
 }  // namespace
 
+std::vector<uint64_t> Spec::seeds() const {
+  const Json& seed = json["seed"];
+  return seed.is_array() ? seed.get<std::vector<uint64_t>>() : std::vector{seed.get<uint64_t>()};
+}
+
 Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags) {
   const ParsedFile file = read_source(catalog, source);
   Spec spec{{{"name", file.name}, {"description", file.description}}};
   spec.heads_named = flags.contains("heads") || flags.contains("kv_heads");
   Json grids = Json::array();
+  const Json fallbacks = defaults(catalog);
   for (const Json& own : file.grids) {
-    Json merged = defaults(catalog);
+    Json merged = fallbacks;
     const auto given = [&](const char* key) {
       return file.top.contains(key) || own.contains(key) || flags.contains(key);
     };
@@ -212,6 +248,7 @@ Spec load_spec(const Catalog& catalog, const std::string& source, const Json& fl
     if (layer->contains("threshold")) spec.json["threshold"] = (*layer)["threshold"];
   }
   if (!spec.ops_named) spec.json["lenient"] = true;
+  if (!file.exclusions.empty()) spec.json["exclude"] = file.exclusions;
   spec.json["grids"] = std::move(grids);
   drop_idle_size_settings(flags, spec.json);
   return spec;

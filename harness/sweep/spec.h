@@ -10,8 +10,9 @@ namespace jagbench {
 
 /// A sweep, with flags and defaults applied and every value checked.
 struct Spec {
-  /// Itself a valid spec: "name", "description", each setting that is not an axis, and "grids", an
-  /// array of objects that each hold axes, "params" and perhaps a "threshold".
+  /// Itself a valid spec: "name", "description", each setting that is not an axis, perhaps
+  /// "exclude", and "grids", an array of objects that each hold axes, "params" and perhaps a
+  /// "threshold".
   Json json;
   /// What must have an effect, or else be refused: all that the flags gave, and what the spec gave
   /// unless flags have chosen other sizes or ops.
@@ -22,6 +23,8 @@ struct Spec {
   /// is no error.
   bool ops_named = false;
   bool heads_named = false;
+
+  std::vector<uint64_t> seeds() const;
 
   template <class T>
   T get(const char* key) const {

@@ -1,7 +1,5 @@
 #include "harness/sweep/sweep.h"
 
-#include <set>
-
 #include "harness/sweep/contest.h"
 #include "harness/sweep/records.h"
 #include "harness/sweep/staging.h"
@@ -25,10 +23,9 @@ std::vector<Json> run_problem(const Catalog& catalog, const Spec& spec, const Pl
 
 }  // namespace
 
-void run_sweep(const Catalog& catalog, const Spec& spec, const Plan& plan, RunFolder& folder,
+void run_sweep(const Catalog& catalog, const Spec& spec, const Plan& plan,
+               const std::set<std::string>& finished, RunFolder& folder,
                const SweepObserver& observer) {
-  std::set<std::string> finished;
-  folder.for_each_record([&](const Json& record) { finished.insert(string_of(record["id"])); });
   const auto missing_cells = [&](const PlannedProblem& planned) {
     std::vector<Cell> cells;
     for (const std::string& backend : planned.backends) {

@@ -91,6 +91,12 @@ std::string format_duration(double nanoseconds) {
   return with_unit(nanoseconds, {" ns", " us", " ms", " s"});
 }
 
+std::string format_wait(double seconds) {
+  if (seconds < 99) return fmt::format("{:.0f} s", std::ceil(seconds));
+  if (seconds < 6000) return fmt::format("{:.0f} min", seconds / 60);
+  return fmt::format("{:.1f} h", seconds / 3600);
+}
+
 std::string format_count(double count) { return with_unit(count, {"", " k", " M", " G"}); }
 
 }  // namespace jagbench

@@ -29,6 +29,8 @@ int64_t parse_bytes(std::string_view text);
 std::string format_number(double value);
 std::string format_bytes(double bytes);
 std::string format_duration(double nanoseconds);
+/// Roughly: "40 s", "12 min", "3.5 h".
+std::string format_wait(double seconds);
 /// With k, M or G.
 std::string format_count(double count);
 

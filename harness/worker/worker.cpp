@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <thread>
 
 #include "harness/text/json.h"
 #include "harness/worker/protocol.h"
@@ -16,6 +18,11 @@
 
 namespace jagbench {
 namespace {
+
+bool was_told_to_end(int status) {
+  return WIFSIGNALED(status) &&
+         std::ranges::count(std::array{SIGTERM, SIGKILL, SIGHUP, SIGINT}, WTERMSIG(status)) > 0;
+}
 
 std::string describe_end(int status) {
   if (WIFEXITED(status))
@@ -94,6 +101,8 @@ Json Worker::ask(const Json& request, double timeout_seconds) {
     const bool late = Clock::now() >= deadline;
     const int status = stop();
     if (late) throw WorkerFailure(Kind::timeout, fmt::format("no answer in {} s", timeout_seconds));
+    // A scheduler signals a job's processes one by one. If ours is on its way, this is no crash.
+    if (was_told_to_end(status)) std::this_thread::sleep_for(std::chrono::seconds(1));
     throw WorkerFailure(Kind::crashed, describe_end(status));
   }
   Json reply = Json::parse(*line, nullptr, /*allow_exceptions=*/false);

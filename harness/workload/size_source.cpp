@@ -16,12 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> builtin_names() {
-  std::vector<std::string> names = names_of(generators());
-  for (const Workload& workload : workloads()) names.push_back(workload.name);
-  return names;
-}
-
 /// Of the text that has a line "length" or "height,width" for each item. Cell ids hold it.
 uint64_t digest_of(const SizeFile& file) {
   uint64_t digest = stable_hash("");
@@ -49,6 +43,12 @@ std::string folder_name(const std::string& path) {
 
 bool SizeSource::is_builtin(const std::string& name) {
   return find_named(generators(), name) != nullptr || find_named(workloads(), name) != nullptr;
+}
+
+std::vector<std::string> SizeSource::builtin_names() {
+  std::vector<std::string> names = names_of(generators());
+  for (const Workload& workload : workloads()) names.push_back(workload.name);
+  return names;
 }
 
 SizeSource::SizeSource(const std::string& name, const SizeOptions& options)

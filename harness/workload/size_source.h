@@ -37,6 +37,7 @@ class SizeSource {
   /// Standard input, or any other pipe, is read once in a process, with the first options given.
   explicit SizeSource(const std::string& name, const SizeOptions& options = {});
 
+  static std::vector<std::string> builtin_names();
   static bool is_builtin(const std::string& name);
   /// If nothing has this name, whether a file was meant and not a misspelt built-in.
   static bool looks_like_path(const std::string& name) {

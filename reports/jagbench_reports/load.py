@@ -3,7 +3,7 @@
 import codecs
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .errors import InputError
@@ -63,7 +63,9 @@ def _load_run(folder: Path, number: int) -> Run:
     if version != FORMAT:
         header.refuse("format", str(FORMAT))
     spec, machine, build = header.child("spec"), header.child("machine"), header.child("build")
-    cells, warnings = _load_cells(folder / RESULTS_FILE, number)
+    own_host = machine.maybe_text("host")
+    alike = dict.fromkeys(header.texts("hosts"), own_host) if own_host else {}
+    cells, warnings = _load_cells(folder / RESULTS_FILE, number, alike)
     return Run(
         number=number,
         folder=folder,
@@ -75,7 +77,7 @@ def _load_run(folder: Path, number: int) -> Run:
         seed=header.maybe_count("seed"),
         planned_cells=header.maybe_count("cells"),
         machine=Machine(
-            host=machine.maybe_text("host"),
+            host=own_host,
             cpu=machine.maybe_text("cpu"),
             cores=machine.maybe_count("cores"),
             memory_bytes=machine.maybe_count("memory_bytes"),
@@ -126,7 +128,7 @@ def _parse(data: bytes, where: str) -> object:
         raise InputError(f"{where}: not valid JSON") from error
 
 
-def _load_cells(path: Path, run: int) -> tuple[list[Cell], list[str]]:
+def _load_cells(path: Path, run: int, alike: Mapping[str, str]) -> tuple[list[Cell], list[str]]:
     if not path.is_file():
         return [], []
     lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")
@@ -145,7 +147,7 @@ def _load_cells(path: Path, run: int) -> tuple[list[Cell], list[str]]:
                 raise
             warnings.append(f"{where}: ignored a half-written last line")
             continue
-        cell = _cell(Fields(value, where), run)
+        cell = _cell(Fields(value, where), run, alike)
         key = (cell.problem, cell.backend)
         if key in cells:
             repeats.append(where)
@@ -156,13 +158,15 @@ def _load_cells(path: Path, run: int) -> tuple[list[Cell], list[str]]:
     return list(cells.values()), warnings
 
 
-def _cell(line: Fields, run: int) -> Cell:
+def _cell(line: Fields, run: int, alike: Mapping[str, str]) -> Cell:
+    host = line.text("host")
     status = line.choice("status", STATUSES)
     drawn = status == "ok" or line.maybe_number("fill") is not None
     return Cell(
         id=line.text("id"),
-        problem=_problem(line, run),
+        problem=_problem(line, run, alike.get(host, host)),
         backend=line.text("backend"),
+        host=host,
         batch=_batch(line) if drawn else None,
         work_fill=line.maybe_number("work_fill"),
         status=status,
@@ -172,14 +176,14 @@ def _cell(line: Fields, run: int) -> Cell:
     )
 
 
-def _problem(line: Fields, run: int) -> Problem:
+def _problem(line: Fields, run: int, host: str) -> Problem:
     device = line.text("device")
     heads = line.maybe_count("heads")
     # encoder_layer records its heads as a parameter too, and a label should say them once.
     params = tuple(word for word in line.child("params").assignments() if word != f"heads={heads}")
     return Problem(
         run=run,
-        host=line.text("host"),
+        host=host,
         id=line.text("problem"),
         op=line.text("op"),
         device=device,

@@ -24,7 +24,7 @@ class Problem:
     """What the backends were asked to do. Only cells with equal problems may be compared."""
 
     run: int  # Counts from 1, in the order of the command line.
-    host: str
+    host: str  # Hosts that the run says are alike all go by the name of its machine.
     id: str
     op: str
     device: str
@@ -102,6 +102,7 @@ class Cell:
     id: str  # The same in any run.
     problem: Problem
     backend: str
+    host: str
     batch: Batch | None  # None when a generator could not reach the fill.
     work_fill: float | None  # Not the batch's, since ops on one batch differ in it.
     status: str

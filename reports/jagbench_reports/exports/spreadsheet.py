@@ -25,7 +25,7 @@ def _row(run: Run, name: str, cell: Cell) -> Record:
         "needed_bytes": cell.needed_bytes,
         "id": cell.id,
         "problem": cell.problem.id,
-        "host": cell.problem.host,
+        "host": cell.host,
         "commit": run.build.commit,
         "created": run.created,
     }

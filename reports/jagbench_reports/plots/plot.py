@@ -24,4 +24,4 @@ def cell_record(cell: Cell, **values: object) -> Record:
     """A row of a plot's data: what was drawn of a cell, and then all that defines the cell."""
     problem = cell.problem
     first = {"op": problem.op, "backend": cell.backend, "sizes": problem.sizes, "fill": None}
-    return first | values | cell_columns(cell) | {"host": problem.host, "run": problem.run}
+    return first | values | cell_columns(cell) | {"host": cell.host, "run": problem.run}

@@ -38,10 +38,13 @@ def cells(study: Study) -> Section:
 
 
 def provenance(study: Study) -> Section:
-    runs = [
-        (run, sorted({cell.problem.host for cell in run.cells} - {run.machine.host or ""}))
-        for run in study.runs
-    ]
+    runs = []
+    for run in study.runs:
+        own = run.machine.host or ""
+        alike = {cell.host for cell in run.cells if cell.problem.host == own} - {own}
+        others = {cell.problem.host for cell in run.cells} - {own}
+        seeds = {cell.problem.seed for cell in run.cells}
+        runs.append((run, sorted(alike), sorted(others), sorted(seeds)))
     return Section("provenance", "Machine, build and command", {"runs": runs})
 
 

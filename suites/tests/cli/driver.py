@@ -32,6 +32,24 @@ def read_records(folder):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def contents(folder):
+    """Every file under it, with its bytes."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def edit_header(folder, edit):
+    header = json.loads((folder / "run.json").read_text())
+    edit(header)
+    (folder / "run.json").write_text(json.dumps(header))
+
+
+def rewrite_records(folder, change):
+    """Replaces each with `change(record)`, or drops it if that is false."""
+    records = filter(None, map(change, read_records(folder)))
+    (folder / "results.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+
+
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):
@@ -118,6 +136,10 @@ class Program:
         self._sweeps += 1
         out = out or f"{self.path.name}-{self._sweeps}"
         done = self("sweep", *arguments, *flags(**base | settings, out=out))
+        return self.result_in(out, done)
+
+    def result_in(self, out, done):
+        """A command's result, with the run that it left in the folder `out`."""
         folder = self.folder / out
         records = [] if done.code == 2 and not done.stdout else read_records(folder)
         return Sweep(done.code, done.stdout, done.stderr, folder, records)

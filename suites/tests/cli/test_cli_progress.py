@@ -55,3 +55,10 @@ def test_logs_and_dumb_terminals_get_plain_lines(jagbench):
         assert "0/1 cells" in shown
         assert "\033" not in shown
         assert shown.endswith("\n")
+
+
+def test_no_color_means_no_escape_codes(jagbench, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    shown = sweep_on_terminal(jagbench, 80)
+    assert "0/1 cells" in shown
+    assert "\033" not in shown

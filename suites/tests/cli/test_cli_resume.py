@@ -2,6 +2,8 @@
 
 import pytest
 
+from driver import contents
+
 SETTINGS = {"backend": "loop,foreach,jagged", "out": "run"}
 
 
@@ -11,10 +13,6 @@ def results(jagbench):
     run = jagbench.sweep(**SETTINGS)
     assert run.code == 0
     return run.folder / "results.jsonl"
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_finished_run_is_shown_again_and_left_alone(jagbench, results):

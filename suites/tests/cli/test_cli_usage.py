@@ -3,12 +3,15 @@
 import pytest
 
 
-@pytest.mark.parametrize("command", ["list", "check", "sweep", "report"])
-def test_help_covers_each_command(jagbench, command):
-    overview, own = jagbench("--help"), jagbench(command, "--help")
-    assert (overview.code, own.code) == (0, 0)
-    assert command in overview.stdout
-    assert f"Example: jagbench {command}" in own.stdout
+def test_help_has_an_example_for_each_command(jagbench):
+    overview = jagbench("--help")
+    commands = [line.split()[0] for line in overview.stdout.splitlines() if line.startswith("  ")]
+    assert overview.code == 0
+    assert {"list", "check", "sweep", "merge", "report"} <= set(commands)
+    for command in commands:
+        own = jagbench(command, "--help")
+        assert own.code == 0
+        assert f"Example: jagbench {command}" in own.stdout
 
 
 def test_version(jagbench):

@@ -39,6 +39,9 @@ Catalog misbehaving_catalog() {
   add("crashes", [](const Call& /*call*/) { segfault(); });
   add("crashes-when-timed",
       [](const Call& call) { call.number > 5 ? segfault() : call.inner.run(); });
+  add("crashes-when-told", [](const Call& call) {
+    std::getenv("JAGBENCH_FAULTY_CRASH") != nullptr ? segfault() : call.inner.run();
+  });
   add("hangs", [](const Call& /*call*/) { pause(); });
   add("throws", [](const Call& /*call*/) { throw std::runtime_error("a kernel's own message"); });
   add("prints", [](const Call& call) {

@@ -4,12 +4,14 @@ import math
 
 import pytest
 
+from jagbench_reports.load import load_runs
 from jagbench_reports.marks import marks_for
 from jagbench_reports.panels import fill_panels, source_panels
 from jagbench_reports.plots.fill import fill_figure
 from jagbench_reports.plots.frame import wrapped
 from jagbench_reports.plots.metrics import relative_speed
-from synthetic import at_fill, cell, out_of_memory, study_of, unreachable
+from jagbench_reports.study import Study
+from synthetic import at_fill, cell, out_of_memory, study_of, unreachable, write_run
 
 
 def series(**changes):
@@ -110,3 +112,11 @@ def test_marks_are_distinct_and_a_strategy_always_keeps_its_own():
     marks = marks_for(["padded", "jagged", *(f"plugin{i}" for i in range(30))])
     assert len({(mark.colour, mark.marker) for mark in marks.values()}) == 32
     assert marks["jagged"] == marks_for(["jagged"])["jagged"]
+
+
+def test_hosts_that_the_run_says_are_alike_share_a_line(tmp_path):
+    cells = [cell(**at_fill(1)), cell(**at_fill(0.5), host="beta"), cell(**at_fill(0.2), host="gamma")]
+    study = Study(load_runs([write_run(tmp_path, cells, hosts=["alpha", "beta"])]))
+    (panel,) = fill_panels(study, "softmax")
+    assert panel.labels == ["1", "0.5"]
+    assert [each.host for each in study.cells] == ["alpha", "beta", "gamma"]

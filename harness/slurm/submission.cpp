@@ -1,0 +1,123 @@
+#include "harness/slurm/submission.h"
+
+#include "harness/results/build_info.h"
+#include "harness/results/open_file.h"
+#include "harness/results/stored_run.h"
+#include "harness/text/text_file.h"
+#include "impl/core/error.h"
+
+namespace jagbench::slurm {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+/// "--partition gpu" is two words to sbatch, and "--comment=a b" one.
+Words words_of(const Words& options) {
+  Words words;
+  for (const std::string& option : options) {
+    const bool is_flag = option.starts_with('-');
+    if (!is_flag && words.empty())
+      refuse("--sbatch-arg: {} is no option of sbatch, as --time=8:00:00 is", quote(option));
+    const size_t space = option.find(' ');
+    if (!is_flag || space >= option.find('=')) {
+      words.push_back(option);
+      continue;
+    }
+    words.push_back(option.substr(0, space));
+    words.emplace_back(trim(option.substr(space)));
+  }
+  for (const std::string& word : words) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (flag == "--array" || flag == "-a" || flag == "--wrap")
+      refuse("--sbatch-arg: {} is for jagbench to set; --slurm N makes the array", flag);
+    if (flag == "--wait" || flag == "-W") refuse("--sbatch-arg: use jagbench's own --wait");
+  }
+  return words;
+}
+
+bool says_who_shares(const std::string& word) {
+  return word.starts_with("--exclusive") || word == "--oversubscribe" || word == "-s";
+}
+
+/// The scripts write their own logs, and Slurm adds why it ended a job. It would expand a % or a \.
+Words usual_options(const Sweep& sweep, const char* name, const char* log) {
+  const bool plain = sweep.out.string().find_first_of("%\\\n") == std::string::npos;
+  return {fmt::format("--job-name={}", name), "--nodes=1", "--requeue", "--open-mode=append",
+          "--output=" + (plain ? (sweep.jobs_folder() / log).string() : "/dev/null")};
+}
+
+JobId submit_array(const Sweep& sweep, const Words& own) {
+  Words options = usual_options(sweep, "jagbench", "shard-%a.log");
+  if (std::ranges::none_of(own, says_who_shares)) options.emplace_back("--exclusive");
+  options.insert(options.end(), own.begin(), own.end());
+  options.push_back(fmt::format("--array=1-{}", sweep.shards));
+  const fs::path script = sweep.jobs_folder() / "shard.sh";
+  replace_file(script, shard_script(sweep));
+  return submit(options, script);
+}
+
+/// With the user's options too, since a site may take no job without an account or a partition.
+JobId submit_merge(const Sweep& sweep, const Words& own, const JobId& array) {
+  Words options = usual_options(sweep, "jagbench-merge", "merge.log");
+  options.insert(options.end(), own.begin(), own.end());
+  options.push_back("--dependency=afterany:" + number_of(array));
+  const fs::path script = sweep.jobs_folder() / "merge.sh";
+  replace_file(script, merge_script(sweep));
+  return submit(options, script);
+}
+
+/// The jobs of the last submission, if there was one.
+std::optional<Submission> earlier_submission(const Sweep& sweep, const fs::path& file,
+                                             const Json& identity) {
+  const std::string out = quote(sweep.out.string());
+  std::error_code error;
+  if (!fs::exists(file, error)) {
+    if (fs::exists(sweep.out / kHeaderFile, error) || fs::exists(sweep.out / kResultsFile, error))
+      refuse("{} holds a run that --slurm did not make; choose another --out", out);
+    return std::nullopt;
+  }
+  const std::string text = read_text_file(file);
+  const Json stored = with_context(printable(file.string()), [&] {
+    Json json = parse_json(text);
+    if (!json.is_object() || !json["array"].is_string() || !json["merge"].is_string())
+      refuse("it names no jobs");
+    return json;
+  });
+  for (const auto& [key, what] : {std::pair{"plan", "another sweep, or of other sizes"},
+                                  {"shards", "another number of shards"},
+                                  {"build", "another build"}}) {
+    if (stored.value(key, Json()) != identity[key])
+      refuse("{} holds a run of {}; choose another --out", out, what);
+  }
+  return Submission{stored["array"], stored["merge"], false};
+}
+
+}  // namespace
+
+Submission submit_sweep(const Sweep& sweep, const std::string& plan, const Words& options) {
+  const Words own = words_of(options);
+  const BuildInfo& build = build_info();
+  Json record{{"plan", plan},
+              {"shards", sweep.shards},
+              {"build", Words{build.version, build.commit, build.compiler, build.type}}};
+  const OpenFile folder = open_folder(sweep.out);
+  if (!folder.try_lock()) refuse("another sweep is writing to {}", quote(sweep.out.string()));
+  const fs::path file = sweep.jobs_folder() / "jobs.json";
+  const auto earlier = earlier_submission(sweep, file, record);
+  if (earlier && !states_of({earlier->array, earlier->merge}).empty()) return *earlier;
+
+  open_folder(sweep.jobs_folder());
+  Submission submission{submit_array(sweep, own), ""};
+  try {
+    submission.merge = submit_merge(sweep, own, submission.array);
+    record.update({{"array", submission.array}, {"merge", submission.merge}});
+    replace_file(file, dump(record, 2) + '\n');
+  } catch (const InputError&) {
+    cancel(submission.array);
+    throw;
+  }
+  return submission;
+}
+
+}  // namespace jagbench::slurm

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "harness/slurm/job_scripts.h"
+#include "harness/slurm/scheduler.h"
+
+namespace jagbench::slurm {
+
+struct Submission {
+  JobId array;
+  JobId merge;
+  /// False if an earlier command's jobs were still queued or running.
+  bool is_new = true;
+};
+
+/// Submits a task for each shard, and a job that merges them once all have ended. `plan` is the
+/// sweep's digest, and `options` are the user's for sbatch. Refuses, touching nothing, a folder of
+/// another sweep or build.
+Submission submit_sweep(const Sweep& sweep, const std::string& plan,
+                        const std::vector<std::string>& options);
+
+}  // namespace jagbench::slurm

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "harness/text/json_fwd.h"
+
+namespace jagbench {
+
+/// `grid` once for each step of its ties and of `top`'s, with one value for each tied axis. Both
+/// are objects as the user wrote them, since parsing an axis drops the values that repeat.
+std::vector<Json> untied(const Json& top, const Json& grid);
+
+}  // namespace jagbench

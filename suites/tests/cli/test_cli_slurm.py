@@ -1,0 +1,136 @@
+"""`sweep --slurm`, against a real Slurm."""
+
+import json
+import subprocess
+
+import pytest
+
+from cluster import MISSING, running_cluster
+from driver import TINY, contents, flags, read_records, wait_for
+
+SWEEP = {"op": "sum,max,mean", "backend": "loop,jagged"}
+HELD = ("--sbatch-arg", "--hold")
+
+
+@pytest.fixture(scope="module")
+def _cluster():
+    if MISSING:
+        pytest.skip(f"Slurm is not installed: there is no {', '.join(MISSING)}")
+    with running_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def slurm(_cluster, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", str(_cluster.configuration))
+    yield _cluster
+    _cluster.clear()
+
+
+def job(slurm, number):
+    return slurm("scontrol", "show", "job", number)
+
+
+def test_array_is_merged_and_reported_whatever_the_paths_hold(jagbench, slurm, write, tmp_path):
+    odd = "it's $(touch hacked) `touch hacked`; %a \"x\" \\ *\n#SBATCH --hold"
+    settings = SWEEP | {"sizes": write(f"{odd}.txt", "2\n3\n9\n"), "batch": "all"}
+    run = jagbench.sweep("--slurm=3", "--wait", "--json", out=odd, **settings)
+    assert (run.code, run.json["counts"]["ok"]) == (0, 6), run.stderr
+    assert "/6 cells" in run.stderr
+    assert sorted(run.column("id")) == sorted(jagbench.sweep(**settings).column("id"))
+    assert "<html" in (run.folder / "report.html").read_text()
+    assert "6 ok" in (run.folder / "slurm/merge.log").read_text()
+    assert not list(tmp_path.rglob("hacked"))
+
+
+def test_nodes_are_exclusive_unless_told_and_options_reach_both_jobs(jagbench, slurm):
+    own = ("--sbatch-arg=--partition other", "--sbatch-arg", "--time=7", *HELD)
+    jobs = jagbench.sweep("--slurm=9", "--json", *own, **SWEEP).json
+    array, merge = job(slurm, jobs["array_job"]), job(slurm, jobs["merge_job"])
+    assert jobs["shards"] == 3
+    for fact in ("ArrayTaskId=1-3", "OverSubscribe=NO", "Requeue=1"):
+        assert fact in array
+    for fact in ("Partition=other", "TimeLimit=00:07:00"):
+        assert fact in array
+        assert fact in merge
+    assert f"afterany:{jobs['array_job']}" in merge
+    shared = jagbench.sweep("--slurm=2", "--json", "--sbatch-arg=--oversubscribe", *HELD, **SWEEP)
+    assert "OverSubscribe=NO" not in job(slurm, shared.json["array_job"])
+
+
+def test_folder_with_jobs_is_refused_and_left_alone(jagbench, slurm):
+    first = jagbench.sweep("--slurm=2", *HELD, out="run", **SWEEP)
+    before = contents(first.folder)
+    jagbench.sweep("--slurm=2", out="run", **SWEEP).assert_refused("still at work", "--wait")
+    jagbench.sweep("--slurm=3", out="run", **SWEEP).assert_refused("another number of shards")
+    jagbench.sweep("--slurm=2", out="run", dim=5, **SWEEP).assert_refused("another sweep")
+    assert contents(first.folder) == before
+    assert len(slurm("squeue", "--noheader", "--array").splitlines()) == 3
+
+
+def test_pre_empted_task_resumes(jagbench, slurm):
+    settings = {"op": "sum,max,mean,relu", "backend": "loop,jagged", "min_time": 1}
+    submitted = jagbench.sweep("--slurm=1", "--json", out="run", **settings)
+    task, shard = f"{submitted.json['array_job']}_1", submitted.folder / "shards/1"
+    wait_for(lambda: (shard / "results.jsonl").exists() and (shard / "results.jsonl").stat().st_size)
+    slurm("scontrol", "requeue", task)
+    wait_for(lambda: "JobState=PENDING" in job(slurm, task))
+    so_far = read_records(shard)
+    assert 0 < len(so_far) < 8
+    # Slurm would hold it back for two minutes.
+    slurm("scontrol", "update", f"JobId={task}", "StartTime=now")
+
+    run = jagbench.sweep("--slurm=1", "--wait", out="run", **settings)
+    assert "Following" in run.stderr
+    assert (run.code, run.column("status")) == (0, ["ok"] * 8)
+    assert run.records[: len(so_far)] == so_far
+
+
+def test_lost_shard_is_named_and_the_same_command_makes_it_up(jagbench, slurm, tmp_path):
+    jobs = jagbench.sweep("--slurm=2", "--json", *HELD, out="run", **SWEEP).json
+    command = ("sweep", "--slurm=2", "--wait", *flags(**TINY | SWEEP, out="run"))
+    with jagbench.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as follower:
+        assert b"Following" in follower.stderr.readline()
+        slurm("scancel", f"{jobs['array_job']}_2")
+        slurm("scontrol", "release", f"{jobs['array_job']}_1,{jobs['merge_job']}")
+        assert b"shard 2 of 2 is missing" in follower.stderr.read()
+        assert follower.wait() == 1
+    so_far = read_records(tmp_path / "run")
+    run = jagbench.sweep("--slurm=2", "--wait", out="run", **SWEEP)
+    assert (run.code, len(run.records)) == (0, 6)
+    assert all(record in run.records for record in so_far)
+    assert json.loads((run.folder / "slurm/jobs.json").read_text())["array"] != jobs["array_job"]
+
+
+def test_what_sbatch_refuses_is_passed_on(jagbench, slurm):
+    run = jagbench.sweep("--slurm=1", "--sbatch-arg=--partition=nowhere")
+    run.assert_refused("sbatch", "nowhere")
+    assert not slurm("squeue", "--noheader")
+
+
+def test_without_sbatch_it_says_so(jagbench, monkeypatch):
+    monkeypatch.setenv("PATH", "/nonexistent")
+    jagbench.sweep("--slurm=1").assert_refused("cannot run sbatch", "--shard")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["--wait"], "--slurm"),
+        (["--sbatch-arg=--time=1"], "--slurm"),
+        (["--slurm=0"], "--slurm"),
+        (["--slurm=2", "--shard=1/2"], "--shard"),
+        (["--slurm=1", "--sbatch-arg=gpu"], "gpu"),
+        (["--slurm=1", "--sbatch-arg=--array=1-9"], "--array"),
+    ],
+)
+def test_contradictory_flags_are_refused(jagbench, arguments, named):
+    run = jagbench.sweep(*arguments)
+    run.assert_refused(named)
+    assert not run.folder.exists()
+
+
+def test_sizes_from_a_pipe_are_refused(jagbench, write, tmp_path):
+    with (tmp_path / write("sizes.txt", "2\n3\n")).open() as sizes:
+        run = jagbench("sweep", "--slurm=1", *flags(**TINY, sizes="-", out="run"), stdin=sizes)
+    run.assert_refused("pipe")
