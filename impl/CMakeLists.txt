@@ -33,5 +33,7 @@ endif()
 if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   file(GLOB kernels kernels/cpu/*.cpp)
   set_source_files_properties(${kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS ${light_sanitizing})
+  # Every instruction set has the same source, so one will do.
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
+    ${light_sanitizing} -march=native -DHWY_COMPILE_ONLY_STATIC)
 endif()

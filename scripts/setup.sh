@@ -30,6 +30,14 @@ venv="$root/build/venv"
     "python3-dev|has_python_headers|Python's headers"
     "libboost-context-dev|has_boost_context|Boost.Context"
   )
+  # Without these, their tests are skipped.
+  optional_test_needs=(
+    "chromium|has_command chromium|Chromium"
+    "munge|has_daemon munged|MUNGE"
+    "slurmctld|has_daemon slurmctld|Slurm's controller"
+    "slurmd|has_daemon slurmd|Slurm's node daemon"
+    "slurm-client|has_command sbatch|Slurm's commands"
+  )
   lint_needs=(
     "git|has_command git|git"
     "clang-22|has_command clang++-22|Clang 22"
@@ -44,6 +52,7 @@ venv="$root/build/venv"
 say() { printf '%s\n' "$@" >&2; }
 
 has_command() { command -v "$1" >/dev/null; }
+has_daemon() { has_command "$1" || [[ -x /usr/sbin/$1 ]]; }
 has_compiler() { has_command "${CXX:-c++}"; }
 has_clang_openmp() { clang++-22 -fopenmp -E -x c++ - <<<'#include <omp.h>' &>/dev/null; }
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }

@@ -14,13 +14,13 @@ std::string shell_word(const std::string& text) {
 
 /// sbatch reads directives up to the first command, which therefore has none of the user's text.
 std::string preamble(const Sweep& sweep, const char* log) {
-  return fmt::format(R"(#!/bin/sh
+  return fmt::format(R"sh(#!/bin/sh
 set -u
 out={}
 jagbench={}
 exec >>"$out/slurm/{}" 2>&1
 echo "== $(date -u +%FT%TZ) on $(uname -n)"
-)",
+)sh",
                      shell_word(sweep.out), shell_word(sweep.program), log);
 }
 

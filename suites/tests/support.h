@@ -45,17 +45,6 @@ inline std::vector<std::vector<double>> contents(const Ragged& batch) {
 }
 using Items = std::vector<std::vector<double>>;
 
-/// Under the sanitizers, which are several times slower, each case goes to about two backends in
-/// five.
-inline bool takes_its_turn([[maybe_unused]] const std::string& name,
-                           [[maybe_unused]] const std::string& backend) {
-#ifdef __SANITIZE_ADDRESS__
-  return Random(0, name + backend).below(5) < 2;
-#else
-  return true;
-#endif
-}
-
 inline const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
 
 inline Tensor indices(const std::vector<int64_t>& values) { return Tensor::index(values); }

@@ -47,7 +47,16 @@ def test_spec_schema_has_every_setting(jagbench):
     flags -= {"dry-run", "retry-failed", "shard", "slurm", "sbatch-arg", "wait"}
     parts = (SPEC.schema, SPEC.schema["$defs"]["axes"], SPEC.schema["$defs"]["grid"])
     keys = {key.replace("_", "-") for part in parts for key in part["properties"]}
-    only_in_specs = {"$schema", "name", "description", "lenient", "grids", "params", "tie", "exclude"}
+    only_in_specs = {
+        "$schema",
+        "name",
+        "description",
+        "lenient",
+        "grids",
+        "params",
+        "tie",
+        "exclude",
+    }
     assert keys == flags | only_in_specs
 
 

@@ -60,7 +60,12 @@ def test_tied_axes_step_together_though_values_repeat(plan):
 
 
 def test_ties_multiply_with_each_other_and_with_other_axes(plan):
-    grid = {"tie": ["op", "dtype"], "op": ["sum", "max"], "dtype": ["f64", "bf16"], "rows": [30, 50]}
+    grid = {
+        "tie": ["op", "dtype"],
+        "op": ["sum", "max"],
+        "dtype": ["f64", "bf16"],
+        "rows": [30, 50],
+    }
     spec = {"batch": [2, 3], "rows": [9, 9], "tie": [["batch", "rows"]], "dim": [1, 2]}
     cells = axes(plan(spec | {"grids": [grid]}), "op", "dtype", "batch", "rows")
     assert len(cells) == 8

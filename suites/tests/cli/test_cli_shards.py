@@ -52,7 +52,12 @@ def test_four_shards_merged_equal_one_run(jagbench, shards):
 
 
 def test_shards_keep_problems_whole_and_cost_alike(jagbench):
-    skewed = {"op": "linear", "backend": "padded,loop", "dim": 512, "batch": [*range(1, 13), 99, 98]}
+    skewed = {
+        "op": "linear",
+        "backend": "padded,loop",
+        "dim": 512,
+        "batch": [*range(1, 13), 99, 98],
+    }
     parts = [plan(jagbench, f"--shard={index}/2", **skewed) for index in (1, 2)]
     first, second = ({cell["problem"] for cell in part["cells"]} for part in parts)
     assert (first & second, len(first | second)) == (set(), 14)

@@ -32,7 +32,7 @@ def job(slurm, number):
 
 
 def test_array_is_merged_and_reported_whatever_the_paths_hold(jagbench, slurm, write, tmp_path):
-    odd = "it's $(touch hacked) `touch hacked`; %a \"x\" \\ *\n#SBATCH --hold"
+    odd = 'it\'s $(touch hacked) `touch hacked`; %a "x" \\ *\n#SBATCH --hold'
     settings = SWEEP | {"sizes": write(f"{odd}.txt", "2\n3\n9\n"), "batch": "all"}
     run = jagbench.sweep("--slurm=3", "--wait", "--json", out=odd, **settings)
     assert (run.code, run.json["counts"]["ok"]) == (0, 6), run.stderr
@@ -72,7 +72,9 @@ def test_pre_empted_task_resumes(jagbench, slurm):
     settings = {"op": "sum,max,mean,relu", "backend": "loop,jagged", "min_time": 1}
     submitted = jagbench.sweep("--slurm=1", "--json", out="run", **settings)
     task, shard = f"{submitted.json['array_job']}_1", submitted.folder / "shards/1"
-    wait_for(lambda: (shard / "results.jsonl").exists() and (shard / "results.jsonl").stat().st_size)
+    wait_for(
+        lambda: (shard / "results.jsonl").exists() and (shard / "results.jsonl").stat().st_size
+    )
     slurm("scontrol", "requeue", task)
     wait_for(lambda: "JobState=PENDING" in job(slurm, task))
     so_far = read_records(shard)

@@ -111,11 +111,18 @@ def test_newer_format_is_refused_and_unknown_keys_are_kept(jagbench):
 
 
 def test_large_run_lists_its_failures_in_place_of_a_table(jagbench):
-    settings = {"op": "softmax", "dtype": "u8", "seed": [*range(601)], "backend": None, "out": "run"}
+    settings = {
+        "op": "softmax",
+        "dtype": "u8",
+        "seed": [*range(601)],
+        "backend": None,
+        "out": "run",
+    }
     first = jagbench.sweep(batch=1, **settings)
     one = first.records[7]
     rewrite_records(
-        first.folder, lambda cell: cell | ({"status": "wrong", "reason": "off"} if cell == one else {})
+        first.folder,
+        lambda cell: cell | ({"status": "wrong", "reason": "off"} if cell == one else {}),
     )
     run = jagbench.sweep(batch=1, **settings)
     assert run.code == 1

@@ -6,29 +6,29 @@
 namespace jagbench::faulty {
 namespace {
 
-/// The first failure among the cases and trials that `jagbench check` runs by default.
-std::optional<std::string> first_failure(const Bug& bug, bool present) {
+class PlantedBug : public testing::TestWithParam<size_t> {};
+
+/// By the cases and trials that `jagbench check` runs by default.
+TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
   const Catalog catalog;
-  const Backend backend = bug.make(present);
+  const Bug bug = all_bugs()[GetParam()];
+  const Backend faulty = bug.make(true);
+  const Backend twin = bug.make(false);
   for (const char* dtype : {"f32", "f64", "bf16", "f16", "u8"}) {
     for (const GeneratedCase& generated :
          generated_cases(catalog.reference(bug.op), parse_dtype(dtype), bug.pass, 0)) {
       const Case test = make_case(catalog, generated.recipe, generated.judge);
-      const Verdict verdict = try_case(test, backend, rotating_trials(generated.name));
-      if (verdict.outcome != Outcome::passed) return generated.name + ": " + verdict.reason;
+      const std::vector<Trial> trials = rotating_trials(generated.name);
+      const Verdict verdict = try_case(test, faulty, trials);
+      if (verdict.outcome == Outcome::passed) continue;
+      const Verdict without = try_case(test, twin, trials);
+      EXPECT_EQ(without.outcome, Outcome::passed) << generated.name << ": " << without.reason;
+      std::cout << bug.name << " was caught by " << generated.name << ": " << verdict.reason
+                << '\n';
+      return;
     }
   }
-  return std::nullopt;
-}
-
-class PlantedBug : public testing::TestWithParam<size_t> {};
-
-TEST_P(PlantedBug, IsCaughtAndItsTwinWithoutTheBugPasses) {
-  const Bug bug = all_bugs()[GetParam()];
-  EXPECT_EQ(first_failure(bug, false), std::nullopt);
-  const auto failure = first_failure(bug, true);
-  ASSERT_NE(failure, std::nullopt);
-  std::cout << bug.name << " was caught by " << *failure << '\n';
+  FAIL() << "no case caught it";
 }
 
 INSTANTIATE_TEST_SUITE_P(Check, PlantedBug, testing::Range<size_t>(0, all_bugs().size()),

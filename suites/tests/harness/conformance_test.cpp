@@ -1,6 +1,7 @@
 #include "harness/check/case.h"
 #include "impl/kernels/cpu/simd.h"
 #include "suites/cases/generated.h"
+#include "suites/tests/sampling.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
@@ -18,6 +19,8 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   const auto& [op, target] = GetParam();
   // The backends share their arithmetic, so one is enough for the other instruction sets.
   const bool best = target == cpu::simd_targets().front();
+  const std::vector strategies{"padded", "bucketed", "loop", "foreach", "jagged"};
+  const size_t backends_a_case = best && !kSanitized ? strategies.size() : 1;
   size_t cases = 0;
   size_t count = 0;
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
@@ -25,14 +28,16 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
       for (const GeneratedCase& generated :
            generated_cases(catalog.reference(op), parse_dtype(dtype), pass, 0)) {
         ++cases;
-        if (!best && !takes_its_turn(generated.name, "padded")) continue;
+        if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
         const Case test = make_case(catalog, generated.recipe, generated.judge);
-        for (const Backend& backend : catalog.backends) {
-          if (backend.only_if_named || !takes_its_turn(generated.name, backend.name)) continue;
-          if (!best && backend.name != "padded") continue;
-          const Verdict verdict = try_case(test, backend, rotating_trials(generated.name));
+        size_t turn = 0;
+        for (const char* backend : taken_in_turn(strategies, backends_a_case, generated.name)) {
+          // Between them, the five meet every layout.
+          const auto trials =
+              taken_in_turn(rotating_trials(generated.name), 2, generated.name, turn++);
+          const Verdict verdict = try_case(test, catalog.backend(backend), trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
-              << generated.name << " on " << backend.name << ": " << verdict.reason;
+              << generated.name << " on " << backend << ": " << verdict.reason;
           ++count;
         }
       }

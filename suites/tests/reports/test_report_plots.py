@@ -115,7 +115,11 @@ def test_marks_are_distinct_and_a_strategy_always_keeps_its_own():
 
 
 def test_hosts_that_the_run_says_are_alike_share_a_line(tmp_path):
-    cells = [cell(**at_fill(1)), cell(**at_fill(0.5), host="beta"), cell(**at_fill(0.2), host="gamma")]
+    cells = [
+        cell(**at_fill(1)),
+        cell(**at_fill(0.5), host="beta"),
+        cell(**at_fill(0.2), host="gamma"),
+    ]
     study = Study(load_runs([write_run(tmp_path, cells, hosts=["alpha", "beta"])]))
     (panel,) = fill_panels(study, "softmax")
     assert panel.labels == ["1", "0.5"]

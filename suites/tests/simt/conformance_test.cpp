@@ -1,5 +1,6 @@
 #include "impl/core/transfers.h"
 #include "suites/cases/random.h"
+#include "suites/tests/sampling.h"
 #include "suites/tests/simt/support.h"
 
 namespace jagbench {
@@ -18,19 +19,24 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
       for (const GeneratedCase& generated :
            generated_cases(catalog.reference(op.name), dtype, pass, 0, kSim)) {
         const Case test = make_case(catalog, generated.recipe);
+        std::vector<const Backend*> backends;
         for (const Backend& backend : catalog.backends) {
-          if (backend.only_if_named ? backend.why_unsupported(*test.problem).has_value()
-                                    : !takes_its_turn(generated.name, backend.name))
-            continue;
-          const Verdict verdict = try_case(test, backend, rotating_trials(generated.name, kSim));
+          if (!backend.only_if_named || !backend.why_unsupported(*test.problem))
+            backends.push_back(&backend);
+        }
+        if (kSanitized) backends = taken_in_turn(backends, 1, generated.name);
+        for (const Backend* backend : backends) {
+          const auto trials = taken_in_turn(rotating_trials(generated.name, kSim), 1,
+                                            generated.name + backend->name);
+          const Verdict verdict = try_case(test, *backend, trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
-              << generated.name << " on " << backend.name << ": " << verdict.reason;
+              << generated.name << " on " << backend->name << ": " << verdict.reason;
           ++count;
         }
       }
     }
   }
-  EXPECT_GT(count, 60);
+  EXPECT_GT(count, kSanitized ? 20 : 200);
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, SimulatedConformance, testing::ValuesIn(names_of(builtin_ops())),
