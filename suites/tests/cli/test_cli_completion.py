@@ -26,7 +26,7 @@ echo "${COMPREPLY[*]}"
         ("jagbench check --op=soft", "softmax"),
         ("jagbench sweep --backend loop,ja", "loop,jagged"),
         ("jagbench sweep --backend torch-nj", "torch-njt torch-njt-compiled"),
-        ("jagbench advise --sizes ud", "ud-ewt"),
+        ("jagbench advise --sizes sq", "squad-bert"),
         ("jagbench sweep --out ", ""),
         ("jagbench nonsense --", ""),
     ],

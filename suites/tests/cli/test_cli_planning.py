@@ -126,7 +126,7 @@ MANY = [*range(1, 102)]
         ({"dim": [1], "tie": ["dim", "head"]}, "heads"),
         ({"dim": [1], "tie": ["dim", "dim"]}, "twice"),
         ({"tie": "dim"}, "tie"),
-        ({"exclude": [{"op": "sun"}]}, "sum"),
+        ({"exclude": [{"op": "softmx"}]}, "softmax"),
         ({"exclude": [{"min_time": 1}]}, "min_time"),
         ({"exclude": [{}]}, "no axis"),
         ({"exclude": {"op": "sum"}}, "every cell"),

@@ -62,7 +62,7 @@ def test_unknown_name_is_refused_with_the_nearest(jagbench, tmp_path, command, t
         ("--fill", "nan"),
         ("--rows", "9" * 20),
         ("--threads", "-1"),
-        ("--seed", "1,2"),
+        ("--seed", "1.5"),
         ("--buckets", "0"),
         ("--max-memory", "lots"),
         ("--timeout", "0"),

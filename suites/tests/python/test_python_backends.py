@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driver import flags
+from driver import TINY, flags, wait_for
 from hosting import Hosted
 
 F32 = ["--dtype", "f32", "--pass", "forward"]
@@ -247,3 +247,26 @@ def test_a_peer_without_pytorch_says_what_to_install(jagbench, monkeypatch):
     monkeypatch.setenv("JAGBENCH_PYTHON", "absent-python")
     jagbench.sweep(backend="torch-loop").assert_refused("PyTorch", "absent-python")
     assert jagbench("list", "backends").code == 0
+
+
+def test_a_worker_that_hangs_while_importing_dies_with_its_supervisor(jagbench):
+    plugin = jagbench.plugin("""
+        import os, time
+        os.symlink(f"/proc/{os.getpid()}/cmdline", "worker")
+        time.sleep(600)
+    """)
+    link = jagbench.folder / "worker"
+    with jagbench.start("sweep", *flags(**TINY, plugin=plugin, out="run")) as supervisor:
+        try:
+            wait_for(link.exists)
+        finally:
+            supervisor.kill()
+
+    def has_ended():
+        try:
+            # One that nobody has reaped has no command line.
+            return not link.read_bytes()
+        except OSError:
+            return True
+
+    wait_for(has_ended)
