@@ -11,7 +11,8 @@ target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::Ope
 target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
 # Highway compiles a kernel by including its file again, and every op's file has the same names.
 compile_by_folder(jagbench_impl "/impl/(kernels(/cpu)?|ops)/[^/]*$")
-target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize>:-O1>)
+# Without optimisation, GCC 12 cannot compile some of Highway's AVX-512.
+target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize,Debug>:-O1>)
 
 # Kernels are compiled for AVX-512, AVX2 or NEON, and for the compiler's baseline. Highway's other
 # targets would multiply the build time, and its scalable ones cannot be kept in arrays.

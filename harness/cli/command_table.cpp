@@ -119,6 +119,7 @@ void declare_sweep(CLI::App& app, Invocation& invocation) {
   add_repeated(app, "--sbatch-arg", invocation.sbatch_arguments,
                "For --slurm: an option of sbatch, as in --time=8:00:00")
       ->type_name("OPTION");
+  add_optional(app, "--submitted", invocation.submitted, "")->group("");
   app.add_flag("--wait", invocation.wait, "For --slurm: follow the jobs to their end");
   add_cell_flags(app, invocation);
   allow_several_seeds(app, invocation);
@@ -247,6 +248,7 @@ const std::vector<Command>& commands() {
 std::vector<std::string> flags_of(const CLI::App& app) {
   std::vector<std::string> flags;
   for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
   return flags;

@@ -30,6 +30,8 @@ struct Invocation {
   std::vector<std::string> sbatch_arguments;
   std::optional<std::string> shard;
   std::optional<std::string> slurm;
+  /// A file of SubmittedInputs. Only job scripts give it.
+  std::optional<std::string> submitted;
   std::optional<std::string> base;
   std::optional<std::string> budget;
   std::optional<std::string> inject;

@@ -34,14 +34,17 @@ struct RunTally {
 
   void add(const Json& record) {
     const std::string& status = string_of(record["status"]);
-    const std::string reason = record.value("reason", "");
+    const auto text_of = [&](const char* key) {
+      return record.value(key, Json()).is_null() ? "" : string_of(record[key]);
+    };
+    const std::string reason = text_of("reason");
     counts[status] = counts.value(status, int64_t{0}) + 1;
     if (cells++ == 0) first_reason = reason;
     const bool failed = status == "wrong" || status == "crashed" || status == "timeout";
     if (!failed || failures++ >= kMostFailuresListed) return;
     first_failures += printable(fmt::format("{} on {}, {}: {}: {}", string_of(record["op"]),
-                                            record.value("sizes", ""), string_of(record["backend"]),
-                                            status, reason.substr(0, reason.find('\n')))) +
+                                            text_of("sizes"), string_of(record["backend"]), status,
+                                            reason.substr(0, reason.find('\n')))) +
                       '\n';
   }
 };

@@ -10,6 +10,7 @@
 #include "harness/results/merge.h"
 #include "harness/results/stored_run.h"
 #include "harness/slurm/submission.h"
+#include "harness/sweep/resume.h"
 #include "harness/sweep/settings.h"
 #include "harness/text/text_file.h"
 
@@ -61,6 +62,18 @@ std::vector<std::string> shard_folders(const slurm::Sweep& sweep) {
     if (fs::exists(folder / kHeaderFile, error)) folders.push_back(folder);
   }
   return folders;
+}
+
+/// What each task would refuse in its log, leaving the old results to pass for new ones.
+void require_resumable(const slurm::Sweep& sweep, const Json& header, bool retry_failed) {
+  for (const std::string& folder : shard_folders(sweep)) {
+    const StoredRun run = read_run_so_far(folder);
+    if (const auto other = which_plugin_differs(run.header, header))
+      refuse("{} holds a run of {}; choose another --out", quote(sweep.out.string()), *other);
+    if (retry_failed) continue;
+    for (const Json& record : run.records)
+      require_same_limits(sweep.out, run.header, header, record);
+  }
 }
 
 size_t cells_so_far(const slurm::Sweep& sweep) {
@@ -130,9 +143,9 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
 
 }  // namespace
 
-int sweep_on_slurm(const Invocation& invocation, const Plan& plan, int64_t shards) {
-  for (const auto& sources : {invocation.operands, plan.source_names()})
-    std::ranges::for_each(sources, require_readable_again);
+int sweep_on_slurm(const Invocation& invocation, const Plan& plan, const Json& header,
+                   const slurm::SubmittedInputs& inputs, int64_t shards) {
+  std::ranges::for_each(plan.source_names(), require_readable_again);
   if (const auto problems = std::ssize(plan.problems()); shards > problems) {
     fmt::print(stderr, "note: a problem is never split, so there are only {} shards\n", problems);
     shards = problems;
@@ -140,7 +153,9 @@ int sweep_on_slurm(const Invocation& invocation, const Plan& plan, int64_t shard
   const slurm::Sweep sweep{own_program(invocation.arguments.front()),
                            arguments_for_shards(invocation), fs::current_path(),
                            fs::absolute(invocation.out), shards};
-  const slurm::Submission jobs = submit_sweep(sweep, plan.digest(), invocation.sbatch_arguments);
+  require_resumable(sweep, header, invocation.retry_failed);
+  const slurm::Submission jobs =
+      submit_sweep(sweep, plan.digest(), inputs, invocation.sbatch_arguments);
   const std::string array = slurm::number_of(jobs.array);
   const std::string merge = slurm::number_of(jobs.merge);
   if (!jobs.is_new && !invocation.wait) {

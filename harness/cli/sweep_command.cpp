@@ -3,6 +3,7 @@
 #include "harness/cli/progress.h"
 #include "harness/cli/run_summary.h"
 #include "harness/cli/slurm_sweep.h"
+#include "harness/slurm/submission.h"
 #include "harness/sweep/preview.h"
 #include "harness/sweep/records.h"
 #include "harness/sweep/resume.h"
@@ -51,7 +52,11 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   const int64_t jobs = !invocation.slurm ? 0 : with_context("--slurm", [&] {
     return parse_whole(*invocation.slurm, 1, kMostShards);
   });
-  const Spec spec = load_spec(catalog, invocation.spec_source("sweep"), invocation.flags(catalog));
+  std::optional<slurm::SubmittedInputs> submitted;
+  if (invocation.submitted) submitted.emplace(*invocation.submitted);
+  const std::string source = invocation.spec_source("sweep");
+  const SpecText text = submitted ? submitted->spec(source) : read_spec(source);
+  const Spec spec = parse_spec(catalog, text, invocation.flags(catalog));
   Plan plan(catalog, spec);
   if (invocation.out.empty() && !invocation.dry_run)
     refuse("sweep needs --out DIR, the folder for its results");
@@ -59,15 +64,19 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   // The machine that only plans or submits need not have the card.
   const bool measures_here = !invocation.dry_run && jobs == 0;
   Json header = measures_here ? run_header(catalog, spec, plan, invocation.arguments)
-                              : Json{{"plugins", plugins_of(catalog, plan)}};
+                              : Json{{"plugins", plugins_of(catalog, plan)}, {"spec", spec.json}};
+  const slurm::SubmittedInputs inputs(text, plan, header["plugins"]);
+  if (submitted) submitted->require_unchanged_in(inputs);
   if (shard) narrow_to_shard(catalog, spec, *shard, plan, header);
   if (!measures_here) {
     print_plan_notes(invocation, spec, plan);
-    if (!invocation.dry_run) return sweep_on_slurm(invocation, plan, jobs);
+    if (!invocation.dry_run) return sweep_on_slurm(invocation, plan, header, inputs, jobs);
     print_preview(catalog, spec, plan, invocation.json);
     return kExitOk;
   }
 
+  if (slurm::awaits_jobs(invocation.out))
+    refuse("{} is for jobs that --slurm submitted; choose another --out", quote(invocation.out));
   RunFolder folder(invocation.out, header);
   {
     const auto finished = resume_run(folder, plan, header, invocation.retry_failed);

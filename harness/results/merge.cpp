@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "harness/results/plan_digest.h"
 #include "harness/results/stored_run.h"
 #include "impl/core/error.h"
 
@@ -34,6 +35,15 @@ Json header_of_sweep(Json header, const std::string& folder) {
   return header;
 }
 
+/// Only a run that seems whole can be told by its digest.
+void require_own_cells(const StoredRun& run, const std::string& folder) {
+  if (run.header["cells"] > run.records.size()) return;
+  PlanDigest digest;
+  for (const Json& record : run.records) digest.add(string_of(record["id"]));
+  if (run.header.value("plan", Json()) != digest.text())
+    refuse("the {} of {} has cells of another sweep", kResultsFile, quote(folder));
+}
+
 /// "shard 2 of 4 is", or "shards 2, 3 of 4 are".
 std::string shards_named(std::vector<int64_t> indices, int64_t count) {
   constexpr size_t kMostNamed = 50;
@@ -55,36 +65,49 @@ Merger::Merger(const std::vector<std::string>& folders) {
       refuse("{} and {} cannot be one run: the first is of {}; report draws runs side by side",
              quote(folder), quote(sources_.front().folder), *other);
     }
+    require_own_cells(run, folder);
+    for (const char* name : {"min_time", "baseline", "threshold", "max_memory", "timeout"}) {
+      if (setting_of(header, name) == setting_of(header_, name)) continue;
+      warnings_.push_back(fmt::format("{} has another {} than {}, whose value the merged run keeps",
+                                      quote(folder), name, quote(sources_.front().folder)));
+    }
     add_hosts(header, header_);
     sources_.push_back(
         {folder, run.header.value("shard", Json()), run.header["cells"] <= run.records.size()});
     warnings_.insert(warnings_.end(), run.warnings.begin(), run.warnings.end());
-    with_context(printable(folder), [&] { offer(run.records, false); });
+    with_context(printable(folder), [&] { offer(run.records, folder); });
   }
 }
 
-void Merger::offer(const std::vector<Json>& records, bool wins_ties) {
+void Merger::offer(const std::vector<Json>& records, const std::string& folder) {
   std::map<size_t, Cells> offered;
   for (const Json& record : records) {
     const Json problem = record.value("problem", Json());
     if (!problem.is_string()) refuse("a result names no problem");
     Cells& cells = offered[positions_.try_emplace(problem, positions_.size()).first->second];
     cells.lines.push_back(dump(record));
+    cells.has_wrong |= record["status"] == "wrong";
     cells.settled += is_worth_retrying(record) ? 0 : 1;
   }
   problems_.resize(positions_.size());
   const auto progress = [](const Cells& cells) {
-    return std::pair(cells.lines.size(), cells.settled);
+    return std::tuple(cells.has_wrong, cells.lines.size(), cells.settled);
   };
+  size_t repeated = 0;
   for (auto& [position, cells] : offered) {
     Cells& held = problems_[position];
-    if (wins_ties ? progress(cells) >= progress(held) : progress(cells) > progress(held))
-      held = std::move(cells);
+    if (progress(cells) == progress(held) && cells.lines != held.lines) ++repeated;
+    if (progress(cells) > progress(held)) held = std::move(cells);
+  }
+  if (repeated > 0) {
+    warnings_.push_back(
+        fmt::format("{} problem{} measured twice, and the results in {} are left out", repeated,
+                    repeated > 1 ? "s were" : " was", quote(folder)));
   }
 }
 
 void Merger::write_into(RunFolder& folder) {
-  offer(read_run_so_far(folder.path()).records, true);
+  offer(read_run_so_far(folder.path()).records, folder.path());
   Json header = folder.header();
   add_hosts(header_, header);
   folder.update_header(header);

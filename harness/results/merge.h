@@ -18,7 +18,7 @@ class Merger {
   const Json& header() const { return header_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  /// Keeps what `folder` holds, but for the problems that a shard has got further with.
+  /// What `folder` holds counts as one more shard, the last.
   void write_into(RunFolder& folder);
   /// After that: which shards are missing or unfinished. Empty if the run is whole.
   const std::string& gaps() const { return gaps_; }
@@ -33,9 +33,11 @@ class Merger {
   struct Cells {
     std::vector<std::string> lines{};
     size_t settled = 0;
+    bool has_wrong = false;
   };
 
-  void offer(const std::vector<Json>& records, bool wins_ties);
+  /// Of two runs of a problem, one with a wrong result wins, then the fuller, then the first.
+  void offer(const std::vector<Json>& records, const std::string& folder);
   std::string describe_gaps(size_t cells) const;
 
   Json header_;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <array>
 #include <fstream>
 
 #include "harness/results/stored_run.h"
@@ -58,12 +57,10 @@ uintmax_t RunFolder::read_records(const RecordVisitor& visit) const {
     ++number;
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    const auto has_text = [&](const char* key) {
-      return record.contains(key) && record[key].is_string();
-    };
-    if (!std::ranges::all_of(std::array{"id", "problem", "op", "backend", "status"}, has_text)) {
-      refuse("{}, line {}: this is not a result", printable(path.string()), number);
-    }
+    with_context(fmt::format("{}, line {}", printable(path.string()), number), [&] {
+      require_result(record);
+      if (!record.value("problem", Json()).is_string()) refuse("problem is not text");
+    });
     visit(record);
   }
   return bytes;

@@ -42,6 +42,13 @@ std::set<std::string> hosts_of(const Json& header) {
   return hosts;
 }
 
+/// The digest of the sweep that the run is, or is a shard of.
+Json whole_plan(const Json& header) {
+  return value_at(header, header.contains("shard") ? "shard.sweep_plan" : "plan");
+}
+
+}  // namespace
+
 void require_result(const Json& record) {
   if (!record.is_object()) refuse("this is not a result");
   const auto require = [&](const char* key, const char* kind, const auto& holds) {
@@ -50,7 +57,7 @@ void require_result(const Json& record) {
   for (const char* key : {"id", "op", "backend", "status"})
     require(key, "text", [](const Json& value) { return value.is_string(); });
   choice_index("status", string_of(record["status"]), status_names());
-  for (const char* key : {"reason", "memory_method"})
+  for (const char* key : {"reason", "memory_method", "sizes"})
     require(key, "text", [](const Json& value) { return value.is_string() || value.is_null(); });
   require("params", "an object",
           [](const Json& value) { return value.is_object() || value.is_null(); });
@@ -68,8 +75,6 @@ void require_result(const Json& record) {
     require(key, "a number above 0",
             [&](const Json& value) { return value.is_null() || is_positive(value); });
 }
-
-}  // namespace
 
 Json read_header(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / kHeaderFile;
@@ -130,6 +135,12 @@ std::optional<std::string> what_differs(const Json& one, const Json& other) {
   for (const char* path : {"machine.cpu", "machine.simd", "machine.cache_bytes"}) {
     if (differs(path)) return with_values("another machine", path);
   }
+  if (differs("plan") && whole_plan(one) == whole_plan(other)) {
+    return one.contains("shard")
+               ? fmt::format("shard {}/{} of this sweep", dump(value_at(one, "shard.index")),
+                             dump(value_at(one, "shard.count")))
+               : "this whole sweep, and not of one shard";
+  }
   if (differs("plan")) {
     // With --threads all, the cores are part of the plan.
     return differs("machine.cores")
@@ -140,9 +151,16 @@ std::optional<std::string> what_differs(const Json& one, const Json& other) {
   for (const char* path : {"build.version", "build.commit", "build.compiler", "build.type"}) {
     if (differs(path)) return with_values("another build", path);
   }
-  if (plugin_builds(one) != plugin_builds(other))
-    return "another build of a plug-in, or of its framework";
-  return std::nullopt;
+  return which_plugin_differs(one, other);
+}
+
+std::optional<std::string> which_plugin_differs(const Json& one, const Json& other) {
+  if (plugin_builds(one) == plugin_builds(other)) return std::nullopt;
+  return "another build of a plug-in, or of its framework";
+}
+
+Json setting_of(const Json& header, const char* name) {
+  return value_at(header, std::string("spec.") + name);
 }
 
 void add_hosts(const Json& from, Json& to) {

@@ -21,6 +21,8 @@ struct StoredRun {
   std::vector<std::string> warnings{};
 };
 
+/// Refuses a line that lacks what every reader relies on.
+void require_result(const Json& record);
 /// Refuses a folder that is no run, or is of a newer format.
 Json read_header(const std::filesystem::path& folder);
 /// Refuses one that is damaged too.
@@ -31,6 +33,10 @@ StoredRun read_run(const std::filesystem::path& folder);
 /// Why the cells under the header `one` may not stand beside those under `other`, as in "another
 /// build". Empty if they may.
 std::optional<std::string> what_differs(const Json& one, const Json& other);
+/// The same, of their "plugins" alone.
+std::optional<std::string> which_plugin_differs(const Json& one, const Json& other);
+/// Of the header's spec. Null if it has none.
+Json setting_of(const Json& header, const char* name);
 /// Adds the hosts of the header `from` to those of `to`, whose hardware is the same.
 void add_hosts(const Json& from, Json& to);
 /// Whether the cell crashed, hung or lacked memory. A wrong result is not to be tried until it is

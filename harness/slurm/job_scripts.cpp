@@ -31,9 +31,10 @@ std::string shard_script(const Sweep& sweep) {
   for (const std::string& argument : sweep.arguments) arguments += " \\\n  " + shell_word(argument);
   return preamble(sweep, "shard-$SLURM_ARRAY_TASK_ID.log") +
          fmt::format(R"(cd {} || exit 2
-exec "$jagbench" sweep --shard "$SLURM_ARRAY_TASK_ID/{}" --out "$out/shards/$SLURM_ARRAY_TASK_ID"{}
+exec "$jagbench" sweep --shard "$SLURM_ARRAY_TASK_ID/{}" --out "$out/shards/$SLURM_ARRAY_TASK_ID" \
+  --submitted "$out/slurm/{}"{}
 )",
-                     shell_word(sweep.working_folder), sweep.shards, arguments);
+                     shell_word(sweep.working_folder), sweep.shards, kInputsFile, arguments);
 }
 
 std::string merge_script(const Sweep& sweep) {

@@ -9,7 +9,7 @@ namespace jagbench::slurm {
 /// A sweep as a cluster is to run it. Its paths are absolute.
 struct Sweep {
   std::filesystem::path program;
-  /// All but --out and --shard.
+  /// All but --out, --shard and --submitted.
   std::vector<std::string> arguments;
   std::filesystem::path working_folder;
   /// Gets the merged run and its report.
@@ -18,8 +18,14 @@ struct Sweep {
 
   std::filesystem::path shards_folder() const { return out / "shards"; }
   /// Of the scripts and the logs.
-  std::filesystem::path jobs_folder() const { return out / "slurm"; }
+  std::filesystem::path jobs_folder() const { return jobs_folder_in(out); }
+  static std::filesystem::path jobs_folder_in(const std::filesystem::path& run) {
+    return run / "slurm";
+  }
 };
+
+/// In the jobs' folder.
+inline constexpr const char* kInputsFile = "inputs.json";
 
 /// Runs the shard that SLURM_ARRAY_TASK_ID names.
 std::string shard_script(const Sweep& sweep);

@@ -12,6 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
+fs::path jobs_file(const fs::path& out) { return Sweep::jobs_folder_in(out) / "jobs.json"; }
+
 /// "--partition gpu" is two words to sbatch, and "--comment=a b" one.
 Words words_of(const Words& options) {
   Words words;
@@ -95,7 +97,8 @@ std::optional<Submission> earlier_submission(const Sweep& sweep, const fs::path&
 
 }  // namespace
 
-Submission submit_sweep(const Sweep& sweep, const std::string& plan, const Words& options) {
+Submission submit_sweep(const Sweep& sweep, const std::string& plan, const SubmittedInputs& inputs,
+                        const Words& options) {
   const Words own = words_of(options);
   const BuildInfo& build = build_info();
   Json record{{"plan", plan},
@@ -103,11 +106,12 @@ Submission submit_sweep(const Sweep& sweep, const std::string& plan, const Words
               {"build", Words{build.version, build.commit, build.compiler, build.type}}};
   const OpenFile folder = open_folder(sweep.out);
   if (!folder.try_lock()) refuse("another sweep is writing to {}", quote(sweep.out.string()));
-  const fs::path file = sweep.jobs_folder() / "jobs.json";
+  const fs::path file = jobs_file(sweep.out);
   const auto earlier = earlier_submission(sweep, file, record);
   if (earlier && !states_of({earlier->array, earlier->merge}).empty()) return *earlier;
 
   open_folder(sweep.jobs_folder());
+  inputs.save(sweep.jobs_folder() / kInputsFile);
   Submission submission{submit_array(sweep, own), ""};
   try {
     submission.merge = submit_merge(sweep, own, submission.array);
@@ -118,6 +122,11 @@ Submission submit_sweep(const Sweep& sweep, const std::string& plan, const Words
     throw;
   }
   return submission;
+}
+
+bool awaits_jobs(const fs::path& out) {
+  std::error_code error;
+  return fs::exists(jobs_file(out), error) && !fs::exists(out / kHeaderFile, error);
 }
 
 }  // namespace jagbench::slurm

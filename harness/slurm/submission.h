@@ -2,6 +2,7 @@
 
 #include "harness/slurm/job_scripts.h"
 #include "harness/slurm/scheduler.h"
+#include "harness/slurm/submitted_inputs.h"
 
 namespace jagbench::slurm {
 
@@ -15,7 +16,10 @@ struct Submission {
 /// Submits a task for each shard, and a job that merges them once all have ended. `plan` is the
 /// sweep's digest, and `options` are the user's for sbatch. Refuses, touching nothing, a folder of
 /// another sweep or build.
-Submission submit_sweep(const Sweep& sweep, const std::string& plan,
+Submission submit_sweep(const Sweep& sweep, const std::string& plan, const SubmittedInputs& inputs,
                         const std::vector<std::string>& options);
+
+/// Whether jobs were submitted to make a run there, and have not yet merged any of it.
+bool awaits_jobs(const std::filesystem::path& out);
 
 }  // namespace jagbench::slurm

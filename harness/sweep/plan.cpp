@@ -1,6 +1,7 @@
 #include "harness/sweep/plan.h"
 
 #include "harness/measure/card_timing.h"
+#include "harness/results/plan_digest.h"
 #include "harness/sweep/op_axes.h"
 #include "harness/sweep/size_settings.h"
 #include "harness/text/numbers.h"
@@ -246,13 +247,11 @@ bool Plan::uses_card() const {
 }
 
 std::string Plan::digest() const {
-  // A sum, so that the order does not matter.
-  uint64_t sum = 0;
+  PlanDigest digest;
   for (const PlannedProblem& problem : problems_) {
-    for (const std::string& backend : problem.backends)
-      sum += stable_hash(problem.cell_id(backend));
+    for (const std::string& backend : problem.backends) digest.add(problem.cell_id(backend));
   }
-  return fmt::format("{:016x}", sum);
+  return digest.text();
 }
 
 std::vector<std::string> Plan::notes() const {

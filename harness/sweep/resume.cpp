@@ -3,26 +3,23 @@
 #include "harness/results/stored_run.h"
 
 namespace jagbench {
-namespace {
 
-/// A limit may change until it has stopped a cell, which would then stand as if the new one had.
-void require_same_limit(const RunFolder& folder, const Json& header, const Json& record) {
+void require_same_limits(const std::filesystem::path& folder, const Json& stored,
+                         const Json& header, const Json& record) {
   const auto require_same = [&](const char* limit, const char* flag) {
-    const Json::json_pointer place(std::string("/spec/") + limit);
-    if (folder.header().value(place, Json()) == header.value(place, Json())) return;
+    if (setting_of(stored, limit) == setting_of(header, limit)) return;
     refuse("{} holds a run of another {}; add --retry-failed, or choose another --out",
-           quote(folder.path().string()), flag);
+           quote(folder.string()), flag);
   };
   if (record.contains("needed_bytes")) require_same("max_memory", "--max-memory");
   if (record["status"] == "timeout") require_same("timeout", "--timeout");
 }
 
-}  // namespace
-
 std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json& header,
                                  bool retry_failed) {
   const Json& host = header["machine"]["host"];
   std::set<std::string> standing;
+  std::set<std::string> wrong;
   std::set<std::string> begun_elsewhere;
   bool has_dropped = false;
   folder.for_each_record([&](const Json& record) {
@@ -30,7 +27,8 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
       has_dropped = true;
       return;
     }
-    require_same_limit(folder, header, record);
+    require_same_limits(folder.path(), folder.header(), header, record);
+    if (record["status"] == "wrong") wrong.insert(string_of(record["id"]));
     standing.insert(string_of(record["id"]));
     if (record.value("host", Json()) != host) begun_elsewhere.insert(string_of(record["problem"]));
   });
@@ -43,7 +41,9 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
     if (std::ranges::all_of(planned.backends, stands)) continue;
     has_work = true;
     if (!begun_elsewhere.contains(planned.id)) continue;
-    for (const std::string& backend : planned.backends) standing.erase(planned.cell_id(backend));
+    for (const std::string& backend : planned.backends) {
+      if (const std::string id = planned.cell_id(backend); !wrong.contains(id)) standing.erase(id);
+    }
     has_dropped = true;
   }
   if (has_dropped) {
@@ -55,8 +55,12 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
   }
 
   Json updated = folder.header();
-  for (const char* limit : {"max_memory", "timeout"})
-    updated["spec"].merge_patch({{limit, header["spec"].value(limit, Json())}});
+  for (const char* name : {"max_memory", "timeout", "baseline", "threshold"})
+    updated["spec"].merge_patch({{name, setting_of(header, name)}});
+  if (standing.empty()) updated["spec"]["min_time"] = setting_of(header, "min_time");
+  if (const Json first = setting_of(updated, "min_time"); first != setting_of(header, "min_time"))
+    fmt::print(stderr, "note: the cells that are there were timed with --min-time {}\n",
+               dump(first));
   if (has_work) add_hosts(header, updated);
   folder.update_header(updated);
   return standing;

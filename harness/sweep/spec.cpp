@@ -75,6 +75,7 @@ struct ParsedFile {
   Json top = Json::object();
   std::vector<Json> grids = std::vector<Json>(1, Json::object());
   Json exclusions = Json::array();
+  std::set<std::string> tied_axes{};
 };
 
 ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::path& path) {
@@ -96,8 +97,10 @@ ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::p
   const auto add_grid = [&](const Json& grid) {
     // Whole, so that a stray key is named before a tie misses it.
     parse_level(catalog, grid, false, path.parent_path());
-    for (const Json& step : with_context("tie", [&] { return untied(json, grid); }))
+    std::set<std::string> tied;
+    for (const Json& step : with_context("tie", [&] { return untied(json, grid, tied); }))
       file.grids.push_back(parse_level(catalog, step, false, path.parent_path()));
+    file.tied_axes.merge(tied);
   };
   if (!json.contains("grids")) {
     add_grid(Json::object());
@@ -111,17 +114,11 @@ ParsedFile parse_file(const Catalog& catalog, std::string_view text, const fs::p
   return file;
 }
 
-ParsedFile read_source(const Catalog& catalog, const std::string& source) {
-  if (source.empty()) return {};
-  const EmbeddedFile* builtin = find_named(embedded_sweeps(), source);
-  std::error_code error;
-  if (builtin == nullptr && !SizeSource::looks_like_path(source) && !fs::exists(source, error)) {
-    refuse_unknown("sweep", source, names_of(embedded_sweeps()));
-  }
-  const std::string text = builtin != nullptr ? std::string(builtin->text) : read_text_file(source);
-  ParsedFile file =
-      with_context(printable(source), [&] { return parse_file(catalog, text, source); });
-  file.lenient = file.lenient || builtin != nullptr;
+ParsedFile parse_source(const Catalog& catalog, const SpecText& source) {
+  if (source.name.empty()) return {};
+  ParsedFile file = with_context(printable(source.name),
+                                 [&] { return parse_file(catalog, source.text, source.name); });
+  file.lenient = file.lenient || find_named(embedded_sweeps(), source.name) != nullptr;
   return file;
 }
 
@@ -209,8 +206,26 @@ std::vector<uint64_t> Spec::seeds() const {
   return seed.is_array() ? seed.get<std::vector<uint64_t>>() : std::vector{seed.get<uint64_t>()};
 }
 
+SpecText read_spec(const std::string& source) {
+  if (source.empty()) return {};
+  if (const EmbeddedFile* builtin = find_named(embedded_sweeps(), source))
+    return {source, std::string(builtin->text)};
+  std::error_code error;
+  if (!SizeSource::looks_like_path(source) && !fs::exists(source, error))
+    refuse_unknown("sweep", source, names_of(embedded_sweeps()));
+  return {source, read_text_file(source)};
+}
+
 Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags) {
-  const ParsedFile file = read_source(catalog, source);
+  return parse_spec(catalog, read_spec(source), flags);
+}
+
+Spec parse_spec(const Catalog& catalog, const SpecText& source, const Json& flags) {
+  const ParsedFile file = parse_source(catalog, source);
+  for (const std::string& axis : file.tied_axes) {
+    if (flags.value(axis, Json()).size() > 1)
+      refuse("{} ties {} to another axis, so its flag takes one value", quote(source.name), axis);
+  }
   Spec spec{{{"name", file.name}, {"description", file.description}}};
   spec.heads_named = flags.contains("heads") || flags.contains("kv_heads");
   Json grids = Json::array();

@@ -32,8 +32,17 @@ struct Spec {
   }
 };
 
-/// `source` is a built-in sweep's name, a JSON file, or empty. `flags` holds parsed settings and
-/// perhaps "params", and overrides it.
+struct SpecText {
+  /// As the user gave it; a file's paths start from its folder. Empty if there is no spec.
+  std::string name;
+  std::string text;
+};
+
+/// `source` is a built-in sweep's name, a JSON file, or empty.
+SpecText read_spec(const std::string& source);
+/// `flags` holds parsed settings and perhaps "params", and overrides the spec.
+Spec parse_spec(const Catalog& catalog, const SpecText& source, const Json& flags);
+/// Both of those.
 Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags);
 
 }  // namespace jagbench

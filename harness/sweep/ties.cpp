@@ -1,7 +1,5 @@
 #include "harness/sweep/ties.h"
 
-#include <set>
-
 #include "harness/sweep/settings.h"
 #include "harness/text/json.h"
 
@@ -39,10 +37,9 @@ Json tied_values(const Json& tie, const Json& top, const Json& grid, std::set<st
 
 }  // namespace
 
-std::vector<Json> untied(const Json& top, const Json& grid) {
+std::vector<Json> untied(const Json& top, const Json& grid, std::set<std::string>& tied) {
   std::vector<Json> grids(1, grid);
   grids.front().erase("tie");
-  std::set<std::string> tied;
   for (const Json* level : {&top, &grid}) {
     for (const Json& tie : ties_in(*level)) {
       const Json values = tied_values(tie, top, grid, tied);

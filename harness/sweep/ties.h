@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "harness/text/json_fwd.h"
@@ -8,6 +10,7 @@ namespace jagbench {
 
 /// `grid` once for each step of its ties and of `top`'s, with one value for each tied axis. Both
 /// are objects as the user wrote them, since parsing an axis drops the values that repeat.
-std::vector<Json> untied(const Json& top, const Json& grid);
+/// Those axes go into `tied`, which starts empty.
+std::vector<Json> untied(const Json& top, const Json& grid, std::set<std::string>& tied);
 
 }  // namespace jagbench

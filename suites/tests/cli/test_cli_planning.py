@@ -57,6 +57,7 @@ def test_tied_axes_step_together_though_values_repeat(plan):
     spec = {"op": "attention", "dim": [8, 8, 12], "heads": [2, 4, 3], "tie": ["dim", "heads"]}
     assert axes(plan(spec), "dim", "heads") == [(8, 2), (8, 4), (12, 3)]
     assert axes(plan(spec, "--dim=24"), "dim", "heads") == [(24, 2), (24, 4), (24, 3)]
+    plan(spec, "--dim=24,48,72").assert_refused("ties dim", "one value")
 
 
 def test_ties_multiply_with_each_other_and_with_other_axes(plan):

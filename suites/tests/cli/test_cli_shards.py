@@ -81,8 +81,8 @@ def test_bad_or_empty_shard_is_refused(jagbench, shard):
 
 
 def test_folder_of_another_shard_is_refused(jagbench, shards):
-    jagbench.sweep("--shard=2/4", out="1", **SWEEP).assert_refused("another sweep")
-    jagbench("merge", *ALL, "--out", "1").assert_refused("another sweep")
+    jagbench.sweep("--shard=2/4", out="1", **SWEEP).assert_refused("shard 1/4 of this sweep")
+    jagbench("merge", *ALL, "--out", "1").assert_refused("shard 1/4 of this sweep")
 
 
 def test_gaps_are_named_and_can_be_filled(jagbench, shards):
@@ -103,6 +103,28 @@ def test_shard_given_twice_counts_once_and_is_left_alone(jagbench, shards):
     for _ in range(2):
         assert len(merge(jagbench, *ALL, "1", "copy").records) == 24
     assert contents(shards / "1") == before
+
+
+def test_of_two_runs_of_a_problem_the_wrong_one_stands(jagbench, shards):
+    assert merge(jagbench, *ALL).code == 0
+    shutil.copytree(shards / "2", shards / "copy")
+    rewrite_records(shards / "copy", lambda cell: cell | {"status": "wrong", "reason": None})
+    assert merge(jagbench, *ALL, "copy").code == 1
+
+
+def test_shard_measured_afresh_replaces_its_old_results_and_says_so(jagbench, shards):
+    merge(jagbench, *ALL)
+    rewrite_records(shards / "2", lambda cell: cell | {"time_ns": 7})
+    edit_header(shards / "2", lambda header: header["spec"].update(min_time=9))
+    merged = merge(jagbench, *ALL)
+    assert 7 in merged.column("time_ns")
+    assert "measured twice, and the results in 'all' are left out" in merged.stderr
+    assert "'2' has another min_time" in merged.stderr
+
+
+def test_cells_of_another_sweep_cannot_pass_for_a_shards(jagbench, shards):
+    rewrite_records(shards / "2", lambda cell: cell | {"id": cell["id"][::-1]})
+    merge(jagbench, *ALL).assert_refused("'2'", "cells of another sweep")
 
 
 def test_failure_fails_the_merge_until_its_shard_has_retried(jagbench, shards):

@@ -1,12 +1,13 @@
 """`sweep --slurm`, against a real Slurm."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
 from cluster import MISSING, running_cluster
-from driver import TINY, contents, flags, read_records, wait_for
+from driver import TINY, UNTIMED, contents, edit_header, flags, read_records, wait_for
 
 SWEEP = {"op": "sum,max,mean", "backend": "loop,jagged"}
 HELD = ("--sbatch-arg", "--hold")
@@ -64,6 +65,7 @@ def test_folder_with_jobs_is_refused_and_left_alone(jagbench, slurm):
     jagbench.sweep("--slurm=2", out="run", **SWEEP).assert_refused("still at work", "--wait")
     jagbench.sweep("--slurm=3", out="run", **SWEEP).assert_refused("another number of shards")
     jagbench.sweep("--slurm=2", out="run", dim=5, **SWEEP).assert_refused("another sweep")
+    jagbench.sweep(out="run", **SWEEP).assert_refused("--slurm submitted")
     assert contents(first.folder) == before
     assert len(slurm("squeue", "--noheader", "--array").splitlines()) == 3
 
@@ -102,6 +104,31 @@ def test_lost_shard_is_named_and_the_same_command_makes_it_up(jagbench, slurm, t
     assert (run.code, len(run.records)) == (0, 6)
     assert all(record in run.records for record in so_far)
     assert json.loads((run.folder / "slurm/jobs.json").read_text())["array"] != jobs["array_job"]
+
+
+def test_jobs_run_the_spec_as_submitted_and_refuse_other_sizes(jagbench, slurm, write, tmp_path):
+    write("spec.json", '{"op": "sum", "sizes": "sizes.txt"}')
+    write("sizes.txt", "2\n3\n")
+    jagbench.sweep("spec.json", "--slurm=1", *HELD, op=None, out="run")
+    write("spec.json", '{"op": "max"}')
+
+    def run_task():
+        task = {"env": os.environ | {"SLURM_ARRAY_TASK_ID": "1"}, "check": False}
+        return subprocess.run(["sh", tmp_path / "run/slurm/shard.sh"], **task).returncode
+
+    write("sizes.txt", "2\n4\n")
+    assert run_task() == 2
+    assert "a size file has changed" in (tmp_path / "run/slurm/shard-1.log").read_text()
+    write("sizes.txt", "2\n3\n")
+    assert run_task() == 0
+    assert [cell["op"] for cell in read_records(tmp_path / "run/shards/1")] == ["sum"]
+
+
+def test_what_the_tasks_would_refuse_is_not_submitted(jagbench):
+    shard = jagbench.sweep("--shard=1/1", out="run/shards/1", **UNTIMED).folder
+    jagbench.sweep("--slurm=1", out="run").assert_refused("--max-memory", "--retry-failed")
+    edit_header(shard, lambda header: header.update(plugins=[{"digest": "0"}]))
+    jagbench.sweep("--slurm=1", out="run", **UNTIMED).assert_refused("plug-in")
 
 
 def test_what_sbatch_refuses_is_passed_on(jagbench, slurm):

@@ -79,6 +79,23 @@ def test_half_done_problem_of_another_host_is_measured_again(jagbench):
     assert set(run.header["hosts"]) == {"gone", host}
 
 
+def test_wrong_result_of_another_host_stands(jagbench):
+    folder = jagbench.sweep(**PAIR).folder
+    statuses = {"loop": "wrong", "jagged": "crashed"}
+    rewrite_records(
+        folder, lambda cell: cell | {"host": "gone", "status": statuses[cell["backend"]]}
+    )
+    assert jagbench.sweep("--retry-failed", **PAIR).column("status") == ["wrong"] * 2 + ["ok"] * 2
+
+
+def test_header_follows_the_settings_that_may_change(jagbench):
+    jagbench.sweep(**PAIR)
+    run = jagbench.sweep(baseline="loop", threshold="20%", min_time=0.5, **PAIR)
+    assert run.header["spec"].items() >= {"baseline": "loop", "min_time": 0.001}.items()
+    assert "threshold" in run.header["spec"]
+    assert "timed with --min-time 0.001" in run.stderr
+
+
 def test_only_retry_failed_tries_a_crash_again(faulty, monkeypatch):
     settings = {"backend": "jagged,crashes-when-told,wrong", "out": "run"}
     monkeypatch.setenv("JAGBENCH_FAULTY_CRASH", "1")
