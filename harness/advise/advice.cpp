@@ -155,18 +155,21 @@ class Adviser {
     if (packed == nullptr || rival == nullptr) return nullptr;
 
     const Effort& batch = survey_.end_to_end->whole;
-    const double behind = whole_end_to_end_ns(*find_named(converted, packed->name)) -
-                          whole_end_to_end_ns(*find_named(converted, rival->name));
+    const double packed_ns = whole_end_to_end_ns(*find_named(converted, packed->name));
+    const double rival_ns = whole_end_to_end_ns(*find_named(converted, rival->name));
     const double gain = rival->ns_for(batch) - packed->ns_for(batch);
-    const bool gains = gain > 0 && !keeps_up_with(*packed, *rival);
-    return {{"backend", packed->name},
-            {"against", rival->name},
-            {"pays_after_ops",
-             gains ? Json(std::llround(1 + std::ceil(std::max(behind, 0.0) / gain))) : Json()}};
+    Json ops;
+    if (gain > 0 && !keeps_up_with(*packed, *rival)) {
+      ops = std::llround(1 + std::ceil(std::max(packed_ns - rival_ns, 0.0) / gain));
+    } else if (kClearWin * packed_ns < rival_ns && keeps_up_with(*rival, *packed)) {
+      // One allocation for the outputs can save more than packing costs.
+      ops = 1;
+    }
+    return {{"backend", packed->name}, {"against", rival->name}, {"pays_after_ops", ops}};
   }
 
-  /// Cut batches run at other rates than whole ones, and sorted ones at others again. A backend
-  /// that computes no padding has the same work in either order, which gives the scale.
+  /// Sorted batches are timed later, when the machine may have drifted, and perhaps cut otherwise.
+  /// A backend that computes no padding has the same work in either order, which gives the scale.
   double sorted_correction(const std::vector<Standing>& sorted) const {
     for (const Standing& random : standings_) {
       const Standing* same = find_named(sorted, random.name);
@@ -179,7 +182,7 @@ class Adviser {
   Json epoch() const {
     const std::vector<Standing> sorted = standings_in(survey_.sorted.trials, survey_.candidates);
     if (find_named(sorted, choice_->name) == nullptr) return nullptr;
-    const double correction = downsized_ ? sorted_correction(sorted) : 1;
+    const double correction = sorted_correction(sorted);
     Json times = Json::array();
     for (const Standing& random : standings_) {
       const Standing* same = find_named(sorted, random.name);

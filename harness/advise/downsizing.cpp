@@ -51,7 +51,7 @@ std::optional<Downsizing> Downsizing::next(const BatchSizes& batch) const {
   if (items > kManyItems) return fewer(kManyItems);
   if (mean_side > kLongItem) return shorter;
   if (items > kFewItems) return fewer(kFewItems);
-  if (mean_side > 2) return shorter;
+  if (mean_side > 2) return Downsizing{items, shorter.scale, mean_side < kLongItem / 2};
   return std::nullopt;
 }
 

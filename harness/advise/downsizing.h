@@ -16,6 +16,8 @@ struct Downsizing {
   int64_t items;
   /// Of each item's rows or pixels.
   double scale = 1;
+  /// Whether the items are so short that their time is mostly that of starting each.
+  bool is_drastic = false;
 
   bool changes(const BatchSizes& batch) const { return items < batch.lengths.size() || scale < 1; }
   BatchSizes applied_to(const BatchSizes& batch) const;

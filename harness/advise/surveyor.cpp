@@ -81,11 +81,14 @@ class Surveyor {
 
   Downsizing fit_to_time(const Batches& batches, Downsizing downsizing, double seconds) const {
     seconds = std::max(seconds - least_seconds(batches), kShortTrialSeconds * std::ssize(batches));
-    while (seconds_for(batches, downsizing) > seconds) {
-      const auto next = downsizing.next(batches.front());
-      if (!next) break;
-      downsizing = *next;
-    }
+    if (seconds_for(batches, downsizing) <= seconds) return downsizing;
+    // A resize's output, say, costs the same however small its input. Cutting stops where it
+    // no longer saves much.
+    Downsizing smallest = downsizing;
+    while (const auto next = smallest.next(batches.front())) smallest = *next;
+    seconds = std::max(seconds, 1.5 * seconds_for(batches, smallest));
+    while (seconds_for(batches, downsizing) > seconds)
+      downsizing = downsizing.next(batches.front()).value();
     return downsizing;
   }
 

@@ -1,6 +1,7 @@
 #include "harness/cli/advice_text.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "harness/cli/table.h"
 #include "harness/text/json.h"
@@ -39,11 +40,13 @@ class AdviceWriter {
         extrapolated_(advice["extrapolated"]) {}
 
   std::string text() const {
-    std::string text = verdict() + warning() + "\n\n" + table() + '\n';
+    std::string text = verdict() + warnings() + "\n\n" + table() + '\n';
     for (const std::string& line :
          {conversion(), buckets(), sorting(), fill(), memory(), left_out(), what_was_measured()}) {
       if (!line.empty()) text += line + '\n';
     }
+    if (text.find('~') != std::string::npos)
+      text += "Figures marked ~ are extrapolated, not measured.\n";
     return text;
   }
 
@@ -69,9 +72,10 @@ class AdviceWriter {
       return fmt::format("No strategy fits a batch of {} in {}. The smallest is {}.",
                          dump(measured_["batch"]), format_bytes(advice_["max_memory"]), choice_);
     }
-    if (std::erase(ties, baseline_) > 0) {
-      text = fmt::format("It is a tie: {} is within noise of {}, and {}.", choice_, baseline_,
-                         times_more(over["memory_ratio"], "smaller", "larger"));
+    const bool may_stay = std::erase(ties, baseline_) > 0;
+    if (may_stay) {
+      text = fmt::format("It is a tie: {} is within noise of {} (a speed-up of {} to {}).", choice_,
+                         baseline_, format_number(over["low"]), format_number(over["high"]));
     } else if (choice_ == baseline_) {
       text = fmt::format("Stay with {}: nothing that fits is faster.", choice_);
     } else if (!over.is_null()) {
@@ -82,17 +86,42 @@ class AdviceWriter {
     }
     if (!ties.empty())
       text += fmt::format(" {} {} with it.", in_words(ties), ties.size() > 1 ? "tie" : "ties");
+    if (may_stay || choice_ == baseline_) text += memory_to_gain();
     if (candidates[0]["backend"] != choice_)
       text += fmt::format(" {} is faster, but does not fit.", string_of(candidates[0]["backend"]));
     return text;
   }
 
-  std::string warning() const {
+  /// Where time gives no reason to leave the baseline.
+  std::string memory_to_gain() const {
+    constexpr double kWorthSaving = 1.1;
+    const auto bytes = [&](const std::string& backend) {
+      return entry_for(advice_["candidates"], backend)->at("peak_bytes").get<double>();
+    };
+    std::string smallest = choice_;
+    for (const Json& tie : advice_["ties"]) {
+      if (bytes(tie) < bytes(smallest)) smallest = string_of(tie);
+    }
+    const double saving = bytes(baseline_) / bytes(smallest);
+    if (saving < kWorthSaving) return choice_ == baseline_ ? "" : " Stay with " + baseline_ + '.';
+    return fmt::format(" Change only to save memory: {} is {} times smaller.", smallest,
+                       format_number(saving));
+  }
+
+  std::string warnings() const {
     constexpr double kMostUsualNoise = 1.6;
-    if (advice_["noise"] <= kMostUsualNoise) return "";
-    return fmt::format(
-        "\nThe machine was busy: the same call's time varied {} times. Ask again when it is idle.",
-        format_number(advice_["noise"]));
+    std::string text;
+    if (measured_["cut_too_far"] == true) {
+      text += fmt::format(
+          "\nDo not rely on this: the items were cut so short that mostly overhead was timed. "
+          "Raise {}.",
+          measured_["cut_for"] == "memory" ? "--max-memory" : "--budget");
+    }
+    if (advice_["noise"] <= kMostUsualNoise) return text;
+    return text + fmt::format(
+                      "\nThe machine was busy: the same call's time varied {} times. Ask again "
+                      "when it is idle.",
+                      format_number(advice_["noise"]));
   }
 
   std::string table() const {
@@ -132,6 +161,8 @@ class AdviceWriter {
     if (packing.is_null()) return text;
     const Json& ops = packing["pays_after_ops"];
     const std::string& rival = string_of(packing["against"]);
+    if (ops.is_null() && whole["survives"] == false && whole["fastest"] == packing["backend"])
+      return text;
     text += fmt::format(" Packing for {} ", string_of(packing["backend"]));
     if (ops.is_null()) return text + fmt::format("never pays: {} keeps up without it.", rival);
     if (ops == 1) return text + fmt::format("beats {} from the first op.", rival);
@@ -168,11 +199,12 @@ class AdviceWriter {
     if (advice_["flips"].empty()) return not_measured("Fill");
     const double own = measured_["fill"];
     std::string text = fmt::format("Fill: yours is {:.2g}.", own);
+    const char* subject = "The answer";
     for (const Json& flip : advice_["flips"]) {
       const bool up = flip["tried_fill"] > own;
       if (flip["backend"].is_null()) {
-        text += fmt::format(" The answer holds {} to {:.2g}.", up ? "up" : "down",
-                            flip["tried_fill"].get<double>());
+        text += fmt::format(" {} holds {} to {:.2g}.", std::exchange(subject, "It"),
+                            up ? "up" : "down", flip["tried_fill"].get<double>());
       } else {
         const double at = flip["fill"];
         text += fmt::format(" {} ~{:.2g}, {} {}.",
@@ -192,6 +224,8 @@ class AdviceWriter {
         "Memory: the largest batches are for this op alone in {}; the worst has all your largest "
         "items.",
         format_bytes(advice_["max_memory"]));
+    if (chosen["largest_batch"] == advice_["most_items_sized"])
+      text += " At + the search ended, with memory to spare.";
     if (chosen["fits"] == true && chosen["largest_worst_batch"] < measured_["batch"])
       text += fmt::format(" The worst batch of {} does not fit with {}.", dump(measured_["batch"]),
                           choice_);
@@ -231,7 +265,7 @@ class AdviceWriter {
                           measured_["cut_for"] == "memory" ? "in memory" : "the budget",
                           in_words(cuts));
     }
-    return text + " Figures marked ~ are extrapolated, not measured.";
+    return text;
   }
 
   const Json& advice_;

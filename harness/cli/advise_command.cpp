@@ -93,6 +93,7 @@ Json circumstances(const Catalog& catalog, const PlannedProblem& planned,
        {"timed_batch", survey.downsizing.items},
        {"timed_scale", survey.downsizing.scale},
        {"cut_for", cut ? Json(survey.downsized_for_memory ? "memory" : "time") : Json()},
+       {"cut_too_far", survey.downsizing.is_drastic},
        {"out_of_time", survey.out_of_time}});
   return measured;
 }

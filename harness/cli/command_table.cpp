@@ -170,7 +170,8 @@ void declare_advise(CLI::App& app, Invocation& invocation) {
   reword("--max-memory", "What a batch must fit in, as in 2G (default: most of what is free)");
   for (const Setting& setting : settings()) {
     CLI::Option* option = app.get_option_no_throw(setting.flag());
-    if (option != nullptr && setting.name != "backend") option->type_name("VALUE");
+    if (option != nullptr && setting.is_axis && setting.name != "backend")
+      option->type_name("VALUE");
   }
 }
 

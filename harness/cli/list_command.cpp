@@ -5,6 +5,7 @@
 #include "harness/sweep/plan.h"
 #include "harness/text/numbers.h"
 #include "harness/worker/card_probe.h"
+#include "harness/workload/histogram.h"
 #include "harness/workload/workloads.h"
 #include "suites/embedded.h"
 
@@ -66,7 +67,7 @@ Listing list_workloads(const Catalog& /*catalog*/) {
   Table real({"workload", "counts", "median", "longest", "fill", "from"}, "llrrrl");
   for (const Workload& workload : workloads()) {
     const SizeSource source(workload.name);
-    const int64_t median = source.quantile(0, 1);
+    const int64_t median = size_percentile(source, 50);
     entries.push_back({{"name", workload.name},
                        {"kind", "workload"},
                        {"unit", workload.unit},

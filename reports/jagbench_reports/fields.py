@@ -108,6 +108,10 @@ class Fields:
     def has(self, key: str) -> bool:
         return self._values.get(key) is not None
 
+    def as_json(self) -> str:
+        """The whole object on one line; empty if it has no key."""
+        return json.dumps(self._values, ensure_ascii=False) if self._values else ""
+
     def child(self, key: str) -> "Fields":
         """The object under `key`; an empty one when there is none."""
         value = self._values.get(key)

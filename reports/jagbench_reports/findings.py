@@ -107,8 +107,8 @@ def _against_limit(study: Study, contests: Sequence[Contest], backend: str) -> s
     if len(limits) < len(timed):
         return None
     sentence = (
-        f"There, {study.baseline} did {text.factor(geometric_mean(limits))} the useful work, which "
-        "is the most that skipping padding alone could win."
+        f"There, {study.baseline} did {text.factor(geometric_mean(limits))} the work that was "
+        "needed, so skipping its padding explains a speed-up of that much at most."
     )
     if helped := sum(each.cache_favours(backend, study.baseline) for each in timed):
         where = f"in {helped} of those problems, " if len(timed) > 1 else ""
@@ -138,7 +138,7 @@ def _conversion(pairs: Sequence[Conversion]) -> str | None:
         span = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
         sentence += f" There the faster op would make up for it after {span} ops in a row."
     if narrowed := sum(pair.narrows_tie for pair in pairs):
-        sentence += f" In {narrowed}, it put some of the backends that had tied behind."
+        sentence += f" In {narrowed} it broke a tie."
     return sentence
 
 

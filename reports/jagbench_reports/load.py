@@ -74,6 +74,7 @@ def _load_run(folder: Path, number: int) -> Run:
         baseline=spec.maybe_text("baseline") or "padded",
         created=header.maybe_text("created"),
         command=header.texts("command"),
+        spec_json=spec.as_json(),
         seed=header.maybe_count("seed"),
         planned_cells=header.maybe_count("cells"),
         machine=Machine(

@@ -166,6 +166,7 @@ class Run:
     baseline: str
     created: str | None
     command: tuple[str, ...]
+    spec_json: str
     seed: int | None
     planned_cells: int | None
     machine: Machine

@@ -86,6 +86,13 @@ def _cautions(study: Study) -> list[str]:
             )
         if (run.build.type or "").lower() == "debug":
             cautions.append(f"{name} used a debug build, whose times say little about real use.")
+        if run.command[1:2] == ("advise",) and any(
+            "downsized" in cell.problem.sizes for cell in run.cells
+        ):
+            cautions.append(
+                f"{name} has batches that advise cut down, marked “downsized”. They have the "
+                "data's fill, but not its size."
+            )
         timed = [cell.measured for cell in run.cells if cell.measured]
         wide = sum(each.time_high_ns > _NOISY_FACTOR * each.time_low_ns for each in timed)
         if wide > _NOISY_SHARE * len(timed):

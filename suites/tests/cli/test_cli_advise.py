@@ -47,7 +47,7 @@ def test_the_advice_is_the_run_that_it_keeps(advise, jagbench):
 def test_with_time_it_answers_every_question(advise):
     done = advise(backend="jagged", budget=8, dim=1)
     assert done.code == 0, done.stderr
-    topics = [line.split(":")[0] for line in done.stdout.splitlines()[-6:]]
+    topics = [line.split(":")[0] for line in done.stdout.splitlines()[-7:-1]]
     assert topics == ["Conversion", "Buckets", "Sorting", "Fill", "Memory", "Measured"]
     assert "softmax, forward, f32, dim 1, on cpu (1 thread)" in done.stdout
     assert "kernels from jagbench" in done.stdout

@@ -96,6 +96,12 @@ def test_runs_with_every_status_are_valid(faulty, write):
     assert not RESULT.is_valid(measured)
 
 
+def test_every_format_has_a_stored_run(jagbench):
+    newest = jagbench.sweep().header["format"]
+    formats = {json.loads((folder / "run.json").read_text())["format"] for folder in STORED}
+    assert formats == set(range(1, newest + 1))
+
+
 def test_run_on_a_card_is_valid(faulty, monkeypatch):
     monkeypatch.setenv("JAGBENCH_FAULTY_CARD", "1")
     validate_run(faulty.sweep(device="cuda", batch=2).folder)
@@ -106,6 +112,7 @@ def test_stored_run_opens_whole(jagbench, folder, write, tmp_path):
     validate_run(folder)
     ids = [record["id"] for record in read_records(folder)]
     assert jagbench("report", folder, "--out", "page.html").code == 0
+    assert "&#34;grids&#34;" in (tmp_path / "page.html").read_text()
     exported = jagbench("export", folder, "--format", "csv").stdout
     assert all(each in exported for each in ids)
     compared = jagbench("compare", folder, folder, "--json").json

@@ -93,6 +93,12 @@ TEST(Advice, PackingNeverPaysAgainstATie) {
   EXPECT_EQ(advice_on(survey)["packing"]["pays_after_ops"], nullptr);
 }
 
+TEST(Advice, PackingPaysAtOnceIfItWinsWithItsConversion) {
+  Survey survey = survey_of({{"foreach", 100}, {"jagged", 102}});
+  survey.end_to_end = trial_of({{"foreach", 300}, {"jagged", 190}});
+  EXPECT_EQ(advice_on(survey)["packing"]["pays_after_ops"], 1);
+}
+
 TEST(Advice, ConversionFadesBesideAQuadraticOpAtFullSize) {
   Survey survey = survey_of(kJaggedWins);
   survey.end_to_end = trial_of({{"jagged", 190}, {"loop", 120}, {"padded", 700}});
@@ -111,9 +117,8 @@ TEST(Advice, EstimatesAnEpochInEachOrder) {
   EXPECT_EQ(padded["sorted_ns"], 2200);
 }
 
-TEST(Advice, TakesNoGainFromSortingThatOnlyCuttingGave) {
+TEST(Advice, TakesNoGainFromSortingThatOnlyDriftGave) {
   Survey survey = survey_of({{"jagged", 100}, {"padded", 400}});
-  for (Trial& trial : survey.random.trials) trial.downsized = true;
   survey.sorted = {{1, 1, 1}, {trial_of({{"jagged", 50}, {"padded", 60}}, 1)}};
   const Json epoch = advice_on(survey)["epoch"];
   EXPECT_EQ(epoch[0]["sorted_ns"], 100);

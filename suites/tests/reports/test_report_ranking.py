@@ -106,7 +106,7 @@ def test_findings_quote_the_data(tmp_path):
     )
     assert "jagged and padded were each fastest or tied for fastest in 1 of 2 problems" in speed
     assert "2.00× (geometric mean of 2 problems), from 0.500× (sum on ud-ewt) to 8.00×" in spread
-    assert "4.00× the useful work" in waste
+    assert "4.00× the work that was needed" in waste
     assert "from 1.00× at fill 1 to 9.00× at fill 0.1" in trend
     assert "in 2 of 2 problems; padded in 1. At worst, padded took 3.00×" in memory
     assert "padded in 1 problem (it needed up to 5.00 GB)" in limit
