@@ -160,8 +160,8 @@ def _load_cells(path: Path, run: int, alike: Mapping[str, str]) -> tuple[list[Ce
 
 
 def _cell(line: Fields, run: int, alike: Mapping[str, str]) -> Cell:
-    host = line.text("host")
     status = line.choice("status", STATUSES)
+    host = line.text("host")
     drawn = status == "ok" or line.maybe_number("fill") is not None
     return Cell(
         id=line.text("id"),

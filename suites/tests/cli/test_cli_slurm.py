@@ -81,8 +81,8 @@ def test_pre_empted_task_resumes(jagbench, slurm):
     wait_for(lambda: "JobState=PENDING" in job(slurm, task))
     so_far = read_records(shard)
     assert 0 < len(so_far) < 8
-    # Slurm would hold it back for two minutes.
-    slurm("scontrol", "update", f"JobId={task}", "StartTime=now")
+    # Slurm would hold it back for two minutes. A node refuses a start in the second that it ended.
+    slurm("scontrol", "update", f"JobId={task}", "StartTime=now+4")
 
     run = jagbench.sweep("--slurm=1", "--wait", out="run", **settings)
     assert "Following" in run.stderr
