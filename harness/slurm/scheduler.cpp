@@ -26,7 +26,8 @@ class Capture {
 
   int descriptor() const { return fileno(file_.get()); }
   std::string text() const {
-    std::rewind(file_.get());
+    if (std::fseek(file_.get(), 0, SEEK_SET) != 0)
+      refuse("cannot read a temporary file: {}", std::strerror(errno));
     std::string text;
     for (int c = 0; (c = std::fgetc(file_.get())) != EOF;) text += static_cast<char>(c);
     return text.substr(0, text.find_last_not_of('\n') + 1);

@@ -8,7 +8,7 @@
 namespace jagbench {
 namespace {
 
-// Fitted to the built-in sweeps, on two cores.
+// For two cores. docs/sweeps.md says how near they come on the built-in sweeps.
 constexpr double kSecondsAProblem = 0.05;
 /// Making the inputs and running the oracle, before the timing and after it.
 constexpr double kSecondsAUsefulByte = 4e-9;

@@ -39,6 +39,7 @@ std::vector<Json> preview_sweep(const Catalog& catalog, const Spec& spec, const 
     observer(previews.size(), total, planned.label());
     const StagedProblem staged = stage(catalog, spec, plan, planned);
     std::vector<Cell> cells;
+    cells.reserve(planned.backends.size());
     for (const std::string& backend : planned.backends) cells.push_back({backend});
     if (staged.problem) size_cells(catalog, *staged.setup, limits, workers, cells);
     std::vector<std::string> timed;
