@@ -138,7 +138,7 @@ def _conversion(pairs: Sequence[Conversion]) -> str | None:
         span = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
         sentence += f" There the faster op would make up for it after {span} ops in a row."
     if narrowed := sum(pair.narrows_tie for pair in pairs):
-        sentence += f" In {narrowed} it broke a tie."
+        sentence += f" In {narrowed} it narrowed a tie."
     return sentence
 
 

@@ -129,7 +129,7 @@ def test_conversion_can_part_backends_that_tie_on_the_op(tmp_path):
     cells += race({"loop": 1000, "jagged": 3000}, timing="end-to-end")
     page = undrawn(study_of(tmp_path, cells))
     assert page.rows("conversion")[1][2:] == ["loop", "it narrows the tie"]
-    assert "in 0 of 1 problem. In 1 it broke a tie" in page.text("summary")
+    assert "in 0 of 1 problem. In 1 it narrowed a tie" in page.text("summary")
 
 
 def test_timings_of_different_runs_are_not_subtracted(tmp_path):
