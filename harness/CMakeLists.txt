@@ -24,6 +24,11 @@ target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INC
 target_link_libraries(jagbench_harness
   PUBLIC jagbench_suites nlohmann_json::nlohmann_json
   PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads ZLIB::ZLIB)
+# glibc has its own, but a conda environment's header names GNU libiconv's functions.
+find_package(Iconv)
+if(Iconv_FOUND AND NOT Iconv_IS_BUILT_IN)
+  target_link_libraries(jagbench_harness PRIVATE ${Iconv_LIBRARIES})
+endif()
 target_precompile_headers(jagbench_harness PRIVATE ${common_headers} <nlohmann/json.hpp>)
 compile_by_folder(jagbench_harness)
 # Nothing here is inside the clock but one call, and JSON compiles much faster this way.
