@@ -25,6 +25,7 @@ struct PeakFold {
 /// Each piece takes exponentials against its own peak, and sums them. Once all of an item's pieces
 /// are known, each is rescaled. The exponentials wait in the output, so each is taken once however
 /// the item was split; an output that would round them cannot keep them, and they are taken again.
+/// So they are for a long piece of a batch beyond the cache, where a third pass would cost more.
 ///
 /// The backward pass is the same with one more sum: grad_x = y (grad_y - sum(y grad_y)).
 template <class A>
@@ -33,6 +34,9 @@ class SoftmaxKernel final : public Kernel {
   SoftmaxKernel(const KernelSetup& setup, bool backward)
       : backward_(backward),
         width_(setup.problem.input("x").shape[0]),
+        // The backward pass would have to take the exponentials three times.
+        may_recompute_(!backward && stores_for(setup) != Stores::cached),
+        most_kept_bytes_(setup.threads.cache_bytes.value_or(kMostKeptBytes)),
         ports_(setup, backward ? std::vector{"x", "grad_x", "grad_y"} : std::vector{"x", "y"},
                Needs::items, /*chunk_rows=*/0, /*never_streams=*/true),
         pass_(setup, width_, backward ? 3 : 2, 3) {}
@@ -44,10 +48,11 @@ class SoftmaxKernel final : public Kernel {
         ports_.schedule({.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}),
         true,
         [&](const Task& task) HWY_ATTR {
-          if (task.piece.size() > 0) summarise(task);
+          if (task.piece.size() > 0)
+            recomputes(task.piece) ? summarise_by_blocks(task) : summarise(task);
         },
         [&](const Task& task) HWY_ATTR {
-          if (task.piece.size() > 0) rescale(task);
+          if (task.piece.size() > 0) recomputes(task.piece) ? recompute(task) : rescale(task);
         });
   }
 
@@ -55,10 +60,14 @@ class SoftmaxKernel final : public Kernel {
   using V = Vec<A>;
   enum : size_t { kX, kOut, kGradY };
   enum : int { kPeak, kSum, kDot };
+  /// Of input, which shares L2 with as much output.
+  static constexpr int64_t kMostKeptBytes = 512 << 10;
 
+  int64_t row_bytes() const { return width_ * int64_t{sizeof(A)}; }
   /// It may leave L2 between passes. Prefetching a short one costs a tenth of its time.
-  bool is_long(const Piece& piece) const {
-    return piece.size() * width_ * int64_t{sizeof(A)} > (int64_t{128} << 10);
+  bool is_long(const Piece& piece) const { return piece.size() * row_bytes() > (128 << 10); }
+  bool recomputes(const Piece& piece) const {
+    return may_recompute_ && piece.size() * row_bytes() > most_kept_bytes_;
   }
 
   /// Writes a chunk's exponentials to the output's target, which it returns, and sums them `into`.
@@ -68,7 +77,7 @@ class SoftmaxKernel final : public Kernel {
     A* weights = ports_.target(kOut, task.part, chunk);
     Chunk<A> rows = chunk_of(ports_, chunk, kOut, weights);
     rows.terms = weights;
-    const int64_t ahead = kFoldRows * width_ * int64_t{sizeof(A)};
+    const int64_t ahead = kFoldRows * row_bytes();
     const auto term = [=](int64_t i, int64_t column, auto span) HWY_ATTR {
       return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
     };
@@ -110,6 +119,68 @@ class SoftmaxKernel final : public Kernel {
                                 return hn::Mul(load(weights + i, span), load(grad_y + i, span));
                               });
                         });
+  }
+
+  /// Reads the piece from memory once, and writes nothing. The sum follows the peak as that rises.
+  void summarise_by_blocks(const Task& task) const {
+    const Piece& piece = task.piece;
+    A* peak = pass_.summary(task, kPeak);
+    A* sum = pass_.summary(task, kSum);
+    A* of_block = pass_.spare(task, 1);
+    std::fill_n(peak, width_, std::numeric_limits<A>::lowest());
+    std::fill_n(sum, width_, 0);
+    // Each block rounds the sum, so their number grows only as the root of the length.
+    const int64_t rows = std::max(most_kept_bytes_ / 8 / row_bytes(),
+                                  2 * static_cast<int64_t>(std::sqrt(piece.size())));
+    for (int64_t begin = piece.begin; begin < piece.end; begin += rows) {
+      const Piece block{piece.segment, begin, std::min(begin + rows, piece.end), false};
+      fold_elements<PeakFold>(ports_, task.part, block, of_block, pass_.spare(task));
+      for (int64_t i = 0; i < width_; i += kLanes<A>) {
+        const V higher = at_least(load(peak + i), load(of_block + i));
+        const V shrink = exp_without_overflow(hn::Sub(load(peak + i), higher));
+        store(hn::Mul(load(sum + i), shrink), sum + i);
+        store(higher, peak + i);
+      }
+      fold_piece<SumFold>(ports_, block, of_block, pass_.spare(task),
+                          [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+                            sum_exponentials(task, chunk, rows * row_bytes(), into);
+                          });
+      combine_into<SumFold>(sum, of_block, width_);
+    }
+  }
+
+  /// Memory would be idle meanwhile, so it fetches what lies `ahead` bytes on.
+  void sum_exponentials(const Task& task, const Piece& chunk, int64_t ahead,
+                        const FoldTarget<A>& into) const {
+    const A* x = ports_.read(kX, task.part, chunk);
+    const A* peak = pass_.summary(task, kPeak);
+    const Chunk<A> rows = chunk_of<A>(ports_, chunk, kX, nullptr);
+    const int64_t distance = ports_.in_place(kX) ? ahead : 0;
+    fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+      Lookahead(x + i, distance).advance(1);
+      return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
+    });
+  }
+
+  /// After `summarise_by_blocks`.
+  void recompute(const Task& task) const {
+    A* factors = pass_.spare(task, 0);
+    combine_pieces(task, factors, nullptr);
+    const A* peak = pass_.summary(task, kPeak);
+    const int64_t ahead = ports_.in_place(kX) ? kFoldRows * row_bytes() : 0;
+    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+      const A* x = ports_.read(kX, task.part, chunk);
+      A* y = ports_.target(kOut, task.part, chunk);
+      Chunk<A> rows = chunk_of(ports_, chunk, kOut, y);
+      rows.terms = y;
+      fold_chunk<SumFold, 4, true>(
+          rows, {pass_.spare(task, 1), true}, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
+            Lookahead(x + i, ahead).advance(1);
+            const V weight = exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
+            return hn::Mul(weight, load(factors + column));
+          });
+      ports_.commit(kOut, task.part, chunk, y);
+    });
   }
 
   /// The factors that turn a piece's exponentials into probabilities, and sum(y grad_y) of its
@@ -169,6 +240,8 @@ class SoftmaxKernel final : public Kernel {
 
   bool backward_;
   int64_t width_;
+  bool may_recompute_;
+  int64_t most_kept_bytes_;
   Ports<A> ports_;
   ItemPass<A> pass_;
 };
