@@ -1,5 +1,7 @@
 #include "harness/cli/command_table.h"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <set>
 
@@ -183,7 +185,9 @@ void declare_compare(CLI::App& app, Invocation& invocation) {
 
 void declare_export(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "A folder that a sweep wrote");
-  app.add_option("--format", invocation.format, kExportFormats)->type_name("NAME");
+  app.add_option("--format", invocation.format,
+                 fmt::format("One of {}", fmt::join(kExportFormats, ", ")))
+      ->type_name("NAME");
 }
 
 void declare_report(CLI::App& app, Invocation& invocation) {

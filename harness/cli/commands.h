@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,7 +16,7 @@ inline constexpr int kExitFailed = 1;
 inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitInconclusive = 3;
 
-inline constexpr const char* kExportFormats = "csv, gbench, github-action-benchmark or bencher";
+inline constexpr std::array kExportFormats{"csv", "gbench", "github-action-benchmark", "bencher"};
 
 /// A command line, taken apart but not yet understood.
 struct Invocation {

@@ -4,8 +4,10 @@
 
 #include "harness/check/subject.h"
 #include "harness/cli/command_table.h"
+#include "harness/cli/listing.h"
 #include "harness/measure/card_timing.h"
 #include "harness/plugins/stand_ins.h"
+#include "harness/sweep/settings.h"
 #include "harness/text/text_file.h"
 #include "harness/workload/size_source.h"
 #include "suites/embedded.h"
@@ -47,18 +49,18 @@ Choices values_of_flag(const Catalog& catalog, const std::string& flag) {
     return names_of(with_plugins(catalog, {}).backends);
   if (flag == "--sizes" || flag == "--kv-sizes") return SizeSource::builtin_names();
   if (flag == "--device") return {"cpu", "cuda"};
-  if (flag == "--dtype") return {"f64", "f32", "bf16", "f16", "u8"};
+  if (flag == "--dtype") return data_dtype_names();
   if (flag == "--pass") return pass_names();
   if (flag == "--layout") return layout_names();
   if (flag == "--timing") return timing_names();
   if (flag == "--l2") return l2_names();
   if (flag == "--launch") return launch_names();
-  if (flag == "--format") return {"csv", "gbench", "github-action-benchmark", "bencher"};
+  if (flag == "--format") return {kExportFormats.begin(), kExportFormats.end()};
   return {};
 }
 
 Choices operands_of(const std::string& command) {
-  if (command == "list") return {"ops", "backends", "devices", "workloads", "sweeps"};
+  if (command == "list") return list_topics();
   if (command == "sweep" || command == "gate") return names_of(embedded_sweeps());
   if (command == "sizes") return SizeSource::builtin_names();
   if (command == "completion") return names_of(shell_scripts());

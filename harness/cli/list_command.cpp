@@ -112,20 +112,25 @@ struct Topic {
   std::function<Listing(const Catalog&)> list;
 };
 
+std::vector<Topic> topics(bool with_cuda) {
+  return {{"ops", list_ops},
+          {"backends", [=](const Catalog& all) { return list_backends(all, with_cuda); }},
+          {"devices", list_devices},
+          {"workloads", list_workloads},
+          {"sweeps", list_sweeps}};
+}
+
 }  // namespace
+
+std::vector<std::string> list_topics() { return names_of(topics(false)); }
 
 int list_command(const Catalog& catalog, const Invocation& invocation) {
   const Json devices = invocation.flags(catalog).value("device", Json::array());
   const bool with_cuda =
       std::any_of(devices.begin(), devices.end(), [](const Json& name) { return name != "cpu"; });
-  const std::vector<Topic> topics{
-      {"ops", list_ops},
-      {"backends", [=](const Catalog& all) { return list_backends(all, with_cuda); }},
-      {"devices", list_devices},
-      {"workloads", list_workloads},
-      {"sweeps", list_sweeps}};
-  if (invocation.operands.size() != 1) refuse("list takes one of {}", joined(names_of(topics)));
-  const Listing listing = get_named(topics, invocation.operands[0], "list").list(catalog);
+  const std::vector<Topic> all = topics(with_cuda);
+  if (invocation.operands.size() != 1) refuse("list takes one of {}", joined(list_topics()));
+  const Listing listing = get_named(all, invocation.operands[0], "list").list(catalog);
   fmt::print("{}", invocation.json ? dump(listing.entries, 2) + '\n' : listing.text);
   return kExitOk;
 }

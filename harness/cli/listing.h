@@ -26,4 +26,7 @@ Listing list_backends(const Catalog& catalog, bool with_cuda);
 
 bool peers_are_installed();
 
+/// The operands of `list`.
+std::vector<std::string> list_topics();
+
 }  // namespace jagbench

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
 #include "harness/cli/commands.h"
@@ -56,7 +58,8 @@ int report_command(const Catalog& /*catalog*/, const Invocation& invocation) {
 
 int export_command(const Catalog& /*catalog*/, const Invocation& invocation) {
   if (invocation.operands.size() != 1) refuse("export takes one folder that a sweep wrote");
-  if (invocation.format.empty()) refuse("export needs --format: {}", kExportFormats);
+  if (invocation.format.empty())
+    refuse("export needs --format: {}", fmt::join(kExportFormats, ", "));
   if (invocation.json && invocation.format == "csv")
     refuse("--json does not apply to --format csv");
   hand_over({"--export=" + invocation.format}, invocation.operands);

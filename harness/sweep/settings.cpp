@@ -96,6 +96,12 @@ std::string Setting::flag() const {
   return text;
 }
 
+std::vector<std::string> data_dtype_names() {
+  std::vector<std::string> names = float_dtype_names();
+  names.push_back(name_of(DType::u8));
+  return names;
+}
+
 const std::vector<Setting>& settings() {
   static const std::vector<Setting> all{
       {"op", true, "Ops (default: all)", "", parse_op},
@@ -103,7 +109,7 @@ const std::vector<Setting>& settings() {
        parse_backend},
       {"device", true, "cpu or cuda; in check also cuda-sim", "cpu", parse_device_name},
       {"dtype", true, "f64, f32, bf16 or f16; for images u8, their default, or f32", "f32",
-       one_of("dtype", {"f64", "f32", "bf16", "f16", "u8"})},
+       one_of("dtype", data_dtype_names())},
       {"pass", true, "forward, backward, or train for both", "forward",
        one_of("pass", pass_names())},
       {"layout", true,

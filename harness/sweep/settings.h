@@ -32,6 +32,8 @@ struct Setting {
 
 const std::vector<Setting>& settings();
 std::vector<std::string> axis_names();
+/// The values of the dtype axis: all but the type of indices.
+std::vector<std::string> data_dtype_names();
 
 /// The values of an axis, or the single value of another setting. Each of a flag's `texts` may be a
 /// comma-separated list.
