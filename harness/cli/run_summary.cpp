@@ -81,11 +81,8 @@ void print_run_as_text(const RunFolder& folder, const RunTally& tally,
 }  // namespace
 
 int summarise_run(const RunFolder& folder, bool as_json) {
-  const Json baseline = folder.header().value(Json::json_pointer("/spec/baseline"), Json());
-  return summarise_run(folder, baseline.is_string() ? string_of(baseline) : "padded", as_json);
-}
-
-int summarise_run(const RunFolder& folder, const std::string& baseline, bool as_json) {
+  const Json stored = folder.header().value(Json::json_pointer("/spec/baseline"), Json());
+  const std::string baseline = stored.is_string() ? string_of(stored) : "padded";
   const RunTally tally(folder);
   as_json ? print_run_as_json(folder, tally) : print_run_as_text(folder, tally, baseline);
   if (tally.failures > 0 || tally.cells == 0) return kExitFailed;

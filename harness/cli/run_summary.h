@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "harness/results/run_folder.h"
 
 namespace jagbench {
 
 /// Prints the run's cells and their counts, in memory that does not grow with a large run. Returns
 /// the exit status, or refuses if nothing was measured.
-int summarise_run(const RunFolder& folder, const std::string& baseline, bool as_json);
-/// With the baseline that the run has stored.
 int summarise_run(const RunFolder& folder, bool as_json);
 
 }  // namespace jagbench

@@ -143,8 +143,8 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
 
 }  // namespace
 
-int sweep_on_slurm(const Invocation& invocation, const Plan& plan, const Json& header,
-                   const slurm::SubmittedInputs& inputs, int64_t shards) {
+int sweep_on_slurm(const Invocation& invocation, const SpecText& spec, const Plan& plan,
+                   const Json& header, int64_t shards) {
   std::ranges::for_each(plan.source_names(), require_readable_again);
   if (const auto problems = std::ssize(plan.problems()); shards > problems) {
     fmt::print(stderr, "note: a problem is never split, so there are only {} shards\n", problems);
@@ -154,8 +154,8 @@ int sweep_on_slurm(const Invocation& invocation, const Plan& plan, const Json& h
                            arguments_for_shards(invocation), fs::current_path(),
                            fs::absolute(invocation.out), shards};
   require_resumable(sweep, header, invocation.retry_failed);
-  const slurm::Submission jobs =
-      submit_sweep(sweep, plan.digest(), inputs, invocation.sbatch_arguments);
+  const slurm::Submission jobs = submit_sweep(sweep, plan.digest(), {spec, plan, header["plugins"]},
+                                              invocation.sbatch_arguments);
   const std::string array = slurm::number_of(jobs.array);
   const std::string merge = slurm::number_of(jobs.merge);
   if (!jobs.is_new && !invocation.wait) {

@@ -65,12 +65,11 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   const bool measures_here = !invocation.dry_run && jobs == 0;
   Json header = measures_here ? run_header(catalog, spec, plan, invocation.arguments)
                               : Json{{"plugins", plugins_of(catalog, plan)}, {"spec", spec.json}};
-  const slurm::SubmittedInputs inputs(text, plan, header["plugins"]);
-  if (submitted) submitted->require_unchanged_in(inputs);
+  if (submitted) submitted->require_unchanged_in({text, plan, header["plugins"]});
   if (shard) narrow_to_shard(catalog, spec, *shard, plan, header);
   if (!measures_here) {
     print_plan_notes(invocation, spec, plan);
-    if (!invocation.dry_run) return sweep_on_slurm(invocation, plan, header, inputs, jobs);
+    if (!invocation.dry_run) return sweep_on_slurm(invocation, text, plan, header, jobs);
     print_preview(catalog, spec, plan, invocation.json);
     return kExitOk;
   }
@@ -85,7 +84,7 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
     run_sweep(catalog, spec, plan, finished, folder,
               [&](const auto&... position) { progress.update(position...); });
   }
-  return summarise_run(folder, spec.get<std::string>("baseline"), invocation.json);
+  return summarise_run(folder, invocation.json);
 }
 
 }  // namespace jagbench
