@@ -138,6 +138,38 @@ std::string legend(const std::vector<Json>& records, const std::string& baseline
                             baseline));
 }
 
+/// Why cells are not ok. A backend that lacks an op would say so for each of its problems.
+class Reasons {
+ public:
+  void add(const std::string& place, const Json& cell) {
+    const std::string text = fmt::format("{}: {}: {}", string_of(cell.at("backend")),
+                                         plain(cell.at("status")), plain(cell.at("reason")));
+    const auto [position, is_new] = positions_.try_emplace(text, entries_.size());
+    if (is_new) entries_.push_back({place, text});
+    if (!is_new) ++entries_[position->second].repeats;
+  }
+
+  std::string text() const {
+    std::string all;
+    for (const Entry& entry : entries_) {
+      const std::string more =
+          entry.repeats > 0 ? fmt::format(" (and {} more)", entry.repeats) : "";
+      all += indented(fmt::format("{}{}, {}", entry.first_place, more, entry.text)) + '\n';
+    }
+    return all.empty() ? all : all + '\n';
+  }
+
+ private:
+  struct Entry {
+    std::string first_place;
+    std::string text;
+    size_t repeats = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::map<std::string, size_t> positions_;
+};
+
 std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
                     const std::string& baseline) {
   const Names axes = varying(records, further_axes());
@@ -152,7 +184,7 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
   header.insert(header.end(), {"faster", "smaller"});
 
   Table table(header, "ll" + std::string(header.size() - 2, 'r'));
-  std::string reasons;
+  Reasons reasons;
   for (const Contenders& problem : problems) {
     const Json& first = problem.axes();
     Names row{plain(first.at("op")), plain(first.at("sizes")), fill_text(first)};
@@ -165,16 +197,13 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
     for (const std::string& backend : backends) {
       const Json* cell = problem.find(backend);
       row.push_back(cell != nullptr ? problem.time_text(*cell) : "");
-      if (cell == nullptr || is_ok(*cell)) continue;
-      reasons += indented(fmt::format("{}, {}: {}: {}", place, backend, plain(cell->at("status")),
-                                      plain(cell->at("reason"))));
-      reasons += '\n';
+      if (cell != nullptr && !is_ok(*cell)) reasons.add(place, *cell);
     }
     row.push_back(problem.gain(problem.fastest(), baseline, "time_ns"));
     row.push_back(problem.gain(problem.fastest(), baseline, "peak_bytes"));
     table.add(row);
   }
-  return fmt::format("{}\n{}{}", table.text(), reasons.empty() ? "" : reasons + '\n',
+  return fmt::format("{}\n{}{}", table.text(), reasons.text(),
                      legend(records, baseline, "The last two columns compare it with"));
 }
 

@@ -206,3 +206,12 @@ def test_a_problems_cells_share_its_ceilings_and_have_their_own_share(jagbench):
         shares = [cell[rate] / cell[f"ceiling_{rate}"] for rate in ("gb_per_s", "gflop_per_s")]
         assert cell["roofline_share"] == pytest.approx(max(shares))
     assert "of roofline" in run.stdout
+
+
+def test_a_long_table_gives_a_reason_once_with_a_count_of_its_other_problems(jagbench, three_items):
+    run = jagbench.sweep(op="sum,var", seed=[0, 1, 2, 3, 4], **{"pass": "backward"}, **three_items)
+    reasons = [line for line in run.stdout.splitlines() if ": unsupported: " in line]
+    assert run.column("status").count("unsupported") == 5
+    assert len(reasons) == 1
+    assert reasons[0].startswith("var")
+    assert "(and 4 more), jagged" in reasons[0]
