@@ -8,7 +8,7 @@
 namespace jagbench {
 namespace {
 
-/// Of the cells' calls between samples, which then add a tenth or so to the time.
+/// Of the cells' calls between samples. Each sample walks the problem's footprint several times.
 constexpr double kIntervalNs = 60e6;
 
 }  // namespace
