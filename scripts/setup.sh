@@ -159,8 +159,15 @@ configure() {
   }
 }
 
-# $1 is a preset, and $2 its folder under the root.
+# $1 is a preset, $2 its folder under the root, and $3 a target if not all are wanted.
 build() {
   configure "$1"
-  cmake --build "$root/$2" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+  cmake --build "$root/$2" --target "${3:-all}" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+}
+
+# Whether a command with these arguments needs the CUDA module, which nearly doubles a build. A
+# cluster's login node builds for nodes that have cards, and a module that is there must not go stale.
+wants_cuda_module() {
+  [[ -e /dev/nvidiactl || -e $root/build/lib/libjagbench_cuda.so || $* == *cuda* ]] ||
+    has_command nvidia-smi || has_command sbatch
 }

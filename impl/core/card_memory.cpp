@@ -19,8 +19,9 @@ struct Module {
   const char* if_absent;
 };
 
-constexpr Module kCuda{"libjagbench_cuda.so",
-                       "no CUDA kernels are built without nvcc 12.5 or newer"};
+constexpr Module kCuda{
+    "libjagbench_cuda.so",
+    "no CUDA kernels were built; with nvcc 12.5 or newer, cmake --build adds them"};
 constexpr Module kSimulator{"libjagbench_cuda_sim.so", "only scripts/test builds the simulator"};
 
 /// It is never unloaded: its storages may outlive any owner.

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -122,3 +123,27 @@ def test_scripts_list_all_that_is_missing_at_once(system, script):
     for name in ("g++", "cmake", "ninja-build", "python3-venv", "environment.yml"):
         assert name in run.stderr
     assert (ROOT / "environment.yml").exists()
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="with a card it is always wanted")
+@pytest.mark.parametrize(
+    ("arguments", "program", "built", "wanted"),
+    [
+        (["sweep", "quick"], None, False, False),
+        (["sweep", "--device=cuda"], None, False, True),
+        ([], "nvidia-smi", False, True),
+        ([], "sbatch", False, True),
+        ([], None, True, True),
+    ],
+)
+def test_the_cuda_module_is_built_only_where_it_may_be_used(
+    system, tmp_path, arguments, program, built, wanted
+):
+    if program:
+        system.fake(program)
+    if built:
+        (tmp_path / "build/lib").mkdir(parents=True)
+        (tmp_path / "build/lib/libjagbench_cuda.so").touch()
+    script = 'source "$0"; root=$1; shift; wants_cuda_module "$@"'
+    run = system.bash("-c", script, ROOT / "scripts/setup.sh", tmp_path, *arguments)
+    assert run == Result(0 if wanted else 1, "", "")
