@@ -47,7 +47,7 @@ template <class A>
 /// `combine` on bf16 where it lies. A word holds two elements, so nothing crosses lanes.
 template <class Map>
 HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result, int64_t count,
-                         const Map& map) {
+                         Stores stores, const Map& map) {
   using Words = Vec<uint32_t>;
   const Tag<uint32_t> words;
   const Words high = hn::Set(words, 0xffff0000);
@@ -59,35 +59,42 @@ HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result,
     return hn::Add(hn::Add(bits, hn::Set(words, 0x7fff)), odd);
   };
   constexpr int64_t kStep = 2 * kLanes<uint32_t>;
-  const auto step = [=](const BFloat16* from_a, const BFloat16* from_b, BFloat16* to) HWY_ATTR {
+  const auto step = [=](const BFloat16* from_a, const BFloat16* from_b) HWY_ATTR {
     Words left;
     Words right;
     hwy::CopyBytes<sizeof(Words)>(from_a, &left);
     hwy::CopyBytes<sizeof(Words)>(from_b, &right);
-    const Words both =
-        hn::Or(hn::ShiftRight<16>(rounded(hn::ShiftLeft<16>(left), hn::ShiftLeft<16>(right))),
-               hn::And(rounded(hn::And(left, high), hn::And(right, high)), high));
-    hwy::CopyBytes<sizeof(Words)>(&both, to);
+    return hn::Or(hn::ShiftRight<16>(rounded(hn::ShiftLeft<16>(left), hn::ShiftLeft<16>(right))),
+                  hn::And(rounded(hn::And(left, high), hn::And(right, high)), high));
   };
-  int64_t i = 0;
-  for (; i <= count - kStep; i += kStep) {
-    fetch_ahead(kStep, a + i, b + i, result + i);
-    step(a + i, b + i, result + i);
-  }
-  if (i == count) return;
-  BFloat16 last[2][kStep] = {};
-  std::copy(a + i, a + count, last[0]);
-  std::copy(b + i, b + count, last[1]);
-  step(last[0], last[1], last[0]);
-  std::copy_n(last[0], count - i, result + i);
+  const auto store_cached = [=](int64_t i, int64_t end) HWY_ATTR {
+    for (; i <= end - kStep; i += kStep) {
+      fetch_ahead(kStep, a + i, b + i, result + i);
+      const Words both = step(a + i, b + i);
+      hwy::CopyBytes<sizeof(Words)>(&both, result + i);
+    }
+    if (i == end) return;
+    BFloat16 last[2][kStep] = {};
+    std::copy(a + i, a + end, last[0]);
+    std::copy(b + i, b + end, last[1]);
+    const Words both = step(last[0], last[1]);
+    hwy::CopyBytes<sizeof(Words)>(&both, last[0]);
+    std::copy_n(last[0], end - i, result + i);
+  };
+  if (stores != Stores::streaming) return store_cached(0, count);
+  const auto [first, end] = whole_lines(result, count);
+  store_cached(0, first);
+  for (int64_t i = first; i < end; i += kStep)
+    hn::Stream(step(a + i, b + i), words, reinterpret_cast<uint32_t*>(result + i));
+  store_cached(end, count);
 }
 
 void combine_bf16(Arithmetic arithmetic, const BFloat16* a, const BFloat16* b, BFloat16* result,
-                  int64_t count) {
+                  int64_t count, Stores stores) {
   using V = Vec<float>;
   if (arithmetic == Arithmetic::add)
-    return map_bf16(a, b, result, count, [](V x, V y) HWY_ATTR { return hn::Add(x, y); });
-  map_bf16(a, b, result, count, [](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
+    return map_bf16(a, b, result, count, stores, [](V x, V y) HWY_ATTR { return hn::Add(x, y); });
+  map_bf16(a, b, result, count, stores, [](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
 }
 
 template <class A>
@@ -125,8 +132,8 @@ class BinaryKernel final : public Kernel {
   BinaryKernel(const KernelSetup& setup, Arithmetic arithmetic)
       : arithmetic_(arithmetic),
         other_(setup),
-        is_plain_bf16_(setup.problem.dtype() == DType::bf16 && other_.ragged() && !setup.strided &&
-                       stores_for(setup) != Stores::streaming),
+        is_plain_bf16_(setup.problem.dtype() == DType::bf16 && other_.ragged() && !setup.strided),
+        stores_(stores_for(setup)),
         ports_(setup, other_.ragged() ? Names{"x", "y", "other"} : Names{"x", "y"}, other_.needs()),
         buffers_(setup.allocator, other_.ragged() ? 0 : setup.threads.count, other_.width) {}
 
@@ -137,7 +144,7 @@ class BinaryKernel final : public Kernel {
     schedule.run([&](int part, const Piece& piece) HWY_ATTR {
       if (is_plain_bf16_) {
         return combine_bf16(arithmetic_, bf16_of(kX, piece), bf16_of(kOther, piece),
-                            bf16_of(kY, piece), piece.size() * ports_.unit_width());
+                            bf16_of(kY, piece), piece.size() * ports_.unit_width(), stores_);
       }
       if (A* y = ports_.streamed_target(kY, piece); y != nullptr && other_.ragged()) {
         return combine_streaming(arithmetic_, ports_.read(kX, part, piece),
@@ -171,6 +178,7 @@ class BinaryKernel final : public Kernel {
   Other<A> other_;
   /// There is so little arithmetic that a copy in floats would take most of the time.
   bool is_plain_bf16_;
+  Stores stores_;
   Ports<A> ports_;
   Scratch<A> buffers_;
 };

@@ -4,20 +4,15 @@
 namespace jagbench::cpu {
 namespace {
 
-/// From f32, the buffer that streaming needs is an extra copy, which pays only with AMD's
-/// prefetcher.
-bool is_streamed(const KernelSetup& setup) {
-  return setup.operand("x").dtype == DType::f32 ? reads_in_order(setup)
-                                                : stores_for(setup) == Stores::streaming;
-}
-
 /// The ports do all the work: one widens, and the other rounds.
 template <class A>
 class CastKernel final : public Kernel {
  public:
   explicit CastKernel(const KernelSetup& setup)
-      : ports_(setup, {"x", "y"}, Needs::elements, 0, /*never_streams=*/!is_streamed(setup)),
-        writes_directly_(!setup.strided && !is_streamed(setup)) {}
+      : ports_(setup, {"x", "y"}, Needs::elements),
+        // Doubles are rounded into a buffer before they are streamed.
+        writes_directly_(!setup.strided &&
+                         (std::is_same_v<A, float> || stores_for(setup) != Stores::streaming)) {}
 
   void launch(const Launch& launch) override {
     ports_.bind(launch);

@@ -68,6 +68,33 @@ void convert(const From* HWY_RESTRICT from, int64_t count, To* HWY_RESTRICT to) 
   for (; i < count; ++i) to[i] = static_cast<To>(from[i]);
 }
 
+template <class To>
+void convert_streaming(const float* from, int64_t count, To* to, bool fetch) {
+  constexpr int64_t kStep = 4 * kLineElements<To>;
+  int64_t i = whole_lines(to, count).first;
+  convert(from, i, to);
+  if constexpr (requires { convert_vector(from, to); }) {
+    for (; i <= count - kStep; i += kStep) {
+      // Never past the end, for the same reason as above.
+      const bool fetches = fetch && count - i > kStreamingFetchDistance / int64_t{sizeof(float)};
+      alignas(kLineBytes) uint16_t lines[kStep];
+      unrolled<kStep / kLanes<float>>([&](auto v) HWY_ATTR {
+        const float* next = from + i + v * kLanes<float>;
+        if (fetches) Lookahead(next, kStreamingFetchDistance).advance(1);
+        convert_vector(next, reinterpret_cast<To*>(lines + v * kLanes<float>));
+      });
+      for (int64_t lane = 0; lane < kStep; lane += kLanes<uint16_t>)
+        hn::Stream(load(lines + lane), Tag<uint16_t>{}, reinterpret_cast<uint16_t*>(to + i + lane));
+    }
+  }
+  convert(from + i, count - i, to + i);
+}
+
+void stream_halves(const float* from, int64_t count, DType dtype, std::byte* to, bool fetch) {
+  dtype == DType::bf16 ? convert_streaming(from, count, reinterpret_cast<BFloat16*>(to), fetch)
+                       : convert_streaming(from, count, reinterpret_cast<Float16*>(to), fetch);
+}
+
 void widen_to_float(DType dtype, const std::byte* from, int64_t count, float* to) {
   if (dtype == DType::bf16) return convert(reinterpret_cast<const BFloat16*>(from), count, to);
   if (dtype == DType::f16) return convert(reinterpret_cast<const Float16*>(from), count, to);
@@ -105,6 +132,7 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(widen_to_float);
 HWY_EXPORT(narrow_float);
+HWY_EXPORT(stream_halves);
 HWY_EXPORT(copy_short_rows);
 
 void copy_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes, std::byte* to,
@@ -118,6 +146,10 @@ void widen(DType dtype, const std::byte* from, int64_t count, float* to) {
 
 void narrow(const float* from, int64_t count, DType dtype, std::byte* to) {
   HWY_DYNAMIC_DISPATCH(narrow_float)(from, count, dtype, to);
+}
+
+void narrow_streaming(const float* from, int64_t count, DType dtype, std::byte* to, bool fetch) {
+  HWY_DYNAMIC_DISPATCH(stream_halves)(from, count, dtype, to, fetch);
 }
 
 void widen(DType dtype, const std::byte* from, int64_t count, double* to) {

@@ -13,6 +13,8 @@ void widen(DType dtype, const std::byte* from, int64_t count, float* to);
 void widen(DType dtype, const std::byte* from, int64_t count, double* to);
 void narrow(const float* from, int64_t count, DType dtype, std::byte* to);
 void narrow(const double* from, int64_t count, DType dtype, std::byte* to);
+/// To a 16-bit type, past the cache.
+void narrow_streaming(const float* from, int64_t count, DType dtype, std::byte* to, bool fetch);
 
 /// Copies `rows` rows of `bytes`, whose starts are so many bytes apart. Where rows are short, it is
 /// much faster than a memcpy for each.

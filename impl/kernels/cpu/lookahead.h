@@ -30,6 +30,8 @@ class Lookahead {
 };
 
 constexpr int64_t kFetchDistance = 2048;  ///< In bytes.
+/// For the only array that a loop reads, beside streaming stores.
+constexpr int64_t kStreamingFetchDistance = 8192;
 
 /// For a loop that is about to visit `count` elements of each array, in order. The hardware's
 /// prefetcher stops at each page, and a core that waits on arithmetic or on stores is slow to start

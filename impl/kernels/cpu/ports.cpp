@@ -113,7 +113,7 @@ void Ports<A>::stage_in(const Port& port, int part, const Piece& chunk, A* to) {
 }
 
 template <class A>
-void Ports<A>::stage_out(const Port& port, int part, const Piece& chunk, const A* from) {
+void Ports<A>::stage_out(const Port& port, int part, const Piece& chunk, const A* from) const {
   const Segments& to = port.segments;
   const int64_t count = chunk.size() * port.unit_width;
   const int64_t size = size_of(port.dtype);
@@ -123,6 +123,10 @@ void Ports<A>::stage_out(const Port& port, int part, const Piece& chunk, const A
   if (to.views == nullptr && port.stores == Stores::cached)
     return narrow(from, count, port.dtype, contiguous());
   const bool converts = port.dtype != kDTypeOf<A>;
+  if constexpr (std::is_same_v<A, float>) {
+    if (to.views == nullptr && converts)
+      return narrow_streaming(from, count, port.dtype, contiguous(), !ordered_reads_);
+  }
   if (converts) narrow(from, count, port.dtype, port.raw[part]);
   const auto* bytes = converts ? port.raw[part] : reinterpret_cast<const std::byte*>(from);
   if (to.views == nullptr) return copy_bytes(bytes, count * size, contiguous(), port.stores);

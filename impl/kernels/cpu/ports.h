@@ -107,7 +107,7 @@ class Ports {
 
   bool all_lie_alike() const;
   static void stage_in(const Port& port, int part, const Piece& chunk, A* to);
-  static void stage_out(const Port& port, int part, const Piece& chunk, const A* from);
+  void stage_out(const Port& port, int part, const Piece& chunk, const A* from) const;
 
   Needs needs_;
   Threads threads_;

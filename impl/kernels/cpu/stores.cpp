@@ -51,17 +51,20 @@ constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
 /// How a CPU deals with memory. Only those that have been measured are told apart.
 enum class MemorySystem : uint8_t {
   /// Streaming stores are the only way to the limit, and prefetches halve the rate of reads.
-  amd,
+  early_zen,
   /// Streaming stores save a third of a copy's time, but reads need prefetches.
-  ice_lake,
+  ice_lake_or_zen5,
   /// On Skylake, streaming stores halve the rate of a kernel that computes between them.
   other,
 };
 
 MemorySystem memory_system() {
 #ifdef __x86_64__
-  if (__builtin_cpu_is("amd")) return MemorySystem::amd;
-  if (__builtin_cpu_is("icelake-server")) return MemorySystem::ice_lake;
+  // GCC 12 has no name for Zen 5, which is AMD's first with this extension.
+  if (__builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512vp2intersect"))
+    return MemorySystem::early_zen;
+  if (__builtin_cpu_is("amd") || __builtin_cpu_is("icelake-server"))
+    return MemorySystem::ice_lake_or_zen5;
 #endif
   return MemorySystem::other;
 }
@@ -74,9 +77,7 @@ void write_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores sto
                     : std::memset(to + first, 0, count);
   };
   if (stores == Stores::cached || bytes < kFewestStreamedBytes) return write_cached(0, bytes);
-  // Only whole lines are streamed: a part of one would have to be merged in memory.
-  const auto first = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kLineBytes);
-  const int64_t end = bytes - (bytes - first) % kLineBytes;
+  const auto [first, end] = whole_lines(to, bytes);
   write_cached(0, first);
   HWY_DYNAMIC_DISPATCH(write_lines)
   (from != nullptr ? from + first : nullptr, end - first, to + first, stores);
@@ -116,7 +117,7 @@ Stores stores_for(const KernelSetup& setup) {
 
 bool reads_in_order(const KernelSetup& setup) {
   return stores_for(setup) == Stores::streaming &&
-         (setup.threads.cache_bytes || memory_system() == MemorySystem::amd);
+         (setup.threads.cache_bytes || memory_system() == MemorySystem::early_zen);
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {

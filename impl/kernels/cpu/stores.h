@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
+#include "impl/kernels/cpu/scratch.h"
 #include "impl/kernels/kernel.h"
 
 // Writing results that the cache could not keep. An ordinary store first reads its line from
@@ -31,6 +34,16 @@ inline void publish_streamed_stores() {
 #ifdef __x86_64__
   __builtin_ia32_sfence();
 #endif
+}
+
+/// The first and the end of those elements of an array that fill cache lines. Only they are
+/// streamed: a part of a line would have to be merged in memory.
+template <class T>
+std::pair<int64_t, int64_t> whole_lines(const T* array, int64_t count) {
+  const auto to_next =
+      static_cast<int64_t>(-reinterpret_cast<uintptr_t>(array) % kLineBytes / sizeof(T));
+  const int64_t first = std::min(count, to_next);
+  return {first, count - (count - first) % kLineElements<T>};
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores);

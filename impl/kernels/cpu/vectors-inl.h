@@ -13,6 +13,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include "impl/kernels/cpu/stores.h"
+
 #undef JAGBENCH_WIDE_X86
 #define JAGBENCH_WIDE_X86 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
 
@@ -141,9 +143,7 @@ HWY_INLINE void unrolled(const Body& body) {
 template <class T, class ValueAt>
 HWY_INLINE void stream_values(int64_t count, T* to, const ValueAt& value_at) {
   constexpr int64_t kLine = 64 / sizeof(T);
-  const auto to_next_line = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % 64 / sizeof(T));
-  const int64_t first = std::min(count, to_next_line);
-  const int64_t end = count - (count - first) % kLine;
+  const auto [first, end] = whole_lines(to, count);
   const auto store_cached = [=](int64_t start, int64_t stop) HWY_ATTR {
     for_each_vector<T>(stop - start, [=](int64_t i, auto span) HWY_ATTR {
       store(value_at(start + i, span), to + start + i, span);

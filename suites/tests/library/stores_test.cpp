@@ -1,5 +1,6 @@
 #include "impl/kernels/cpu/stores.h"
 
+#include "impl/kernels/cpu/convert.h"
 #include "suites/tests/support.h"
 
 namespace jagbench::cpu {
@@ -29,6 +30,22 @@ TEST(Stores, StreamingOnesWriteJustTheirBytesAtAnyAlignment) {
 
 TEST(Stores, PrefetchedOnesWriteJustTheirBytesAtAnyAlignment) {
   expect_just_its_bytes_written(Stores::prefetched);
+}
+
+TEST(Stores, StreamedHalvesAreRoundedAsOthersAtAnyAlignment) {
+  std::vector<float> source(2500);
+  for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<float>(i) / 7 - 100;
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    for (const int64_t count : {0, 1, 127, 128, 129, 160, 2500}) {
+      for (int64_t first = 0; first < 64; first += 2) {
+        std::vector<std::byte> found(5200, std::byte{0xee});
+        std::vector<std::byte> expected = found;
+        narrow_streaming(source.data(), count, dtype, found.data() + first, /*fetch=*/true);
+        narrow(source.data(), count, dtype, expected.data() + first);
+        ASSERT_TRUE(found == expected) << count << " written at " << first;
+      }
+    }
+  }
 }
 
 }  // namespace
