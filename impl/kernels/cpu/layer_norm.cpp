@@ -29,6 +29,11 @@ HWY_INLINE Vec<A> mean_of_lanes(Vec<A> sums, int64_t width) {
   return hn::Set(Tag<A>{}, sum_of_lanes(sums) * (1 / static_cast<A>(width)));
 }
 
+template <class A>
+HWY_INLINE Vec<A> reciprocal_deviation(Vec<A> squares, int64_t width, A eps) {
+  return hn::Set(Tag<A>{}, 1 / std::sqrt(hn::GetLane(mean_of_lanes<A>(squares, width)) + eps));
+}
+
 /// The mean and the reciprocal deviation of kRows rows, in every lane.
 template <class A, int kRows>
 struct Moments {
@@ -52,8 +57,7 @@ struct Moments {
         scale[r] = hn::MulAdd(centred, centred, scale[r]);
       }
     });
-    for (Vec<A>& lanes : scale)
-      lanes = hn::Set(Tag<A>{}, 1 / std::sqrt(hn::GetLane(mean_of_lanes<A>(lanes, width)) + eps));
+    for (Vec<A>& lanes : scale) lanes = reciprocal_deviation(lanes, width, eps);
   }
 
   static HWY_INLINE Lookahead rows_ahead(const A* rows, int64_t width) {
@@ -95,20 +99,37 @@ void normalise_rows(const Affine<A>& affine, const A* x, A* y, int64_t count) {
   });
 }
 
-/// A row at a time, so that memory is read in order and written all the while.
+/// Each pass writes one row, takes the variance of the next and the mean of the one after. Memory
+/// is then read in order and written all the while, and nothing waits for a row's sums and root.
+/// The rows of `y` are whole cache lines.
 template <class A>
 [[gnu::flatten]] HWY_NOINLINE void normalise_streaming(const Affine<A>& affine, const A* x, A* y,
                                                        int64_t count, bool fetch) {
+  if (count == 0) return;
   const int64_t width = affine.width;
   const A* weight = affine.weight();
   const A* bias = affine.bias();
-  for (; count > 0; --count, x += width, y += width) {
-    const Moments<A, 1> moments(x, width, affine.eps, [](int64_t /*bytes*/) {});
-    stream_values(width, y, [=](int64_t i, auto span) HWY_ATTR {
-      if (fetch) Lookahead(x + i, std::max(kFetchDistance, width * int64_t{sizeof(A)})).advance(1);
-      return hn::MulAdd(moments.normalised(0, load(x + i, span)), load(weight + i, span),
+  const auto row_or_last = [=](int64_t row) { return x + std::min(row, count - 1) * width; };
+  const auto no_fetch = [](int64_t /*bytes*/) {};
+  Moments<A, 1> moments(x, width, affine.eps, no_fetch);
+  Vec<A> next_mean = Moments<A, 1>(row_or_last(1), width, affine.eps, no_fetch).mean[0];
+  for (int64_t row = 0; row < count; ++row, y += width) {
+    const A* current = row_or_last(row);
+    const A* next = row_or_last(row + 1);
+    const A* after = row_or_last(row + 2);
+    Vec<A> squares = splat<A>(0);
+    Vec<A> sums = splat<A>(0);
+    stream_values(width, y, [&](int64_t i, auto span) HWY_ATTR {
+      if (fetch) Lookahead(after + i, kStreamingFetchDistance).advance(1);
+      sums = hn::Add(sums, load(after + i, span));
+      const Vec<A> centred = within(hn::Sub(load(next + i, span), next_mean), span);
+      squares = hn::MulAdd(centred, centred, squares);
+      return hn::MulAdd(moments.normalised(0, load(current + i, span)), load(weight + i, span),
                         load(bias + i, span));
     });
+    moments.mean[0] = next_mean;
+    moments.scale[0] = reciprocal_deviation(squares, width, affine.eps);
+    next_mean = mean_of_lanes<A>(sums, width);
   }
 }
 
@@ -125,10 +146,7 @@ class LayerNormKernel final : public Kernel {
     const int64_t width = affine_.width;
     ports_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
         .run([&](int part, const Piece& piece) HWY_ATTR {
-          // Short rows need each other to hide their latency, and share lines unless they end on
-          // one.
-          const bool row_by_row = width >= kFewestStreamedAlone && width % kLineElements<A> == 0;
-          if (A* y = ports_.streamed_target(kY, piece); y != nullptr && row_by_row)
+          if (A* y = ports_.streamed_target(kY, piece); y != nullptr && streams_row_by_row(y))
             return normalise_streaming(affine_, ports_.read(kX, part, piece), y, piece.size(),
                                        !ports_.needs_ordered_reads());
           ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
@@ -143,6 +161,13 @@ class LayerNormKernel final : public Kernel {
  private:
   enum : size_t { kX, kY };
   static constexpr int64_t kFewestStreamedAlone = 128;
+
+  /// Short rows need more of each other to hide their latency, and rows that share a line cannot
+  /// stream it.
+  bool streams_row_by_row(const A* y) const {
+    return affine_.width >= kFewestStreamedAlone && affine_.width % kLineElements<A> == 0 &&
+           reinterpret_cast<uintptr_t>(y) % kLineBytes == 0;
+  }
 
   Affine<A> affine_;
   Ports<A> ports_;
