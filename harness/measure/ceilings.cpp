@@ -76,9 +76,15 @@ std::vector<Streams> streams_like(const Traffic& traffic) {
     all.push_back(streams);
     streams.streaming_stores = streams.written > 0;
     if (streams.streaming_stores) all.push_back(streams);
-    streams.prefetches = false;
+    streams.fetch_distance = 0;
     all.push_back(streams);
   }
+  // What the kernels that differ from those do, so that none beats its ceiling by its manner.
+  Streams special = all.front();
+  special.streaming_stores = special.written > 0;
+  special.line_by_line = special.updated > 0;
+  if (!special.line_by_line) special.fetch_distance = cpu::kStreamingFetchDistance;
+  all.push_back(special);
   return all;
 }
 
@@ -107,7 +113,7 @@ CeilingProbe::CeilingProbe(const Traffic& traffic, DType dtype, int threads)
   for (int trial = 0; trial < kTrials; ++trial) {
     for (const Streams& streams : streams_like(traffic)) {
       const double rate = gb_per_s(streams, kTrialNs);
-      const std::pair kind{streams.streaming_stores, streams.prefetches};
+      const std::pair kind{streams.streaming_stores, streams.fetch_distance > 0};
       if (rate <= most[kind]) continue;
       most[kind] = rate;
       fastest_[kind] = streams;

@@ -1,7 +1,5 @@
 #include "impl/kernels/cpu/plain_loops.h"
 
-#include "impl/kernels/cpu/lookahead.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/plain_loops.cpp"
 #include <hwy/foreach_target.h>
@@ -19,21 +17,22 @@ HWY_INLINE void keep(V value) {
   static_cast<void>(kept);
 }
 
-void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) {
+template <int64_t kStepBytes>
+void walk_in_steps(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) {
   const Streams streams = given;
-  constexpr int64_t kStep = Streams::kStepBytes / int64_t{sizeof(float)};
+  constexpr int64_t kStep = kStepBytes / int64_t{sizeof(float)};
   constexpr int64_t kChains = 4;
   const Vec<float> one = splat<float>(1);
   Vec<float> seen[kChains] = {one, one, one, one};
   const auto first_zero =
       static_cast<int64_t>(static_cast<double>(bytes) * (1 - streams.zero_share));
-  for (int64_t at = 0; at < bytes; at += Streams::kStepBytes) {
+  for (int64_t at = 0; at < bytes; at += kStepBytes) {
     const Vec<float> kept =
         hn::BitCast(Tag<float>{}, hn::Set(Tag<int32_t>{}, at < first_zero ? -1 : 0));
     std::byte* next = first + at;
     const int fetched = streams.count() - (streams.streaming_stores ? streams.written : 0);
-    for (int array = 0; streams.prefetches && array < fetched; ++array)
-      fetch_ahead(Streams::kStepBytes, next + array * apart);
+    for (int array = 0; streams.fetch_distance > 0 && array < fetched; ++array)
+      Lookahead(next + array * apart, streams.fetch_distance).advance(kStepBytes);
     const auto each_vector_of = [&](int arrays, const auto& visit) HWY_ATTR {
       for (; arrays > 0; --arrays, next += apart) {
         unrolled<kStep / kLanes<float>>([&](auto v) HWY_ATTR {
@@ -55,6 +54,11 @@ void walk(const Streams& given, std::byte* first, int64_t apart, int64_t bytes) 
     }
   }
   keep(hn::Or(hn::Or(seen[0], seen[1]), hn::Or(seen[2], seen[3])));
+}
+
+void walk(const Streams& streams, std::byte* first, int64_t apart, int64_t bytes) {
+  streams.line_by_line ? walk_in_steps<kLineBytes>(streams, first, apart, bytes)
+                       : walk_in_steps<Streams::kStepBytes>(streams, first, apart, bytes);
 }
 
 template <class T, bool kPairs = false>

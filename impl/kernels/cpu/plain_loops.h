@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "impl/core/dtype.h"
+#include "impl/kernels/cpu/lookahead.h"
 
 // Loops that only move memory or only multiply, to find what one core can do.
 namespace jagbench::cpu {
@@ -23,8 +24,10 @@ struct Streams {
   /// The last part of each of those is written with zeros, which AMD's memory system takes nearly
   /// three times as fast as other bytes.
   double zero_share = 0;
-  /// Some CPUs are faster when left to their own prefetcher.
-  bool prefetches = true;
+  /// In bytes. 0 for no prefetches: some CPUs are faster when left to their own prefetcher.
+  int64_t fetch_distance = kFetchDistance;
+  /// A cache line of each array at a time, which Zen 5 updates a tenth faster than a whole step.
+  bool line_by_line = false;
 
   int count() const { return read + updated + written; }
 };

@@ -42,9 +42,10 @@ TEST(Ceilings, TheShareIsOfTheOneThatBounds) {
 TEST(Ceilings, ThePlainStreamMovesEveryByteThatItIsCreditedWith) {
   constexpr int64_t kWalked = 2 * cpu::Streams::kStepBytes / 4;
   constexpr int64_t kApart = kWalked + 16;
-  for (const bool streaming : {false, true}) {
+  for (const cpu::Streams& streams : streams_like({.read = 8, .updated = 8, .written = 8})) {
+    if (streams.count() > 3) continue;
     alignas(64) std::array<float, 3 * kApart> memory{};
-    cpu::walk_streams({1, 1, 1, streaming}, reinterpret_cast<std::byte*>(memory.data()), 4 * kApart,
+    cpu::walk_streams(streams, reinterpret_cast<std::byte*>(memory.data()), 4 * kApart,
                       4 * kWalked);
     for (int64_t i = 0; i < 3 * kApart; ++i)
       ASSERT_EQ(memory[static_cast<size_t>(i)], i >= kApart && i % kApart < kWalked ? 1 : 0) << i;
