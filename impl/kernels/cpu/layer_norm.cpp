@@ -15,6 +15,7 @@ namespace {
 
 /// One row is a chain of dependent sums, a root and a division. Several at once hide its latency.
 constexpr int kTogether = 4;
+constexpr int64_t kWidestShortRow = 63;
 
 /// Calls `visit(first row, count)` for groups of rows; the count is a constant.
 template <class Visit>
@@ -92,8 +93,71 @@ void normalise(const Affine<A>& affine, const A* x, A* y) {
   });
 }
 
+/// With as many vectors as lanes, lane i of the result is the sum of the lanes of vector i.
+template <class A, int64_t kCount = kLanes<A>>
+HWY_INLINE Vec<A> sum_of_each(const Vec<A>* vectors) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kCount > 1) {
+    const Vec<A> low = sum_of_each<A, kCount / 2>(vectors);
+    const Vec<A> high = sum_of_each<A, kCount / 2>(vectors + kCount / 2);
+    return hn::Add(hn::ConcatEven(Tag<A>{}, high, low), hn::ConcatOdd(Tag<A>{}, high, low));
+  }
+#endif
+  return vectors[0];
+}
+
+/// Up to kLanes rows, with a lane for each one's moments. In a short row, the sums across lanes and
+/// the root would cost more than all else.
+template <class A>
+[[gnu::flatten]] HWY_NOINLINE void normalise_short(const Affine<A>& affine, const A* x, A* y,
+                                                   int64_t rows) {
+  const int64_t width = affine.width;
+  const auto mean_of_each_row = [=](const auto& add_term) HWY_ATTR {
+    Vec<A> sums[kLanes<A>];
+    unrolled<kLanes<A>>([&](auto r) HWY_ATTR { sums[r] = splat<A>(0); });
+    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+      unrolled<kLanes<A>>([&](auto r) HWY_ATTR {
+        if (r < rows) sums[r] = add_term(sums[r], load(x + r * width + i, span), r, span);
+      });
+    });
+    return hn::Mul(sum_of_each<A>(sums), hn::Set(Tag<A>{}, 1 / static_cast<A>(width)));
+  };
+  A means[kLanes<A>];
+  A scales[kLanes<A>];
+  const auto centred = [&](Vec<A> value, int64_t r)
+                           HWY_ATTR { return hn::Sub(value, hn::Set(Tag<A>{}, means[r])); };
+  store(mean_of_each_row([](Vec<A> sum, Vec<A> value, int64_t /*r*/, auto /*span*/)
+                             HWY_ATTR { return hn::Add(sum, value); }),
+        means);
+  const Vec<A> variances =
+      mean_of_each_row([&](Vec<A> sum, Vec<A> value, int64_t r, auto span) HWY_ATTR {
+        const Vec<A> gap = within(centred(value, r), span);
+        return hn::MulAdd(gap, gap, sum);
+      });
+  store(hn::Div(splat<A>(1), hn::Sqrt(hn::Add(variances, splat<A>(affine.eps)))), scales);
+  const A* weight = affine.weight();
+  const A* bias = affine.bias();
+  Lookahead ahead(x, kStreamingFetchDistance);
+  for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+    const Vec<A> gain = load(weight + i);
+    const Vec<A> shift = load(bias + i);
+    for (int64_t r = 0, at = i; r < rows; ++r, at += width) {
+      ahead.advance(kLanes<A> * int64_t{sizeof(A)});
+      const Vec<A> unit = hn::Mul(centred(load(x + at, span), r), hn::Set(Tag<A>{}, scales[r]));
+      store(hn::MulAdd(unit, gain, shift), y + at, span);
+    }
+  });
+}
+
 template <class A>
 void normalise_rows(const Affine<A>& affine, const A* x, A* y, int64_t count) {
+  if (affine.width <= kWidestShortRow) {
+    for (int64_t row = 0; row < count; row += kLanes<A>) {
+      normalise_short(affine, x + row * affine.width, y + row * affine.width,
+                      std::min(kLanes<A>, count - row));
+    }
+    return;
+  }
   for_each_group(count, [&](int64_t row, auto rows) HWY_ATTR {
     normalise<decltype(rows)::value>(affine, x + row * affine.width, y + row * affine.width);
   });
