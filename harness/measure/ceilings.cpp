@@ -140,7 +140,9 @@ double CeilingProbe::gb_per_s(const Streams& streams, double nanoseconds) const 
     });
   };
   // A shared cache takes several passes to give up its last owner's lines.
-  const bool may_be_cached = bytes_ <= 2 * cpu::cache_bytes_for(threads_.count);
+  const int cached_arrays = streams.count() - (streams.streaming_stores ? streams.written : 0);
+  const bool may_be_cached =
+      bytes_ / streams.count() * cached_arrays <= 2 * cpu::cache_bytes_for(threads_.count);
   for (int left = may_be_cached ? kWarmingPasses : 0; left > 0; --left) pass();
   const auto start = std::chrono::steady_clock::now();
   int64_t passes = 0;
