@@ -121,27 +121,39 @@ def against_streams(streams: list[Contest]) -> Target:
     return Target("GB/s beyond the cache, over a plain stream's", shares, least=0.85)
 
 
-def across_fills(fill: list[Contest]) -> Target:
+def median_times(rounds: list[list[Contest]]) -> Iterator[tuple[Contest, float]]:
+    """Each problem of a sweep that was run several times, with jagged's median time."""
     times = defaultdict(list)
-    for each in fill:
-        times[each.problem.op].append(each.measured["jagged"].time_ns)
+    for contests in rounds:
+        for each in contests:
+            times[each.problem].append(each.measured["jagged"].time_ns)
+    for each in rounds[0] if rounds else []:
+        yield each, statistics.median(times[each.problem])
+
+
+def across_fills(rounds: list[list[Contest]]) -> Target:
+    times = defaultdict(list)
+    for each, time_ns in median_times(rounds):
+        times[each.problem.op].append(time_ns)
     spreads = {op: max(own) / min(own) for op, own in times.items()}
     return Target("Slowest fill over fastest, from 1 to 0.02", spreads, most=1.3)
 
 
-def tenfold(growth: list[Contest]) -> Target:
+def tenfold(rounds: list[list[Contest]]) -> Target:
     cells = {
-        (each.problem.op, each.batch.items, each.batch.rows): each.measured["jagged"]
-        for each in growth
+        (each.problem.op, each.batch.items, each.batch.rows): {
+            "time": time_ns,
+            "memory": each.measured["jagged"].peak_bytes,
+        }
+        for each, time_ns in median_times(rounds)
         if each.batch
     }
     costs = {}
     for (op, items, rows), small in cells.items():
         for what, times in (("rows", 1), ("items", 10)):
-            if large := cells.get((op, times * items, 10 * rows)):
-                costs[f"{op} time by {what}"] = large.time_ns / small.time_ns
-                if large.peak_bytes and small.peak_bytes:
-                    costs[f"{op} memory by {what}"] = large.peak_bytes / small.peak_bytes
+            for kind, large in cells.get((op, times * items, 10 * rows), {}).items():
+                if large and (before := small[kind]):
+                    costs[f"{op} {kind} by {what}"] = large / before
     return Target("Cost of 10 times the rows or the items", costs, most=12)
 
 
@@ -153,12 +165,15 @@ def targets(folder: Path) -> Iterator[Target]:
                 raise InputError(f"{folder / name}: jagged was not measured on {name_of(each)}")
         return contests
 
+    def rounds(name: str) -> list[list[Contest]]:
+        return [sweep(f"{name}/{each.name}") for each in sorted(folder.glob(f"{name}/*"))]
+
     peers = sweep("peers")
     yield from against_peers(peers, sweep("others"))
     yield against_streams(sweep("streams"))
     yield from against_gemm(peers, sweep("gemm"))
-    yield across_fills(sweep("fill"))
-    yield tenfold(sweep("growth"))
+    yield across_fills(rounds("fill"))
+    yield tenfold(rounds("growth"))
     times = {each.problem.op: each.measured["jagged"].time_ns / 1000 for each in sweep("tiny")}
     yield Target("Microseconds for a planned call on 1,024 elements", times, most=2)
 
