@@ -91,6 +91,14 @@ def test_a_reference_that_fails_says_so(jagbench):
     assert "the reference of project gave the shapes" in cell["reason"]
 
 
+def test_a_reference_that_raises_is_named_with_its_line(jagbench):
+    plugin = jagbench.plugin(PROJECT.replace("return y, y.sum(0)", "return y, misspelt"))
+    (cell,) = jagbench.sweep(plugin=plugin, op="project", backend="sound").records
+    assert cell["status"] == "crashed"
+    assert "the reference of project raised NameError" in cell["reason"].splitlines()[0]
+    assert "return y, misspelt" in cell["reason"]
+
+
 def test_a_reference_that_hangs_is_held_to_the_timeout(jagbench):
     plugin = jagbench.plugin(PROJECT.replace("return y, y.sum(0)", "__import__('signal').pause()"))
     run = jagbench.sweep(plugin=plugin, op="project", backend="sound", timeout=3)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._backend import UnsupportedError
 from .._frameworks import Array
 from .._new_op import NewOp
 from . import loans
@@ -122,7 +123,13 @@ def reference(
 
     def evaluate(step: float) -> list[Array]:
         moved = {k: v * (1 + step * random.standard_normal(v.shape)) for k, v in inputs.items()}
-        result = op.reference(**moved, **params)
+        try:
+            result = op.reference(**moved, **params)
+        except (MemoryError, UnsupportedError):
+            raise
+        except Exception as error:
+            # Or the backend whose case this is would get the blame.
+            raise RuntimeError(f"the reference of {op.name} raised {headline(error)}") from error
         results = result if isinstance(result, tuple) else (result,)
         outputs = [numpy.array(each, "float64") for each in results]
         got, wanted = [each.shape for each in outputs], [tuple(shape) for shape in shapes]
