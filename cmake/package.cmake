@@ -3,17 +3,18 @@
 include(cmake/licences.cmake)
 set(glibc_libraries "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
 
-set_target_properties(jagbench PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-install(TARGETS jagbench RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
 if(TARGET jagbench_cuda)
   set_target_properties(jagbench_cuda PROPERTIES INSTALL_RPATH "$ORIGIN;/usr/local/cuda/lib64")
   # Without a card scripts/run leaves the module out, but what is installed may be taken to one.
+  # This comes first, so that a failed build leaves no program without its reports.
   install(CODE "if(NOT EXISTS [[$<TARGET_FILE:jagbench_cuda>]])
     execute_process(COMMAND [[${CMAKE_COMMAND}]] --build [[${PROJECT_BINARY_DIR}]] --target jagbench_cuda
       COMMAND_ERROR_IS_FATAL ANY)
   endif()")
   install(TARGETS jagbench_cuda LIBRARY DESTINATION lib)
 endif()
+set_target_properties(jagbench PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+install(TARGETS jagbench RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share/jagbench" DESTINATION share PATTERN __pycache__ EXCLUDE)
 
 # The rest is only for the archive, and is left out of `cmake --install`.
