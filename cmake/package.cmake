@@ -21,6 +21,9 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/share/jagbench" DESTINATION share PATTE
 set(only_in_archive COMPONENT archive EXCLUDE_FROM_ALL)
 install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES ${glibc_libraries}
   LIBRARY DESTINATION lib ${only_in_archive})
+# conda's compiler puts its environment first, whose libraries would then hide the archive's own.
+install(CODE [[file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/jagbench"
+  NEW_RPATH "$ORIGIN/../lib")]] ${only_in_archive})
 install_licences(UNBUNDLED ${glibc_libraries} OPTIONS ${only_in_archive})
 install(PROGRAMS scripts/gpu-check DESTINATION scripts ${only_in_archive})
 install(DIRECTORY scripts/gpu DESTINATION scripts ${only_in_archive}
