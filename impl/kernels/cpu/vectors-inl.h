@@ -142,7 +142,6 @@ HWY_INLINE void unrolled(const Body& body) {
 /// end, which other stores share.
 template <class T, class ValueAt>
 HWY_INLINE void stream_values(int64_t count, T* to, const ValueAt& value_at) {
-  constexpr int64_t kLine = 64 / sizeof(T);
   const auto [first, end] = whole_lines(to, count);
   const auto store_cached = [=](int64_t start, int64_t stop) HWY_ATTR {
     for_each_vector<T>(stop - start, [=](int64_t i, auto span) HWY_ATTR {
@@ -152,7 +151,7 @@ HWY_INLINE void stream_values(int64_t count, T* to, const ValueAt& value_at) {
   if (first > 0) store_cached(0, first);
   // Four lines of each array at a time: arrays that lie a power of two apart contend for memory's
   // banks.
-  constexpr int64_t kStep = 4 * kLine;
+  constexpr int64_t kStep = 4 * kLineElements<T>;
   int64_t i = first;
   for (; i <= end - kStep; i += kStep) {
     Vec<T> values[kStep / kLanes<T>];
