@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("driver")
 
-from driver import TINY, Program, flags, wait_for  # noqa: E402
+from driver import STUCK, TINY, Program, flags  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def jagbench(tmp_path):
 
 @pytest.fixture
 def faulty(tmp_path):
-    """jagbench with misbehaving backends. Always name backends: one of them hangs."""
+    """jagbench with misbehaving backends. Always name backends: some of them hang."""
     return Program("jagbench_faulty", tmp_path)
 
 
@@ -57,14 +57,13 @@ def _children(parent):
 
 @pytest.fixture
 def stuck_sweep(faulty):
-    """A sweep into "stuck" whose backend hangs: the supervisor, and its worker's /proc folder."""
-    settings = TINY | {"backend": "prints,hangs", "out": "stuck"}
+    """The STUCK sweep, once it hangs: the supervisor, and its worker's /proc folder."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with faulty.start("sweep", *flags(**settings), **quiet) as supervisor:
+    with faulty.start("sweep", *flags(**TINY | STUCK), **quiet) as supervisor:
         try:
-            # `prints` is checked just before `hangs` is.
-            assert any(b"chatter" in line for line in supervisor.stderr)
-            (worker,) = wait_for(lambda: _children(supervisor.pid))
+            # Any sooner, and a signal to the worker could land in another cell.
+            assert any(b"now hanging" in line for line in supervisor.stderr)
+            (worker,) = _children(supervisor.pid)
             yield supervisor, worker
         finally:
             supervisor.kill()

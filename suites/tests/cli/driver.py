@@ -15,6 +15,7 @@ PATIENCE_S = 120
 TINY = {"op": "sum", "backend": "jagged", "dim": 4, "threads": 1, "min_time": 0.001}
 # Each cell is planned, drawn and recorded, then skipped: the fast way to see how input was read.
 UNTIMED = {"max_memory": 1}
+STUCK = {"backend": "jagged,hangs-aloud", "out": "stuck"}
 
 
 def flags(**settings):

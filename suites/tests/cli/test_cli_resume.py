@@ -2,7 +2,7 @@
 
 import pytest
 
-from driver import contents
+from driver import STUCK, UNTIMED, contents
 
 SETTINGS = {"backend": "loop,foreach,jagged", "out": "run"}
 
@@ -66,11 +66,11 @@ def test_results_without_a_header_are_not_overwritten(jagbench, write, tmp_path)
 
 def test_folder_being_written_is_refused_until_its_sweep_dies(faulty, stuck_sweep):
     supervisor, _ = stuck_sweep
-    settings = {"backend": "prints,hangs", "out": "stuck", "max_memory": 1}
+    settings = STUCK | UNTIMED
     faulty.sweep(**settings).assert_refused("another sweep is writing", "stuck")
     supervisor.kill()
     supervisor.wait()
-    assert faulty.sweep(**settings).column("backend") == ["prints", "hangs"]
+    assert faulty.sweep(**settings).column("backend") == ["jagged", "hangs-aloud"]
 
 
 def test_limit_may_change_until_it_has_stopped_a_cell(jagbench):

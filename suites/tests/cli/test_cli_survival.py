@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from driver import TINY, UNTIMED, contents, edit_header, flags, rewrite_records
+from driver import STUCK, TINY, UNTIMED, contents, edit_header, flags, rewrite_records
 
 PAIR = {"op": "sum,max", "backend": "loop,jagged", "out": "run"}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -48,8 +48,9 @@ def test_worker_killed_for_memory_costs_its_cell(stuck_sweep, faulty):
     supervisor, worker = stuck_sweep
     os.kill(int(worker.name), signal.SIGKILL)
     assert supervisor.wait() == 1
-    run = faulty.sweep(backend="prints,hangs", out="stuck")
-    assert "memory" in run.by_backend["hangs"]["reason"]
+    run = faulty.sweep(**STUCK)
+    assert run.column("status") == ["ok", "crashed"]
+    assert "memory" in run.by_backend["hangs-aloud"]["reason"]
 
 
 @pytest.mark.parametrize("room", [100, 4000])

@@ -43,6 +43,10 @@ Catalog misbehaving_catalog() {
     std::getenv("JAGBENCH_FAULTY_CRASH") != nullptr ? segfault() : call.inner.run();
   });
   add("hangs", [](const Call& /*call*/) { pause(); });
+  add("hangs-aloud", [](const Call& /*call*/) {
+    std::fputs("now hanging\n", stderr);
+    pause();
+  });
   add("throws", [](const Call& /*call*/) { throw std::runtime_error("a kernel's own message"); });
   add("prints", [](const Call& call) {
     if (call.number == 1) std::puts("chatter from a backend");
