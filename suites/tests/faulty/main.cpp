@@ -43,6 +43,7 @@ Catalog misbehaving_catalog() {
     std::getenv("JAGBENCH_FAULTY_CRASH") != nullptr ? segfault() : call.inner.run();
   });
   add("hangs", [](const Call& /*call*/) { pause(); });
+  // Apart from "hangs", whose silence the tests of the progress bar rely on.
   add("hangs-aloud", [](const Call& /*call*/) {
     std::fputs("now hanging\n", stderr);
     pause();
