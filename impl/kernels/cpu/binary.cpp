@@ -59,26 +59,24 @@ HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result,
     return hn::Add(hn::Add(bits, hn::Set(words, 0x7fff)), odd);
   };
   constexpr int64_t kStep = 2 * kLanes<uint32_t>;
+  // A pair need not be aligned, and `load` and `store` allow that. So does memcpy, but for AVX2 GCC
+  // sends it through the stack in halves, and the load that follows stalls.
   const auto step = [=](const BFloat16* from_a, const BFloat16* from_b) HWY_ATTR {
-    Words left;
-    Words right;
-    hwy::CopyBytes<sizeof(Words)>(from_a, &left);
-    hwy::CopyBytes<sizeof(Words)>(from_b, &right);
+    const Words left = load(reinterpret_cast<const uint32_t*>(from_a));
+    const Words right = load(reinterpret_cast<const uint32_t*>(from_b));
     return hn::Or(hn::ShiftRight<16>(rounded(hn::ShiftLeft<16>(left), hn::ShiftLeft<16>(right))),
                   hn::And(rounded(hn::And(left, high), hn::And(right, high)), high));
   };
   const auto store_cached = [=](int64_t i, int64_t end) HWY_ATTR {
     for (; i <= end - kStep; i += kStep) {
       fetch_ahead(kStep, a + i, b + i, result + i);
-      const Words both = step(a + i, b + i);
-      hwy::CopyBytes<sizeof(Words)>(&both, result + i);
+      store(step(a + i, b + i), reinterpret_cast<uint32_t*>(result + i));
     }
     if (i == end) return;
     BFloat16 last[2][kStep] = {};
     std::copy(a + i, a + end, last[0]);
     std::copy(b + i, b + end, last[1]);
-    const Words both = step(last[0], last[1]);
-    hwy::CopyBytes<sizeof(Words)>(&both, last[0]);
+    store(step(last[0], last[1]), reinterpret_cast<uint32_t*>(last[0]));
     std::copy_n(last[0], end - i, result + i);
   };
   if (stores != Stores::streaming) return store_cached(0, count);
