@@ -50,21 +50,24 @@ constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
 
 /// How a CPU deals with memory. Only those that have been measured are told apart.
 enum class MemorySystem : uint8_t {
-  /// Streaming stores are the only way to the limit, and prefetches halve the rate of reads.
-  early_zen,
-  /// Streaming stores save a third of a copy's time, but reads need prefetches.
-  ice_lake_or_zen5,
+  /// Ice Lake, Zen 3 and Zen 5. Streaming stores pay, by up to a third of a copy's time.
+  needs_prefetches,
+  /// Other Zens. Streaming stores are the only way to the limit, and prefetches halve reads' rate.
+  hurt_by_prefetches,
   /// On Skylake, streaming stores halve the rate of a kernel that computes between them.
   other,
 };
 
 MemorySystem memory_system() {
 #ifdef __x86_64__
+  // Zen 3. Zen 4 is of the same family, and has AVX-512.
+  if (__builtin_cpu_is("amdfam19h") && !__builtin_cpu_supports("avx512f"))
+    return MemorySystem::needs_prefetches;
   // GCC 12 has no name for Zen 5, which is AMD's first with this extension.
   if (__builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512vp2intersect"))
-    return MemorySystem::early_zen;
+    return MemorySystem::hurt_by_prefetches;
   if (__builtin_cpu_is("amd") || __builtin_cpu_is("icelake-server"))
-    return MemorySystem::ice_lake_or_zen5;
+    return MemorySystem::needs_prefetches;
 #endif
   return MemorySystem::other;
 }
@@ -117,7 +120,7 @@ Stores stores_for(const KernelSetup& setup) {
 
 bool reads_in_order(const KernelSetup& setup) {
   return stores_for(setup) == Stores::streaming &&
-         (setup.threads.cache_bytes || memory_system() == MemorySystem::early_zen);
+         (setup.threads.cache_bytes || memory_system() == MemorySystem::hurt_by_prefetches);
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {
