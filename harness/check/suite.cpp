@@ -3,6 +3,7 @@
 #include <future>
 #include <mutex>
 
+#include "harness/check/dealer.h"
 #include "harness/check/examiner.h"
 #include "harness/plugins/stand_ins.h"
 #include "harness/results/machine.h"
@@ -124,17 +125,18 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   std::mutex mutex;
   size_t started = 0;
   for (const Device device : request.devices) {
-    auto next = suite.cases.begin();
-    const auto next_case = [&]() -> SuiteCase* {
+    Dealer dealer(suite.cases, device, Dealer::Seconds(request.timeout_seconds / 4));
+    const auto next_case = [&](std::optional<size_t>& held) -> SuiteCase* {
       const std::lock_guard lock(mutex);
-      next = std::ranges::find(next, suite.cases.end(), device, &SuiteCase::device);
-      if (next == suite.cases.end()) return nullptr;
-      observer(started++, suite.cases.size(), next->stored.op);
-      return &*next++;
+      held = dealer.next(held, Dealer::Clock::now());
+      if (!held) return nullptr;
+      observer(started++, suite.cases.size(), suite.cases[*held].stored.op);
+      return &suite.cases[*held];
     };
     const auto work = [&] {
       Examiner examiner(catalog, request.timeout_seconds);
-      while (SuiteCase* test = next_case()) {
+      std::optional<size_t> held;
+      while (SuiteCase* test = next_case(held)) {
         test->generated ? examiner.take(*test->generated)
                         : examiner.take_stored(test->stored.op, test->stored.json);
         const std::vector<Trial> trials = trials_for(*test, request);
