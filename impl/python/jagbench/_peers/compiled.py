@@ -1,5 +1,6 @@
 """torch-njt-compiled: torch-njt's calls under torch.compile. The first run compiles."""
 
+import logging
 import sys
 import warnings
 
@@ -21,8 +22,9 @@ torch._functorch.config.donated_buffer = False
 torch._inductor.config.compile_threads = 1
 # It cannot make a key of a nested tensor, and prints a traceback each time that it tries.
 torch._functorch.config.enable_autograd_cache = False
-# It comes with an error that says the same.
+# Each comes with an error that says the same.
 warnings.filterwarnings("ignore", r"Error detected in \w+Backward")
+logging.getLogger("torch._subclasses.fake_tensor").setLevel(logging.CRITICAL)
 
 _compiled: dict[str, Forward] = {}
 
