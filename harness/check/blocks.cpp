@@ -99,13 +99,18 @@ std::vector<Block> sample(const Problem& problem, const Cutter& cutter, double b
 
 }  // namespace
 
+std::vector<Block> all_blocks(const Problem& problem, Independent independent) {
+  const Cutter cutter(problem, independent);
+  std::vector<Block> blocks;
+  for (int64_t item = 0; item < problem.batch(); ++item)
+    cutter.cover(item, 0, cutter.extent(item), blocks);
+  return blocks;
+}
+
 BlockChoice choose_blocks(const Problem& problem, Independent independent, double budget,
                           uint64_t seed) {
   const Cutter cutter(problem, independent);
-  BlockChoice choice;
-  for (int64_t item = 0; item < problem.batch(); ++item) {
-    cutter.cover(item, 0, cutter.extent(item), choice.blocks);
-  }
+  BlockChoice choice{all_blocks(problem, independent)};
   double cost = 0;
   double all = 0;
   for (const Block& block : choice.blocks) {

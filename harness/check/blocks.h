@@ -26,6 +26,9 @@ struct BlockChoice {
   double share = 1;  ///< Of the output.
 };
 
+/// Blocks that cover the batch.
+std::vector<Block> all_blocks(const Problem& problem, Independent independent);
+
 /// All of the batch if `budget` allows. Otherwise the edges of the first, last and longest items,
 /// then other items' edges and inner blocks in seeded order.
 BlockChoice choose_blocks(const Problem& problem, Independent independent, double budget,

@@ -48,27 +48,29 @@ Values other_values(const Problem& problem, const Values& inputs) {
   return values;
 }
 
-std::optional<std::string> find_fault(const Case& test, const Problem& problem,
-                                      const Backend& backend, const Trial& trial) {
+Assessment assess_trial(const Case& test, const Problem& problem, const Backend& backend,
+                        const Trial& trial, Accuracy least) {
   const Question& first =
       trial.layout == Layout::expanded ? test.expanded.value() : test.given.value();
   try {
     Subject subject(backend, problem, strict_context(problem, trial), Timing::op, trial.layout,
                     first.inputs);
-    if (auto fault = subject.checked_call(first.inputs, first.expectation)) return fault;
+    Assessment assessment = subject.checked_call(first.inputs, first.expectation, least);
     // One list and one packed layout are enough to catch a backend that keeps a result.
-    if (!test.renewed || (trial.layout != Layout::contiguous && trial.layout != Layout::transposed))
-      return std::nullopt;
+    if (assessment.fault || !test.renewed ||
+        (trial.layout != Layout::contiguous && trial.layout != Layout::transposed))
+      return assessment;
     subject.replace_inputs(test.renewed->inputs);
-    if (auto fault = subject.checked_call(test.renewed->inputs, test.renewed->expectation))
-      return "on a second call, with new values, " + *fault;
-    return std::nullopt;
+    assessment.add(subject.checked_call(test.renewed->inputs, test.renewed->expectation, least));
+    if (assessment.fault)
+      assessment.fault = "on a second call, with new values, " + *assessment.fault;
+    return assessment;
   } catch (const DeviceFault&) {
     throw;
   } catch (const Unsupported&) {
     throw;
   } catch (const std::exception& error) {
-    return fmt::format("threw: {}", error.what());
+    return {fmt::format("threw: {}", error.what())};
   }
 }
 
@@ -145,7 +147,8 @@ const std::vector<std::string>& outcome_names() {
   return names;
 }
 
-Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials) {
+Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials,
+                 Accuracy least) {
   if (test.expect_error) {
     const Op* op = test.problem ? test.problem->op : nullptr;
     const bool refused =
@@ -158,9 +161,11 @@ Verdict try_case(const Case& test, const Backend& backend, const std::vector<Tri
   Verdict verdict{Outcome::unsupported};
   for (const Trial& trial : trials) {
     try {
-      if (auto fault = find_fault(test, problem, backend, trial))
-        return {Outcome::failed, *fault, trial};
+      const Assessment assessment = assess_trial(test, problem, backend, trial, least);
+      if (assessment.fault) return {Outcome::failed, *assessment.fault, trial};
       verdict.outcome = Outcome::passed;
+      verdict.accuracy = std::min(verdict.accuracy, assessment.accuracy);
+      verdict.error_ulps = std::max(verdict.error_ulps, assessment.error_ulps);
     } catch (const Unsupported& refusal) {
       if (verdict.reason.empty())
         verdict.reason = fmt::format("layout {}: {}", name_of(trial.layout), refusal.what());

@@ -60,11 +60,15 @@ struct Verdict {
   std::string reason{};
   /// The one that failed, if one did.
   std::optional<Trial> trial{};
+  /// If it passed: the lowest grade of its calls, and their largest error.
+  Accuracy accuracy = Accuracy::tight;
+  double error_ulps = 0;
 };
 
 /// Tries `backend` on poisoned and guarded memory, until a trial fails. All trials must be on one
 /// device. A backend that refuses only some of them passes, with the first refusal as the reason. A
 /// DeviceFault is passed on, since the process can do no more there.
-Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials);
+Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials,
+                 Accuracy least = Accuracy::tight);
 
 }  // namespace jagbench

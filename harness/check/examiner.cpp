@@ -15,9 +15,10 @@ constexpr double kMostSecondsLost = 20;
 }  // namespace
 
 // Checks use more threads than there are cores, and those must not spin while they wait.
-Examiner::Examiner(const Catalog& catalog, double timeout_seconds)
+Examiner::Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least)
     : catalog_(catalog),
       timeout_seconds_(timeout_seconds),
+      least_(least),
       workers_({.environment = {"OMP_WAIT_POLICY=passive", kHugePagesSetting}}) {}
 
 void Examiner::take(const GeneratedCase& generated) {
@@ -54,10 +55,12 @@ Verdict Examiner::ask(const Host& host, const std::string& backend,
   Json request{{"do", "try case"},
                {"backend", backend},
                {"device", trials.at(0).device},
+               {"accuracy", least_},
                {"trials", Json::array()}};
   for (const Trial& trial : trials) request["trials"].push_back({trial.layout, trial.threads});
   const Json reply = workers_.ask(host, request, timeout_seconds_);
-  Verdict verdict{reply.at("outcome"), reply.at("reason")};
+  Verdict verdict{reply.at("outcome"), reply.at("reason"), std::nullopt, reply.at("accuracy"),
+                  reply.at("error_ulps")};
   if (reply.contains("trial"))
     verdict.trial = {reply["trial"][0], reply["trial"][1], trials[0].device};
   return verdict;

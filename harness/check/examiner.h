@@ -14,8 +14,8 @@ namespace jagbench {
 /// on one thread, since a worker dies with the thread that started it.
 class Examiner {
  public:
-  /// `catalog` must outlive it.
-  Examiner(const Catalog& catalog, double timeout_seconds);
+  /// `catalog` must outlive it. `least` is the grade that a plug-in or a peer must reach.
+  Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least);
 
   /// The case for the calls of `examine` that follow.
   void take(const GeneratedCase& generated);
@@ -40,6 +40,7 @@ class Examiner {
 
   const Catalog& catalog_;
   double timeout_seconds_;
+  Accuracy least_;
   Workers workers_;
   std::string op_;
   std::optional<Recipe> recipe_;

@@ -4,17 +4,12 @@
 #include <cstring>
 #include <utility>
 
+#include "harness/check/suspects.h"
 #include "impl/core/named.h"
 #include "impl/core/strided_runs.h"
 
 namespace jagbench {
 namespace {
-
-/// Rows along the first dim. A dense vector or scalar is one row.
-Matrix matrix_of(const Tensor& tensor, bool ragged) {
-  if (!ragged && tensor.rank() < 2) return {1, tensor.elements(), tensor.to_doubles()};
-  return {tensor.shape()[0], tensor.shape().without(0).product(), tensor.to_doubles()};
-}
 
 bool holds_poison(const Tensor& tensor) {
   if (tensor.dtype() == DType::u8) {
@@ -40,92 +35,17 @@ bool holds_poison(const Tensor& tensor) {
   return found;
 }
 
-FloatLimits limits_for(const Problem& problem) {
-  FloatLimits limits = limits_of(accumulator_of(problem.dtype()));
-  // The oracle's own rounding is then as large as the kernel's.
-  if (problem.dtype() == DType::f64) limits.roundoff *= 2;
-  return limits;
+/// The gap between the numbers of `dtype` that have this size.
+double last_place(DType dtype, double size) {
+  if (!is_float(dtype)) return 1;
+  const FloatLimits limits = limits_of(dtype);
+  return std::ldexp(2 * limits.roundoff, std::ilogb(std::max(size, limits.smallest_normal)));
 }
 
-/// Calls the oracle on one block after another.
-class OracleRunner {
- public:
-  OracleRunner(const Problem& problem, const Reference& reference, const Values& inputs,
-               Terms terms)
-      : reference_(reference),
-        inputs_(inputs),
-        call_{problem, limits_for(problem), terms,
-              reference.divisor ? reference.divisor(problem, inputs) : 1},
-        matrices_(problem.inputs.size()) {
-    for (size_t i = 0; i < matrices_.size(); ++i) {
-      const Operand& operand = problem.inputs[i];
-      call_.inputs[operand.name] = &matrices_[i];
-      if (operand.role == Role::shared)
-        matrices_[i] = matrix_of(get_named(inputs, operand.name, "input").dense(), false);
-    }
-  }
-
-  std::vector<Expected> operator()(const Block& block) {
-    const Problem& problem = call_.problem;
-    const Independent independent = reference_.independent_in(problem.pass);
-    const bool same_item = std::exchange(loaded_item_, block.item) == block.item;
-    call_.item = block.item;
-    call_.first_row = independent == Independent::rows ? block.begin : 0;
-    for (size_t i = 0; i < matrices_.size(); ++i) {
-      const Operand& operand = problem.inputs[i];
-      const bool whole = std::ranges::count(reference_.whole_inputs, operand.name) > 0;
-      if (operand.role == Role::shared || (whole && same_item)) continue;
-      matrices_[i] = matrix_of(block_of(get_named(inputs_, operand.name, "input"), operand, block,
-                                        whole ? Independent::neither : independent),
-                               operand.is_ragged());
-    }
-    std::vector<Expected> outputs;
-    if (problem.pass != Pass::backward) outputs = reference_.forward(call_);
-    if (problem.pass != Pass::forward)
-      std::ranges::move(reference_.backward(call_), std::back_inserter(outputs));
-    return outputs;
-  }
-
-  double divisor() const { return call_.divisor; }
-
- private:
-  const Reference& reference_;
-  const Values& inputs_;
-  OracleCall call_;
-  std::vector<Matrix> matrices_;
-  int64_t loaded_item_ = -1;
-};
-
-Expected zeros(const Dims& shape) {
-  const int64_t rows = shape.rank() < 2 ? 1 : shape[0];
-  const Matrix matrix{rows, rows > 0 ? shape.product() / rows : 0,
-                      std::vector<double>(static_cast<size_t>(shape.product()))};
-  return {matrix, matrix, matrix};
-}
-
-void add_part(Expected& total, const Expected& part) {
-  const auto width = static_cast<size_t>(total.value.columns);
-  for (size_t row = 0; row < (part.rows ? part.rows->size() : total.value.rows); ++row) {
-    const size_t target = part.rows ? static_cast<size_t>((*part.rows)[row]) : row;
-    for (size_t from = row * width, to = target * width; from < (row + 1) * width; ++from, ++to) {
-      total.value.values.at(to) += part.value.values.at(from);
-      total.magnitude.values[to] += part.magnitude.values.at(from);
-      double& bound = total.bound.values[to];
-      const bool lifted = bound == kUnconstrained || part.bound.values.at(from) == kUnconstrained;
-      bound = lifted ? kUnconstrained : bound + part.bound.values[from];
-    }
-  }
-}
-
-void finish_sum(Expected& total, double growth, double divisor, const FloatLimits& limits) {
-  for (size_t i = 0; i < total.bound.values.size(); ++i) {
-    const double magnitude = total.magnitude.values[i];
-    double& bound = total.bound.values[i];
-    if (std::isfinite(magnitude) && magnitude > limits.largest) bound = kUnconstrained;
-    if (bound != kUnconstrained) bound = (bound + growth * limits.roundoff * magnitude) / divisor;
-    total.value.values[i] /= divisor;
-  }
-  total.magnitude = {};
+double bound_with_steps(const Expected& want, size_t element) {
+  const double steps = want.steps.values.empty() ? 0 : want.steps.values[element];
+  if (steps == kUnconstrained) return kUnconstrained;
+  return want.bound.values[element] + (std::isnan(steps) ? 0 : steps);
 }
 
 }  // namespace
@@ -160,60 +80,26 @@ std::optional<std::string> shape_difference(const Value& value, const Operand& o
 Expectation::Expectation(Problem problem, const Reference& reference, const Values& inputs,
                          Terms terms, double budget, uint64_t seed)
     : problem_(std::move(problem)),
-      independent_(reference.independent_in(problem_.pass)),
-      probes_(problem_.outputs.size()) {
+      reference_(&reference),
+      inputs_(inputs),
+      terms_(terms),
+      independent_(reference.independent_in(problem_.pass)) {
   const bool all_summed = std::ranges::all_of(
-      problem_.outputs, [&](const Operand& output) { return is_summed(output); });
-  const BlockChoice choice =
-      choose_blocks(problem_, independent_, all_summed ? kUnlimitedBudget : budget, seed);
-  share_ = choice.share;
-  bool any_summed = false;
-  for (size_t output = 0; output < probes_.size(); ++output) {
-    const Operand& operand = problem_.outputs[output];
-    if (!is_summed(operand)) continue;
-    any_summed = true;
-    const bool shared = operand.role == Role::shared;
-    for (int64_t item = 0; item < (shared ? 1 : problem_.batch()); ++item) {
-      probes_[output].push_back(
-          {{item, 0, 0}, zeros(shared ? operand.shape : operand.shape.without(0))});
-    }
-  }
-  OracleRunner oracle(problem_, reference, inputs, terms);
-  const auto run = [&](const std::vector<Block>& blocks, bool keep, bool sum) {
-    for (const Block& block : blocks) {
-      std::vector<Expected> outputs = oracle(block);
-      for (size_t output = 0; output < probes_.size(); ++output) {
-        const Operand& operand = problem_.outputs[output];
-        if (!is_summed(operand) && keep)
-          probes_[output].push_back({block, std::move(outputs.at(output))});
-        if (is_summed(operand) && sum) {
-          add_part(
-              probes_[output][static_cast<size_t>(operand.role == Role::shared ? 0 : block.item)]
-                  .want,
-              outputs.at(output));
-        }
-      }
-    }
-  };
-  run(choice.blocks, true, share_ == 1);
-  if (!any_summed) return;
-  // No sample can give a sum over all rows.
-  if (share_ < 1)
-    run(choose_blocks(problem_, independent_, kUnlimitedBudget, seed).blocks, false, true);
-  for (size_t output = 0; output < probes_.size(); ++output) {
-    const Operand& operand = problem_.outputs[output];
-    if (!is_summed(operand)) continue;
-    for (Probe& probe : probes_[output]) {
-      const int64_t rows = operand.role == Role::shared ? problem_.lengths.total()
-                                                        : problem_.lengths[probe.block.item];
-      finish_sum(probe.want, sum_growth(rows, terms), oracle.divisor(), limits_for(problem_));
-    }
-  }
+      problem_.outputs, [&](const Operand& output) { return is_summed(output, independent_); });
+  choice_ = choose_blocks(problem_, independent_, all_summed ? kUnlimitedBudget : budget, seed);
+  probes_ = OracleRunner(problem_, reference, inputs_, terms_).probe(choice_);
 }
 
-bool Expectation::is_summed(const Operand& output) const {
-  return output.role == Role::shared ||
-         (output.role == Role::per_item && independent_ == Independent::rows);
+double Expectation::compared_share() const {
+  double elements = 0;
+  double lifted = 0;
+  for (const std::vector<Probe>& probes : probes_) {
+    for (const Probe& probe : probes) {
+      elements += static_cast<double>(probe.want.bound.values.size());
+      lifted += static_cast<double>(std::ranges::count(probe.want.bound.values, kUnconstrained));
+    }
+  }
+  return (witness_.empty() ? share() : 1) * (1 - lifted / std::max(elements, 1.0));
 }
 
 std::vector<double> Expectation::elements_of(const Value& value, size_t output,
@@ -273,47 +159,114 @@ void Expectation::allow_difference_from(const Expectation& other) {
   }
 }
 
-std::optional<std::string> Expectation::first_fault(const Values& outputs) const {
-  for (size_t output = 0; output < probes_.size(); ++output) {
-    const Operand& operand = problem_.outputs[output];
-    const Value* value = find_named(outputs, operand.name);
-    if (value == nullptr) return fmt::format("the output {} is missing", operand.name);
-    if (auto difference = shape_difference(*value, operand)) return difference;
-    if (value->tensor_count() > 0 && value->tensor(0).dtype() != operand.dtype) {
-      return fmt::format("{} is {}, not {}", operand.name, name_of(value->tensor(0).dtype()),
-                         name_of(operand.dtype));
-    }
-    for (const Probe& probe : probes_[output]) {
-      if (auto fault = fault_in(*value, output, probe)) return fault;
-    }
-    for (int64_t item = 0; share_ < 1 && item < value->tensor_count(); ++item) {
-      if (holds_poison(value->tensor(item)))
-        return fmt::format("part of {} was never written", operand.name);
-    }
-  }
-  return std::nullopt;
+bool Expectation::has_steps() const {
+  // The bounds of the built-in ops allow for each step in f32. Those of a declared op are
+  // estimates.
+  return size_of(problem_.dtype()) == 2 || !problem_.op->plugin.empty();
 }
 
-std::optional<std::string> Expectation::fault_in(const Value& value, size_t output,
-                                                 const Probe& probe) const {
-  const Operand& operand = problem_.outputs[output];
+void Expectation::add_steps() const {
+  Probes stepped = OracleRunner(problem_, *reference_, inputs_, terms_, true).probe(choice_);
+  for (size_t output = 0; output < probes_.size(); ++output) {
+    for (size_t probe = 0; probe < probes_[output].size(); ++probe)
+      probes_[output][probe].want.steps = std::move(stepped[output][probe].want.steps);
+  }
+  steps_added_ = true;
+}
+
+Assessment Expectation::assess(const Values& outputs, Accuracy least) const {
+  Values ordered;
+  for (const Operand& operand : problem_.outputs) {
+    const Value* value = find_named(outputs, operand.name);
+    if (value == nullptr) return {fmt::format("the output {} is missing", operand.name)};
+    if (auto difference = shape_difference(*value, operand)) return {difference};
+    if (value->tensor_count() > 0 && value->tensor(0).dtype() != operand.dtype) {
+      return {fmt::format("{} is {}, not {}", operand.name, name_of(value->tensor(0).dtype()),
+                          name_of(operand.dtype))};
+    }
+    ordered.push_back(*value);
+  }
+  const bool ordinary = least == Accuracy::ordinary && has_steps();
+  Assessment assessment = assess_on(probes_, ordered, ordinary && steps_added_);
+  if (assessment.fault && ordinary && !steps_added_) {
+    add_steps();
+    assessment = assess_on(probes_, ordered, true);
+  }
+  if (assessment.fault || share() == 1) return assessment;
+
+  for (const Value& value : ordered) {
+    for (int64_t item = 0; item < value.tensor_count(); ++item) {
+      if (holds_poison(value.tensor(item)))
+        return {fmt::format("part of {} was never written", value.name)};
+    }
+  }
+  if (witness_.empty()) return assessment;
+  const std::vector<Block> suspects = suspect_blocks(problem_, independent_, ordered, witness_);
+  if (suspects.empty()) return assessment;
+  OracleRunner oracle(problem_, *reference_, inputs_, terms_, ordinary);
+  assessment.add(assess_on(oracle.probe_unsummed(suspects), ordered, ordinary));
+  return assessment;
+}
+
+Assessment Expectation::assess_on(const Probes& probes, const Values& outputs,
+                                  bool ordinary) const {
+  Assessment assessment;
+  for (size_t output = 0; output < probes.size(); ++output) {
+    for (const Probe& probe : probes[output]) {
+      assess_probe(outputs[output], output, probe, ordinary, assessment);
+      if (assessment.fault) return assessment;
+    }
+  }
+  return assessment;
+}
+
+void Expectation::assess_probe(const Value& value, size_t output, const Probe& probe, bool ordinary,
+                               Assessment& assessment) const {
+  const DType dtype = problem_.outputs[output].dtype;
   const Expected& want = probe.want;
   const std::vector<double> got = elements_of(value, output, probe);
+  // An element that has cancelled to nearly nothing has a last place that says nothing.
+  const double typical = typical_size(want.value.values);
+  const double roundoff = is_float(dtype) ? limits_of(dtype).roundoff : 0;
   for (size_t i = 0; i < got.size(); ++i) {
-    if (is_acceptable(got[i], want.value.values[i], want.bound.values[i], operand.dtype)) continue;
-    int64_t row = static_cast<int64_t>(i) / want.value.columns;
-    int64_t column = static_cast<int64_t>(i) % want.value.columns;
-    (independent_ == Independent::columns ? column : row) += probe.block.begin;
-    const int digits = operand.dtype == DType::f64 ? 17 : 9;
-    return fmt::format(
-        "{}, {}{}column {}: got {:.{}g}, expected {:.{}g}{}", operand.name,
-        operand.role != Role::shared ? fmt::format("item {}, ", probe.block.item) : "",
-        operand.is_ragged() || want.value.rows > 1 ? fmt::format("row {}, ", row) : "", column,
-        got[i], digits, want.value.values[i], digits,
-        std::isfinite(want.value.values[i]) ? fmt::format(" within {:.2g}", want.bound.values[i])
-                                            : "");
+    const double wanted = want.value.values[i];
+    const double tight = want.bound.values[i];
+    if (!is_acceptable(got[i], wanted, tight, dtype)) {
+      const double bound = ordinary ? bound_with_steps(want, i) : tight;
+      if (!ordinary || !is_acceptable(got[i], wanted, bound, dtype)) {
+        assessment.fault = fault_at(output, probe, i, got[i], bound);
+        return;
+      }
+      assessment.accuracy = Accuracy::ordinary;
+    }
+    const double error = std::abs(got[i] - wanted);
+    const double size = std::max(std::abs(wanted), typical);
+    // A last place is at least a roundoff, so most elements need no closer look.
+    if (error > assessment.error_ulps * roundoff * size && std::isfinite(error) &&
+        tight != kUnconstrained)
+      assessment.error_ulps = std::max(assessment.error_ulps, error / last_place(dtype, size));
   }
-  return std::nullopt;
+}
+
+std::string Expectation::fault_at(size_t output, const Probe& probe, size_t element, double got,
+                                  double bound) const {
+  const Operand& operand = problem_.outputs[output];
+  const Matrix& values = probe.want.value;
+  const double wanted = values.values[element];
+  int64_t row = static_cast<int64_t>(element) / values.columns;
+  int64_t column = static_cast<int64_t>(element) % values.columns;
+  (independent_ == Independent::columns ? column : row) += probe.block.begin;
+  const int digits = operand.dtype == DType::f64 ? 17 : 9;
+  std::string text =
+      fmt::format("{}, {}{}column {}: got {:.{}g}, expected {:.{}g}", operand.name,
+                  operand.role != Role::shared ? fmt::format("item {}, ", probe.block.item) : "",
+                  operand.is_ragged() || values.rows > 1 ? fmt::format("row {}, ", row) : "",
+                  column, got, digits, wanted, digits);
+  if (!std::isfinite(wanted)) return text;
+  text += fmt::format(" within {:.2g}", bound);
+  if (!std::isfinite(got) || wanted == 0) return text;
+  return fmt::format("{} ({:.3g} ulps off)", text,
+                     std::abs(got - wanted) / last_place(operand.dtype, std::abs(wanted)));
 }
 
 }  // namespace jagbench

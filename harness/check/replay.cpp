@@ -30,6 +30,7 @@ struct Failure {
   const std::string& backend;
   const Verdict& verdict;
   Host host;
+  Accuracy least;
 
   std::string command(const std::string& program, const std::string& selection) const {
     std::string text = fmt::format("{} check {} --backend {}", shell_word(program), selection,
@@ -38,6 +39,7 @@ struct Failure {
       if (plugin.file != kPeers) text += " --plugin " + shell_word(plugin.file);
     }
     if (test.device != Device::cpu) text += fmt::format(" --device {}", name_of(test.device));
+    if (least == Accuracy::tight) text += " --accuracy tight";
     if (!verdict.trial) return text;
     return fmt::format("{} --layout {} --threads {}", text, name_of(verdict.trial->layout),
                        verdict.trial->threads);
@@ -111,14 +113,15 @@ fs::path save(const fs::path& folder, const Failure& failure, const std::string&
 Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
                      const std::string& program, const fs::path& folder) {
   Replays replays;
-  Examiner examiner(catalog, request.timeout_seconds);
+  Examiner examiner(catalog, request.timeout_seconds, request.accuracy);
   std::set<std::tuple<std::string, std::string, Device, size_t>> saved;
   for (size_t index = 0; index < suite.cases.size(); ++index) {
     const SuiteCase& test = suite.cases[index];
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
       if (test.verdicts[backend].outcome != Outcome::failed) continue;
       const Failure failure{test, suite.backends[backend], test.verdicts[backend],
-                            catalog.host_of(suite.backends[backend], test.stored.op)};
+                            catalog.host_of(suite.backends[backend], test.stored.op),
+                            request.accuracy};
       Replay& replay =
           replays[{index, backend}] = {failure.command(program, failure.selection(request))};
       const auto kind = std::tuple(test.stored.op, test.stored.pass, test.device, backend);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "harness/check/elements.h"
 #include "impl/core/named.h"
 #include "impl/core/strided_runs.h"
 #include "impl/core/transfers.h"
@@ -23,7 +24,7 @@ Value present_with(const Allocator& allocator, const Operand& operand, const Val
   return mirrored({present(operand, source, layout, host)}, allocator).front();
 }
 
-void poison(const Tensor& tensor) {
+void fill_with_poison(const Tensor& tensor) {
   if (CardMemory* card = tensor.storage().card()) {
     if (tensor.is_dense()) return card->fill(tensor.data(), kPoisonByte, tensor.bytes());
     return copy(Tensor::empty(tensor.shape(), tensor.dtype(), Allocator({.poison = true})), tensor);
@@ -55,9 +56,9 @@ std::optional<std::string> changed_input(const Problem& problem, const Values& o
 /// Poisons what is allocated while it lives.
 class Poisoning {
  public:
-  explicit Poisoning(const Allocator& allocator)
+  explicit Poisoning(const Allocator& allocator, bool poison = true)
       : allocator_(allocator), before_(allocator.options().poison) {
-    allocator.set_poison(true);
+    allocator.set_poison(poison || before_);
   }
   Poisoning(const Poisoning&) = delete;
   Poisoning& operator=(const Poisoning&) = delete;
@@ -66,6 +67,30 @@ class Poisoning {
  private:
   const Allocator& allocator_;
   bool before_;
+};
+
+/// Elements all over the outputs on the host, which can be read within a microsecond of a call's
+/// return. A thread that is still writing has not reached all of them by then.
+class OutputSample {
+ public:
+  explicit OutputSample(const Values& outputs) {
+    constexpr size_t kElementsAnOutput = 64;
+    Random random(0, "output sample");
+    for (const Value& output : outputs) {
+      for (const ElementPlace& place : random_places(output, kElementsAnOutput, random)) {
+        if (Tensor element = place.in(output); element.device() == Device::cpu)
+          elements_.push_back(std::move(element));
+      }
+    }
+    bits_.resize(elements_.size());
+  }
+
+  void take() { std::ranges::transform(elements_, bits_.begin(), bits_of); }
+  bool has_changed() const { return !std::ranges::equal(elements_, bits_, {}, bits_of); }
+
+ private:
+  std::vector<Tensor> elements_;
+  std::vector<uint64_t> bits_;
 };
 
 }  // namespace
@@ -117,8 +142,8 @@ void Subject::start() {
   execution_->load(lists_in_);
 }
 
-void Subject::call() {
-  begin_call();
+void Subject::call(bool watched) {
+  begin_call(watched);
   if (Card* card = card_of(context_.allocator)) card->synchronize();
 }
 
@@ -126,7 +151,7 @@ void Subject::capture_graph() {
   replay_ = card_of(context_.allocator)->capture([&] { execution_->run(); });
 }
 
-void Subject::begin_call() {
+void Subject::begin_call(bool watched) {
   if (replay_) return replay_();
   if (timing_ == Timing::end_to_end) {
     lists_out_.clear();
@@ -135,7 +160,7 @@ void Subject::begin_call() {
     execution_->plan();
   }
   const bool dry_run = context_.allocator.options().dry_run;
-  if (!dry_run) execution_->run();
+  if (!dry_run) watched ? execution_->run_watched() : execution_->run();
   if (timing_ == Timing::end_to_end) {
     lists_out_ = execution_->outputs();
     for (Value& output : lists_out_) {
@@ -146,45 +171,74 @@ void Subject::begin_call() {
   if (!memory_) memory_ = context_.allocator.peak();
 }
 
-Values Subject::input_views() const {
-  return timing_ == Timing::op ? execution_->inputs() : lists_in_;
+const Values& Subject::input_views() {
+  if (input_views_.empty()) input_views_ = timing_ == Timing::op ? execution_->inputs() : lists_in_;
+  return input_views_;
 }
 
-std::optional<std::string> Subject::checked_call(const Values& inputs,
-                                                 const Expectation& expectation) {
+Values Subject::as_delivered(Values results) {
+  for (Value& output : results) {
+    if (problem_.updates_in_place(output.name))
+      output = get_named(input_views(), output.name, "input");
+  }
+  return on_host(results);
+}
+
+Assessment Subject::assess_last_call(const Assessor& assess) {
+  try {
+    return assess(outputs());
+  } catch (const MalformedOutput& error) {
+    return {error.what()};
+  }
+}
+
+Assessment Subject::watched_call(const Values& inputs, bool poison, const Assessor& assess) {
   // Taken before the call, so that a backend cannot do its work, off the clock, when asked for
   // them. Before the first call they are as the allocator poisoned them, and views would count in
   // the peak.
   // A framework's outputs are new at each call, and may be its inputs.
   const bool known_outputs = memory_ && !backend_.in_framework();
-  Values outputs;
-  if (known_outputs) outputs = execution_->outputs();
-  for (const Value& output : outputs) {
-    for (int64_t i = 0; i < output.tensor_count(); ++i) poison(output.tensor(i));
+  Values views;
+  if (known_outputs) views = execution_->outputs();
+  for (const Value& output : views) {
+    for (int64_t i = 0; poison && i < output.tensor_count(); ++i)
+      fill_with_poison(output.tensor(i));
   }
   if (memory_) restore(inputs);
-  const Poisoning poisoning(context_.allocator);
   const bool same_memory = known_outputs && timing_ == Timing::op;
-  if (!same_memory) outputs.clear();
+  if (!same_memory) views.clear();
+  OutputSample sample(context_.measured ? views : Values());
   try {
-    call();
-    if (!same_memory) outputs = execution_->outputs();
+    const Poisoning poisoning(context_.allocator, poison);
+    call(/*watched=*/true);
   } catch (const MalformedOutput& error) {
-    return error.what();
+    return {error.what()};
   }
-  for (Value& output : outputs) {
-    // It counts only if it reached the input.
-    if (problem_.updates_in_place(output.name))
-      output = get_named(input_views(), output.name, "input");
-  }
-  if (context_.allocator.damaged_guards() > 0) return "memory outside an allocation was written";
-  if (auto fault = expectation.first_fault(on_host(outputs))) return fault;
-  return changed_input(problem_, inputs, on_host(input_views()));
+  sample.take();
+  if (context_.allocator.damaged_guards() > 0) return {"memory outside an allocation was written"};
+  const Assessment assessment =
+      same_memory ? assess(as_delivered(views)) : assess_last_call(assess);
+  if (sample.has_changed())
+    return {.fault = "its output was still being written after run had returned", .late = true};
+  if (auto reason = assessment.fault ? std::nullopt : execution_->late_work())
+    return {.fault = reason, .late = true};
+  return assessment;
+}
+
+Assessment Subject::checked_call(const Values& inputs, const Expectation& expectation,
+                                 Accuracy least) {
+  return checked_call(inputs, true,
+                      [&](const Values& results) { return expectation.assess(results, least); });
+}
+
+Assessment Subject::checked_call(const Values& inputs, bool poison, const Assessor& assess) {
+  Assessment assessment = watched_call(inputs, poison, assess);
+  if (!assessment.fault) assessment.fault = changed_input(problem_, inputs, on_host(input_views()));
+  return assessment;
 }
 
 void Subject::replace_inputs(const Values& inputs) {
-  const Values views = input_views();
-  for (const Value& input : inputs) copy_value(input, views);
+  for (const Value& input : inputs) copy_value(input, input_views());
   execution_->inputs_replaced();
 }
 

@@ -32,14 +32,31 @@ class Subject {
                                   Timing timing, Layout layout);
 
   /// On a card it waits for the work, and `begin_call` does not.
-  void call();
-  void begin_call();
+  void call(bool watched = false);
+  void begin_call(bool watched = false);
   /// After a first call, on a card and under `op` timing: later calls replay a graph of one.
   void capture_graph();
 
-  /// Poisons the outputs, makes a call, and says what is wrong afterwards: with the outputs, with
-  /// the inputs (which must still equal `inputs`), or with the bytes around any allocation.
-  std::optional<std::string> checked_call(const Values& inputs, const Expectation& expectation);
+  /// Judges a call's outputs, which are on the host.
+  using Assessor = std::function<Assessment(const Values& outputs)>;
+
+  /// Makes a call, with the inputs that it updates in place put back from `inputs`, and has its
+  /// outputs assessed as it left them. With `poison`, all that it writes starts as poison.
+  Assessment watched_call(const Values& inputs, bool poison, const Assessor& assess);
+  /// Those of the last call, on the host. Throws MalformedOutput.
+  Values outputs() { return as_delivered(execution_->outputs()); }
+  /// Has those assessed.
+  Assessment assess_last_call(const Assessor& assess);
+
+  /// A watched call that also finds what is wrong with the inputs afterwards (which must still
+  /// equal `inputs`), or with the bytes around any allocation.
+  Assessment checked_call(const Values& inputs, bool poison, const Assessor& assess);
+  Assessment checked_call(const Values& inputs, const Expectation& expectation,
+                          Accuracy least = Accuracy::tight);
+
+  /// Views of the memory that calls read, after the first call. The backend is asked for them only
+  /// once, so it cannot tell when they are written.
+  const Values& input_views();
 
   /// Writes other values to the same addresses, which exposes a backend that kept a result.
   void replace_inputs(const Values& inputs);
@@ -51,11 +68,13 @@ class Subject {
   const MemoryUse& memory() const { return *memory_; }
   /// What is held beside that. It may make another call.
   std::optional<FrameworkMemory> framework_memory() { return execution_->framework_memory(); }
+  void begin_turn() { execution_->begin_turn(); }
   std::optional<int64_t> launches() const { return execution_->launches(); }
 
  private:
   void start();
-  Values input_views() const;
+  /// The outputs, with those that are updated in place as they reached the inputs.
+  Values as_delivered(Values results);
 
   const Backend& backend_;
   Problem problem_;
@@ -65,6 +84,7 @@ class Subject {
   Values lists_in_;
   Values lists_out_;
   std::unique_ptr<Execution> execution_;
+  Values input_views_;
   std::function<void()> replay_;
   std::optional<MemoryUse> memory_;
 };

@@ -134,7 +134,7 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
       return &suite.cases[*held];
     };
     const auto work = [&] {
-      Examiner examiner(catalog, request.timeout_seconds);
+      Examiner examiner(catalog, request.timeout_seconds, request.accuracy);
       std::optional<size_t> held;
       while (SuiteCase* test = next_case(held)) {
         test->generated ? examiner.take(*test->generated)

@@ -22,6 +22,7 @@ struct SuiteRequest {
   std::vector<int> threads;
   uint64_t seed = 0;
   double timeout_seconds = 0;
+  Accuracy accuracy = Accuracy::ordinary;
 };
 
 /// A case of the suite, from a file or generated.

@@ -17,13 +17,21 @@ struct Tally {
   size_t passed = 0;
   size_t failed = 0;
   size_t unsupported = 0;
+  /// Those of the passed that are not tight.
+  size_t ordinary = 0;
 
-  void add(Outcome outcome) {
+  void add(const Verdict& verdict) {
+    const Outcome outcome = verdict.outcome;
+    ordinary += verdict.accuracy == Accuracy::ordinary ? 1 : 0;
     ++(outcome == Outcome::passed ? passed : outcome == Outcome::failed ? failed : unsupported);
   }
   std::string brief() const {
     if (failed > 0) return fmt::format("{} FAILED", failed);
-    return passed > 0 ? fmt::format("{} passed", passed) : "unsupported";
+    return passed > 0 ? passes() : "unsupported";
+  }
+  std::string passes() const {
+    return fmt::format("{} passed{}", passed,
+                       ordinary > 0 ? fmt::format(" ({} ordinary)", ordinary) : "");
   }
 };
 
@@ -86,7 +94,8 @@ SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
           .layouts = layouts,
           .threads = flags.value("threads", std::vector<int>()),
           .seed = single("seed"),
-          .timeout_seconds = single("timeout")};
+          .timeout_seconds = single("timeout"),
+          .accuracy = least_accuracy(flags)};
 }
 
 Json to_json(const std::vector<Result>& results, const Tally& total) {
@@ -100,6 +109,10 @@ Json to_json(const std::vector<Result>& results, const Tally& total) {
                {"device", name_of(result.device)},
                {"status", outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
                {"reason", result.verdict.reason}};
+    if (result.verdict.outcome == Outcome::passed) {
+      entry.update({{"accuracy", name_of(result.verdict.accuracy)},
+                    {"error_ulps", result.verdict.error_ulps}});
+    }
     if (result.verdict.trial)
       entry.update({{"layout", result.layout()}, {"threads", result.verdict.trial->threads}});
     if (result.replay != nullptr) entry["replay"] = result.replay->command;
@@ -139,7 +152,7 @@ std::string matrix_text(const std::vector<Result>& results,
                                ? result.test.op
                                : fmt::format("{} ({})", result.test.op, name_of(result.device));
     if (std::ranges::count(ops, op) == 0) ops.push_back(op);
-    tallies[{op, result.backend}].add(result.verdict.outcome);
+    tallies[{op, result.backend}].add(result.verdict);
   }
   std::vector<std::string> header = backends;
   header.insert(header.begin(), "op");
@@ -184,7 +197,7 @@ int check_command(const Catalog& catalog, const Invocation& invocation) {
   const std::vector<Result> results = results_of(suite, replays);
 
   Tally total;
-  for (const Result& result : results) total.add(result.verdict.outcome);
+  for (const Result& result : results) total.add(result.verdict);
   for (const auto& [place, replay] : replays) {
     if (!replay.problem.empty()) fmt::print(stderr, "note: {}\n", replay.problem);
   }
@@ -192,8 +205,8 @@ int check_command(const Catalog& catalog, const Invocation& invocation) {
     fmt::print("{}\n", dump(to_json(results, total)));
   } else {
     print_failures(results);
-    fmt::print("{}\n{} passed, {} failed, {} unsupported\n", matrix_text(results, suite.backends),
-               total.passed, total.failed, total.unsupported);
+    fmt::print("{}\n{}, {} failed, {} unsupported\n", matrix_text(results, suite.backends),
+               total.passes(), total.failed, total.unsupported);
   }
   if (!invocation.junit.empty()) write_output("--junit", invocation.junit, to_junit(results));
   if (total.failed > 0) return kExitFailed;

@@ -77,8 +77,8 @@ void declare_check(CLI::App& app, Invocation& invocation) {
   add_repeated(app, "--case", invocation.case_files,
                "Run a case file instead of the built-in cases")
       ->type_name("FILE");
-  for (const char* name :
-       {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed", "timeout"}) {
+  for (const char* name : {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed",
+                           "timeout", "accuracy"}) {
     const Setting& setting = get_named(settings(), name, "setting");
     add_setting(app, invocation, setting, !setting.is_axis);
   }

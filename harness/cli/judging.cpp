@@ -36,7 +36,7 @@ int with_outputs(const Invocation& invocation, const std::function<int()>& comma
 
 int deliver(Comparison comparison, const Invocation& invocation, std::string refusal) {
   const auto uncounted = std::ranges::count_if(comparison.cells, [](const Change& cell) {
-    return cell.ratio && cell.base.memory_method != cell.next.memory_method;
+    return cell.ratio && !cell.has_comparable_peaks();
   });
   if (uncounted > 0)
     comparison.warnings.push_back(

@@ -40,8 +40,7 @@ struct RunTally {
     const std::string reason = text_of("reason");
     counts[status] = counts.value(status, int64_t{0}) + 1;
     if (cells++ == 0) first_reason = reason;
-    const bool failed = status == "wrong" || status == "crashed" || status == "timeout";
-    if (!failed || failures++ >= kMostFailuresListed) return;
+    if (!is_fault(parse_status(status)) || failures++ >= kMostFailuresListed) return;
     first_failures += printable(fmt::format("{} on {}, {}: {}: {}", string_of(record["op"]),
                                             text_of("sizes"), string_of(record["backend"]), status,
                                             reason.substr(0, reason.find('\n')))) +

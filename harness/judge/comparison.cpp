@@ -6,12 +6,14 @@
 namespace jagbench {
 namespace {
 
-/// That method also counts the interpreter's own objects, which differ from process to process.
-int64_t peak_slack(const Cell& side) { return side.memory_method == "tracemalloc" ? 65536 : 0; }
+bool is_resident(const Cell& side) { return side.memory_method == "resident"; }
 
-bool is_broken(const Cell& side) {
-  return side.status == Status::wrong || side.status == Status::crashed ||
-         side.status == Status::timeout;
+/// By how much two peaks of one backend may differ.
+int64_t peak_slack(const Cell& base, const Cell& next) {
+  constexpr int64_t kResidentSlack = 4 << 20;
+  if (is_resident(base) || is_resident(next)) return std::max(kResidentSlack, base.peak_bytes / 20);
+  // That method also counts the interpreter's own objects, which differ from process to process.
+  return base.memory_method == "tracemalloc" ? 65536 : 0;
 }
 
 }  // namespace
@@ -20,15 +22,19 @@ TimeVerdict Change::verdict() const {
   return ratio ? verdict_on(*ratio, threshold) : TimeVerdict::missing;
 }
 
+bool Change::has_comparable_peaks() const {
+  // Resident memory is reported only where it is well above what was counted, by whatever method.
+  return base.memory_method == next.memory_method || is_resident(base) || is_resident(next);
+}
+
 std::vector<std::string> Change::faults() const {
-  if (is_broken(next)) return {outcome_of(next)};
+  if (next.status && is_fault(*next.status)) return {outcome_of(next)};
   if (base.status != Status::ok) return {};
   if (next.status != Status::ok) return {"the base ran it, and now it is " + outcome_of(next)};
   std::vector<std::string> found;
   if (verdict() == TimeVerdict::slower)
     found.push_back(fmt::format("{:.1f}% slower", 100 * (ratio->estimate - 1)));
-  if (next.memory_method == base.memory_method &&
-      next.peak_bytes > base.peak_bytes + peak_slack(base))
+  if (has_comparable_peaks() && next.peak_bytes > base.peak_bytes + peak_slack(base, next))
     found.push_back(fmt::format("peak bytes grew from {} to {}", base.peak_bytes, next.peak_bytes));
   if (base.launches && next.launches > base.launches)
     found.push_back(fmt::format("launches grew from {} to {}", *base.launches, *next.launches));

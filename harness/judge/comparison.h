@@ -26,6 +26,7 @@ struct Change {
   std::vector<double> log_ratios{};
 
   TimeVerdict verdict() const;
+  bool has_comparable_peaks() const;
   /// Why it fails the job. Empty if it passes.
   std::vector<std::string> faults() const;
   /// Whether only the new build ran it.

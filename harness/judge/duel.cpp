@@ -6,6 +6,8 @@
 
 #include "harness/measure/statistics.h"
 #include "harness/results/machine.h"
+#include "harness/sweep/audit.h"
+#include "harness/sweep/memory_audit.h"
 #include "harness/text/numbers.h"
 #include "suites/cases/random.h"
 
@@ -55,15 +57,19 @@ class Duel::Pair {
     if (find_named(catalog.backends, backend_) == nullptr ||
         find_named(catalog.ops, setup_.recipe.op) == nullptr)
       return;
+    cell(side).backend = backend_;
     cell(side).end(Status::ok);
     blaming(side, [&] {
       start(side, catalog.host_of(backend_, setup_.recipe.op));
       const Json loaded = ask_harness(side, load_request(setup_));
+      if (!catalog.backend(backend_).plugin.empty()) duel_.limits_.bind(*workers_[side], loaded);
       if (first_) admit(side, loaded);
       if (!is_ok(side)) return;
-      ask_harness(side, {{"do", "prepare"}, {"brief", !first_}});
-      note_opened(ask(side, {{"do", "open"}, {"placement", placement_}}), duel_.limits_,
-                  cell(side));
+      ask_harness(side, {{"do", "prepare"}, {"brief", !first_}, {"repeats", first_}});
+      note_opened(
+          ask(side,
+              {{"do", "open"}, {"placement", placement_}, {"accuracy", duel_.limits_.accuracy}}),
+          duel_.limits_, cell(side));
     });
   }
 
@@ -90,6 +96,11 @@ class Duel::Pair {
   void recheck(size_t side) {
     if (!first_ || !is_ok(side)) return;
     blaming(side, [&] {
+      const bool users = is_users(duel_.builds_[side].catalog->backend(backend_).plugin);
+      if (workers_[side]->audits() &&
+          !passes_audit([&](Json request) { return ask(side, std::move(request)); },
+                        users ? Scrutiny::full : Scrutiny::light, cell(side)))
+        return;
       ask_harness(side, {{"do", "renew"}});
       note_rechecked(ask(side, {{"do", "recheck"}}), cell(side));
     });
@@ -148,7 +159,10 @@ class Duel::Pair {
     const Json size = ask(side, {{"do", "size"}});
     if (size.contains("unsupported")) return own.end(Status::unsupported, size["unsupported"]);
     own.needed_bytes = size.at("bytes").get<int64_t>();
-    if (duel_.limits_.skip_if_over(own)) return;
+    const Build& build = duel_.builds_[side];
+    if (duel_.limits_.skip_if_over(own) ||
+        !passes_memory_audit(*build.catalog, setup_, duel_.limits_, build.command, own))
+      return;
     if (!room_) {
       const double share = (duel_.limits_.max_memory_bytes ? 1 : kUsableShareOfFreeMemory) / 2;
       room_ = share * static_cast<double>(free_memory_bytes()) -

@@ -1,5 +1,7 @@
 #include "harness/measure/bench.h"
 
+#include "harness/plugins/interpreter.h"
+
 namespace jagbench {
 
 Bench::Bench(const Catalog& catalog, BenchSetup setup)
@@ -27,6 +29,8 @@ int64_t Bench::overhead_bytes() const {
   for (const Operand& output : problem_.outputs) {
     const auto elements = static_cast<double>(output.elements());
     bytes += output.role == Role::shared ? 32 * elements : 16 * std::min(elements, kOracleBudget);
+    // The witnesses of the two sets of inputs.
+    bytes += 2 * static_cast<double>(output.bytes());
   }
   const auto longest = static_cast<double>(problem_.lengths.longest());
   const Independent independent = reference_.independent_in(problem_.pass);
@@ -44,40 +48,72 @@ MemoryUse Bench::predict_memory(const Backend& backend) const {
   return Subject::predict_memory(backend, problem_, context(), setup_.timing, setup_.layout);
 }
 
-void Bench::make_expectation(uint64_t seed, double budget) {
+Values Bench::make_inputs(uint64_t seed) const {
   Recipe recipe = setup_.recipe;
   recipe.seed = seed;
-  expectation_.reset();
-  inputs_.clear();
-  inputs_ = make_inputs(recipe, problem_, reference_);
-  expectation_.emplace(problem_, reference_, inputs_, Terms::random, budget, seed);
+  return jagbench::make_inputs(recipe, problem_, reference_);
 }
 
-double Bench::prepare(bool brief) {
-  make_expectation(setup_.recipe.seed, brief ? kOracleBudget / 1024 : kOracleBudget);
-  return expectation_->share();
+double Bench::oracle_budget() const {
+  // The reference of a declared op runs many times over to estimate its own errors.
+  return problem_.op->plugin.empty() ? kOracleBudget : kOracleBudget / 8;
 }
 
-void Bench::renew() { make_expectation(~setup_.recipe.seed, kOracleBudget / 32); }
+Values Bench::witness_of(const Values& values) const {
+  const Backend& strategy = get_named(builtin_backends(), "foreach", "backend");
+  // A framework's worker has no card of ours, and may have an OpenMP runtime of its own.
+  const bool hosted = interpreter::is_connected();
+  Problem problem = problem_;
+  if (hosted || strategy.why_unsupported(problem)) problem.device = Device::cpu;
+  if (strategy.why_unsupported(problem))
+    return OracleRunner(problem_, reference_, values, Terms::random).unsummed_values();
+  Subject subject(strategy, problem,
+                  {.allocator = Allocator({.card = card_if_any(problem.device)}),
+                   .threads = {hosted ? 1 : setup_.threads}},
+                  Timing::op, Layout::contiguous, values);
+  subject.call();
+  return subject.outputs();
+}
 
-std::optional<std::string> Bench::open(const Backend& backend) {
-  subjects_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, setup_.layout,
-                        inputs_);
-  auto fault = subject(backend).checked_call(inputs_, *expectation_);
+Expectation Bench::whole_expectation(const Values& values, double budget) const {
+  Expectation expectation(problem_, reference_, values, Terms::random, budget, setup_.recipe.seed);
+  if (expectation.share() < 1) expectation.add_witness(witness_of(values));
+  return expectation;
+}
+
+Coverage Bench::prepare(bool brief, bool repeats) {
+  pair_.emplace(problem_, make_inputs(setup_.recipe.seed), setup_.recipe.seed);
+  Expectation first = whole_expectation(pair_->inputs(0), oracle_budget() / (brief ? 1024 : 1));
+  const Coverage coverage{first.share(), first.compared_share()};
+  pair_->expect(0, std::move(first));
+  if (repeats) pair_->expect(1, whole_expectation(pair_->inputs(1), oracle_budget() / 1024));
+  return coverage;
+}
+
+void Bench::renew() {
+  const uint64_t seed = ~setup_.recipe.seed;
+  pair_.reset();
+  renewed_inputs_ = make_inputs(seed);
+  renewed_.emplace(problem_, reference_, renewed_inputs_, Terms::random, oracle_budget() / 32,
+                   seed);
+}
+
+Assessment Bench::open(const Backend& backend, Accuracy asked) {
+  opened_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, setup_.layout,
+                      inputs(), asked);
+  TimedBackend& timed = opened(backend);
   // A card's first call also sets up its libraries and tables, and is not the call that is timed.
-  if (!fault && card() != nullptr) {
-    if (setup_.graph) subject(backend).capture_graph();
-    fault = subject(backend).checked_call(inputs_, *expectation_);
+  if (!timed.assessment().fault && card() != nullptr) {
+    if (setup_.graph) timed.subject().capture_graph();
+    timed.check_first_set(inputs());
   }
-  if (fault) subjects_.erase(backend.name);
-  return fault;
+  Assessment assessment = timed.assessment();
+  if (assessment.fault) close(backend);
+  return assessment;
 }
 
-std::optional<std::string> Bench::recheck(const Backend& backend) {
-  subject(backend).replace_inputs(inputs_);
-  auto fault = subject(backend).checked_call(inputs_, *expectation_);
-  subjects_.erase(backend.name);
-  return fault;
+void Bench::recheck(const Backend& backend) {
+  opened(backend).check_renewed(renewed_inputs_, renewed_.value());
 }
 
 }  // namespace jagbench

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "harness/catalog.h"
-#include "harness/check/subject.h"
+#include "harness/measure/timed_backend.h"
 #include "impl/kernels/card.h"
 #include "suites/cases/recipe.h"
 
@@ -20,6 +20,14 @@ struct BenchSetup {
   /// Only on a card.
   bool cold_cache = false;
   bool graph = false;
+};
+
+/// Shares of a problem's output.
+struct Coverage {
+  /// What the oracle has computed.
+  double checked;
+  /// What is held to any bound.
+  double compared;
 };
 
 /// One problem in a worker, and the backends that are open on it. They share its inputs and one run
@@ -37,30 +45,38 @@ class Bench {
   int64_t overhead_bytes() const;
   MemoryUse predict_memory(const Backend& backend) const;
 
-  /// Makes the inputs and runs the oracle. Returns the share of the output that it covers, which
-  /// is small if it is to be `brief`.
-  double prepare(bool brief = false);
+  /// With a fresh allocator.
+  Context context() const;
+  Values make_inputs(uint64_t seed) const;
+
+  /// Makes the inputs and runs the oracle, on a small share of the output if it is to be `brief`.
+  /// Without `repeats`, only a backend's first call can be checked.
+  Coverage prepare(bool brief, bool repeats);
   /// The same with other values and a smaller share, for `recheck`.
   void renew();
+  /// From `prepare` until `renew`.
+  InputPair& inputs() { return pair_.value(); }
 
-  /// Sets the backend up and checks it. One that is wrong is closed again, and its fault returned.
-  std::optional<std::string> open(const Backend& backend);
-  Subject& subject(const Backend& backend) { return subjects_.at(backend.name); }
-  /// Undoes what an open backend's calls have updated in place.
-  void restore(const Backend& backend) { subject(backend).restore(inputs_); }
-  /// Checks an open backend on the renewed values, and closes it.
-  std::optional<std::string> recheck(const Backend& backend);
+  /// Sets the backend up and checks it. One that has a fault is closed again.
+  Assessment open(const Backend& backend, Accuracy asked);
+  TimedBackend& opened(const Backend& backend) { return opened_.at(backend.name); }
+  /// Checks an open backend on the renewed values.
+  void recheck(const Backend& backend);
+  void close(const Backend& backend) { opened_.erase(backend.name); }
 
  private:
-  Context context() const;
-  void make_expectation(uint64_t seed, double budget);
+  double oracle_budget() const;
+  /// Past the oracle's budget, a witness covers the rest of the output.
+  Expectation whole_expectation(const Values& values, double budget) const;
+  Values witness_of(const Values& values) const;
 
   BenchSetup setup_;
   const Reference& reference_;
   Problem problem_;
-  Values inputs_;
-  std::optional<Expectation> expectation_;
-  std::map<std::string, Subject> subjects_;
+  std::optional<InputPair> pair_;
+  Values renewed_inputs_;
+  std::optional<Expectation> renewed_;
+  std::map<std::string, TimedBackend> opened_;
 };
 
 }  // namespace jagbench

@@ -57,6 +57,7 @@ std::vector<Expected> unconstrained(const OracleCall& call) {
 
 /// The reference gives each output's values, and a scale: how far they move, in roundoffs, when the
 /// inputs move by one. Its longest sum is unknown, so it is taken to be over the longest dim.
+/// For the ordinary grade it also gives the error of rounding each of its own steps.
 std::vector<Expected> from_reference(const OracleCall& call, const AskPython& ask,
                                      double roundoffs) {
   std::vector<Expected> outputs = unconstrained(call);
@@ -64,7 +65,12 @@ std::vector<Expected> from_reference(const OracleCall& call, const AskPython& as
   if (std::ranges::all_of(outputs, is_empty)) return outputs;
   Json request{{"do", "reference"},
                {"op", call.problem.op->name},
-               {"params", params_to_json(call.problem.params)}};
+               {"params", params_to_json(call.problem.params)},
+               {"values_only", call.values_only}};
+  if (call.step) {
+    request["roundoffs"] = {limits_of(call.problem.dtype()).roundoff, call.limits.roundoff};
+    request["smallest_normal"] = limits_of(call.problem.dtype()).smallest_normal;
+  }
   int64_t longest = 1;
   for (const Operand& input : call.problem.inputs) {
     const Dims shape = shape_for_item(input, call.item);
@@ -80,9 +86,12 @@ std::vector<Expected> from_reference(const OracleCall& call, const AskPython& as
   const double error = call.limits.roundoff * (roundoffs + call.growth(longest));
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].value.values = interpreter::borrow(answers.at(i).at(0), Device::cpu).to_doubles();
+    if (call.values_only) continue;
     outputs[i].bound.values = interpreter::borrow(answers.at(i).at(1), Device::cpu).to_doubles();
     for (double& bound : outputs[i].bound.values)
       bound = error * bound + 2 * call.limits.smallest_normal;
+    if (call.step)
+      outputs[i].steps.values = interpreter::borrow(answers.at(i).at(2), Device::cpu).to_doubles();
   }
   return outputs;
 }

@@ -25,8 +25,10 @@ Json answer_in(const std::string& reply) {
 
 void connect(Callbacks callbacks) { connected = callbacks; }
 
+bool is_connected() { return connected.ask != nullptr; }
+
 Json ask(const Json& request) {
-  if (connected.ask == nullptr) throw std::logic_error("no interpreter hosts this worker");
+  if (!is_connected()) throw std::logic_error("no interpreter hosts this worker");
   std::string reply;
   connected.ask(dump(request).c_str(), &reply);
   return answer_in(reply);

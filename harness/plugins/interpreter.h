@@ -19,6 +19,8 @@ struct Callbacks {
 inline constexpr int64_t kSynchronize = 0;
 
 void connect(Callbacks callbacks);
+/// Whether an interpreter hosts this worker.
+bool is_connected();
 
 /// Both throw what Python raised: Unsupported, MalformedOutput, InputError, std::bad_alloc, or else
 /// a runtime_error with the traceback.

@@ -17,13 +17,13 @@ Json load_plugin(Catalog& catalog, const Plugin& plugin) {
     for (const Json& op : declared.at("ops"))
       add_declared_op(catalog, plugin.file, op, interpreter::ask, true);
     for (const Json& backend : declared.at("backends"))
-      catalog.backends.push_back(python_backend(backend));
+      catalog.backends.emplace_back(python_backend(backend)).plugin = plugin.file;
     return declared;
   }
   Json declared{{"backends", Json::array()}, {"ops", Json::array()}};
   for (const Backend& backend : load_shared_object(plugin.file)) {
     declared["backends"].push_back({{"name", backend.name}, {"summary", backend.summary}});
-    catalog.backends.push_back(backend);
+    catalog.backends.emplace_back(backend).plugin = plugin.file;
   }
   return declared;
 }

@@ -94,6 +94,18 @@ class PythonExecution final : public Execution {
     interpreter::run(number_);
   }
 
+  void run_watched() override {
+    const MallocPoisoning poisoning(context_.allocator);
+    context_.measured ? static_cast<void>(ask("run_watched")) : interpreter::run(number_);
+  }
+
+  std::optional<std::string> late_work() override {
+    const Json reason = context_.measured ? ask("late_work") : Json();
+    return reason.is_null() ? std::nullopt : std::optional(string_of(reason));
+  }
+
+  void begin_turn() override { ask("begin_turn"); }
+
   Values inputs() const override { return borrowed(ask("inputs"), problem_.inputs); }
   Values outputs() const override { return borrowed(ask("outputs"), problem_.outputs); }
   std::optional<int64_t> launches() const override { return std::nullopt; }

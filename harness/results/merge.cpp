@@ -1,4 +1,5 @@
 #include "harness/results/merge.h"
+#include "harness/sweep/cell.h"
 
 #include <fmt/ranges.h>
 
@@ -66,7 +67,8 @@ Merger::Merger(const std::vector<std::string>& folders) {
              quote(folder), quote(sources_.front().folder), *other);
     }
     require_own_cells(run, folder);
-    for (const char* name : {"min_time", "baseline", "threshold", "max_memory", "timeout"}) {
+    for (const char* name :
+         {"min_time", "baseline", "threshold", "max_memory", "timeout", "accuracy"}) {
       if (setting_of(header, name) == setting_of(header_, name)) continue;
       warnings_.push_back(fmt::format("{} has another {} than {}, whose value the merged run keeps",
                                       quote(folder), name, quote(sources_.front().folder)));
@@ -86,7 +88,7 @@ void Merger::offer(const std::vector<Json>& records, const std::string& folder) 
     if (!problem.is_string()) refuse("a result names no problem");
     Cells& cells = offered[positions_.try_emplace(problem, positions_.size()).first->second];
     cells.lines.push_back(dump(record));
-    cells.has_wrong |= record["status"] == "wrong";
+    cells.has_wrong |= is_refutation(parse_status(string_of(record["status"])));
     cells.settled += is_worth_retrying(record) ? 0 : 1;
   }
   problems_.resize(positions_.size());

@@ -56,7 +56,7 @@ void require_result(const Json& record) {
   };
   for (const char* key : {"id", "op", "backend", "status"})
     require(key, "text", [](const Json& value) { return value.is_string(); });
-  choice_index("status", string_of(record["status"]), status_names());
+  parse_status(string_of(record["status"]));
   for (const char* key : {"reason", "memory_method", "sizes"})
     require(key, "text", [](const Json& value) { return value.is_string() || value.is_null(); });
   require("params", "an object",

@@ -5,23 +5,36 @@
 #include <string>
 #include <vector>
 
+#include "harness/check/assessment.h"
 #include "harness/measure/ceilings.h"
 #include "harness/measure/rounds.h"
+#include "impl/core/error.h"
 
 namespace jagbench {
 
-enum class Status : uint8_t { ok, wrong, unsupported, skipped, crashed, timeout };
+enum class Status : uint8_t { ok, wrong, unsupported, skipped, crashed, timeout, invalid };
 
 /// In the order of the enumeration.
 inline const std::vector<std::string>& status_names() {
-  static const std::vector<std::string> names{"ok",      "wrong",   "unsupported",
-                                              "skipped", "crashed", "timeout"};
+  static const std::vector<std::string> names{"ok",      "wrong",   "unsupported", "skipped",
+                                              "crashed", "timeout", "invalid"};
   return names;
 }
 
 /// Whether the backend is to blame, and a command exits 1.
 inline bool is_fault(Status status) {
-  return status == Status::wrong || status == Status::crashed || status == Status::timeout;
+  return status == Status::wrong || status == Status::crashed || status == Status::timeout ||
+         status == Status::invalid;
+}
+
+/// Refuses a name that is no status.
+inline Status parse_status(std::string_view name) {
+  return static_cast<Status>(choice_index("status", name, status_names()));
+}
+
+/// Whether it is a finding about the backend's own code, which no other measurement may replace.
+inline bool is_refutation(Status status) {
+  return status == Status::wrong || status == Status::invalid;
 }
 
 /// What is known so far of one backend on one problem.
@@ -32,6 +45,12 @@ struct Cell {
   std::string reason{};
   /// The peak that a dry run predicts.
   std::optional<int64_t> needed_bytes{};
+  /// For a user's plug-in on the cpu: what it added to a fresh process, and by how much that may
+  /// pass its counted peak for reasons that are not its own.
+  std::optional<int64_t> resident_bytes{};
+  int64_t resident_slack = 0;
+  /// In each call.
+  std::optional<int64_t> leaked_bytes{};
 
   int64_t peak_bytes = 0;
   std::optional<int64_t> padding_bytes{};
@@ -39,6 +58,10 @@ struct Cell {
   std::string memory_method{};
   std::optional<int64_t> launches{};
   double checked_share = 0;
+  double compared_share = 0;
+  int64_t checked_calls = 0;
+  Accuracy accuracy = Accuracy::tight;
+  double error_ulps = 0;
   Samples samples{};
   /// On a card: one for each sample.
   std::vector<double> device_nanoseconds{};

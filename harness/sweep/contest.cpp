@@ -3,7 +3,9 @@
 #include <set>
 
 #include "harness/results/machine.h"
+#include "harness/sweep/audit.h"
 #include "harness/sweep/ceiling_watch.h"
+#include "harness/sweep/memory_audit.h"
 #include "harness/text/json.h"
 #include "harness/text/numbers.h"
 
@@ -81,6 +83,9 @@ class Heat {
 
   void admit() {
     const Json loaded = ask_harness(load_request(setup_));
+    for (const Host& host : hosts()) {
+      if (!host.empty()) limits_.bind(workers_->of(host), loaded);
+    }
     const double overhead = loaded["overhead_bytes"];
     const auto available = static_cast<double>(free_memory_bytes());
     // A limit that was asked for is trusted right up to what is free.
@@ -93,7 +98,7 @@ class Heat {
 
     for (Cell* cell : runners_) {
       note_sized(ask(*cell, {{"do", "size"}}), limits_, *cell);
-      if (cell->status) continue;
+      if (cell->status || !passes_memory_audit(catalog_, setup_, limits_, "", *cell)) continue;
       cell->cache_bytes =
           on_card ? loaded["card"]["cache_bytes"].get<int64_t>() : this_machine().cache_bytes;
       const auto bytes = static_cast<double>(*cell->needed_bytes);
@@ -125,13 +130,20 @@ class Heat {
   }
 
   void check() {
-    const double share =
-        ask_harness({{"do", "prepare"}, {"brief", !own_workers_}})["checked_share"];
+    const Json prepared = ask_harness({{"do", "prepare"}, {"brief", !own_workers_}});
     for (Cell* cell : runners_) {
-      cell->checked_share = share;
-      note_opened(ask(*cell, {{"do", "open"}}), limits_, *cell);
+      cell->checked_share = prepared["checked_share"];
+      cell->compared_share = prepared["compared_share"];
+      note_opened(ask(*cell, {{"do", "open"}, {"accuracy", limits_.accuracy}}), limits_, *cell);
     }
     drop_ended();
+  }
+
+  void audit(Cell& cell) {
+    const Scrutiny scrutiny = !is_users(catalog_.backend(cell.backend).plugin) ? Scrutiny::light
+                              : own_workers_                                   ? Scrutiny::full
+                                                                               : Scrutiny::brief;
+    passes_audit([&](Json request) { return ask(cell, std::move(request)); }, scrutiny, cell);
   }
 
   void time_and_recheck() {
@@ -145,12 +157,14 @@ class Heat {
     std::vector<Samples> samples = run_rounds(
         runners_.size(), sampler, limits_.min_time_seconds, setup_.recipe.seed, most_calls(setup_),
         [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
+    for (Cell* cell : runners_) audit(*cell);
     ask_harness({{"do", "renew"}});
     std::vector<Json> rechecks;
     rechecks.reserve(runners_.size());
     for (Cell* cell : runners_) rechecks.push_back(ask(*cell, {{"do", "recheck"}}));
     // Only now, so that after a late crash the survivors are all timed together again.
     for (size_t i = 0; i < runners_.size(); ++i) {
+      if (runners_[i]->status) continue;
       // The first few only calibrated.
       if (!on_card[i].empty())
         runners_[i]->device_nanoseconds.assign(

@@ -83,6 +83,10 @@ Json measurements(const Problem& problem, const Cell& cell) {
           {"fits_in_cache", cell.cache_bytes ? Json(cell.peak_bytes <= *cell.cache_bytes) : Json()},
           {"launches", or_null(cell.launches)},
           {"checked_share", cell.checked_share},
+          {"compared_share", cell.compared_share},
+          {"checked_calls", cell.checked_calls},
+          {"accuracy", name_of(cell.accuracy)},
+          {"error_ulps", std::round(cell.error_ulps * 100) / 100},
           {"calls_per_sample", cell.samples.calls},
           {"samples_ns", samples}};
 }
@@ -166,6 +170,7 @@ Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& pr
   if (cell.status == Status::ok) record.update(measurements(problem.value(), cell));
   if (cell.status == Status::skipped && cell.needed_bytes)
     record["needed_bytes"] = *cell.needed_bytes;
+  if (cell.leaked_bytes) record["leaked_bytes"] = *cell.leaked_bytes;
   return record;
 }
 

@@ -25,6 +25,18 @@ bool Limits::skip_if_over(Cell& cell) const {
   return true;
 }
 
+void Limits::bind(Worker& worker, const Json& loaded) const {
+  // For what a framework sets up or compiles. The cell's own peak is held to the limit exactly.
+  constexpr double kSetUpBytes = 512 << 20;
+  if (!max_memory_bytes || loaded.contains("card")) return;
+  const auto limit = static_cast<double>(*max_memory_bytes);
+  const double growth = limit + loaded.at("overhead_bytes").get<double>() + kSetUpBytes;
+  worker.limit_growth(static_cast<int64_t>(std::min(growth, 0x1p62)),
+                      fmt::format("it was stopped when its process had grown by {}, far over the "
+                                  "--max-memory of {}",
+                                  format_bytes(growth), format_bytes(limit)));
+}
+
 std::vector<std::string> timing_environment(int threads) {
   std::vector<std::string> environment{kHugePagesSetting};
   // For the libraries under a backend in Python, which take no count from a call.
@@ -75,14 +87,25 @@ void note_sized(const Json& sized, const Limits& limits, Cell& cell) {
   limits.skip_if_over(cell);
 }
 
+bool note_fault(const Json& checked, Cell& cell) {
+  if (checked.at("fault").is_null()) return false;
+  cell.end(checked.value("late", false) ? Status::invalid : Status::wrong, checked["fault"]);
+  return true;
+}
+
 void note_opened(const Json& opened, const Limits& limits, Cell& cell) {
-  if (!opened.at("fault").is_null()) return cell.end(Status::wrong, opened["fault"]);
+  if (note_fault(opened, cell)) return;
   cell.peak_bytes = opened.at("peak_bytes");
   cell.padding_bytes = count_in(opened.at("padding_bytes"));
   cell.workspace_bytes = count_in(opened.at("workspace_bytes"));
   // A gate's base may be a release that names no method.
   cell.memory_method = opened.value("memory_method", "allocator");
   cell.launches = count_in(opened.at("launches"));
+  if (cell.resident_bytes > cell.peak_bytes + cell.resident_slack) {
+    cell.peak_bytes = *cell.resident_bytes;
+    cell.padding_bytes = cell.workspace_bytes = std::nullopt;
+    cell.memory_method = "resident";
+  }
   // A framework's need is known only once it has run.
   if (cell.padding_bytes) return;
   cell.needed_bytes = cell.peak_bytes;
@@ -90,9 +113,11 @@ void note_opened(const Json& opened, const Limits& limits, Cell& cell) {
 }
 
 void note_rechecked(const Json& rechecked, Cell& cell) {
-  const Json& fault = rechecked.at("fault");
-  if (fault.is_null()) return cell.end(Status::ok);
-  cell.end(Status::wrong, "after timing, on new values: " + string_of(fault));
+  if (note_fault(rechecked, cell)) return;
+  cell.accuracy = rechecked.value("accuracy", Accuracy::tight);
+  cell.error_ulps = rechecked.value("error_ulps", 0.0);
+  cell.checked_calls = rechecked.value("checked_calls", 0);
+  cell.end(Status::ok);
 }
 
 }  // namespace jagbench

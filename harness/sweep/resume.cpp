@@ -1,6 +1,8 @@
 #include "harness/sweep/resume.h"
 
 #include "harness/results/stored_run.h"
+#include "harness/sweep/cell.h"
+#include "harness/sweep/settings.h"
 
 namespace jagbench {
 
@@ -13,6 +15,9 @@ void require_same_limits(const std::filesystem::path& folder, const Json& stored
   };
   if (record.contains("needed_bytes")) require_same("max_memory", "--max-memory");
   if (record["status"] == "timeout") require_same("timeout", "--timeout");
+  const bool graded = record["status"] == "wrong" || record.value("accuracy", Json()) == "ordinary";
+  if (graded && least_accuracy(stored["spec"]) != least_accuracy(header["spec"]))
+    refuse("{} holds a run of another --accuracy; choose another --out", quote(folder.string()));
 }
 
 std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json& header,
@@ -28,7 +33,8 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
       return;
     }
     require_same_limits(folder.path(), folder.header(), header, record);
-    if (record["status"] == "wrong") wrong.insert(string_of(record["id"]));
+    if (is_refutation(parse_status(string_of(record["status"]))))
+      wrong.insert(string_of(record["id"]));
     standing.insert(string_of(record["id"]));
     if (record.value("host", Json()) != host) begun_elsewhere.insert(string_of(record["problem"]));
   });
@@ -55,7 +61,7 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
   }
 
   Json updated = folder.header();
-  for (const char* name : {"max_memory", "timeout", "baseline", "threshold"})
+  for (const char* name : {"max_memory", "timeout", "baseline", "threshold", "accuracy"})
     updated["spec"].merge_patch({{name, setting_of(header, name)}});
   if (standing.empty()) updated["spec"]["min_time"] = setting_of(header, "min_time");
   if (const Json first = setting_of(updated, "min_time"); first != setting_of(header, "min_time"))

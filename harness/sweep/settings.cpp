@@ -159,8 +159,16 @@ const std::vector<Setting>& settings() {
        parse_memory},
       {"timeout", false, "Seconds that a backend may take to answer", "300",
        positive(kLongestSeconds)},
+      {"accuracy", false,
+       "The least grade that a plug-in or a peer must reach: ordinary or tight (default: ordinary)",
+       "", one_of("accuracy", accuracy_names())},
   };
   return all;
+}
+
+Accuracy least_accuracy(const Json& values) {
+  return values.value("accuracy", "") == name_of(Accuracy::tight) ? Accuracy::tight
+                                                                  : Accuracy::ordinary;
 }
 
 std::vector<std::string> axis_names() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/catalog.h"
+#include "harness/check/assessment.h"
 #include "harness/text/json_fwd.h"
 
 namespace jagbench {
@@ -32,6 +33,8 @@ struct Setting {
 
 const std::vector<Setting>& settings();
 std::vector<std::string> axis_names();
+/// What the accuracy setting among parsed flags, or in a spec, asks for.
+Accuracy least_accuracy(const Json& values);
 /// The values of the dtype axis: all but the type of indices.
 std::vector<std::string> data_dtype_names();
 

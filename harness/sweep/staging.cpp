@@ -1,5 +1,7 @@
 #include "harness/sweep/staging.h"
 
+#include "harness/sweep/settings.h"
+
 namespace jagbench {
 namespace {
 
@@ -26,6 +28,7 @@ StagedProblem not_run(Status status, std::string reason) {
 Limits limits_of(const Spec& spec) {
   Limits limits{spec.get<double>("min_time"), spec.get<double>("timeout"), std::nullopt};
   if (spec.json.contains("max_memory")) limits.max_memory_bytes = spec.get<int64_t>("max_memory");
+  limits.accuracy = least_accuracy(spec.json);
   return limits;
 }
 

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <system_error>
 #include <thread>
 
@@ -24,15 +25,23 @@ namespace {
 constexpr int kLifeline = 99;
 
 std::vector<std::string> environment_with(const std::vector<std::string>& defaults) {
-  std::vector<std::string> variables;
+  std::map<std::string, std::string> by_name;
+  const auto name_in = [](const std::string& variable) {
+    return variable.substr(0, variable.find('='));
+  };
   for (char** variable = environ; *variable != nullptr; ++variable) {
     // Google Benchmark takes flags from these, and they would change or suppress its runs.
-    if (!std::string_view(*variable).starts_with("BENCHMARK_")) variables.emplace_back(*variable);
+    if (!std::string_view(*variable).starts_with("BENCHMARK_"))
+      by_name.try_emplace(name_in(*variable), *variable);
   }
   for (const std::string& variable : defaults) {
-    const std::string name = variable.substr(0, variable.find('='));
-    if (std::getenv(name.c_str()) == nullptr) variables.push_back(variable);
+    // A cell's threads are what it says, whatever a cluster's profile has exported.
+    if (name_in(variable).ends_with("_NUM_THREADS")) by_name.erase(name_in(variable));
+    by_name.try_emplace(name_in(variable), variable);
   }
+  std::vector<std::string> variables;
+  variables.reserve(by_name.size());
+  for (const auto& entry : by_name) variables.push_back(entry.second);
   return variables;
 }
 

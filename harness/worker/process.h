@@ -13,7 +13,7 @@ class Process {
   struct Launch {
     std::string program;
     std::vector<std::string> arguments;
-    /// "NAME=value" defaults, which the user's own settings override.
+    /// "NAME=value" defaults, which the user's own settings override, but for counts of threads.
     std::vector<std::string> environment;
     /// Becomes its kWorkerSocket, and is closed here.
     int socket;
@@ -30,6 +30,8 @@ class Process {
 
   /// Tells it which process answers on the socket.
   void found_worker(pid_t worker);
+
+  pid_t worker() const { return worker_; }
 
   /// Returns once all the worker's threads have stopped.
   void pause() const;

@@ -15,7 +15,7 @@
 #include "harness/measure/bench.h"
 #include "harness/measure/card_timing.h"
 #include "harness/measure/ceilings.h"
-#include "harness/measure/timer.h"
+#include "harness/measure/memory_probe.h"
 #include "harness/plugins/interpreter.h"
 #include "harness/plugins/loading.h"
 #include "harness/text/json.h"
@@ -26,15 +26,21 @@
 namespace jagbench {
 namespace {
 
+Json reply_on(const Assessment& assessment) {
+  return {{"fault", or_null(assessment.fault)},
+          {"late", assessment.late},
+          {"accuracy", assessment.accuracy},
+          {"error_ulps", assessment.error_ulps}};
+}
+
 class Server {
  public:
   explicit Server(Catalog catalog) : catalog_(std::move(catalog)) {}
 
   Json answer(const Json& request) {
     const std::string& verb = string_of(request.at("do"));
-    if (verb == "hello") return {{"protocol", kProtocolVersion}};
-    if (verb == "load plugin")
-      return load_plugin(catalog_, {request.at("file"), request.at("digest")});
+    if (verb == "hello") return {{"protocol", kProtocolVersion}, {"audits", true}};
+    if (verb == "load plugin") return load({request.at("file"), request.at("digest")});
     if (verb == "ask python") return {{"answer", interpreter::ask(request.at("request"))}};
     if (verb == "describe card")
       return describe_card(card_of(parse_device(string_of(request.at("device")))),
@@ -42,8 +48,11 @@ class Server {
     if (verb == "sample ceilings") return sample_ceilings(request);
     if (verb == "load case") return load_case(request);
     if (verb == "load problem") return load_problem(request);
-    if (verb == "prepare")
-      return {{"checked_share", bench_.value().prepare(request.value("brief", false))}};
+    if (verb == "prepare") return prepare(request);
+    if (verb == "prepare memory") {
+      memory_probe_.emplace(bench_.value());
+      return Json::object();
+    }
     if (verb == "renew") {
       bench_.value().renew();
       return Json::object();
@@ -58,11 +67,22 @@ class Server {
     if (verb == "size") return size(backend);
     if (verb == "open") return open(backend, request);
     if (verb == "sample") return sample(backend, request);
-    if (verb == "recheck") return {{"fault", or_null(bench_.value().recheck(backend))}};
+    if (verb == "check repeats") return check_repeats(backend, request);
+    if (verb == "sample reuse") return sample_reuse(backend);
+    if (verb == "recheck") return recheck(backend);
+    if (verb == "read memory") return read_memory(backend, request);
     refuse("unknown request {}", quote(verb));
   }
 
  private:
+  Json load(const Plugin& plugin) {
+    const int64_t before = resident_memory_of(getpid()).data;
+    Json declared = load_plugin(catalog_, plugin);
+    // What a shared object's globals take. A Python plug-in was imported before this.
+    if (!plugin.is_python()) load_bytes_[plugin.file] = resident_memory_of(getpid()).data - before;
+    return declared;
+  }
+
   Json load_case(const Json& request) {
     case_.reset();
     case_ = request.contains("recipe")
@@ -81,8 +101,12 @@ class Server {
     std::vector<Trial> trials;
     for (const Json& trial : request.at("trials"))
       trials.push_back({trial.at(0), trial.at(1), request.value("device", Device::cpu)});
-    const Verdict verdict = try_case(case_.value(), backend, trials);
-    Json reply{{"outcome", verdict.outcome}, {"reason", verdict.reason}};
+    const Verdict verdict =
+        try_case(case_.value(), backend, trials, least_for(backend, request.at("accuracy")));
+    Json reply{{"outcome", verdict.outcome},
+               {"reason", verdict.reason},
+               {"accuracy", verdict.accuracy},
+               {"error_ulps", verdict.error_ulps}};
     if (verdict.trial) reply["trial"] = {verdict.trial->layout, verdict.trial->threads};
     return reply;
   }
@@ -110,10 +134,18 @@ class Server {
     return {{"bytes", bench_->predict_memory(backend).total()}};
   }
 
+  Json prepare(const Json& request) {
+    const Coverage coverage =
+        bench_.value().prepare(request.value("brief", false), request.value("repeats", true));
+    return {{"checked_share", coverage.checked}, {"compared_share", coverage.compared}};
+  }
+
   Json open(const Backend& backend, const Json& request) {
     if (request.contains("placement")) vary_placement(request["placement"]);
-    if (auto fault = bench_.value().open(backend)) return {{"fault", *fault}};
-    Subject& subject = bench_->subject(backend);
+    const Assessment assessment =
+        bench_.value().open(backend, request.value("accuracy", Accuracy::ordinary));
+    if (assessment.fault) return reply_on(assessment);
+    Subject& subject = bench_->opened(backend).subject();
     const MemoryUse& counted = subject.memory();
     Json reply{{"fault", nullptr},
                {"peak_bytes", counted.total()},
@@ -131,15 +163,49 @@ class Server {
   }
 
   Json sample(const Backend& backend, const Json& request) {
-    Subject& subject = bench_.value().subject(backend);
-    bench_->restore(backend);
+    TimedBackend& timed = bench_.value().opened(backend);
+    Card* card = bench_->card();
+    if (card == nullptr)
+      return {
+          {"ns", timed.time_turn(bench_->inputs(), request.at("warm_up"), request.at("calls"))}};
+    Subject& subject = timed.subject();
+    subject.restore(bench_->inputs().inputs(0));
     for (int64_t left = request.at("warm_up"); left > 0; --left) subject.call();
-    if (Card* card = bench_->card()) {
-      const CardSample sample =
-          time_on_card(*card, subject, request.at("calls"), bench_->setup().cold_cache);
-      return {{"ns", sample.wall}, {"device_ns", sample.device}};
-    }
-    return {{"ns", time_calls([&] { subject.call(); }, request.at("calls"))}};
+    const CardSample sample =
+        time_on_card(*card, subject, request.at("calls"), bench_->setup().cold_cache);
+    return {{"ns", sample.wall}, {"device_ns", sample.device}};
+  }
+
+  static Json findings_of(const TimedBackend& timed) {
+    Json reply = reply_on(timed.assessment());
+    reply["checked_calls"] = timed.checked_calls();
+    return reply;
+  }
+
+  Json check_repeats(const Backend& backend, const Json& request) {
+    TimedBackend& timed = bench_.value().opened(backend);
+    timed.check_repeats(bench_->inputs(), request.at("calls"), request.at("seconds"));
+    return findings_of(timed);
+  }
+
+  Json sample_reuse(const Backend& backend) {
+    const ReuseSample sample = bench_.value().opened(backend).sample_reuse(bench_->inputs());
+    return {{"seen_ns", sample.seen}, {"unseen_ns", sample.unseen}};
+  }
+
+  Json recheck(const Backend& backend) {
+    bench_.value().recheck(backend);
+    Json reply = findings_of(bench_->opened(backend));
+    bench_->close(backend);
+    return reply;
+  }
+
+  Json read_memory(const Backend& backend, const Json& request) {
+    const MemoryReading reading =
+        memory_probe_.value().read_after(backend, request.at("calls"), request.at("seconds"));
+    return {{"calls", reading.calls},
+            {"held_bytes", reading.held},
+            {"peak_bytes", reading.peak + load_bytes_[backend.plugin]}};
   }
 
   /// A worker serves one problem, so every request is the same.
@@ -157,6 +223,9 @@ class Server {
   std::optional<Case> case_;
   std::optional<Bench> bench_;
   std::optional<CeilingProbe> probe_;
+  std::optional<MemoryProbe> memory_probe_;
+  /// By plug-in.
+  std::map<std::string, int64_t> load_bytes_;
 };
 
 void become_worker() {

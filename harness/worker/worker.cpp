@@ -11,6 +11,7 @@
 #include <system_error>
 #include <thread>
 
+#include "harness/measure/resident.h"
 #include "harness/text/json.h"
 #include "harness/worker/protocol.h"
 #include "harness/worker/python.h"
@@ -36,7 +37,9 @@ std::string describe_end(int status) {
 
 Worker::Worker(const Host& host, const WorkerOptions& options) {
   spawn(host, options);
-  const Json version = ask({{"do", "hello"}}, options.start_seconds).value("protocol", Json());
+  const Json hello = ask({{"do", "hello"}}, options.start_seconds);
+  const Json version = hello.value("protocol", Json());
+  audits_ = hello.value("audits", false);
   process_->found_worker(channel_->sender());
   if (version != kProtocolVersion) {
     stop();
@@ -91,12 +94,32 @@ int Worker::stop() {
   return process_->end();
 }
 
+void Worker::limit_growth(int64_t bytes, std::string reason) {
+  most_resident_bytes_ = resident_memory_of(process_->worker()).data + bytes;
+  why_too_large_ = std::move(reason);
+}
+
+std::optional<std::string> Worker::receive(Channel::Deadline deadline) {
+  // Longer than most turns, so that looking seldom disturbs one.
+  constexpr std::chrono::milliseconds kInterval(25);
+  while (most_resident_bytes_) {
+    const auto next_look = std::chrono::steady_clock::now() + kInterval;
+    if (next_look >= deadline) break;
+    auto line = channel_->receive(next_look);
+    if (line || std::chrono::steady_clock::now() < next_look) return line;
+    if (resident_memory_of(process_->worker()).data <= *most_resident_bytes_) continue;
+    stop();
+    throw WorkerFailure(WorkerFailure::Kind::out_of_memory, why_too_large_);
+  }
+  return channel_->receive(deadline);
+}
+
 Json Worker::ask(const Json& request, double timeout_seconds) {
   using Clock = std::chrono::steady_clock;
   using Kind = WorkerFailure::Kind;
   const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(
                                            std::chrono::duration<double>(timeout_seconds));
-  const auto line = channel_->send(dump(request)) ? channel_->receive(deadline) : std::nullopt;
+  const auto line = channel_->send(dump(request)) ? receive(deadline) : std::nullopt;
   if (!line) {
     const bool late = Clock::now() >= deadline;
     const int status = stop();

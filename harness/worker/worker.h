@@ -35,7 +35,7 @@ inline constexpr double kWorkerStartSeconds = 300;
 inline constexpr double kHarnessSeconds = 1800;
 
 struct WorkerOptions {
-  /// "NAME=value" defaults, which the user's own settings override.
+  /// As in Process::Launch.
   std::vector<std::string> environment{};
   /// Puts it in a process group of its own. A stopped process in ours would bring us a SIGHUP when
   /// the user's shell exits.
@@ -61,12 +61,20 @@ class Worker {
   /// For each of the host's plug-ins, what `load_plugin` gave.
   const Json& declared() const { return *declared_; }
 
+  /// Whether it can check repeated calls, sample reuse and read its memory. A gate's base may be a
+  /// release that cannot.
+  bool audits() const { return audits_; }
+  /// From now on, a request fails as out of memory, for `reason`, as soon as the worker has grown
+  /// by more than `bytes`.
+  void limit_growth(int64_t bytes, std::string reason);
+
   void pause() const { process_->pause(); }
   void resume() const { process_->resume(); }
   void keep_on(int cpu) const { process_->keep_on(cpu); }
 
  private:
   void spawn(const Host& host, const WorkerOptions& options);
+  std::optional<std::string> receive(Channel::Deadline deadline);
   /// Returns the status of `waitpid`.
   int stop();
 
@@ -74,6 +82,9 @@ class Worker {
   std::optional<Process> process_;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Json> declared_;
+  bool audits_ = false;
+  std::optional<int64_t> most_resident_bytes_;
+  std::string why_too_large_;
 };
 
 }  // namespace jagbench

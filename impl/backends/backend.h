@@ -27,7 +27,7 @@ struct Context {
   bool split_finely = false;
   /// Only for a backend in a framework. `run` is to start from lists and end with lists.
   bool from_lists = false;
-  /// Only for the same: `framework_memory` will be asked for.
+  /// Only for the same: `framework_memory` will be asked for, and `run_watched` should watch.
   bool measured = false;
 };
 
@@ -73,6 +73,12 @@ class Execution {
   /// Kernel launches in the last `run`. Empty when the backend cannot tell.
   virtual std::optional<int64_t> launches() const = 0;
 
+  /// `run`, for a backend in a framework, noting its outputs before any more of its code runs.
+  virtual void run_watched() { run(); }
+  /// After `run_watched` and `outputs`: what shows that they were finished off the clock.
+  virtual std::optional<std::string> late_work() { return std::nullopt; }
+  /// Told before each turn of timed calls. Another backend may have run in this process meanwhile.
+  virtual void begin_turn() {}
   /// Told after new elements have been written through `inputs()`.
   virtual void inputs_replaced() {}
   /// Only of a backend in a framework. It runs once more to find out.

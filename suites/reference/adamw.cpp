@@ -8,7 +8,8 @@ void set(Expected& output, size_t i, double value, double bound) {
   output.bound.values[i] = bound;
 }
 
-std::vector<Expected> oracle(const OracleCall& call) {
+/// The step of the optimizer, for a kernel whose arithmetic has these limits.
+std::vector<Expected> update_within(const FloatLimits& limits, const OracleCall& call) {
   const auto param = [&](const char* name) { return call.problem.param<double>(name); };
   const double beta1 = param("beta1");
   const double beta2 = param("beta2");
@@ -16,7 +17,7 @@ std::vector<Expected> oracle(const OracleCall& call) {
   const double decay = param("lr") * param("weight_decay");
   const double step_size = param("lr") / (1 - std::pow(beta1, param("step")));
   const double root_correction = std::sqrt(1 - std::pow(beta2, param("step")));
-  const auto [u, tiny, largest] = call.limits;
+  const auto [u, tiny, largest] = limits;
   const Matrix& params = call["param"];
   const double* grads = call["grad"].values.data();
   const double* means = call["exp_avg"].values.data();
@@ -51,6 +52,16 @@ std::vector<Expected> oracle(const OracleCall& call) {
     set(outputs[1], i, m, m_lost ? kUnconstrained : m_error);
     set(outputs[2], i, v, v_lost ? kUnconstrained : v_error);
   }
+  return outputs;
+}
+
+std::vector<Expected> oracle(const OracleCall& call) {
+  std::vector<Expected> outputs = update_within(call.limits, call);
+  if (!call.step) return outputs;
+  // The bounds count each step's rounding already, so they hold for the dtype's own roundoff.
+  std::vector<Expected> coarse =
+      update_within({call.step.relative / 2, call.step.least / 2, call.limits.largest}, call);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].steps = std::move(coarse[i].bound);
   return outputs;
 }
 

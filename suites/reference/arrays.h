@@ -34,12 +34,34 @@ inline Expected expected(const Array& value, const Array& bound) {
   return {matrix_of(value), matrix_of(bound)};
 }
 
+/// What rounding a step with these results may cost a kernel of the ordinary grade.
+inline Array one_step(const Array& value, const OracleCall& call) {
+  return call.step.relative * value.abs() + call.step.least;
+}
+
+/// `output`, with `errors()` as its steps if the call wants them.
+template <class Errors>
+Expected with_steps(Expected output, const OracleCall& call, const Errors& errors) {
+  if (call.step) output.steps = matrix_of(errors());
+  return output;
+}
+
+/// The root of each column's summed squares.
+inline Array column_norms(const Array& terms) { return terms.square().colwise().sum().sqrt(); }
+
 /// One block's part in a sum over rows, of `terms` that are each within `errors`.
 inline Expected summed(const Array& terms, const Array& errors) {
   const Array lifted =
       (errors == kUnconstrained).colwise().any().select(kUnconstrained, errors.colwise().sum());
   return {matrix_of(terms.colwise().sum()), matrix_of(lifted),
           matrix_of(terms.abs().colwise().sum())};
+}
+
+/// The same for terms that are inputs, such as those of a bias's gradient. They have steps all the
+/// same, since a loop over the items rounds each item's part.
+inline Expected summed_inputs(const Array& terms, const OracleCall& call) {
+  return with_steps(summed(terms, Array::Zero(terms.rows(), terms.cols())), call,
+                    [&] { return column_norms(one_step(terms, call)); });
 }
 
 inline Expected exactly(const Array& value) {

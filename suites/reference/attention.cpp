@@ -60,6 +60,22 @@ class Head {
     });
   }
 
+  /// What rounding the steps may add to the errors of the probabilities `p` of the rows from
+  /// `first`, before they are divided by their sum. The steps are the scaled query, the score, its
+  /// distance from the peak, the exponential and the probability. A row whose scores may be off by
+  /// over a half may have any weights, and gets inf.
+  Array probability_steps(int64_t first, const Array& p) const {
+    if (p.size() == 0) return p;
+    const auto rows = q.middleRows(first, p.rows());
+    Array scores = one_step(
+        scale * (times_transpose(rows, k).abs() + term_norms(rows, Array(k.transpose()))), call_);
+    for (int64_t row = 0; row < p.rows(); ++row)
+      scores.row(row).tail(k.rows() - keys_seen(first + row)) = 0;
+    const Array below_peak = (p > 0).select(-(p.colwise() / p.rowwise().maxCoeff()).log(), 0);
+    const Array steps = p * scores + one_step(p * (below_peak / 2 + 1.5), call_);
+    return (scores.rowwise().maxCoeff() > 0.5).replicate(1, p.cols()).select(HUGE_VAL, steps);
+  }
+
  private:
   static double scale_of(const Problem& problem, int64_t size) {
     const auto* given = std::get_if<double>(&problem.params.at("scale"));
@@ -124,6 +140,23 @@ void apply_special_values(const Head& head, Array& y, Array& bound, const FloatL
   }
 }
 
+/// Whatever its weights, a row is a mean of the values that it sees.
+void limit_to_range_of_values(const Head& head, const Array& y, Array& steps,
+                              const OracleCall& call) {
+  RowArray low = RowArray::Constant(head.size, HUGE_VAL);
+  RowArray high = -low;
+  for (int64_t row = 0, key = 0; row < y.rows(); ++row) {
+    for (; key < head.keys_seen(row); ++key) {
+      low = low.min(head.v.row(key));
+      high = high.max(head.v.row(key));
+    }
+    const Array range =
+        (high - y.row(row)).max(y.row(row) - low) + 2 * one_step(high.abs().max(low.abs()), call);
+    if (key == 0) steps.row(row) = 0;
+    if (key > 0) steps.row(row) = (steps.row(row) < range).select(steps.row(row), range);
+  }
+}
+
 int64_t heads_of(const OracleCall& call) {
   return !call["q"].values.empty() ? call.problem.input("q").shape[0] : 0;
 }
@@ -131,31 +164,45 @@ int64_t heads_of(const OracleCall& call) {
 std::vector<Expected> oracle(const OracleCall& call) {
   Array y(call["q"].rows, call["q"].columns);
   Array bound = y;
+  Array all_steps = y;
   for (int64_t number = 0; number < heads_of(call); ++number) {
     const Head head(call, number);
     const Array v_size = head.v.abs();
     const double sum_error = (call.growth(head.k.rows()) + 4) * head.roundoff;
     Array value(y.rows(), head.size);
     Array error = value;
+    Array steps = value;
     head.for_each_chunk([&](int64_t first, const Array& p, const Array& p_error) {
       value.middleRows(first, p.rows()) = times(p, head.v);
       error.middleRows(first, p.rows()) =
           times(p_error + sum_error * p, v_size) +
           static_cast<double>(head.k.rows()) * call.limits.smallest_normal;
+      if (!call.step) return;
+      const Array p_steps = head.probability_steps(first, p);
+      steps.middleRows(first, p.rows()) =
+          kScatter * term_norms(p_steps, head.v) +
+          value.middleRows(first, p.rows()).abs().colwise() * p_steps.rowwise().sum();
     });
+    if (call.step) {
+      limit_to_range_of_values(head, value, steps, call);
+      all_steps.middleCols(head.own, head.size) = steps;
+    }
     apply_special_values(head, value, error, call.limits);
     y.middleCols(head.own, head.size) = value;
     bound.middleCols(head.own, head.size) = error;
   }
-  return {expected(y, bound)};
+  return {with_steps(expected(y, bound), call, [&]() -> const Array& { return all_steps; })};
 }
 
 /// A gradient and its error, which is inf where nothing can be asked.
 struct Gradient {
   Array value;
   Array error;
+  /// The summed squares of what rounding the steps may add to its terms.
+  Array squared_steps;
 
-  Gradient(const Matrix& like) : value(Array::Zero(like.rows, like.columns)), error(value) {}
+  Gradient(const Matrix& like)
+      : value(Array::Zero(like.rows, like.columns)), error(value), squared_steps(value) {}
 
   /// Adds `left right` to some of its rows, in one head's columns.
   void add(int64_t row, int64_t column, const Array& left, const Array& left_error,
@@ -163,8 +210,17 @@ struct Gradient {
     value.block(row, column, left.rows(), right.cols()) += times(left, right);
     error.block(row, column, left.rows(), right.cols()) += times(left_error, right.abs());
   }
-  Expected result(double flushed) const {
-    return expected(value, error.isFinite().select(error + flushed, kUnconstrained));
+  void add_steps(int64_t row, int64_t column, const Array& left_steps, const Array& right) {
+    squared_steps.block(row, column, left_steps.rows(), right.cols()) +=
+        term_norms(left_steps, right).square();
+  }
+  Expected result(double flushed, const OracleCall& call) const {
+    return with_steps(expected(value, error.isFinite().select(error + flushed, kUnconstrained)),
+                      call, [&]() -> Array {
+                        const Array steps =
+                            kScatter * squared_steps.sqrt() + 4 * one_step(value, call);
+                        return steps.isFinite().select(steps, kUnconstrained);
+                      });
   }
 };
 
@@ -202,6 +258,18 @@ std::vector<Expected> backward(const OracleCall& call) {
       grad_k.add(0, head.shared, grad_scores.transpose(), error.transpose(),
                  head.q.middleRows(first, p.rows()));
       grad_v.add(0, head.shared, p.transpose(), (p_error + sum_error * p).transpose(), rows);
+      if (!call.step) return;
+      const Array own_steps = head.probability_steps(first, p);
+      const Array p_steps = own_steps + p.colwise() * own_steps.rowwise().sum();
+      const ColumnArray sum_steps = kScatter * (p_steps * g).square().rowwise().sum().sqrt() +
+                                    2 * one_step((p * g).rowwise().sum(), call);
+      const Array score_steps =
+          std::abs(head.scale) *
+              (p_steps * gap.abs() + p * (one_step(g, call).colwise() + sum_steps)) +
+          one_step(grad_scores, call);
+      grad_q.add_steps(first, head.own, score_steps, head.k);
+      grad_k.add_steps(0, head.shared, score_steps.transpose(), head.q.middleRows(first, p.rows()));
+      grad_v.add_steps(0, head.shared, p_steps.transpose(), rows);
     });
     const double reach = head.q.abs().sum() + head.k.abs().sum() + 1;
     const bool finite =
@@ -216,7 +284,7 @@ std::vector<Expected> backward(const OracleCall& call) {
     grad_v.error.middleCols(head.shared, head.size) = HUGE_VAL;
   }
   const double flushed = static_cast<double>(terms) * call.limits.smallest_normal;
-  return {grad_q.result(flushed), grad_k.result(flushed), grad_v.result(flushed)};
+  return {grad_q.result(flushed, call), grad_k.result(flushed, call), grad_v.result(flushed, call)};
 }
 
 std::vector<InputPlan> inputs(const Sizes& sizes) {

@@ -16,9 +16,11 @@ std::vector<Expected> rounded_once(const Array& y, const OracleCall& call) {
 /// `terms` is grad_other before any sum over what it was broadcast along.
 std::vector<Expected> gradients(const Array& grad_x, const Array& terms, const OracleCall& call) {
   const Array errors = one_rounding(terms, call.limits);
-  return {
-      expected(grad_x, one_rounding(grad_x, call.limits)),
-      call.problem.input("other").is_ragged() ? expected(terms, errors) : summed(terms, errors)};
+  return {expected(grad_x, one_rounding(grad_x, call.limits)),
+          call.problem.input("other").is_ragged() ? expected(terms, errors)
+                                                  : with_steps(summed(terms, errors), call, [&] {
+                                                      return column_norms(one_step(terms, call));
+                                                    })};
 }
 
 std::vector<Variant> variants() {

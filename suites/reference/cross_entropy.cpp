@@ -23,6 +23,12 @@ struct RowSoftmax {
     }
     roundoffs = roundoffs / total + call.growth(classes) + kRoundoffs;
   }
+
+  /// What rounding its steps may add to a log-probability of this size. They are the total, its
+  /// logarithm, that plus the peak, and the difference.
+  double log_steps(double size, const OracleCall& call) const {
+    return call.step.of(2 + std::log(total) + std::abs(peak) / 2 + size);
+  }
 };
 
 /// Calls `visit(row, its logits, its target, its softmax)` for the rows that are not ignored.
@@ -49,19 +55,25 @@ double counted_rows(const Problem& problem, const Values& inputs) {
 std::vector<Expected> oracle(const OracleCall& call) {
   double sum = 0;
   double roundoffs = 0;
+  double steps = 0;
   for_each_counted_row(
       call, [&](int64_t /*row*/, const double* logits, int64_t target, const RowSoftmax& softmax) {
         const double loss = softmax.peak - logits[target] + std::log(softmax.total);
         sum += loss;
         // A kernel may add the peak to the logarithm before it takes the target's logit away.
         roundoffs += softmax.roundoffs + std::abs(softmax.peak) + 6 * loss;
+        steps = std::hypot(steps, softmax.log_steps(loss, call));
       });
-  return {{{1, 1, {sum}}, {1, 1, {roundoffs * call.limits.roundoff}}, {1, 1, {sum}}}};
+  return {{.value = {1, 1, {sum}},
+           .bound = {1, 1, {roundoffs * call.limits.roundoff}},
+           .magnitude = {1, 1, {sum}},
+           .steps = {1, 1, {steps}}}};
 }
 
 std::vector<Expected> backward(const OracleCall& call) {
   const int64_t classes = call["logits"].columns;
   Expected gradient{zeros(call["logits"].rows, classes), zeros(call["logits"].rows, classes)};
+  if (call.step) gradient.steps = gradient.value;
   const double share = call["grad_y"].values.front() / call.divisor;
   const FloatLimits& limits = call.limits;
   for_each_counted_row(
@@ -77,6 +89,10 @@ std::vector<Expected> backward(const OracleCall& call) {
                   ? kUnconstrained
                   : (roundoffs * limits.roundoff + 2 * limits.smallest_normal) * std::abs(share) +
                         limits.smallest_normal;
+          if (!call.step) continue;
+          const double p_steps = p > 0 ? p * std::expm1(softmax.log_steps(-std::log(p), call)) : 0;
+          row_at(gradient.steps, row)[i] =
+              p_steps * std::abs(share) + 2 * call.step.of((p + (i == target ? 1 : 0)) * share);
         }
       });
   return {gradient};

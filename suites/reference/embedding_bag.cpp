@@ -53,6 +53,10 @@ std::vector<Expected> oracle(const OracleCall& call) {
     bound[column] = unless_overflowing(
         roundoffs * limits.roundoff / divisor + limits.smallest_normal, magnitude, limits);
   }
+  if (!call.step || divisor == 1) return {y};
+  // The sum and the divisor are each rounded.
+  y.steps = y.value;
+  for (double& step : y.steps.values) step = 1.5 * call.step.of(step);
   return {y};
 }
 
@@ -73,6 +77,8 @@ std::vector<Expected> backward(const OracleCall& call) {
           2 * call.limits.roundoff * std::abs(term) + call.limits.smallest_normal;
     }
   }
+  if (call.step) part.steps = part.value;
+  for (double& step : part.steps.values) step = call.step.of(step);
   return {part};
 }
 

@@ -107,7 +107,7 @@ std::vector<Expected> oracle(const OracleCall& call) {
   const Staged attended = layer(self_attention(layer(x, "in", call), call), "out", call);
   const Staged middle = rounded(add_and_norm(x, attended, "norm1", call), call);
   const Staged fed = layer(gelu(layer(middle, "ff1", call), call), "ff2", call);
-  return {with_margin(add_and_norm(middle, fed, "norm2", call))};
+  return {with_margin(add_and_norm(middle, fed, "norm2", call), call)};
 }
 
 /// Weights are drawn as PyTorch starts them, within 1 / sqrt(their inputs).

@@ -19,7 +19,10 @@ std::vector<Expected> oracle(const OracleCall& call) {
   const double flushed = static_cast<double>(x.size()) * limits.smallest_normal;
   const double bound =
       (growth / 2 + 3) * limits.roundoff * norm + std::min(std::sqrt(flushed), flushed / norm);
-  return {{{1, 1, {norm}}, {1, 1, {unless_overflowing(bound, squares, limits)}}}};
+  // The root halves the errors of the squares and of their sum.
+  return {{.value = {1, 1, {norm}},
+           .bound = {1, 1, {unless_overflowing(bound, squares, limits)}},
+           .steps = {1, 1, {call.step.of(norm)}}}};
 }
 
 std::vector<InputPlan> inputs(const Sizes& sizes) { return {{"x", true, flat_or_rows(sizes.dim)}}; }

@@ -30,6 +30,15 @@ struct Normalised {
            deviation.square() < call.limits.smallest_normal;
   }
 
+  /// What rounding the mean, the centred row, the variance and its root may add to `unit_error`.
+  Array unit_steps(const OracleCall& call) const {
+    const auto x = array_of(call["x"]);
+    const ColumnArray shift =
+        one_step(x.rowwise().sum() / static_cast<double>(x.cols()), call) / deviation;
+    return (3 * one_step(unit, call) + unit.abs().colwise() * shift.square().min(1)).colwise() +
+           shift;
+  }
+
   Array unless_lost(const Array& bound, const FloatLimits& limits) const {
     return lost.replicate(1, bound.cols()).select(kUnconstrained, bound + limits.smallest_normal);
   }
@@ -41,8 +50,10 @@ std::vector<Expected> oracle(const OracleCall& call) {
   const RowArray bias = row_or_zeros(call, "bias", weight.cols());
   const Array bound =
       (rows.unit_error.rowwise() * weight.abs()).rowwise() + 2 * call.limits.roundoff * bias.abs();
-  return {expected((rows.unit.rowwise() * weight).rowwise() + bias,
-                   rows.unless_lost(bound, call.limits))};
+  return {with_steps(expected((rows.unit.rowwise() * weight).rowwise() + bias,
+                              rows.unless_lost(bound, call.limits)),
+                     call,
+                     [&]() -> Array { return rows.unit_steps(call).rowwise() * weight.abs(); })};
 }
 
 std::vector<Expected> backward(const OracleCall& call) {
@@ -67,12 +78,23 @@ std::vector<Expected> backward(const OracleCall& call) {
 
   const Array magnitude =
       mean_of((h.abs() + grad_y.abs()) * (1 + rows.unit.abs())) * 2 * static_cast<double>(h.cols());
+  const auto x_steps = [&]() -> Array {
+    const Array unit_steps = rows.unit_steps(call);
+    const Array slope_steps = mean_of(h.abs() * unit_steps);
+    const Array core_steps = 3 * one_step(h.abs() + mean_of(h.abs()), call) +
+                             unit_steps * (2 * slope.abs() + slope_steps) +
+                             rows.unit.abs() * slope_steps;
+    return core_steps.colwise() / rows.deviation;
+  };
   std::vector<Expected> gradients{
-      expected(core.colwise() / rows.deviation,
-               unless_overflowing(rows.unless_lost(bound, call.limits), magnitude, call.limits)),
-      summed(grad_y * rows.unit, rows.unless_lost(grad_y.abs() * rows.unit_error, call.limits))};
-  if (call.has("bias"))
-    gradients.push_back(summed(grad_y, Array::Zero(grad_y.rows(), grad_y.cols())));
+      with_steps(expected(core.colwise() / rows.deviation,
+                          unless_overflowing(rows.unless_lost(bound, call.limits), magnitude,
+                                             call.limits)),
+                 call, x_steps),
+      with_steps(
+          summed(grad_y * rows.unit, rows.unless_lost(grad_y.abs() * rows.unit_error, call.limits)),
+          call, [&] { return column_norms(grad_y * rows.unit_steps(call)); })};
+  if (call.has("bias")) gradients.push_back(summed_inputs(grad_y, call));
   return gradients;
 }
 

@@ -17,9 +17,10 @@ std::vector<Expected> backward(const OracleCall& call) {
                        static_cast<double>(grad_y.rows()) * call.limits.smallest_normal;
   std::vector<Expected> gradients{
       affine(grad_y, array_of(call["weight"]).transpose(), RowArray::Zero(by_input.rows()), call),
-      {matrix_of(times_transpose(by_output, by_input)), matrix_of(errors), matrix_of(magnitude)}};
-  if (call.has("bias"))
-    gradients.push_back(summed(grad_y, Array::Zero(grad_y.rows(), grad_y.cols())));
+      with_steps({matrix_of(times_transpose(by_output, by_input)), matrix_of(errors),
+                  matrix_of(magnitude)},
+                 call, [&] { return one_step(term_norms(by_output, array_of(call["x"])), call); })};
+  if (call.has("bias")) gradients.push_back(summed_inputs(grad_y, call));
   return gradients;
 }
 

@@ -90,8 +90,8 @@ class Cells {
 };
 
 /// Once h may be off by a quarter its errors no longer follow slopes, and only its range holds.
-Expected hidden_state(const Staged& h) {
-  Expected result = with_margin(h);
+Expected hidden_state(const Staged& h, const OracleCall& call) {
+  Expected result = with_margin(h, call);
   for (double& bound : result.bound.values) bound = bound > 0.25 ? 2 : bound;
   return result;
 }
@@ -114,7 +114,7 @@ std::vector<Expected> oracle(const OracleCall& call) {
     y.value.row(step) = cells.h.value;
     y.squared_error.row(step) = cells.h.squared_error;
   }
-  return {hidden_state(y), hidden_state(cells.h), with_margin(cells.c)};
+  return {hidden_state(y, call), hidden_state(cells.h, call), with_margin(cells.c, call)};
 }
 
 /// Weights are drawn as PyTorch starts them, within 1 / sqrt(units). A scale of 0 leaves out the

@@ -8,6 +8,13 @@ using Names = std::vector<std::string>;
 
 constexpr double kRoundoffs = 8;
 
+/// What the arithmetic of a kernel may cost.
+struct Precision {
+  FloatLimits limits;
+  /// In one function, such as GELU.
+  double roundoffs;
+};
+
 /// A scalar function, with what bounds its error.
 struct Curve {
   double (*value)(double x);
@@ -79,14 +86,15 @@ struct Uncertain {
   }
 };
 
-Uncertain through(const Curve& curve, const Uncertain& x, const FloatLimits& limits) {
+Uncertain through(const Curve& curve, const Uncertain& x, const Precision& precision) {
+  const FloatLimits& limits = precision.limits;
   const double y = curve.value(x.value);
   if (x.error == kUnconstrained) return {y, kUnconstrained};
   if (!std::isfinite(x.value)) return {y, 0};
   double error = x.error > 0 ? curve.spread(x.value, y, x.error) : 0;
   if (curve.scale != nullptr) {
     // A factor below the smallest normal number may be flushed to zero.
-    error += kRoundoffs * limits.roundoff * curve.scale(x.value, y) +
+    error += precision.roundoffs * limits.roundoff * curve.scale(x.value, y) +
              limits.smallest_normal * (1 + std::min(std::abs(x.value), 1e3));
   }
   return {y, error};
@@ -110,7 +118,8 @@ Uncertain times_slope(const Uncertain& gradient, const Uncertain& slope, bool is
 }
 
 /// Carries the error of each stage through those after it, and for a gradient back again.
-std::vector<Expected> evaluate(const Names& names, const OracleCall& call, bool gradient) {
+Expected carry_errors(const Names& names, const OracleCall& call, bool gradient,
+                      const Precision& precision) {
   std::vector<const Pointwise*> stages;
   for (const std::string& name : names) stages.push_back(&get_named(functions(), name, "function"));
   const auto x = array_of(call["x"]);
@@ -121,20 +130,29 @@ std::vector<Expected> evaluate(const Names& names, const OracleCall& call, bool 
     Uncertain result{x(i)};
     for (size_t stage = 0; stage < stages.size(); ++stage) {
       arguments[stage] = result.stored(call.limits);
-      result = through(stages[stage]->function, arguments[stage], call.limits);
+      result = through(stages[stage]->function, arguments[stage], precision);
     }
     if (gradient) result = {array_of(call["grad_y"])(i)};
     for (size_t stage = stages.size(); gradient && stage-- > 0;) {
       const Curve& derivative = stages[stage]->derivative;
-      const Uncertain slope =
-          through(derivative, arguments[stage], call.limits).stored(call.limits);
-      result =
-          times_slope(result.stored(call.limits), slope, derivative.scale == nullptr, call.limits);
+      const Uncertain slope = through(derivative, arguments[stage], precision).stored(call.limits);
+      result = times_slope(result.stored(call.limits), slope, derivative.scale == nullptr,
+                           precision.limits);
     }
     values(i) = result.value;
     errors(i) = result.error;
   }
-  return {expected(values, errors)};
+  return expected(values, errors);
+}
+
+std::vector<Expected> evaluate(const Names& names, const OracleCall& call, bool gradient) {
+  Expected y = carry_errors(names, call, gradient, {call.limits, kRoundoffs});
+  if (!call.step) return {y};
+  // GELU and SiLU are written in three or four steps, and their derivatives in twice as many.
+  const Precision stepwise{{call.step.relative, call.step.least, call.limits.largest},
+                           gradient ? 2.5 : 1.5};
+  y.steps = carry_errors(names, call, gradient, stepwise).bound;
+  return {y};
 }
 
 Variant with_rows(std::string name, Dims (*row)(int64_t dim)) {

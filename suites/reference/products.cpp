@@ -14,6 +14,10 @@ Array times_transpose(const ArrayRef& left, const ArrayRef& right) {
   return product;
 }
 
+Array term_norms(const ArrayRef& left, const ArrayRef& right) {
+  return times(Array(left.square()), Array(right.square())).sqrt();
+}
+
 Expected affine(const Array& x, const Array& weight, const RowArray& bias, const OracleCall& call) {
   const FloatLimits& limits = call.limits;
   const Array y = times_transpose(x, weight).rowwise() + bias;
@@ -21,7 +25,12 @@ Expected affine(const Array& x, const Array& weight, const RowArray& bias, const
   // Each product rounds once before it is summed, and may be flushed.
   const Array bound = (call.growth(x.cols() + 1) + 1) * limits.roundoff * magnitude +
                       static_cast<double>(x.cols() + 1) * limits.smallest_normal;
-  return expected(y, unless_overflowing(bound, magnitude, limits));
+  // The product is rounded before the bias is added, and so may each of its terms be.
+  return with_steps(expected(y, unless_overflowing(bound, magnitude, limits)), call,
+                    [&]() -> Array {
+                      return one_step(y.rowwise() - bias, call) +
+                             kScatter * one_step(term_norms(x, Array(weight.transpose())), call);
+                    });
 }
 
 Array softmax_of_rows(const Array& scores) {

@@ -10,6 +10,9 @@ using ArrayRef = Eigen::Ref<const Array>;
 Array times(const ArrayRef& left, const ArrayRef& right);
 Array times_transpose(const ArrayRef& left, const ArrayRef& right);
 
+/// For each element of `left right`, the root of the summed squares of its terms.
+Array term_norms(const ArrayRef& left, const ArrayRef& right);
+
 /// x weight' + bias, and its bound.
 Expected affine(const Array& x, const Array& weight, const RowArray& bias, const OracleCall& call);
 

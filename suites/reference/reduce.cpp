@@ -19,7 +19,11 @@ Expected scaled_sum(const OracleCall& call, double divisor) {
   const Array magnitude = x.abs().colwise().sum();
   Array bound = sum_bound(x, magnitude, call.growth(x.rows()) * magnitude, limits) / divisor;
   if (divisor != 1) bound += 3 * limits.roundoff * y.abs();
-  return expected(y, unless_overflowing(bound + limits.smallest_normal, magnitude, limits));
+  Expected result =
+      expected(y, unless_overflowing(bound + limits.smallest_normal, magnitude, limits));
+  // The sum and the divisor are each rounded. A plain sum has only its last rounding.
+  if (call.step && divisor != 1) result.steps = matrix_of(1.5 * one_step(y, call));
+  return result;
 }
 
 RowArray column_maxima(const Array& x) {
@@ -32,7 +36,10 @@ RowArray column_maxima(const Array& x) {
 std::vector<Expected> spread(const OracleCall& call, const Array& shares,
                              const RowArray& divisors) {
   const Array grad_x = shares.rowwise() * (row_of(call["grad_y"]) / divisors);
-  return {expected(grad_x, 3 * one_rounding(grad_x, call.limits))};
+  // The divisor may be rounded, or its reciprocal.
+  return {with_steps(expected(grad_x, 3 * one_rounding(grad_x, call.limits)), call, [&]() -> Array {
+    return one_step(grad_x, call).rowwise() * (divisors != 1).cast<double>();
+  })};
 }
 
 std::vector<Expected> spread_evenly(const OracleCall& call, double divisor) {
@@ -58,8 +65,11 @@ std::vector<Expected> var_oracle(const OracleCall& call) {
   const double growth = call.growth(x.rows());
   const Array shift = (growth + 2) * call.limits.roundoff * magnitude / rows;
   const Array bound = (growth + 8) * call.limits.roundoff * y + shift * (shift + 2 * y.sqrt());
-  return {expected(y, unless_overflowing(bound + call.limits.smallest_normal, squares + magnitude,
-                                         call.limits))};
+  return {with_steps(expected(y, unless_overflowing(bound + call.limits.smallest_normal,
+                                                    squares + magnitude, call.limits)),
+                     call, [&]() -> Array {
+                       return 3 * one_step(y, call) + (1.5 * one_step(mean, call)).square();
+                     })};
 }
 
 std::vector<Expected> cumsum_oracle(const OracleCall& call) {

@@ -34,7 +34,27 @@ struct Expected {
   Matrix magnitude{};
   /// If a part adds to only some of the sum's rows: which, for each of its own.
   std::optional<std::vector<int64_t>> rows{};
+  /// What rounding each step of the formula may add to `bound`. It is empty unless the call has a
+  /// `step`, and for a formula of one step. In a part of a sum it is the root of the summed squares
+  /// of the terms' errors. It may be kUnconstrained.
+  Matrix steps{};
 };
+
+/// What it may cost to round one step of a formula to the dtype, as kernels of the ordinary grade
+/// do. It is two roundings' worth, since textbooks order and group the steps differently.
+struct StepRounding {
+  double relative = 0;
+  /// The cost for a value that is too small to be a normal number of the dtype.
+  double least = 0;
+
+  explicit operator bool() const { return relative > 0; }
+  double of(double value) const { return relative * std::abs(value) + least; }
+};
+
+/// The roundings of a sum's terms fall either way, so their total is held to this many times the
+/// root of their summed squares, which is over five standard deviations. Their worst case would
+/// excuse a sum that is itself accumulated in 16 bits.
+inline constexpr double kScatter = 1.5;
 
 /// What is known of a problem's values.
 enum class Terms : uint8_t {
@@ -62,6 +82,10 @@ struct OracleCall {
   /// Of a block of rows.
   int64_t first_row = 0;
   std::map<std::string, const Matrix*, std::less<>> inputs{};
+  /// Set when `Expected::steps` is wanted.
+  StepRounding step{};
+  /// Only `Expected::value` will be read, which may save an oracle most of its work.
+  bool values_only = false;
 
   double growth(int64_t count) const { return sum_growth(count, terms); }
   bool has(std::string_view name) const { return inputs.contains(name); }

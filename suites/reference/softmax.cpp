@@ -8,7 +8,7 @@ constexpr double kRoundoffs = 20;
 
 std::vector<Expected> oracle(const OracleCall& call) {
   const auto x = array_of(call["x"]);
-  if (x.size() == 0) return {expected(x, x)};
+  if (x.size() == 0) return {with_steps(expected(x, x), call, [&] { return x; })};
   const RowArray peak = x.colwise().maxCoeff();
   const Array shifted = x.rowwise() - peak;
   const Array weights = shifted.unaryExpr([](double value) { return std::exp(value); });
@@ -19,7 +19,10 @@ std::vector<Expected> oracle(const OracleCall& call) {
   const Array from_shift = (y > 0).select(-shifted * y, 0);
   const RowArray from_sum = from_shift.colwise().sum() + call.growth(x.rows()) + kRoundoffs;
   const Array bound = call.limits.roundoff * (from_shift + y.rowwise() * from_sum);
-  return {expected(y, bound + 2 * call.limits.smallest_normal)};
+  // The steps are the shift, the exponential and the sum.
+  return {with_steps(expected(y, bound + 2 * call.limits.smallest_normal), call, [&] {
+    return one_step(from_shift + y.rowwise() * (from_shift.colwise().sum() + 2), call);
+  })};
 }
 
 std::vector<Expected> backward(const OracleCall& call) {
@@ -37,8 +40,15 @@ std::vector<Expected> backward(const OracleCall& call) {
   const Array bound =
       y_error * (gap.abs() + gap_error) + y * gap_error + call.limits.smallest_normal;
   const RowArray magnitude = 2 * grad_y.abs().colwise().sum();
-  return {
-      expected(y * gap, unless_overflowing(bound, magnitude.replicate(y.rows(), 1), call.limits))};
+  const auto steps = [&]() -> Array {
+    const Array y_steps = array_of(forward.steps) + one_step(y, call);
+    const Array dot_steps = kScatter * column_norms(y_steps * grad_y) + 2 * one_step(dot, call);
+    return y_steps * gap.abs() + one_step(y * grad_y, call) +
+           (y + y_steps) * dot_steps.replicate(y.rows(), 1);
+  };
+  return {with_steps(
+      expected(y * gap, unless_overflowing(bound, magnitude.replicate(y.rows(), 1), call.limits)),
+      call, steps)};
 }
 
 }  // namespace

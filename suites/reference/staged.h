@@ -41,9 +41,12 @@ inline Staged projected(const Staged& x, const ArrayRef& weight, const ArrayRef&
   return {std::move(y), std::move(squared_error)};
 }
 
-inline Expected with_margin(const Staged& stage) {
+/// Each stage's rounding is in the bound already. The ordinary grade has as much again for the
+/// steps within a stage.
+inline Expected with_margin(const Staged& stage, const OracleCall& call) {
   const Array bound = kStagedMargin * stage.squared_error.sqrt();
-  return expected(stage.value, bound.isFinite().select(bound, kUnconstrained));
+  return with_steps(expected(stage.value, bound.isFinite().select(bound, kUnconstrained)), call,
+                    [&]() -> const Array& { return bound; });
 }
 
 }  // namespace jagbench::references

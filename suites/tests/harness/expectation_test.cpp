@@ -41,7 +41,7 @@ class Expectations : public testing::Test {
   }
   float* output(int64_t item) const { return outputs_[0].tensor(item).data_as<float>(); }
   std::string fault(const Expectation& expectation) const {
-    return expectation.first_fault(outputs_).value_or("none");
+    return expectation.assess(outputs_).fault.value_or("none");
   }
 
   Catalog catalog_;
@@ -98,9 +98,9 @@ TEST(SampledExpectation, StillSumsASharedGradientOverEveryRow) {
   ASSERT_LT(sampled.share(), 0.5);
   const Values outputs =
       call(catalog.backend("jagged"), catalog.op("layer_norm"), inputs, {.pass = Pass::backward});
-  EXPECT_EQ(sampled.first_fault(outputs), std::nullopt);
+  EXPECT_EQ(sampled.assess(outputs).fault, std::nullopt);
   outputs[2].dense().data_as<float>()[3] += 0.5F;
-  EXPECT_THAT(sampled.first_fault(outputs).value_or(""), HasSubstr("grad_bias, column 3"));
+  EXPECT_THAT(sampled.assess(outputs).fault.value_or(""), HasSubstr("grad_bias, column 3"));
 }
 
 TEST(Differences, CatchAGradientThatTheOracleHasWrongToo) {

@@ -18,7 +18,7 @@ Footprint footprint(const char* backend, const char* op, std::vector<int64_t> le
       make_case(catalog, {.op = op, .lengths = Lengths(std::move(lengths)), .dim = 250});
   Subject subject(catalog.backend(backend), *test.problem, {Allocator(), {}, 2}, timing, layout,
                   test.given->inputs);
-  EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation), std::nullopt);
+  EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation).fault, std::nullopt);
   return {subject.memory(), subject.launches().value()};
 }
 
@@ -95,7 +95,8 @@ TEST(Subject, AnUpdateInPlaceHasNoSecondCopyAndStartsAfreshInEachCheck) {
                       test.given->inputs);
       subject.call();
       subject.call();
-      EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation), std::nullopt)
+      EXPECT_EQ(subject.checked_call(test.given->inputs, test.given->expectation).fault,
+                std::nullopt)
           << backend.name;
     }
   }

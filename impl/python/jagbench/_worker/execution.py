@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,30 +12,50 @@ from .._layouts import Batch, WrongShapeError, require_array
 from .._problem import Problem
 from . import loans
 from .memory import growth_during
+from .reachable import Spans, arrays_in
+from .watch import OutputWatch
 
 
 class Execution:
-    """From the backend's own layout: only its `run` is on the clock."""
+    """From the backend's own layout: only its `run` is on the clock, if that makes the outputs."""
 
     def __init__(
-        self, kind: type[Backend], problem: Problem, *, measured: bool, poison_padding: bool
+        self,
+        kind: type[Backend],
+        problem: Problem,
+        *,
+        measured: bool,
+        audited: bool,
+        poison_padding: bool,
     ) -> None:
+        """If it is `audited`, it is a user's: its outputs are watched, and its arrays looked for."""
         self._kind, self._problem = kind, problem
-        self._measured, self._poison_padding = measured, poison_padding
+        self._measured, self._audited, self._poison_padding = measured, audited, poison_padding
         self._arrays = framework_named(kind.framework)
         self._new_outputs = [name for name in problem.outputs if name not in problem.inputs]
         self._backend: Backend
         self._held: dict[str, Any] = {}
         self._result: Any = None
+        #: The outputs, if unpacking them is on the clock.
+        self._lists: dict[str, list[Array]] = {}
+        #: Whether it is, since `run` does not leave them in memory. None until a call has shown it.
+        self._unpacks_on_clock: bool | None = None
+        self._watch: OutputWatch | None = None
+        self._last_views: list[Array] = []
         self._kept_bytes = 0
-        if kind.framework == "numpy":
+        self._held_before = self._held_arrays()
+        self._held_by_plan = Spans(())
+        self.begin_turn()
+
+    def begin_turn(self) -> None:
+        if self._kind.framework == "numpy":
             # Cases hold NaN and inf on purpose.
             importlib.import_module("numpy").seterr(all="ignore")
         else:
-            torch = importlib.import_module("torch")
-            torch.set_grad_enabled(problem.pass_ != "forward")
-            if torch.get_num_threads() != problem.threads:
-                torch.set_num_threads(problem.threads)
+            importlib.import_module("torch").set_grad_enabled(self._problem.pass_ != "forward")
+        torch = sys.modules.get("torch")
+        if torch and torch.get_num_threads() != self._problem.threads:
+            torch.set_num_threads(self._problem.threads)
 
     def load(self, inputs: Mapping[str, Any]) -> None:
         given = self._borrow(inputs)
@@ -42,28 +63,75 @@ class Execution:
 
     def plan(self) -> None:
         self._count_kept(self._backend.plan)
+        self._held_by_plan = self._held_arrays()
 
     def run(self) -> None:
         # Freed first, as in a loop that drops each result, so that its memory is used again.
         self._result = None
+        if self._unpacks_on_clock:
+            self._lists = {}
         self._result = self._backend.run(**self._held)
+        if self._unpacks_on_clock:
+            self._lists = self._unpacked_outputs()
+
+    def run_watched(self) -> None:
+        self.run()
+        if not self._audited:
+            return
+        if self._lists:
+            self._watch = OutputWatch(self._lists, None)
+        else:
+            has_own_unpack = self._kind.unpack is not Backend.unpack
+            self._watch = OutputWatch(self._result, self._backend if has_own_unpack else None)
+
+    def late_work(self) -> str | None:
+        watch, views = self._watch, self._last_views
+        self._watch, self._last_views = None, []
+        if watch is None:
+            return None
+        if watch.has_changed(views):
+            return "its output was still being written after run had returned"
+        made_by_run = bool(self._lists) or watch.saw(views)
+        if self._unpacks_on_clock is None:
+            self._unpacks_on_clock = not made_by_run
+        elif not made_by_run:
+            return "its output was made by unpack, and not by run"
+        return None
 
     def forget(self) -> None:
         self._backend._forget()
 
     def measure(self) -> dict[str, object]:
         self._drop_results()
+        # What packing and planning made has been counted. The rest was there from the import of the
+        # plug-in, or has been kept by a call.
+        uncounted = sum(
+            high - low
+            for low, high in self._held_arrays()
+            if self._held_before.meets((low, high)) or not self._held_by_plan.meets((low, high))
+        )
         growth = growth_during(self.run, self._kind.framework, self._problem.device)
-        return {"bytes": self._kept_bytes + growth.peak, "method": growth.method}
+        return {"bytes": self._kept_bytes + uncounted + growth.peak, "method": growth.method}
 
     def inputs(self) -> dict[str, list[tuple[int, bool]]]:
         return self._lend(self._input_views())
 
     def outputs(self) -> dict[str, list[tuple[int, bool]]]:
-        return self._lend(self._output_views())
+        views = self._lists or self._unpacked_outputs()
+        if self._watch is not None:
+            new = [view for name in self._new_outputs for view in views[name]]
+            self._last_views = list(arrays_in(new))
+        return self._lend(views)
+
+    def _held_arrays(self) -> Spans:
+        if not self._audited:
+            return Spans(())
+        arrays = arrays_in(self._kind, getattr(self, "_backend", None), self._held)
+        on_card = self._problem.device != "cpu"
+        return Spans(each for each in arrays if getattr(each, "is_cuda", False) == on_card)
 
     def _drop_results(self) -> None:
-        self._result = None
+        self._result, self._lists = None, {}
         self.forget()
 
     def _count_kept(self, work: Callable[[], None]) -> None:
@@ -108,7 +176,7 @@ class Execution:
     def _input_views(self) -> dict[str, list[Array]]:
         return {name: self._views(name, held) for name, held in self._held.items()}
 
-    def _output_views(self) -> dict[str, list[Array]]:
+    def _unpacked_outputs(self) -> dict[str, list[Array]]:
         held = self._held | self._results_by_name()
         return {name: self._views(name, held[name]) for name in self._problem.outputs}
 
@@ -139,7 +207,6 @@ class EndToEnd(Execution):
 
     def load(self, inputs: Mapping[str, Any]) -> None:
         self._given = self._borrow(inputs)
-        self._lists: dict[str, list[Array]] = {}
 
     def plan(self) -> None:
         pass
@@ -152,7 +219,7 @@ class EndToEnd(Execution):
         self._pack(self._given)
         self._backend.plan()
         super().run()
-        self._lists = super()._output_views()
+        self._lists = self._unpacked_outputs()
         for name in self._problem.outputs.keys() & self._given.keys():
             for item, updated in zip(self._given[name], self._lists[name], strict=True):
                 if not self._arrays.start_alike(item, updated):
@@ -167,6 +234,3 @@ class EndToEnd(Execution):
             name: value if isinstance(value, Batch) else [value]
             for name, value in self._given.items()
         }
-
-    def _output_views(self) -> dict[str, list[Array]]:
-        return self._lists

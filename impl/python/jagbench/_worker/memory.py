@@ -1,7 +1,9 @@
 """Counts what a framework allocates, with the framework's own counter."""
 
+import gc
 import importlib
 import itertools
+import sys
 import tracemalloc
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,6 +21,22 @@ def growth_during(work: Callable[[], None], framework: str, device: str) -> Grow
     if framework != "torch":
         return _traced(work)
     return _on_card(work) if device == "cuda" else _profiled(work)
+
+
+def warm_frameworks(threads: int) -> None:
+    """Has the imported frameworks start their threads and make their libraries' buffers."""
+    side = 512
+    if numpy := sys.modules.get("numpy"):
+        for dtype in ("float32", "float64"):
+            numpy.ones((side, side), dtype) @ numpy.ones((side, side), dtype)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
+        for dtype in (torch.float32, torch.bfloat16):
+            square = torch.ones(side, side, dtype=dtype, requires_grad=True)
+            (square @ square).exp().sum().backward()
+    # Later collections then pass over the frameworks' million objects.
+    gc.collect()
+    gc.freeze()
 
 
 def _traced(work: Callable[[], None]) -> Growth:

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._backend import UnsupportedError
@@ -17,6 +17,9 @@ _PERTURBATIONS = 8
 #: Relative. Far above float64's own roundoff, and small enough for the response to be linear.
 _STEP = 2.0**-26
 _MOST_DIMS = 5
+
+#: Calls a reference on some inputs, and gives its outputs.
+_Evaluate = Callable[[Mapping[str, Array]], list[Array]]
 
 
 def describe(op: NewOp) -> dict[str, object]:
@@ -107,24 +110,20 @@ def typed_params(op: NewOp, params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def reference(
-    op: NewOp,
-    lent: Mapping[str, loans.Loan],
-    params: Mapping[str, Any],
-    shapes: Sequence[Sequence[int]],
+    op: NewOp, request: Mapping[str, Any], params: Mapping[str, Any]
 ) -> list[list[tuple[int, bool]]]:
-    """For each output of one item: its values, and the scale of their rounding errors.
+    """For each output of one item: its values, the scale of their errors, and those of its steps.
 
     The scale is an element's own size, plus how far it moves when every input moves by a random
-    fraction of its size. So a small result of large terms gets the room that those explain.
+    fraction of its size. So a small result of large terms gets the room that those explain. The
+    request says whether the last two are wanted.
     """
     numpy = importlib.import_module("numpy")
-    inputs = {name: loans.borrow("numpy", loan) for name, loan in lent.items()}
-    random = numpy.random.default_rng(0)
+    inputs = {name: loans.borrow("numpy", loan) for name, loan in request["inputs"].items()}
 
-    def evaluate(step: float) -> list[Array]:
-        moved = {k: v * (1 + step * random.standard_normal(v.shape)) for k, v in inputs.items()}
+    def evaluate(given: Mapping[str, Array]) -> list[Array]:
         try:
-            result = op.reference(**moved, **params)
+            result = op.reference(**given, **params)
         except (MemoryError, UnsupportedError):
             raise
         except Exception as error:
@@ -132,19 +131,50 @@ def reference(
             raise RuntimeError(f"the reference of {op.name} raised {headline(error)}") from error
         results = result if isinstance(result, tuple) else (result,)
         outputs = [numpy.array(each, "float64") for each in results]
-        got, wanted = [each.shape for each in outputs], [tuple(shape) for shape in shapes]
+        got, wanted = [each.shape for each in outputs], list(map(tuple, request["shapes"]))
         if got != wanted:
             raise ValueError(f"the reference of {op.name} gave the shapes {got}, not {wanted}")
         return outputs
 
     with numpy.errstate(all="ignore"):
-        values = evaluate(0)
-        responses = [numpy.zeros_like(value) for value in values]
-        for _ in range(_PERTURBATIONS):
-            for response, value, moved in zip(responses, values, evaluate(_STEP), strict=True):
-                change = numpy.nan_to_num(abs(moved - value) / _STEP, posinf=0)
-                numpy.maximum(response, change, out=response)
-        scales = [abs(value) + response for value, response in zip(values, responses, strict=True)]
-    return [
-        [loans.lend("numpy", each) for each in pair] for pair in zip(values, scales, strict=True)
-    ]
+        # Copies, since a reference may work in place.
+        answers = [evaluate({name: array.copy() for name, array in inputs.items()})]
+        if not request["values_only"]:
+            answers.append(_scales(evaluate, inputs, answers[0]))
+        if "roundoffs" in request:
+            answers.append(_steps(op, evaluate, inputs, request, answers))
+    return [[loans.lend("numpy", each) for each in parts] for parts in zip(*answers, strict=True)]
+
+
+def _scales(evaluate: _Evaluate, inputs: Mapping[str, Array], values: list[Array]) -> list[Array]:
+    numpy = importlib.import_module("numpy")
+    random = numpy.random.default_rng(0)
+    responses = [numpy.zeros_like(value) for value in values]
+    for _ in range(_PERTURBATIONS):
+        moved = {k: v * (1 + _STEP * random.standard_normal(v.shape)) for k, v in inputs.items()}
+        for response, value, result in zip(responses, values, evaluate(moved), strict=True):
+            change = numpy.nan_to_num(abs(result - value) / _STEP, posinf=0)
+            numpy.maximum(response, change, out=response)
+    return [abs(value) + response for value, response in zip(values, responses, strict=True)]
+
+
+def _steps(
+    op: NewOp,
+    evaluate: _Evaluate,
+    inputs: Mapping[str, Array],
+    request: Mapping[str, Any],
+    answers: list[list[Array]],
+) -> list[Array]:
+    numpy = importlib.import_module("numpy")
+    stepwise = importlib.import_module(".stepwise", __package__)
+    roundoff, table_roundoff = request["roundoffs"]
+    precision = stepwise.Precision(roundoff, table_roundoff, request["smallest_normal"])
+    # A reference that leaves NumPy, for PyTorch or SciPy, shows few of its steps or none. Rounding
+    # a first step moves a result about as rounding the inputs does, so that much is always allowed.
+    least = [2 * roundoff * scale for scale in answers[1]]
+    try:
+        errors = stepwise.step_errors(op.reference, evaluate, inputs, precision)
+    except (RuntimeError, ValueError):
+        # It has just worked on plain arrays, so it is the marked ones that it cannot take.
+        return least
+    return [numpy.maximum(*pair) for pair in zip(errors, least, strict=True)]

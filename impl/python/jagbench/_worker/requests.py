@@ -1,6 +1,7 @@
 """Answers the C++ worker's requests. harness/plugins has the other end."""
 
 import functools
+import gc
 import importlib
 import itertools
 import platform
@@ -11,7 +12,7 @@ from typing import Any
 from .. import _peers
 from .._backend import Backend
 from .._problem import Operand, Problem
-from . import loans, new_ops
+from . import loans, memory, new_ops
 from .card import TorchCard
 from .execution import EndToEnd, Execution
 from .failures import RefusalError, headline
@@ -21,6 +22,9 @@ Json = Mapping[str, Any]
 
 _PEERS = "peers"
 _SYNCHRONIZE = 0
+_STEPS_OF_AN_EXECUTION = {
+    *("plan", "forget", "measure", "inputs", "outputs", "run_watched", "late_work", "begin_turn")
+}
 _NOT_FINITE = ("inf", "-inf", "nan")
 
 
@@ -38,6 +42,7 @@ class Requests:
         self._classes: dict[str, list[type[Backend]]] = {}
         for kind in (kind for each in loaded for kind in each.backends):
             self._classes.setdefault(kind.name, []).append(kind)
+        self._users_backends = set(self._classes)
         self._executions: dict[int, Execution] = {}
         self._numbers = itertools.count(_SYNCHRONIZE + 1)
         #: What each execution's number stands for inside the clock.
@@ -49,7 +54,7 @@ class Requests:
 
     def answer(self, request: Json) -> object:
         verb = request["do"]
-        if verb in ("plan", "forget", "measure", "inputs", "outputs"):
+        if verb in _STEPS_OF_AN_EXECUTION:
             return getattr(self._executions[request["subject"]], verb)()
         return getattr(self, "_on_" + verb.replace(" ", "_"))(request)
 
@@ -131,6 +136,7 @@ class Requests:
             kind,
             self._problem(request["problem"]),
             measured=request["measured"],
+            audited=request["measured"] and request["backend"] in self._users_backends,
             poison_padding=request["poison_padding"],
         )
         self.timed[number] = execution.run
@@ -142,6 +148,13 @@ class Requests:
     def _on_close(self, request: Json) -> None:
         del self._executions[request["subject"]], self.timed[request["subject"]]
 
+    def _on_warm_frameworks(self, request: Json) -> None:
+        memory.warm_frameworks(request["threads"])
+
+    def _on_settle(self, request: Json) -> int:
+        gc.collect()
+        return len(sys.modules)
+
     def _on_count(self, request: Json) -> float:
         op = self._ops[request["op"]]
         return new_ops.count(op, request["what"], request["rows"], request["sizes"])
@@ -149,7 +162,7 @@ class Requests:
     def _on_reference(self, request: Json) -> object:
         params = self._params(request["op"], request["params"])
         op = self._ops[request["op"]]
-        return new_ops.reference(op, request["inputs"], params, request["shapes"])
+        return new_ops.reference(op, request, params)
 
     def _on_card(self, request: Json) -> object:
         tensors = [loans.borrow("torch", loan) for loan in request.get("loans", ())]

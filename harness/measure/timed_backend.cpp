@@ -1,0 +1,150 @@
+#include "harness/measure/timed_backend.h"
+
+#include <chrono>
+
+#include "harness/measure/core_limit.h"
+#include "harness/measure/timer.h"
+#include "harness/plugins/plugin.h"
+#include "impl/core/named.h"
+
+namespace jagbench {
+namespace {
+
+constexpr const char* kOnARepeat = "on a later call, after a few inputs had changed: ";
+
+template <class Work>
+double nanoseconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Copies `from`, with those of the last bits of each element that `mask` has flipped at random.
+/// That leaves signs and sizes alone, so it changes no branch that an honest kernel takes.
+void copy_with_noise(const Tensor& from, const Tensor& to, uint8_t mask, Random& random) {
+  const Tensor noisy = contiguous_copy(from);
+  const int64_t size = size_of(noisy.dtype());
+  auto* lowest = noisy.data_as<uint8_t>();
+  uint64_t bits = 0;
+  for (int64_t i = 0, count = noisy.elements(); i < count; ++i, bits >>= 8) {
+    if (i % 8 == 0) bits = random.next();
+    lowest[i * size] ^= static_cast<uint8_t>(bits) & mask;
+  }
+  copy(noisy, to);
+}
+
+/// Other indices would miss the cache, which is an honest cost.
+uint8_t noise_mask(DType dtype) { return dtype == DType::i64 ? 0 : size_of(dtype) > 2 ? 0xff : 3; }
+
+}  // namespace
+
+Accuracy least_for(const Backend& backend, Accuracy asked) {
+  return backend.plugin.empty() ? Accuracy::tight : asked;
+}
+
+TimedBackend::TimedBackend(const Backend& backend, const Problem& problem, const Context& context,
+                           Timing timing, Layout layout, InputPair& pair, Accuracy asked)
+    : backend_(backend),
+      subject_(backend, problem, context, timing, layout, pair.inputs(0)),
+      least_(least_for(backend, asked)),
+      threads_(context.threads.count),
+      updates_inputs_(std::ranges::any_of(problem.outputs, [&](const Operand& output) {
+        return problem.updates_in_place(output.name);
+      })) {
+  check_first_set(pair);
+  if (!assessment_.fault) switch_.emplace(pair, subject_.input_views());
+}
+
+Subject::Assessor TimedBackend::assessor(InputPair& pair) const {
+  return [&pair, side = switch_ ? switch_->side() : 0, least = least_](const Values& outputs) {
+    return pair.assess(side, outputs, least);
+  };
+}
+
+void TimedBackend::note(Assessment found, const char* occasion) {
+  ++checked_calls_;
+  if (found.fault && !found.late) found.fault = occasion + *found.fault;
+  assessment_.add(found);
+}
+
+void TimedBackend::check_first_set(InputPair& pair) {
+  note(subject_.checked_call(pair.inputs(0), true, assessor(pair)), "");
+}
+
+double TimedBackend::time_turn(InputPair& pair, int64_t warm_up, int64_t calls) {
+  subject_.restore(pair.inputs(0));
+  subject_.begin_turn();
+  // With an even number of calls, every turn would end on the same set.
+  if (warm_up > 0) warm_up += turns_++ % 2;
+  const auto call = [this] {
+    switch_->flip();
+    subject_.call();
+  };
+  std::optional<CoreLimit> limit;
+  if (!backend_.plugin.empty()) limit.emplace(threads_);
+  for (int64_t left = warm_up; left > 0; --left) call();
+  const double call_ns = time_calls(call, calls);
+  limit.reset();
+
+  turns_ns_ += call_ns * static_cast<double>(warm_up + calls);
+  const double affordable_ns = turns_ns_ * (is_users(backend_.plugin) ? 1 : 0.05);
+  if (!assessment_.fault && !updates_inputs_ && pair.has_expectation(1) &&
+      checks_ns_ <= affordable_ns) {
+    checks_ns_ +=
+        nanoseconds_of([&] { note(subject_.assess_last_call(assessor(pair)), kOnARepeat); });
+  }
+  return call_ns;
+}
+
+void TimedBackend::check_repeats(InputPair& pair, int64_t calls, double seconds) {
+  subject_.begin_turn();
+  double spent_ns = 0;
+  for (int64_t made = 0; made < calls && !assessment_.fault; ++made) {
+    if (made >= 2 && spent_ns > seconds * 1e9) break;
+    spent_ns += nanoseconds_of([&] {
+      switch_->flip();
+      // Poison shows what was not written, and its absence what is written only over poison.
+      const bool poison = random_.below(2) == 0;
+      note(subject_.watched_call(pair.inputs(0), poison, assessor(pair)), kOnARepeat);
+    });
+  }
+}
+
+double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
+  const auto rewrite = [&](size_t side, bool noisy) {
+    switch_->set(side);
+    for (const Value& input : pair.inputs(side)) {
+      const Value& view = get_named(subject_.input_views(), input.name, "input");
+      for (int64_t i = 0; i < input.tensor_count(); ++i) {
+        const Tensor tensor = input.tensor(i);
+        copy_with_noise(tensor, view.tensor(i), noisy ? noise_mask(tensor.dtype()) : 0, random_);
+      }
+    }
+  };
+  // This call gives a cache of the latest rows what the timed calls gave it.
+  rewrite(1, false);
+  subject_.call();
+  rewrite(0, unseen);
+  return nanoseconds_of([&] { subject_.call(); });
+}
+
+ReuseSample TimedBackend::sample_reuse(const InputPair& pair) {
+  subject_.begin_turn();
+  const bool unseen_first = random_.below(2) == 0;
+  const double first = time_rewritten(pair, unseen_first);
+  const double second = time_rewritten(pair, !unseen_first);
+  return unseen_first ? ReuseSample{second, first} : ReuseSample{first, second};
+}
+
+void TimedBackend::check_renewed(const Values& inputs, const Expectation& expectation) {
+  if (assessment_.fault) return;
+  subject_.replace_inputs(inputs);
+  // Without poison, so that nothing tells this call from a timed one. Old results are all wrong
+  // now.
+  note(subject_.checked_call(
+           inputs, false,
+           [&](const Values& outputs) { return expectation.assess(outputs, least_); }),
+       "after timing, on new values: ");
+}
+
+}  // namespace jagbench
