@@ -84,13 +84,11 @@ std::vector<std::string> figures_of(const Change& cell) {
           name_of(cell.verdict())};
 }
 
-std::string headline(const Ending& ending) {
-  switch (ending.status) {
-    case kExitOk: return "passed";
-    case kExitFailed: return "failed";
-    case kExitInconclusive: return "inconclusive";
-    default: return "nothing judged";
-  }
+/// Exit status 0 means only that nothing failed. It is a pass if every cell was judged too.
+std::string headline(const Comparison& comparison, const Ending& ending) {
+  if (ending.status == kExitFailed) return "failed";
+  if (!ending.refusal.empty()) return "nothing judged";
+  return comparison.count(TimeVerdict::inconclusive) > 0 ? "inconclusive" : "passed";
 }
 
 std::string tally_of(const std::vector<Row>& rows) {
@@ -146,7 +144,7 @@ std::string comparison_table(const Comparison& comparison, const Ending& ending)
       remarks += "    " + indented(reason.substr(reason.find('\n') + 1)) + '\n';
   }
   return fmt::format("{}\n{}{}{}: {}\n", table.text(), remarks, remarks.empty() ? "" : "\n",
-                     headline(ending), tally_of(rows));
+                     headline(comparison, ending), tally_of(rows));
 }
 
 Json comparison_json(const Comparison& comparison, const Ending& ending) {
@@ -168,13 +166,16 @@ Json comparison_json(const Comparison& comparison, const Ending& ending) {
                   {"base", side_json(cell.base)},
                   {"new", side_json(cell.next)}});
   }
-  return {
-      {"passed", ending.status == kExitOk}, {"warnings", comparison.warnings}, {"cells", cells}};
+  const std::string outcome = headline(comparison, ending);
+  return {{"passed", outcome == "passed"},
+          {"outcome", outcome},
+          {"warnings", comparison.warnings},
+          {"cells", cells}};
 }
 
 std::string comparison_markdown(const Comparison& comparison, const Ending& ending) {
   const std::vector<Row> rows = rows_of(comparison);
-  std::string text = fmt::format("### jagbench: {}\n", headline(ending));
+  std::string text = fmt::format("### jagbench: {}\n", headline(comparison, ending));
   if (!rows.empty()) text += '\n' + tally_of(rows) + ".\n";
   if (!ending.refusal.empty()) text += '\n' + markdown_code(ending.refusal) + '\n';
   std::vector<const Row*> notable;
@@ -209,9 +210,9 @@ std::string comparison_junit(const Comparison& comparison, const Ending& ending)
     const std::vector<std::string> figures = figures_of(row.cell);
     const std::string& backend = string_of(row.cell.axes["backend"]);
     cases.push_back({backend, backend + '.' + string_of(row.cell.axes["op"]), row.name,
-                     fails                            ? Result::failed
-                     : undecided || row.ran_nowhere() ? Result::skipped
-                                                      : Result::passed,
+                     fails                          ? Result::failed
+                     : undecided || !row.cell.ratio ? Result::skipped
+                                                    : Result::passed,
                      row.remark().empty() ? figures[4] : row.remark(),
                      row.cell.ratio ? fmt::format("From {} to {}: a ratio of {}, within {}",
                                                   figures[0], figures[1], figures[2], figures[3])

@@ -14,6 +14,9 @@ namespace {
 /// What is assumed of the noise, and for how many problems the assumption counts.
 constexpr double kAssumedDeviation = 0.1;
 constexpr double kAssumedProblems = 3;
+/// Threads wait for the slowest of them, so a neighbour on any one core slows the whole call. That
+/// can last for all of a problem's rounds, and then leaves no trace in its samples.
+constexpr double kThreadedNoiseFactor = 2;
 /// With fewer, one that changed cannot be told from the scatter.
 constexpr size_t kFewestProblemsForScatter = 5;
 /// A wider scatter is taken for changes in many cells, which must not hide themselves.
@@ -28,6 +31,11 @@ struct Timed {
   size_t place;
   const Json* base;
   const Json* next;
+
+  bool is_threaded() const {
+    const Json threads = next->value("threads", Json());
+    return threads.is_number() && threads > 1;
+  }
 
   std::optional<double> log_ratio(const char* key) const {
     if (!base->value(key, Json()).is_number() || !next->value(key, Json()).is_number()) return {};
@@ -59,6 +67,18 @@ double variance_within_run(const Json& record) {
   return std::pow(std::log(high.get<double>() / low.get<double>()) / kDeviationsInInterval, 2);
 }
 
+/// The log of a cell's median round over its fastest. Other work only ever adds time, and seldom to
+/// every round, so this is about how much it added to the median.
+double interference_in(const Json& record) {
+  const Json samples = record.value("samples_ns", Json());
+  const auto is_time = [](const Json& sample) { return sample.is_number() && sample > 0; };
+  if (!samples.is_array() || samples.empty() ||
+      !std::all_of(samples.begin(), samples.end(), is_time))
+    return 0;
+  const std::vector<double> times = samples;
+  return std::log(median_of(times) / std::ranges::min(times));
+}
+
 /// A machine that was slower for a whole run leaves no scatter, but its plain loops were slower
 /// too.
 double drift_of_ceilings(const std::vector<Timed>& timed) {
@@ -73,9 +93,19 @@ double drift_of_ceilings(const std::vector<Timed>& timed) {
   return drift;
 }
 
-void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
+/// Cells on one thread and on several scatter so differently that neither can speak for the other.
+RunNoise noise_among(const std::vector<Timed>& timed, bool threaded) {
   std::vector<double> log_ratios;
   std::set<std::string> problems;
+  for (const Timed& cell : timed) {
+    if (cell.is_threaded() != threaded) continue;
+    log_ratios.push_back(cell.log_ratio("time_ns").value());
+    problems.insert(dump(cell.next->value("problem", Json())));
+  }
+  return noise_between_runs(log_ratios, problems.size(), threaded);
+}
+
+void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
   std::vector<Timed> measured_twice;
   for (const Timed& cell : timed) {
     if (*cell.base == *cell.next) {
@@ -83,28 +113,31 @@ void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
       continue;
     }
     measured_twice.push_back(cell);
-    log_ratios.push_back(cell.log_ratio("time_ns").value());
-    problems.insert(dump(cell.next->value("problem", Json())));
   }
   if (const size_t copies = timed.size() - measured_twice.size(); copies > 0) {
     comparison.warnings.push_back(fmt::format(
         "{} of {} results are one and the same measurement in both runs", copies, timed.size()));
   }
-  const RunNoise noise = noise_between_runs(log_ratios, problems.size());
+  const RunNoise of_one_thread = noise_among(measured_twice, false);
+  const RunNoise of_threads = noise_among(measured_twice, true);
   const double drift = drift_of_ceilings(measured_twice);
   if (drift > kDefaultThreshold) {
     comparison.warnings.push_back(fmt::format(
         "the machine's own speed differed by {:.0f}% between the runs, which widens every interval",
         100 * std::expm1(drift)));
   }
-  for (size_t i = 0; i < measured_twice.size(); ++i) {
-    const Timed& cell = measured_twice[i];
+  for (const Timed& cell : measured_twice) {
+    const RunNoise& noise = cell.is_threaded() ? of_threads : of_one_thread;
     const double variance = noise.deviation * noise.deviation + variance_within_run(*cell.base) +
                             variance_within_run(*cell.next);
-    const Ratio ratio = ratio_around(log_ratios[i], std::sqrt(variance), noise.degrees_of_freedom,
+    const Ratio ratio = ratio_around(cell.log_ratio("time_ns").value(), std::sqrt(variance),
+                                     noise.degrees_of_freedom,
                                      kFamilyError / static_cast<double>(measured_twice.size()));
-    comparison.cells[cell.place].ratio = {ratio.estimate, ratio.low * std::exp(-drift),
-                                          ratio.high * std::exp(drift)};
+    // Interference can explain a change only in the direction of the run that had more of it.
+    const double interference = interference_in(*cell.next) - interference_in(*cell.base);
+    comparison.cells[cell.place].ratio = {
+        ratio.estimate, ratio.low * std::exp(-drift - std::max(interference, 0.0)),
+        ratio.high * std::exp(drift + std::max(-interference, 0.0))};
   }
 }
 
@@ -129,16 +162,17 @@ std::vector<std::string> differences_in_setting(const Json& base, const Json& ne
 
 }  // namespace
 
-RunNoise noise_between_runs(const std::vector<double>& log_ratios, size_t problems) {
-  if (problems < kFewestProblemsForScatter) return {kAssumedDeviation, kTailDegreesOfFreedom};
+RunNoise noise_between_runs(const std::vector<double>& log_ratios, size_t problems, bool threaded) {
+  const double factor = threaded ? kThreadedNoiseFactor : 1;
+  const double assumed = factor * kAssumedDeviation;
+  if (problems < kFewestProblemsForScatter) return {assumed, kTailDegreesOfFreedom};
   const double centre = median_of(log_ratios);
   std::vector<double> distances(log_ratios.size());
   std::ranges::transform(log_ratios, distances.begin(),
                          [&](double value) { return std::abs(value - centre); });
-  const double scatter = std::min(kDeviationsInMad * median_of(distances), kWidestScatter);
+  const double scatter = std::min(kDeviationsInMad * median_of(distances), factor * kWidestScatter);
   const auto weight = static_cast<double>(problems - 1);
-  return {std::sqrt((kAssumedProblems * kAssumedDeviation * kAssumedDeviation +
-                     weight * scatter * scatter) /
+  return {std::sqrt((kAssumedProblems * assumed * assumed + weight * scatter * scatter) /
                     (kAssumedProblems + weight)),
           kTailDegreesOfFreedom};
 }

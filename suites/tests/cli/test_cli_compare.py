@@ -45,6 +45,26 @@ def test_tight_samples_do_not_make_a_difference_between_runs_significant(compare
     assert compare([cell("a")], [cell("a", 1200)], "--strict").code == 3
 
 
+def test_no_output_says_passed_of_a_cell_that_was_not_judged(jagbench, compare):
+    base, new = [cell("a"), cell("b")], [cell("a", 1200), cell("b", 400), cell("c")]
+    run = compare(base, new, "--markdown", "out.md", "--junit", "out.xml")
+    assert run.code == 0
+    assert run.stdout.splitlines()[-1] == "inconclusive: 1 inconclusive, 1 faster, 1 new"
+    assert (jagbench.folder / "out.md").read_text().startswith("### jagbench: inconclusive")
+    assert ET.parse(jagbench.folder / "out.xml").getroot().get("skipped") == "2"
+    found = compare(base, new, "--json").json
+    assert (found["passed"], found["outcome"]) == (False, "inconclusive")
+    found = compare(base[1:], new[1:], "--json").json
+    assert (found["passed"], found["outcome"]) == (True, "passed")
+
+
+def test_a_slowdown_that_spared_some_rounds_is_taken_for_interference(compare):
+    base = [cell("a", samples_ns=[1000] * 20)]
+    disturbed = cell("a", 3000, samples_ns=[3000] * 18 + [1000] * 2)
+    assert verdicts(compare(base, [disturbed], "--json")) == {"a": "inconclusive"}
+    assert compare(base, [cell("a", 3000, samples_ns=[3000] * 20)]).code == 1
+
+
 def test_only_a_slowdown_fails(compare):
     assert compare([cell("a")], [cell("a", 2000)]).code == 1
     assert compare([cell("a")], [cell("a", 2000)], "--threshold", "200%", "--strict").code == 0

@@ -3,6 +3,7 @@
 
 #include "harness/judge/looks.h"
 #include "harness/judge/stored_comparison.h"
+#include "harness/measure/statistics.h"
 #include "harness/text/numbers.h"
 #include "suites/tests/support.h"
 
@@ -117,6 +118,54 @@ TEST(Judge, TheNoiseBetweenRunsIsTheScatterOfUnchangedCells) {
   std::fill_n(log_ratios.begin(), 40, 5.0);
   EXPECT_NEAR(noise_between_runs(log_ratios, 4000).deviation, 0.03, 0.002);
   EXPECT_DOUBLE_EQ(noise_between_runs({0, 0, 0, 0, 0}, 1).deviation, 0.1);
+}
+
+/// Twenty unchanged cells on a shared machine, of which the last four are threaded. A busy spell
+/// slows most of a cell's rounds, and threads may have to share a core for all of theirs.
+StoredRun run_on_a_shared_machine(Random& random) {
+  StoredRun run{Json::object(), {}};
+  for (int cell = 0; cell < 20; ++cell) {
+    const bool threaded = cell >= 16;
+    const bool busy = random.uniform() < 0.1;
+    const double sharing = threaded && random.uniform() < 0.2 ? 1.8 : 1;
+    const double usual = 1000 * sharing * std::exp(0.05 * standard_normal(random));
+    std::vector<double> samples(25);
+    for (double& sample : samples) {
+      sample = usual * (1 + 0.1 * random.uniform()) * (busy && random.uniform() < 0.85 ? 2.5 : 1);
+    }
+    const Estimate time = estimate_median(samples);
+    run.records.push_back({{"id", std::to_string(cell)},
+                           {"problem", std::to_string(cell)},
+                           {"op", "sum"},
+                           {"backend", "jagged"},
+                           {"threads", threaded ? 2 : 1},
+                           {"status", "ok"},
+                           {"time_ns", time.median},
+                           {"time_low_ns", time.low},
+                           {"time_high_ns", time.high},
+                           {"samples_ns", samples},
+                           {"peak_bytes", 64}});
+  }
+  return run;
+}
+
+TEST(Judge, StoredRunsOfASharedMachineSeldomFailUnlessACellIsSlower) {
+  constexpr int kPairs = 100;
+  Random random(0, "stored runs");
+  int false_alarms = 0;
+  int caught = 0;
+  for (int pair = 0; pair < kPairs; ++pair) {
+    const StoredRun base = run_on_a_shared_machine(random);
+    StoredRun next = run_on_a_shared_machine(random);
+    false_alarms += compare_runs(base, next, 0.05).failed() > 0 ? 1 : 0;
+    Json& slowed = next.records.front();
+    for (const char* key : {"time_ns", "time_low_ns", "time_high_ns"})
+      slowed[key] = 2 * slowed[key].get<double>();
+    for (Json& sample : slowed["samples_ns"]) sample = 2 * sample.get<double>();
+    caught += compare_runs(base, next, 0.05).cells.front().verdict() == TimeVerdict::slower ? 1 : 0;
+  }
+  EXPECT_LE(false_alarms, kFamilyError * kPairs);
+  EXPECT_GE(caught, 0.75 * kPairs);
 }
 
 TEST(Judge, AThresholdIsReadAsPeopleWriteIt) {
