@@ -50,15 +50,13 @@ class Adviser {
   }
 
   Json advice() const {
-    Json ties = Json::array();
     Json candidates = Json::array();
     for (const Standing& standing : standings_) {
-      if (&standing != choice_ && is_rival(standing) && keeps_up_with(*choice_, standing))
-        ties.push_back(standing.name);
       candidates.push_back(candidate(standing));
     }
     return {{"backend", choice_->name},
-            {"ties", ties},
+            {"ties", rivals_ranked(Rank::tied)},
+            {"undecided", rivals_ranked(Rank::undecided)},
             {"over_baseline", over_baseline()},
             {"extrapolated", downsized_},
             {"noise", noise_in(survey_.random.trials)},
@@ -84,6 +82,15 @@ class Adviser {
 
   bool is_rival(const Standing& standing) const {
     return standing.name == choice_->name || fits(*find_named(standings_, standing.name));
+  }
+
+  Json rivals_ranked(Rank rank) const {
+    Json names = Json::array();
+    for (const Standing& standing : standings_) {
+      if (&standing != choice_ && is_rival(standing) && rank_against(*choice_, standing) == rank)
+        names.push_back(standing.name);
+    }
+    return names;
   }
 
   Json candidate(const Standing& standing) const {
@@ -132,7 +139,9 @@ class Adviser {
     }
     const double lag = whole_end_to_end_ns(*choice) / whole_end_to_end_ns(*best);
     const Standing* baseline = baseline_ ? find_named(converted, baseline_->name) : nullptr;
-    return {{"survives", lag <= kTieRatio || keeps_up_with(*best, *choice)},
+    const Rank rank = lag <= kTieRatio ? Rank::tied : rank_against(*best, *choice);
+    return {{"survives", rank != Rank::slower},
+            {"undecided", rank == Rank::undecided},
             {"fastest", best->name},
             {"lead", lag},
             {"speedup", baseline == nullptr
@@ -159,13 +168,17 @@ class Adviser {
     const double rival_ns = whole_end_to_end_ns(*find_named(converted, rival->name));
     const double gain = rival->ns_for(batch) - packed->ns_for(batch);
     Json ops;
-    if (gain > 0 && !keeps_up_with(*packed, *rival)) {
+    const Rank rank = rank_against(*packed, *rival);
+    if (gain > 0 && rank == Rank::slower) {
       ops = std::llround(1 + std::ceil(std::max(packed_ns - rival_ns, 0.0) / gain));
-    } else if (kClearWin * packed_ns < rival_ns && keeps_up_with(*rival, *packed)) {
+    } else if (kClearWin * packed_ns < rival_ns && rank_against(*rival, *packed) != Rank::slower) {
       // One allocation for the outputs can save more than packing costs.
       ops = 1;
     }
-    return {{"backend", packed->name}, {"against", rival->name}, {"pays_after_ops", ops}};
+    return {{"backend", packed->name},
+            {"against", rival->name},
+            {"pays_after_ops", ops},
+            {"undecided", ops.is_null() && rank == Rank::undecided}};
   }
 
   /// Sorted batches are timed later, when the machine may have drifted, and perhaps cut otherwise.
@@ -198,8 +211,8 @@ class Adviser {
   /// Towards each other fill that was tried: the rival that wins there, or else the
   /// baseline catching up.
   Json flips() const {
-    const bool stay =
-        baseline_ != nullptr && fits(*baseline_) && keeps_up_with(*choice_, *baseline_);
+    const bool stay = baseline_ != nullptr && fits(*baseline_) &&
+                      rank_against(*choice_, *baseline_) == Rank::tied;
     const Standing& holder = stay ? *baseline_ : *choice_;
     const double fill = mean_fill(survey_.random.trials);
     Json flips = Json::array();
@@ -207,8 +220,11 @@ class Adviser {
       const std::vector<Standing> there = standings_in({trial}, survey_.candidates);
       const Standing* held = find_named(there, holder.name);
       if (held == nullptr) continue;
-      Json flip{
-          {"tried_fill", trial.fill}, {"fill", nullptr}, {"backend", nullptr}, {"wins", false}};
+      Json flip{{"tried_fill", trial.fill},
+                {"fill", nullptr},
+                {"backend", nullptr},
+                {"wins", false},
+                {"undecided", false}};
       const auto note = [&](const Standing& rival, double target, bool wins) {
         const double here = find_named(standings_, rival.name)->measured_ns / holder.measured_ns;
         flip.update({{"fill", fill_at_ratio(target, fill, here, trial.fill,
@@ -218,10 +234,16 @@ class Adviser {
       };
       const Standing& best = *std::ranges::min_element(there, {}, &Standing::measured_ns);
       const Standing* baseline = baseline_ && !stay ? find_named(there, baseline_->name) : nullptr;
-      if (held->measured_ns > kClearWin * best.measured_ns && !keeps_up_with(best, *held)) {
+      const Rank of_holder =
+          held->measured_ns > kClearWin * best.measured_ns ? rank_against(best, *held) : Rank::tied;
+      const Rank of_baseline =
+          baseline != nullptr && baseline != held ? rank_against(*held, *baseline) : Rank::slower;
+      if (of_holder == Rank::slower) {
         note(best, 1 / kTieRatio, true);
-      } else if (baseline != nullptr && baseline != held && keeps_up_with(*held, *baseline)) {
+      } else if (of_baseline == Rank::tied) {
         note(*baseline, kTieRatio, false);
+      } else {
+        flip["undecided"] = of_holder == Rank::undecided || of_baseline == Rank::undecided;
       }
       flips.push_back(std::move(flip));
     }

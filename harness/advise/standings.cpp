@@ -43,17 +43,12 @@ double noise_in(const std::vector<Trial>& trials) {
 }
 
 Estimate speedup_over(const Standing& one, const Standing& other) {
-  std::vector<double> ratios(std::min(one.rounds.size(), other.rounds.size()));
-  for (size_t round = 0; round < ratios.size(); ++round)
-    ratios[round] = other.rounds[round] / one.rounds[round];
-  const Estimate by_rounds = estimate_median(ratios);
-  const double ratio = other.measured_ns / one.measured_ns;
-  return {ratio, std::min(by_rounds.low, ratio), std::max(by_rounds.high, ratio)};
+  return estimate_ratio(other.measured_ns / one.measured_ns, one.rounds, other.rounds);
 }
 
-bool keeps_up_with(const Standing& one, const Standing& other) {
-  const Estimate speedup = speedup_over(one, other);
-  return speedup.median <= kTieRatio || speedup.low <= 1;
+Rank rank_against(const Standing& one, const Standing& other) {
+  if (rank_of(speedup_over(other, one)) == Rank::slower) return Rank::tied;
+  return rank_of(speedup_over(one, other));
 }
 
 }  // namespace jagbench::advise

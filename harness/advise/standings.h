@@ -34,7 +34,8 @@ double noise_in(const std::vector<Trial>& trials);
 /// `other`'s time over `one`'s, as measured, with a 95% interval from their rounds.
 Estimate speedup_over(const Standing& one, const Standing& other);
 
-/// Whether `other` is within 5% of `one`, or the rounds cannot show that it is slower.
-bool keeps_up_with(const Standing& one, const Standing& other);
+/// How `other` compares with `one`, by a sweep's rule. It counts as tied if it is plainly faster,
+/// since advice asks only whether it keeps up.
+Rank rank_against(const Standing& one, const Standing& other);
 
 }  // namespace jagbench::advise

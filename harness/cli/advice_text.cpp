@@ -65,6 +65,7 @@ class AdviceWriter {
 
   std::string verdict() const {
     std::vector<std::string> ties = advice_["ties"];
+    std::vector<std::string> undecided = advice_["undecided"];
     const Json& over = advice_["over_baseline"];
     const Json& candidates = advice_["candidates"];
     std::string text = fmt::format("Use {}.", choice_);
@@ -76,8 +77,13 @@ class AdviceWriter {
     if (may_stay) {
       text = fmt::format("It is a tie: {} is within noise of {} (a speed-up of {} to {}).", choice_,
                          baseline_, format_number(over["low"]), format_number(over["high"]));
+    } else if (std::erase(undecided, baseline_) > 0) {
+      text = fmt::format(
+          "It is undecided: the times are too noisy to tell {} from {} (a speed-up of {} to {}).",
+          choice_, baseline_, format_number(over["low"]), format_number(over["high"]));
     } else if (choice_ == baseline_) {
-      text = fmt::format("Stay with {}: nothing that fits is faster.", choice_);
+      text = fmt::format("Stay with {}: nothing that fits {} faster.", choice_,
+                         undecided.empty() ? "is" : "was shown to be");
     } else if (!over.is_null()) {
       text = fmt::format("Use {}: {} than {} (a speed-up of {} to {}), and {}.", choice_,
                          times_more(over["speedup"], "faster", "slower"), baseline_,
@@ -86,6 +92,8 @@ class AdviceWriter {
     }
     if (!ties.empty())
       text += fmt::format(" {} {} with it.", in_words(ties), ties.size() > 1 ? "tie" : "ties");
+    if (!undecided.empty())
+      text += fmt::format(" Whether it beats {} is undecided.", in_words(undecided));
     if (may_stay || choice_ == baseline_) text += memory_to_gain();
     if (candidates[0]["backend"] != choice_)
       text += fmt::format(" {} is faster, but does not fit.", string_of(candidates[0]["backend"]));
@@ -151,6 +159,9 @@ class AdviceWriter {
     if (whole["survives"] == false) {
       text += fmt::format("{} is {}{} times faster than {}.", string_of(whole["fastest"]), about,
                           format_number(whole["lead"]), choice_);
+    } else if (whole["undecided"] == true) {
+      text +=
+          fmt::format("it is undecided whether {} beats {}.", string_of(whole["fastest"]), choice_);
     } else if (whole["speedup"].is_null() || choice_ == baseline_) {
       text += fmt::format("nothing beats {}.", choice_);
     } else {
@@ -164,6 +175,8 @@ class AdviceWriter {
     if (ops.is_null() && whole["survives"] == false && whole["fastest"] == packing["backend"])
       return text;
     text += fmt::format(" Packing for {} ", string_of(packing["backend"]));
+    if (packing["undecided"] == true)
+      return text + fmt::format("may or may not pay: against {} it is undecided.", rival);
     if (ops.is_null()) return text + fmt::format("never pays: {} keeps up without it.", rival);
     if (ops == 1) return text + fmt::format("beats {} from the first op.", rival);
     return text + fmt::format("beats {} after {}{} such ops.", rival, about, dump(ops));
@@ -202,7 +215,9 @@ class AdviceWriter {
     const char* subject = "The answer";
     for (const Json& flip : advice_["flips"]) {
       const bool up = flip["tried_fill"] > own;
-      if (flip["backend"].is_null()) {
+      if (flip["undecided"] == true) {
+        text += fmt::format(" At {:.2g} it is undecided.", flip["tried_fill"].get<double>());
+      } else if (flip["backend"].is_null()) {
         text += fmt::format(" {} holds {} to {:.2g}.", std::exchange(subject, "It"),
                             up ? "up" : "down", flip["tried_fill"].get<double>());
       } else {

@@ -19,6 +19,20 @@ using Names = std::vector<std::string>;
 
 bool is_ok(const Json& cell) { return cell.at("status") == "ok"; }
 
+/// A stored cell without a grade was held to the tight bound.
+bool is_ordinary(const Json& cell) {
+  return is_ok(cell) && cell.value("accuracy", Json()) == "ordinary";
+}
+
+/// Of an ok cell's output. In older runs only the oracle compared anything.
+double uncompared_share(const Json& cell) {
+  for (const char* key : {"compared_share", "checked_share"}) {
+    if (const Json share = cell.value(key, Json()); share.is_number())
+      return 1 - share.get<double>();
+  }
+  return 0;
+}
+
 Estimate time_of(const Json& cell) {
   return {cell.at("time_ns"), cell.at("time_low_ns"), cell.at("time_high_ns")};
 }
@@ -44,8 +58,15 @@ class Contenders {
 
   std::string time_text(const Json& cell) const {
     if (!is_ok(cell)) return string_of(cell.at("status")) + "  ";
-    return format_duration(cell.at("time_ns")) +
-           (ties_with(fastest_->at("samples_ns"), cell.at("samples_ns")) ? " *" : "  ");
+    const Rank own = rank(cell);
+    return format_duration(cell.at("time_ns")) + (own == Rank::tied        ? " *"
+                                                  : own == Rank::undecided ? " ?"
+                                                                           : "  ");
+  }
+
+  bool is_undecided() const {
+    return std::ranges::any_of(
+        cells_, [&](const Json* cell) { return is_ok(*cell) && rank(*cell) == Rank::undecided; });
   }
 
   /// How many times `key` of the baseline is that of `cell`.
@@ -56,6 +77,10 @@ class Contenders {
   }
 
  private:
+  Rank rank(const Json& cell) const {
+    return rank_of(fastest_->at("samples_ns"), cell.at("samples_ns"));
+  }
+
   std::vector<const Json*> cells_;
   const Json* fastest_ = nullptr;
 };
@@ -89,12 +114,30 @@ std::string title_of(const Json& axes, const Names& further) {
   return printable(title);
 }
 
+/// For example "softmax on lognormal at fill 0.5, dim 64".
+std::string place_of(const Json& cell, const Names& axes) {
+  const std::string fill = fill_text(cell);
+  std::string place = fmt::format("{} on {}{}", plain(cell.at("op")), plain(cell.at("sizes")),
+                                  fill == "-" ? "" : " at fill " + fill);
+  for (const std::string& axis : axes) {
+    if (!cell.at(axis).is_null()) place += fmt::format(", {} {}", axis, plain(cell.at(axis)));
+  }
+  return place;
+}
+
+std::string accuracy_text(const Json& cell) {
+  const char* grade = is_ordinary(cell) ? "ordinary" : "tight";
+  const Json error = cell.value("error_ulps", Json());
+  return error.is_number() ? fmt::format("{}, {} ulp", grade, format_number(error)) : grade;
+}
+
 std::string detailed(const Contenders& problem, const std::string& baseline) {
   Names header{
       "backend", "time  ",  "95% interval", "speed-up", plain(problem.axes().at("unit")) + "/s",
       "GB/s",    "GFLOP/s", "peak",         "padding",  "launches"};
   const bool on_card = problem.axes().at("device") != "cpu";
   header.emplace_back(on_card ? "device time" : "of roofline");
+  header.emplace_back("accuracy");
   Table table(header, 'l' + std::string(header.size() - 1, 'r'));
   std::string long_reasons;
   for (const Json* cell : problem.cells()) {
@@ -123,6 +166,7 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
     row.push_back(on_card           ? format_duration(cell->at("device_time_ns"))
                   : share.is_null() ? plain(share)
                                     : fmt::format("{:.0f}%", 100 * share.get<double>()));
+    row.push_back(accuracy_text(*cell));
     table.add(row);
   }
   return table.text() + long_reasons;
@@ -188,34 +232,65 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
   for (const Contenders& problem : problems) {
     const Json& first = problem.axes();
     Names row{plain(first.at("op")), plain(first.at("sizes")), fill_text(first)};
-    std::string place =
-        fmt::format("{} on {}{}", row[0], row[1], row[2] == "-" ? "" : " at fill " + row[2]);
-    for (const std::string& axis : axes) {
-      row.push_back(plain(first.at(axis)));
-      if (!first.at(axis).is_null()) place += fmt::format(", {} {}", axis, row.back());
-    }
+    for (const std::string& axis : axes) row.push_back(plain(first.at(axis)));
     for (const std::string& backend : backends) {
       const Json* cell = problem.find(backend);
-      row.push_back(cell != nullptr ? problem.time_text(*cell) : "");
-      if (cell != nullptr && !is_ok(*cell)) reasons.add(place, *cell);
+      if (cell == nullptr) {
+        row.emplace_back();
+        continue;
+      }
+      row.push_back((is_ordinary(*cell) ? "(o) " : "") + problem.time_text(*cell));
+      if (!is_ok(*cell)) reasons.add(place_of(first, axes), *cell);
     }
-    row.push_back(problem.gain(problem.fastest(), baseline, "time_ns"));
-    row.push_back(problem.gain(problem.fastest(), baseline, "peak_bytes"));
+    // Among noisy times the lowest is partly luck, so its gains would be flattered.
+    const bool undecided = problem.is_undecided();
+    row.push_back(undecided ? "undecided" : problem.gain(problem.fastest(), baseline, "time_ns"));
+    row.push_back(undecided ? "-" : problem.gain(problem.fastest(), baseline, "peak_bytes"));
     table.add(row);
   }
   return fmt::format("{}\n{}{}", table.text(), reasons.text(),
                      legend(records, baseline, "The last two columns compare it with"));
 }
 
-std::string caution_about_noise(const std::vector<Json>& records) {
-  const auto noisy = std::ranges::count_if(records, [](const Json& cell) {
-    return is_ok(cell) && time_of(cell).high > 1.5 * time_of(cell).low;
-  });
-  if (noisy == 0) return "";
+std::string note_on_accuracy(const std::vector<Json>& records, const char* mark) {
+  if (std::ranges::none_of(records, is_ordinary)) return "";
   return fmt::format(
-      "\nThe machine was noisy: {} of the intervals span more than 1.5 times, and wide intervals "
-      "make ties.",
-      noisy);
+      "\n{}ordinary: as accurate as the textbook formula with each step rounded to the dtype. The "
+      "others are tight: they round once.",
+      mark);
+}
+
+std::string caution_about_noise(const std::vector<Json>& records,
+                                const std::vector<Contenders>& problems) {
+  std::string text;
+  if (const auto undecided = std::ranges::count_if(problems, &Contenders::is_undecided)) {
+    text += fmt::format(
+        "\n? undecided: too noisy to tell from the fastest, so {} of {} problems {} no winner. Try "
+        "an idle machine, or a longer --min-time.",
+        undecided, problems.size(), undecided == 1 ? "has" : "have");
+  }
+  const auto noisy = std::ranges::count_if(
+      records, [](const Json& cell) { return is_ok(cell) && time_of(cell).is_noisy(); });
+  if (noisy > 0)
+    text += fmt::format("\nThe machine was noisy: {} of the intervals span more than 1.5 times.",
+                        noisy);
+  return text;
+}
+
+std::string caution_about_uncompared(const std::vector<Json>& records,
+                                     const std::vector<Contenders>& problems) {
+  const Names axes = varying(records, further_axes());
+  std::string lines;
+  for (const Contenders& problem : problems) {
+    double most = 0;
+    for (const Json* cell : problem.cells()) {
+      if (is_ok(*cell)) most = std::max(most, uncompared_share(*cell));
+    }
+    if (most > 0)
+      lines += fmt::format("\n  {}: {}%", printable(place_of(problem.axes(), axes)),
+                           format_number(100 * most));
+  }
+  return lines.empty() ? lines : "\nThis much of the output could not be compared:" + lines;
 }
 
 }  // namespace
@@ -223,15 +298,18 @@ std::string caution_about_noise(const std::vector<Json>& records) {
 std::string sweep_table(std::vector<Json> records, const std::string& baseline) {
   keep_varying_params(records);
   const std::vector<Contenders> problems = by_problem(records);
+  const std::string cautions =
+      caution_about_noise(records, problems) + caution_about_uncompared(records, problems);
   if (problems.size() > kMostProblemsInDetail)
-    return compact(records, problems, baseline) + caution_about_noise(records);
+    return compact(records, problems, baseline) + note_on_accuracy(records, "(o) ") + cautions;
   Names further = varying(records, {"pass", "layout", "params", "seed"});
   further.insert(further.begin(), {"heads", "kv_heads", "kv_sizes"});
   std::string text;
   for (const Contenders& problem : problems) {
     text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));
   }
-  return text + legend(records, baseline, "Speed-up is over") + caution_about_noise(records);
+  return text + legend(records, baseline, "Speed-up is over") + note_on_accuracy(records, "") +
+         cautions;
 }
 
 }  // namespace jagbench

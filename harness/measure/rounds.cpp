@@ -4,12 +4,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/measure/statistics.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
 namespace {
 
 constexpr size_t kMostRounds = 1000;
+/// Timing is about half of a sweep, so even a machine that leaves every problem unclear makes the
+/// sweep only about a quarter longer.
+constexpr double kMostExtraRoundsShare = 0.5;
 /// Long enough to hide the clock, and short enough that most samples miss the machine's hiccups.
 constexpr double kSampleNs = 3e6;
 /// A call this long turns the cache over by itself, so what ran before it makes no difference.
@@ -32,6 +36,59 @@ std::vector<size_t> balanced_block(size_t contenders, Random& random) {
   return turns;
 }
 
+/// The rounds so far of one or more contenders.
+class RoundRobin {
+ public:
+  RoundRobin(const std::vector<Turn>& turns, const Sampler& sampler, uint64_t seed,
+             const std::function<void(double)>& before_round)
+      : sampler_(sampler), before_round_(before_round), random_(seed, "rounds") {
+    for (const Turn& turn : turns) samples_.push_back({turn.calls, {}, turn.warm_up});
+  }
+
+  void run_for(size_t fewest_rounds, double seconds) {
+    while (rounds() < fewest_rounds || (spent_ns_ < seconds * 1e9 && rounds() < kMostRounds))
+      add_block();
+  }
+
+  /// Those that are plainly slower take part too. Otherwise their medians would be of other moments
+  /// than the rest's, and drift would enter every speed-up.
+  void run_while_unclear() {
+    const double most_rounds = (1 + kMostExtraRoundsShare) * static_cast<double>(rounds());
+    while (static_cast<double>(rounds()) < most_rounds && is_unclear()) add_block();
+  }
+
+  const std::vector<Samples>& samples() const { return samples_; }
+
+ private:
+  size_t rounds() const { return samples_.front().nanoseconds.size(); }
+
+  void add_block() {
+    const size_t contenders = samples_.size();
+    for (size_t place = 0; const size_t contender : balanced_block(contenders, random_)) {
+      if (place++ % contenders == 0 && before_round_) before_round_(spent_ns_);
+      Samples& own = samples_[contender];
+      const double call_ns = sampler_(contender, own.warm_up, own.calls);
+      own.nanoseconds.push_back(call_ns);
+      spent_ns_ += call_ns * static_cast<double>(own.warm_up + own.calls);
+    }
+  }
+
+  bool is_unclear() const {
+    if (samples_.size() == 1) return estimate_median(samples_.front().nanoseconds).is_noisy();
+    const Samples& fastest = *std::ranges::min_element(
+        samples_, {}, [](const Samples& each) { return median_of(each.nanoseconds); });
+    return std::ranges::any_of(samples_, [&](const Samples& each) {
+      return rank_of(fastest.nanoseconds, each.nanoseconds) == Rank::undecided;
+    });
+  }
+
+  const Sampler& sampler_;
+  const std::function<void(double)>& before_round_;
+  Random random_;
+  std::vector<Samples> samples_;
+  double spent_ns_ = 0;
+};
+
 }  // namespace
 
 Turn calibrate(size_t contender, const Sampler& sampler, int64_t most_calls) {
@@ -53,37 +110,25 @@ Turn calibrate(size_t contender, const Sampler& sampler, int64_t most_calls) {
 std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& sampler,
                                 size_t fewest_rounds, double seconds, uint64_t seed,
                                 const std::function<void(double)>& before_round) {
-  const size_t contenders = turns.size();
-  std::vector<Samples> samples(contenders);
-  if (contenders == 0) return samples;
-  for (size_t contender = 0; contender < contenders; ++contender) {
-    samples[contender].calls = turns[contender].calls;
-    samples[contender].warm_up = turns[contender].warm_up;
-  }
-  Random random(seed, "rounds");
-  double spent_ns = 0;
-  for (size_t rounds = 0;
-       rounds < fewest_rounds || (spent_ns < seconds * 1e9 && rounds < kMostRounds);
-       rounds += contenders) {
-    for (size_t place = 0; const size_t contender : balanced_block(contenders, random)) {
-      if (place++ % contenders == 0 && before_round) before_round(spent_ns);
-      const Turn& turn = turns[contender];
-      const double call_ns = sampler(contender, turn.warm_up, turn.calls);
-      samples[contender].nanoseconds.push_back(call_ns);
-      spent_ns += call_ns * static_cast<double>(turn.warm_up + turn.calls);
-    }
-  }
-  return samples;
+  if (turns.empty()) return {};
+  RoundRobin rounds(turns, sampler, seed, before_round);
+  rounds.run_for(fewest_rounds, seconds);
+  return rounds.samples();
 }
 
 std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, double seconds,
                                 uint64_t seed, int64_t most_calls,
-                                const std::function<void(double)>& before_round) {
+                                const std::function<void(double)>& before_round,
+                                IfUnclear if_unclear) {
+  if (contenders == 0) return {};
   std::vector<Turn> turns;
   turns.reserve(contenders);
   for (size_t contender = 0; contender < contenders; ++contender)
     turns.push_back(calibrate(contender, sampler, most_calls));
-  return take_turns(turns, sampler, kFewestRounds, seconds, seed, before_round);
+  RoundRobin rounds(turns, sampler, seed, before_round);
+  rounds.run_for(kFewestRounds, seconds);
+  if (if_unclear == IfUnclear::measure_again) rounds.run_while_unclear();
+  return rounds.samples();
 }
 
 }  // namespace jagbench

@@ -35,9 +35,14 @@ std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& s
                                 size_t fewest_rounds, double seconds, uint64_t seed,
                                 const std::function<void(double)>& before_round = nullptr);
 
-/// Calibrates the contenders, and has them take at least kFewestRounds turns.
+/// What to do when the rounds leave a backend's rank undecided, or a lone backend's time noisy.
+enum class IfUnclear : uint8_t { stop, measure_again };
+
+/// Calibrates the contenders, and has them take at least kFewestRounds turns. To measure again,
+/// it adds blocks until the result is clear or there are half as many rounds again.
 std::vector<Samples> run_rounds(size_t contenders, const Sampler& sampler, double seconds,
                                 uint64_t seed, int64_t most_calls = kMostCalls,
-                                const std::function<void(double)>& before_round = nullptr);
+                                const std::function<void(double)>& before_round = nullptr,
+                                IfUnclear if_unclear = IfUnclear::stop);
 
 }  // namespace jagbench

@@ -22,12 +22,23 @@ Estimate estimate_median(std::vector<double> samples) {
   return {median_of(samples), samples[outside], samples[count - 1 - outside]};
 }
 
-bool ties_with(const std::vector<double>& fastest, const std::vector<double>& other) {
-  std::vector<double> ratios(std::min(fastest.size(), other.size()));
+Estimate estimate_ratio(double ratio, const std::vector<double>& reference,
+                        const std::vector<double>& other) {
+  std::vector<double> ratios(std::min(reference.size(), other.size()));
   for (size_t round = 0; round < ratios.size(); ++round)
-    ratios[round] = other[round] / fastest[round];
-  return estimate_median(other).median <= kTieRatio * estimate_median(fastest).median ||
-         estimate_median(ratios).low <= 1;
+    ratios[round] = other[round] / reference[round];
+  const Estimate by_rounds = estimate_median(ratios);
+  return {ratio, std::min(by_rounds.low, ratio), std::max(by_rounds.high, ratio)};
+}
+
+Rank rank_of(const Estimate& ratio) {
+  if (ratio.median > kTieRatio) return ratio.low > 1 ? Rank::slower : Rank::undecided;
+  const bool narrow = ratio.low >= 1 / kWidestTieInterval && ratio.high <= kWidestTieInterval;
+  return narrow ? Rank::tied : Rank::undecided;
+}
+
+Rank rank_of(const std::vector<double>& fastest, const std::vector<double>& other) {
+  return rank_of(estimate_ratio(median_of(other) / median_of(fastest), fastest, other));
 }
 
 }  // namespace jagbench

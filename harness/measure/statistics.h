@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 namespace jagbench {
@@ -11,10 +12,17 @@ inline constexpr size_t kFewestSamples = 6;
 /// A time of up to so many times the best is a tie.
 inline constexpr double kTieRatio = 1.05;
 
+/// A tie also needs an interval that rules out a difference of this factor, either way. Without
+/// that, close medians may be luck.
+inline constexpr double kWidestTieInterval = 1.2;
+
 struct Estimate {
   double median = 0;
   double low = 0;
   double high = 0;
+
+  /// Whether the interval of a time is so wide that its median says little.
+  bool is_noisy() const { return high > 1.5 * low; }
 };
 
 /// There must be a sample.
@@ -24,8 +32,19 @@ double median_of(std::vector<double> samples);
 /// whatever the distribution. Needs kFewestSamples.
 Estimate estimate_median(std::vector<double> samples);
 
-/// Whether `other` cannot be told from `fastest`: its median is within 5%, or the interval of their
-/// ratio, round by round, reaches 1. Pairing the rounds cancels the machine's drift.
-bool ties_with(const std::vector<double>& fastest, const std::vector<double>& other);
+/// `ratio`, with the 95% interval of `other` over `reference`, round by round, widened if need be
+/// to hold it. Pairing the rounds cancels the machine's drift.
+Estimate estimate_ratio(double ratio, const std::vector<double>& reference,
+                        const std::vector<double>& other);
+
+/// How a backend compares with the one that has the lowest median.
+enum class Rank : uint8_t { tied, slower, undecided };
+
+/// From its time over that of the fastest. reports/jagbench_reports/ranking.py has the same rule
+/// for stored runs, and test_cli_table.py holds the two to each other.
+Rank rank_of(const Estimate& ratio);
+
+/// The same from the two backends' rounds.
+Rank rank_of(const std::vector<double>& fastest, const std::vector<double>& other);
 
 }  // namespace jagbench

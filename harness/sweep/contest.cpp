@@ -156,7 +156,8 @@ class Heat {
     };
     std::vector<Samples> samples = run_rounds(
         runners_.size(), sampler, limits_.min_time_seconds, setup_.recipe.seed, most_calls(setup_),
-        [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); });
+        [&](double spent_ns) { watch_.sample_if_due(*workers_, spent_ns); },
+        own_workers_ ? IfUnclear::measure_again : IfUnclear::stop);
     for (Cell* cell : runners_) audit(*cell);
     ask_harness({{"do", "renew"}});
     std::vector<Json> rechecks;

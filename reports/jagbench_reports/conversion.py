@@ -28,6 +28,11 @@ class Conversion:
         return self.whole.measured[backend].time_ns / self.alone.measured[backend].time_ns
 
     @property
+    def is_undecided(self) -> bool:
+        """Whether either timing lacks a winner, so that nothing can be said of a change in it."""
+        return bool(self.alone.undecided or self.whole.undecided)
+
+    @property
     def winner_holds(self) -> bool:
         """Whether a backend that is fastest or tied on the op alone is so end to end too."""
         return any(name in self.whole.fastest for name in self.alone.fastest)
@@ -41,7 +46,7 @@ class Conversion:
     def payback(self) -> tuple[str, int] | None:
         """Where the winner changes: who first makes up for its conversion, after how many ops."""
         rival = self.whole.fastest[0]
-        if self.winner_holds or rival not in self.backends:
+        if self.is_undecided or self.winner_holds or rival not in self.backends:
             return None
         times = {name: each.time_ns for name, each in self.alone.measured.items()}
         counts = {

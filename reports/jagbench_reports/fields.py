@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from math import inf
 from typing import NoReturn, TypeVar
 
 from .errors import InputError
@@ -62,6 +63,15 @@ class Fields:
             self.refuse(key, "a number")
         if value != 0 and not SMALLEST <= value <= LARGEST:
             self.refuse(key, f"0 or a number from {SMALLEST:g} to {LARGEST:g}")
+        return value
+
+    def maybe_magnitude(self, key: str) -> float | None:
+        """Any finite number from 0 up. It suits a figure that is shown, and never divided by."""
+        value = self._values.get(key)
+        if value is None:
+            return None
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < inf:
+            self.refuse(key, "a number from 0 up")
         return value
 
     def number(self, key: str) -> float:

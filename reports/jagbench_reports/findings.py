@@ -1,4 +1,7 @@
-"""The opening sentences. Each counts or quotes cells that the tables below it show."""
+"""The opening sentences. Each counts or quotes cells that the tables below it show.
+
+No sentence about time rests on an undecided problem. Those about memory may, as peaks are counted.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -37,9 +40,10 @@ def _sentences(
     judged = real or contested
     where = "On real sizes" if real else "On generated sizes"
     sentences: list[str | None] = []
-    wins = Counter(name for each in judged for name in each.fastest)
+    decided = [each for each in judged if not each.undecided]
+    wins = Counter(name for each in decided for name in each.fastest)
     if wins:
-        sentences.append(_tally(where, "fastest", wins, len(judged)))
+        sentences.append(_tally(where, "fastest", wins, len(decided)))
     challenger = _challenger(study, judged, wins)
     if challenger:
         sentences.append(_speed_range(study, judged, challenger, where))
@@ -52,9 +56,8 @@ def _sentences(
         )
     sentences.append(_memory(study, judged, where))
     sentences.append(_out_of_memory(contests))
-    sentences.append(
-        _conversion([pairs[each.problem] for each in contested if each.problem in pairs])
-    )
+    paired = (pairs[each.problem] for each in contested if each.problem in pairs)
+    sentences.append(_conversion([pair for pair in paired if not pair.is_undecided]))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -62,7 +65,9 @@ def _challenger(study: Study, contests: Sequence[Contest], wins: Counter[str]) -
     """The baseline's best rival: by wins, then by mean speed-up."""
     merits = {}
     for name in study.backends:
-        ratios = [ratio for each in contests if (ratio := each.speedup(name, study.baseline))]
+        ratios = [
+            ratio for each in contests if (ratio := each.decided_speedup(name, study.baseline))
+        ]
         if ratios and name != study.baseline:
             merits[name] = (wins[name], geometric_mean(ratios))
     return max(merits, key=lambda name: merits[name], default=None)
@@ -86,7 +91,9 @@ def _tally(where: str, quality: str, wins: Counter[str], total: int) -> str:
 
 def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where: str) -> str:
     ratios = {
-        each.problem: ratio for each in contests if (ratio := each.speedup(backend, study.baseline))
+        each.problem: ratio
+        for each in contests
+        if (ratio := each.decided_speedup(backend, study.baseline))
     }
     ranked = sorted(ratios, key=lambda problem: ratios[problem])
     low, high = (
@@ -102,7 +109,7 @@ def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where:
 
 def _against_limit(study: Study, contests: Sequence[Contest], backend: str) -> str | None:
     """Over the problems of `_speed_range`, so that the two means can be compared."""
-    timed = [each for each in contests if each.speedup(backend, study.baseline)]
+    timed = [each for each in contests if each.decided_speedup(backend, study.baseline)]
     limits = [limit for each in timed if (limit := each.padding_limit(study.baseline))]
     if len(limits) < len(timed):
         return None
@@ -152,7 +159,7 @@ def _fill_trend(
         points = [
             (each.problem.target_fill or 0, ratio)
             for each in panel.contests
-            if each.problem in in_scope and (ratio := each.speedup(backend, study.baseline))
+            if each.problem in in_scope and (ratio := each.decided_speedup(backend, study.baseline))
         ]
         if len(points) > 1:
             (even, first), (ragged, last) = points[0], points[-1]

@@ -9,6 +9,7 @@ from pathlib import Path
 from .errors import InputError
 from .fields import Fields
 from .results import (
+    ACCURACIES,
     FORMAT,
     GEMM_DTYPES,
     RESULTS_FILE,
@@ -43,6 +44,14 @@ def load_runs(folders: Sequence[Path]) -> list[Run]:
         files = ", ".join(str(run.folder / RESULTS_FILE) for run in runs)
         raise InputError(f"no cells in {files}; run the sweep again to measure them")
     return runs
+
+
+def with_defaults(line: object) -> object:
+    """Older runs knew only the tight bound, and compared only what the oracle computed."""
+    if not isinstance(line, dict) or line.get("status") != "ok":
+        return line
+    defaults = {"accuracy": "tight", "compared_share": line.get("checked_share")}
+    return line | {key: value for key, value in defaults.items() if line.get(key) is None}
 
 
 def _load_run(folder: Path, number: int) -> Run:
@@ -148,7 +157,7 @@ def _load_cells(path: Path, run: int, alike: Mapping[str, str]) -> tuple[list[Ce
                 raise
             warnings.append(f"{where}: ignored a half-written last line")
             continue
-        cell = _cell(Fields(value, where), run, alike)
+        cell = _cell(Fields(with_defaults(value), where), run, alike)
         key = (cell.problem, cell.backend)
         if key in cells:
             repeats.append(where)
@@ -241,6 +250,10 @@ def _measurement(line: Fields) -> Measurement:
         workspace_bytes=line.maybe_count("workspace_bytes"),
         memory_method=line.maybe_text("memory_method"),
         launches=line.maybe_count("launches"),
+        accuracy=line.choice("accuracy", ACCURACIES),
+        error_ulps=line.maybe_magnitude("error_ulps"),
         checked_share=line.maybe_number("checked_share"),
+        compared_share=line.maybe_number("compared_share"),
+        checked_calls=line.maybe_count("checked_calls"),
         fits_in_cache=line.maybe_flag("fits_in_cache"),
     )

@@ -10,7 +10,7 @@ import jinja2
 from . import axes, text
 from .figures import FigureFolder
 from .gallery import MOST_PLOTS, draw_plots
-from .ranking import TIE_MARGIN
+from .ranking import TIE_MARGIN, WIDEST_TIE_INTERVAL
 from .sections import (
     Section,
     conversion,
@@ -51,7 +51,12 @@ def render(study: Study, figures: FigureFolder | None = None, most_plots: int = 
     plots = [list(filter(None, section.plots)) for section in sections]
     drawn = draw_plots(plots, most_plots, figures)
     environment = _environment()
-    environment.globals.update(study=study, drawn=drawn, tie_margin=text.share(TIE_MARGIN))
+    environment.globals.update(
+        study=study,
+        drawn=drawn,
+        tie_margin=text.share(TIE_MARGIN),
+        widest_tie=f"{WIDEST_TIE_INTERVAL:g}×",
+    )
     bodies = [
         environment.get_template(f"{section.anchor}.html").render(section.context)
         for section in sections

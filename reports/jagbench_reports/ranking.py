@@ -1,13 +1,25 @@
-"""Who wins a problem. The terminal table of `jagbench sweep` applies the same tie rule."""
+"""Who wins a problem. The terminal table of `jagbench sweep` applies the same rule."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 
 from .results import PADDING_BACKENDS, Batch, Cell, Measurement, Problem
 
 TIE_MARGIN = 0.05
+# A tie also needs an interval that rules out a difference of this factor, either way. Without that,
+# close medians may be luck.
+WIDEST_TIE_INTERVAL = 1.2
+
+
+class Rank(Enum):
+    """How a backend compares with one that has a lower median."""
+
+    TIED = "tied"
+    SLOWER = "slower"
+    UNDECIDED = "undecided"
 
 
 def median_lower_bound(samples: Sequence[float]) -> float | None:
@@ -25,16 +37,33 @@ def median_lower_bound(samples: Sequence[float]) -> float | None:
     return bound
 
 
-def ties_with(fastest: Measurement, other: Measurement) -> bool:
-    """Whether `other` cannot be told from `fastest`. Pairing the rounds cancels drift."""
-    if other.time_ns <= fastest.time_ns * (1 + TIE_MARGIN):
-        return True
-    rounds = zip(other.samples_ns, fastest.samples_ns, strict=False)
-    low = median_lower_bound([slow / fast for slow, fast in rounds])
-    if low is None:
-        # Too few rounds to pair, which leaves the intervals that were recorded.
-        return other.time_low_ns <= fastest.time_high_ns
-    return low <= 1
+def ratio_interval(reference: Measurement, other: Measurement) -> tuple[float, float]:
+    """The 95% interval of `other`'s time over `reference`'s, widened to hold their medians' ratio.
+
+    Pairing the rounds cancels the machine's drift.
+    """
+    rounds = zip(other.samples_ns, reference.samples_ns, strict=False)
+    ratios = [own / base for own, base in rounds]
+    low, negated = median_lower_bound(ratios), median_lower_bound([-each for each in ratios])
+    if low is None or negated is None:
+        # There are too few rounds to pair, which leaves the intervals that were recorded.
+        low = other.time_low_ns / reference.time_high_ns
+        high = other.time_high_ns / reference.time_low_ns
+    else:
+        high = -negated
+    ratio = other.time_ns / reference.time_ns
+    return min(low, ratio), max(high, ratio)
+
+
+def rank_of(fastest: Measurement, other: Measurement) -> Rank:
+    """The rule of harness/measure/statistics.cpp; test_cli_table.py holds the two to each other."""
+    if other is fastest:
+        return Rank.TIED
+    low, high = ratio_interval(fastest, other)
+    if other.time_ns / fastest.time_ns > 1 + TIE_MARGIN:
+        return Rank.SLOWER if low > 1 else Rank.UNDECIDED
+    narrow = low >= 1 / WIDEST_TIE_INTERVAL and high <= WIDEST_TIE_INTERVAL
+    return Rank.TIED if narrow else Rank.UNDECIDED
 
 
 @dataclass(frozen=True)
@@ -63,6 +92,11 @@ class Contest:
         return {name: cell.measured for name, cell in self.cells.items() if cell.measured}
 
     @cached_property
+    def ordinary(self) -> list[str]:
+        """The backends whose accuracy is of the lower grade. They are ranked like the others."""
+        return [name for name, each in self.measured.items() if each.accuracy == "ordinary"]
+
+    @cached_property
     def peaks(self) -> dict[str, int]:
         """Peak bytes, of the `ok` cells that know theirs."""
         return {
@@ -72,10 +106,20 @@ class Contest:
         }
 
     @cached_property
-    def fastest(self) -> list[str]:
-        """The backend with the lowest median, then those that tie with it."""
+    def ranks(self) -> dict[str, Rank]:
+        """Against the backend with the lowest median, which comes first."""
         ranked = sorted(self.measured.items(), key=lambda entry: entry[1].time_ns)
-        return [name for name, each in ranked if ties_with(ranked[0][1], each)]
+        return {name: rank_of(ranked[0][1], each) for name, each in ranked}
+
+    @cached_property
+    def fastest(self) -> list[str]:
+        """The backend with the lowest median, then its ties. They win only if none is undecided."""
+        return [name for name, rank in self.ranks.items() if rank is Rank.TIED]
+
+    @cached_property
+    def undecided(self) -> list[str]:
+        """The backends that were too noisy to tell from the one with the lowest median."""
+        return [name for name, rank in self.ranks.items() if rank is Rank.UNDECIDED]
 
     @cached_property
     def smallest(self) -> list[str]:
@@ -89,17 +133,20 @@ class Contest:
             return None
         return self.measured[baseline].time_ns / self.measured[backend].time_ns
 
+    def decided_speedup(self, backend: str, baseline: str) -> float | None:
+        """`speedup`, if it may enter a finding: noise leaves neither it nor the winner in doubt."""
+        ratio = self.speedup(backend, baseline)
+        if ratio is None or self.undecided:
+            return None
+        faster, slower = (backend, baseline) if ratio >= 1 else (baseline, backend)
+        rank = rank_of(self.measured[faster], self.measured[slower])
+        return None if rank is Rank.UNDECIDED else ratio
+
     def speedup_interval(self, backend: str, baseline: str) -> tuple[float, float] | None:
         """The 95% interval of the ratio, round by round, widened if need be to hold `speedup`."""
-        ratio = self.speedup(backend, baseline)
-        if ratio is None or backend == baseline:
+        if self.speedup(backend, baseline) is None or backend == baseline:
             return None
-        own, base = self.measured[backend], self.measured[baseline]
-        ratios = [slow / fast for slow, fast in zip(base.samples_ns, own.samples_ns, strict=False)]
-        low, inverse = median_lower_bound(ratios), median_lower_bound([1 / each for each in ratios])
-        if low is None or inverse is None:
-            low, inverse = base.time_low_ns / own.time_high_ns, own.time_low_ns / base.time_high_ns
-        return min(low, ratio), max(1 / inverse, ratio)
+        return ratio_interval(self.measured[backend], self.measured[baseline])
 
     def padding_limit(self, baseline: str) -> float | None:
         """Padded work over useful work: the most that skipping the baseline's padding can save."""

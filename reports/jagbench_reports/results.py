@@ -13,9 +13,10 @@ LIBRARIES = ("cub",)
 # Those that compute every padded row.
 PADDING_BACKENDS = ("padded", "torch-padded")
 GEMM_DTYPES = ("f32", "bf16", "f16")
-FAILURES = ("wrong", "crashed", "timeout")
+FAILURES = ("wrong", "invalid", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
 SIZES_KINDS = ("generator", "workload", "file")
+ACCURACIES = ("tight", "ordinary")
 UNITS = ("rows", "pixels", "elements")
 
 
@@ -91,7 +92,11 @@ class Measurement:
     workspace_bytes: int | None
     memory_method: str | None
     launches: int | None
-    checked_share: float | None
+    accuracy: str  # One of ACCURACIES.
+    error_ulps: float | None  # The largest, in units of the last place.
+    checked_share: float | None  # Of the output, that the oracle itself computed.
+    compared_share: float | None  # Of the output, that was held to any bound.
+    checked_calls: int | None  # Those whose whole output was checked.
     fits_in_cache: bool | None
 
 

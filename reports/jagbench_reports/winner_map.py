@@ -1,4 +1,4 @@
-"""Problems pooled into tiles of like fill and like size, and who wins each."""
+"""Problems pooled into tiles of like fill and like size, and who wins each. None is undecided."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -38,7 +38,11 @@ def winner_maps(study: Study) -> list[WinnerMap]:
     placeable = (
         each
         for each in study.contests
-        if len(each.cells) > 1 and _fill(each) and _bytes(each) and _items(each)
+        if len(each.cells) > 1
+        and _fill(each)
+        and _bytes(each)
+        and _items(each)
+        and not each.undecided
     )
     settings = axes.grouped(placeable, lambda each: study.setting(each.problem, _SIZE_SETTINGS))
     overviews, details = [], []
@@ -92,7 +96,9 @@ def _map(study: Study, title: str, contests: Sequence[Contest]) -> WinnerMap:
 
 def _tile(study: Study, fills: Band, sizes: Band, contests: Sequence[Contest]) -> Tile:
     def speedup(name: str) -> float | None:
-        ratios = [ratio for each in contests if (ratio := each.speedup(name, study.baseline))]
+        ratios = [
+            ratio for each in contests if (ratio := each.decided_speedup(name, study.baseline))
+        ]
         return geometric_mean(ratios) if ratios else None
 
     wins = Counter(name for each in contests for name in each.fastest)

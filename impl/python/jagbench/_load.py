@@ -46,7 +46,7 @@ def _records(path: Path) -> list[Record]:
     for line in path.read_bytes().split(b"\n"):
         # A blank line, or a half-written last one.
         with contextlib.suppress(ValueError):
-            cell = json.loads(line)
+            cell = _report_reader().with_defaults(json.loads(line))
             params = cell.pop("params", None) or {}
             cell |= {f"param_{name}": value for name, value in params.items()}
             cells[cell["host"], cell["problem"], cell["backend"]] = {"run": str(path.parent)} | cell

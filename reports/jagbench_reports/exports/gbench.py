@@ -22,6 +22,8 @@ def gbench(run: Run, cells: Mapping[str, Cell]) -> str:
             "threads": 1,
         }
         own = _measured(name, cell, cell.measured) if cell.measured else [_unmeasured(cell)]
+        if cell.measured and cell.measured.accuracy != "tight":
+            shared["label"] = f"{cell.measured.accuracy} accuracy"
         rows += [shared | row for row in own]
     document = {"context": _context(run), "benchmarks": rows}
     return json.dumps(document, indent=2, allow_nan=False) + "\n"

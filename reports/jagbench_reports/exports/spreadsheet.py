@@ -11,6 +11,8 @@ _MEASUREMENTS = (
     *("peak_bytes", "padding_bytes", "workspace_bytes", "memory_method", "fits_in_cache"),
     *("launches", "checked_share"),
 )
+# These come last, so that programs that read the other columns by position keep working.
+_ACCURACY = ("accuracy", "error_ulps", "compared_share", "checked_calls")
 
 
 def spreadsheet(run: Run, cells: Mapping[str, Cell]) -> str:
@@ -28,4 +30,5 @@ def _row(run: Run, name: str, cell: Cell) -> Record:
         "host": cell.host,
         "commit": run.build.commit,
         "created": run.created,
+        **columns(cell.measured, _ACCURACY),
     }

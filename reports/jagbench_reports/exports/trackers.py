@@ -39,6 +39,7 @@ def _tooltip(run: Run, measured: Measurement) -> str:
     lines = [
         f"95% interval: {low} to {high}",
         f"peak memory: {text.size(measured.peak_bytes)}",
+        None if measured.accuracy == "tight" else f"accuracy: {measured.accuracy}",
         run.machine.cpu,
         run.machine.card.name if run.machine.card else None,
     ]

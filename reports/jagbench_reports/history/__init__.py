@@ -102,6 +102,15 @@ def _time_steps(places: Sequence[int], shifts: Sequence[Shift]) -> Iterator[Step
         yield Step("time", last, first, shift.before, shift.after, shift.confirmed)
 
 
+def _peak_noise(method: str, peak: int) -> float:
+    """The bytes by which a count may differ between two runs of the same code."""
+    if method == "resident":
+        # Resident memory grows by whole pages, and a huge one at each end of a buffer is 4 MiB.
+        return max(LEAST_CHANGE * peak, 4 * 2**20)
+    # tracemalloc also counts Python's own objects, which vary by a few bytes.
+    return LEAST_CHANGE * peak if "tracemalloc" in method else 0
+
+
 def _memory_steps(points: dict[int, Measurement]) -> Iterator[Step]:
     peaks = [
         (place, point.peak_bytes, point.memory_method or "allocator")
@@ -109,7 +118,5 @@ def _memory_steps(points: dict[int, Measurement]) -> Iterator[Step]:
         if point.peak_bytes
     ]
     for (last, before, method), (first, after, next_method) in itertools.pairwise(peaks):
-        # tracemalloc also counts Python's own objects, which vary by a few bytes.
-        least = 1 + LEAST_CHANGE if "tracemalloc" in method else 1
-        if method == next_method and max(before, after) > least * min(before, after):
+        if method == next_method and abs(after - before) > _peak_noise(method, min(before, after)):
             yield Step("peak memory", last, first, before, after, confirmed=True)

@@ -25,13 +25,14 @@ def cells(study: Study) -> Section:
         for cell in study.cells
         if (share := ceiling_share(cell, study.card(cell.problem)))
     }
-    device_times = any(
-        cell.measured and cell.measured.device_time_ns is not None for cell in study.cells
-    )
+    measured = [cell.measured for cell in study.cells if cell.measured]
+    device_times = any(each.device_time_ns is not None for each in measured)
     context = {
         "problems": list(rows),
         "ceiling_shares": shares,
         "device_times": device_times,
+        "errors": any(each.error_ulps is not None for each in measured),
+        "checked_calls": any(each.checked_calls is not None for each in measured),
         "statuses": sorted({cell.status for cell in study.cells}, key=STATUSES.index),
     }
     return Section("cells", "All cells", context)

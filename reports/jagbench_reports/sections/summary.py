@@ -9,7 +9,12 @@ from ..study import Study
 from . import Section
 from .history import history_sentence
 
-_FAILED = {"wrong": "gave a wrong result", "crashed": "crashed", "timeout": "timed out"}
+_FAILED = {
+    "wrong": "gave a wrong result",
+    "invalid": "had a time that cannot be trusted, or a leak,",
+    "crashed": "crashed",
+    "timeout": "timed out",
+}
 # A run is noisy when, in this share of its cells, the interval's ends are this factor apart.
 _NOISY_SHARE, _NOISY_FACTOR = 0.1, 1.5
 
@@ -17,9 +22,9 @@ _NOISY_SHARE, _NOISY_FACTOR = 0.1, 1.5
 def summary(study: Study) -> Section:
     problems = [contest.problem for contest in study.contests]
     shares = [
-        cell.measured.checked_share
+        cell.measured.compared_share
         for cell in study.cells
-        if cell.measured and cell.measured.checked_share is not None
+        if cell.measured and cell.measured.compared_share is not None
     ]
     shared = (
         axes.describe(problem, [axis])
@@ -37,6 +42,12 @@ def summary(study: Study) -> Section:
             "fixed": _fixed(study),
             "statuses": Counter(cell.status for cell in study.cells),
             "partly_checked": [share for share in shares if share < 1],
+            "ordinary": Counter(
+                cell.backend
+                for cell in study.cells
+                if cell.measured and cell.measured.accuracy == "ordinary"
+            ),
+            "contested": any(len(each.measured) > 1 for each in study.contests),
             "cautions": _cautions(study),
             "history": history_sentence(study),
             "findings": findings(study),
@@ -76,6 +87,11 @@ def _cautions(study: Study) -> list[str]:
             f"The baseline, {study.baseline}, {why}, so there are no speed-ups. "
             "Choose another with --baseline."
         )
+    if undecided := sum(bool(each.undecided) for each in study.contests):
+        cautions.append(
+            f"Undecided: {undecided:,} of {text.counted(len(study.contests), 'problem')}, where "
+            "the times were too noisy to name a winner. No map or finding about time counts them."
+        )
     for run in study.runs:
         name = f"Run {run.number}" if len(study.recorded_cells) > 1 else "This run"
         recorded = study.recorded_cells[run.number]
@@ -98,7 +114,7 @@ def _cautions(study: Study) -> list[str]:
         if wide > _NOISY_SHARE * len(timed):
             cautions.append(
                 f"{name} is noisy: in {wide:,} of {text.counted(len(timed), 'measured cell')}, the "
-                f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its ties and "
+                f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its "
                 "speed-ups say little; repeat it on an idle machine, or with a longer --min-time."
             )
     cautions.extend(warning for run in study.given_runs for warning in run.warnings)

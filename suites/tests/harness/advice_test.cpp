@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/cli/advice_text.h"
 #include "harness/text/json.h"
 
 namespace jagbench::advise {
@@ -47,9 +48,35 @@ TEST(Advice, ChoosesTheFastestAndComparesItWithTheBaseline) {
   EXPECT_EQ(advice["extrapolated"], false);
 }
 
-TEST(Advice, CallsASmallLeadOrANoisyOneATie) {
+TEST(Advice, CallsASmallLeadATieAndANoisyOneUndecided) {
   EXPECT_EQ(advice_on(survey_of({{"jagged", 100}, {"padded", 104}}))["ties"], Json{"padded"});
-  EXPECT_EQ(advice_on(survey_of(kJaggedWins, 0.2))["ties"], Json{"loop"});
+  const Json noisy = advice_on(survey_of(kJaggedWins, 0.2));
+  EXPECT_EQ(noisy["ties"], Json::array());
+  EXPECT_EQ(noisy["undecided"], Json{"loop"});
+}
+
+TEST(Advice, DrawsNoFurtherConclusionFromNoise) {
+  Survey survey = survey_of(kJaggedWins, 0.2);
+  survey.end_to_end = trial_of({{"jagged", 130}, {"loop", 120}, {"padded", 700}}, 0.25, 0.2);
+  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 130}}, 1, 0.2)};
+  const Json advice = advice_on(survey);
+  EXPECT_EQ(advice["end_to_end"]["undecided"], true);
+  EXPECT_EQ(advice["packing"]["undecided"], true);
+  EXPECT_EQ(advice["flips"][0]["undecided"], true);
+  EXPECT_EQ(advice["flips"][0]["backend"], nullptr);
+}
+
+TEST(Advice, TextDoesNotCallAnUndecidedPairATie) {
+  Json advice = advice_on(survey_of({{"jagged", 100}, {"padded", 130}}, 0.2));
+  advice.update(Json::parse(R"({
+    "baseline": "padded", "max_memory": 1000, "most_items_sized": 8, "rejected": [],
+    "buckets": {"boundaries": [4], "work_fill": 1},
+    "measured": {"op": "sum", "pass": "forward", "dtype": "f32", "dim": 1, "device": "cpu",
+                 "threads": 1, "kernels": ["jagbench"], "batches": 2, "batch": 8, "sizes": "mine",
+                 "seconds": 1, "out_of_time": false, "cut_too_far": false}})"));
+  const std::string text = advice_text(advice);
+  EXPECT_THAT(text, testing::StartsWith("It is undecided"));
+  EXPECT_THAT(text, testing::Not(testing::HasSubstr(" tie")));
 }
 
 TEST(Advice, SaysHowNoisyTheRoundsWere) {

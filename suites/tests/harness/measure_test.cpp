@@ -24,16 +24,22 @@ TEST(Statistics, TheIntervalHasTheRanksOfTheSignTest) {
   EXPECT_THROW(estimate_median(count_down(5)), std::invalid_argument);
 }
 
-TEST(Statistics, DriftThatHitsBothIsNoTieButNoiseIs) {
+TEST(Statistics, DriftThatHitsBothCancelsButNoiseLeavesTheRankUndecided) {
   const std::vector<double> drifting = count_down(10);
   const auto times = [&](double even, double odd) {
     std::vector<double> other = drifting;
     for (size_t i = 0; i < other.size(); ++i) other[i] *= i % 2 == 0 ? even : odd;
     return other;
   };
-  EXPECT_FALSE(ties_with(drifting, times(1.06, 1.06)));
-  EXPECT_TRUE(ties_with(drifting, times(1.04, 1.04)));
-  EXPECT_TRUE(ties_with(drifting, times(2, 0.95)));
+  EXPECT_EQ(rank_of(drifting, times(1.06, 1.06)), Rank::slower);
+  EXPECT_EQ(rank_of(drifting, times(1.04, 1.04)), Rank::tied);
+  EXPECT_EQ(rank_of(drifting, times(2, 0.95)), Rank::undecided);
+}
+
+TEST(Statistics, CloseMediansTieOnlyIfTheIntervalIsNarrow) {
+  EXPECT_EQ(rank_of({1.01, 0.9, 1.15}), Rank::tied);
+  EXPECT_EQ(rank_of({1.01, 0.9, 1.5}), Rank::undecided);
+  EXPECT_EQ(rank_of({1.01, 0.5, 1.15}), Rank::undecided);
 }
 
 TEST(Rounds, EveryContenderTakesEveryPlaceEquallyOften) {
@@ -60,6 +66,31 @@ TEST(Rounds, EveryContenderTakesEveryPlaceEquallyOften) {
 TEST(Rounds, GoOnUntilTheTimeIsSpent) {
   const Sampler tenth_of_a_second = [](size_t, int64_t, int64_t) { return 1e8; };
   EXPECT_EQ(run_rounds(1, tenth_of_a_second, 2.5, 0)[0].nanoseconds.size(), 25);
+}
+
+/// How many rounds are run, if the last of the contenders is slowed threefold in the rounds that
+/// `is_disturbed` picks. Otherwise all take the same time.
+size_t rounds_taken(size_t contenders, IfUnclear if_unclear, bool (*is_disturbed)(int round)) {
+  int round = -1;
+  const Sampler sampler = [&](size_t contender, int64_t /*warm_up*/, int64_t /*calls*/) {
+    return round >= 0 && contender + 1 == contenders && is_disturbed(round) ? 3e6 : 1e6;
+  };
+  const std::vector<Samples> samples = run_rounds(
+      contenders, sampler, 1e-9, 0, kMostCalls, [&](double) { ++round; }, if_unclear);
+  EXPECT_EQ(samples.front().nanoseconds.size(), samples.back().nanoseconds.size());
+  return samples.front().nanoseconds.size();
+}
+
+TEST(Rounds, AreAddedOnlyWhileTheRankingIsUnclearAndUpToABound) {
+  constexpr IfUnclear kAgain = IfUnclear::measure_again;
+  EXPECT_EQ(rounds_taken(2, kAgain, [](int) { return false; }), 10);
+  EXPECT_EQ(rounds_taken(2, kAgain, [](int) { return true; }), 10);
+  // The interval of twelve rounds leaves out two at each end.
+  EXPECT_EQ(rounds_taken(2, kAgain, [](int round) { return round < 2; }), 12);
+  const auto every_other = [](int round) { return round % 2 == 0; };
+  EXPECT_EQ(rounds_taken(2, kAgain, every_other), 16);
+  EXPECT_EQ(rounds_taken(1, kAgain, every_other), 15);
+  EXPECT_EQ(rounds_taken(2, IfUnclear::stop, every_other), 10);
 }
 
 TEST(Timer, MakesExactlyTheCallsAskedForAndPassesOnAFailure) {

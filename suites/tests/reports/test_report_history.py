@@ -140,6 +140,7 @@ def test_peaks_are_exact_unless_python_objects_are_counted(tmp_path):
     assert found("a", [9000, None, 9001], ["allocator"] * 3) == [("peak memory", 0, 2)]
     assert found("b", [9000, 9001, 18000], ["tracemalloc"] * 3) == [("peak memory", 1, 2)]
     assert found("c", [9000, 9000, 18000], ["allocator", None, "torch-profiler"]) == []
+    assert found("d", [9000, 2_000_000, 20_000_000], ["resident"] * 3) == [("peak memory", 1, 2)]
 
 
 def test_an_older_run_is_shown_if_it_has_cells_of_its_own(tmp_path):

@@ -1,4 +1,4 @@
-"""The tie rule, and the sentences that are computed from it."""
+"""The rule for ranks, and the sentences that are computed from it."""
 
 from statistics import median
 
@@ -7,7 +7,8 @@ import pytest
 from jagbench_reports import text
 from jagbench_reports.findings import findings
 from jagbench_reports.ranking import median_lower_bound
-from synthetic import at_fill, cell, out_of_memory, study_of
+from jagbench_reports.winner_map import winner_maps
+from synthetic import at_fill, cell, out_of_memory, study_of, undrawn
 
 
 def timed(backend, samples):
@@ -15,47 +16,89 @@ def timed(backend, samples):
     return cell(backend, median(samples), samples_ns=samples, **interval)
 
 
-def tied(folder, fastest, other):
+def rank(folder, fastest, other):
     (contest,) = study_of(folder, [other, fastest]).contests
     assert contest.fastest[0] == fastest["backend"]
-    return other["backend"] in contest.fastest
+    return contest.ranks[other["backend"]].value
 
 
 @pytest.mark.parametrize(
-    ("count", "rank"),
+    ("count", "place"),
     [(0, None), (5, None), (6, 1), (8, 1), (9, 2), (10, 2), (25, 8), (100, 40), (1000, 469)],
 )
-def test_interval_starts_at_the_order_statistic_of_the_sign_test(count, rank):
-    assert median_lower_bound(range(count, 0, -1)) == rank
+def test_interval_starts_at_the_order_statistic_of_the_sign_test(count, place):
+    assert median_lower_bound(range(count, 0, -1)) == place
 
 
-@pytest.mark.parametrize(("time_ns", "ties"), [(1050, True), (1051, False)])
-def test_time_ties_within_five_percent(tmp_path, time_ns, ties):
-    assert tied(tmp_path, cell("jagged", 1000), cell("loop", time_ns)) == ties
+@pytest.mark.parametrize(("time_ns", "expected"), [(1050, "tied"), (1051, "slower")])
+def test_time_ties_within_five_percent(tmp_path, time_ns, expected):
+    assert rank(tmp_path, cell("jagged", 1000), cell("loop", time_ns)) == expected
 
 
-@pytest.mark.parametrize(("level_rounds", "ties"), [(1, False), (2, True)])
-def test_time_ties_when_the_interval_of_the_ratio_reaches_one(tmp_path, level_rounds, ties):
+@pytest.mark.parametrize(("level_rounds", "expected"), [(1, "slower"), (2, "undecided")])
+def test_distant_medians_never_tie(tmp_path, level_rounds, expected):
     slow = [1000] * level_rounds + [2000] * (10 - level_rounds)
-    assert tied(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow)) == ties
+    assert rank(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow)) == expected
 
 
-def test_drift_that_both_share_makes_no_tie(tmp_path):
+@pytest.mark.parametrize(
+    ("outlier", "expected"), [(1190, "tied"), (1210, "undecided"), (820, "undecided")]
+)
+def test_close_medians_tie_only_within_a_narrow_interval(tmp_path, outlier, expected):
+    other = timed("loop", [1010] * 8 + [outlier] * 2)
+    assert rank(tmp_path, timed("jagged", [1000] * 10), other) == expected
+
+
+def test_drift_that_both_share_cancels(tmp_path):
     drifting = [1000 + 200 * number for number in range(10)]
     slow = [1.1 * sample for sample in drifting]
-    assert not tied(tmp_path, timed("jagged", drifting), timed("loop", slow))
+    assert rank(tmp_path, timed("jagged", drifting), timed("loop", slow)) == "slower"
 
 
 def test_rounds_that_only_one_ran_are_left_out(tmp_path):
     slow = [2000] * 10 + [500] * 5
-    assert not tied(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow))
+    assert rank(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow)) == "slower"
 
 
 @pytest.mark.parametrize("samples", [None, [], [2000] * 5])
-@pytest.mark.parametrize(("low_ns", "ties"), [(1010, True), (1011, False)])
-def test_under_six_rounds_the_recorded_intervals_decide(tmp_path, samples, low_ns, ties):
+@pytest.mark.parametrize(("low_ns", "expected"), [(1010, "undecided"), (1011, "slower")])
+def test_under_six_rounds_the_recorded_intervals_decide(tmp_path, samples, low_ns, expected):
     other = cell("loop", 2000, time_low_ns=low_ns, samples_ns=samples)
-    assert tied(tmp_path, cell("jagged", 1000, time_high_ns=1010), other) == ties
+    assert rank(tmp_path, cell("jagged", 1000, time_high_ns=1010), other) == expected
+
+
+def noisy(backend, time_ns, **changes):
+    """Three of its ten rounds take a fifth of the median."""
+    return cell(backend, time_ns, samples_ns=[time_ns] * 7 + [time_ns / 5] * 3, **changes)
+
+
+def test_an_undecided_problem_enters_no_finding_about_time_and_no_map(tmp_path):
+    clear = [cell("padded", 4000, **at_fill(0.5)), cell("jagged", 1000, **at_fill(0.5))]
+    unclear = [cell("padded", 647, **at_fill(1)), cell("foreach", 263, **at_fill(1))]
+    study = study_of(tmp_path, [*clear, *unclear, noisy("jagged", 833, **at_fill(1))])
+    ((wins, speedup, _, memory),) = (group.sentences for group in findings(study))
+    assert wins.endswith("jagged was fastest in the one problem compared.")
+    assert "over padded was 4.00×" in speedup
+    assert "in 2 of 2 problems" in memory
+    assert [tile.fills for each in winner_maps(study) for tile in each.tiles] == [(0.5, 0.5)]
+    page = undrawn(study)
+    assert "Undecided: 1 of 2 problems" in page.text("summary")
+    assert page.rows("speedup")[1][1:3] == ["foreach jagged (undecided)", "–"]
+    assert "833 ns undecided" in page.text("cells")
+
+
+def test_an_unclear_speedup_between_two_losers_enters_no_finding(tmp_path):
+    cells = [cell("foreach", 100), cell("padded", 2000), noisy("jagged", 3000)]
+    (contest,) = study_of(tmp_path, cells).contests
+    assert contest.decided_speedup("foreach", "padded") == 20
+    assert contest.decided_speedup("jagged", "padded") is None
+
+
+def test_an_undecided_timing_says_nothing_of_conversion(tmp_path):
+    whole = [cell("padded", 900, timing="end-to-end"), noisy("jagged", 2000, timing="end-to-end")]
+    page = undrawn(study_of(tmp_path, [cell("padded", 4000), cell("jagged", 1000), *whole]))
+    assert page.rows("conversion")[1][-1] == "undecided"
+    assert "changed the winner" not in page.text("summary")
 
 
 def test_memory_ties_within_five_percent_and_unknown_never_wins(tmp_path):
@@ -67,7 +110,9 @@ def test_memory_ties_within_five_percent_and_unknown_never_wins(tmp_path):
     assert contest.saving("jagged", "plugin") is None
 
 
-@pytest.mark.parametrize("status", ["wrong", "unsupported", "skipped", "crashed", "timeout"])
+@pytest.mark.parametrize(
+    "status", ["wrong", "invalid", "unsupported", "skipped", "crashed", "timeout"]
+)
 def test_only_ok_cells_are_ranked_even_if_others_carry_figures(tmp_path, status):
     cells = [cell("padded", 1, peak_bytes=1, status=status), cell("jagged")]
     (contest,) = study_of(tmp_path, cells).contests

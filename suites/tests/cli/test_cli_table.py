@@ -1,0 +1,90 @@
+"""The table that `sweep` prints, on made-up figures. Run again, a finished sweep only prints."""
+
+import json
+import random
+from collections import Counter
+from statistics import median
+
+import pytest
+
+from jagbench_reports.load import load_runs
+from jagbench_reports.study import Study
+
+MARKS = {"*": "tied", "?": "undecided"}
+# These are enough problems for the compact table.
+MANY_DIMS = ",".join(map(str, range(1, 10)))
+
+
+@pytest.fixture
+def reprint(jagbench):
+    def reprint(edit, **settings):
+        """Sweeps, lets `edit` change the list of records, and gives the table of the result."""
+        first = jagbench.sweep(out="run", **settings)
+        edit(first.records)
+        lines = "".join(json.dumps(record) + "\n" for record in first.records)
+        (first.folder / "results.jsonl").write_text(lines)
+        return jagbench.sweep(out="run", **settings)
+
+    return reprint
+
+
+def set_samples(record, samples):
+    times = {"time_ns": median(samples), "time_low_ns": min(samples), "time_high_ns": max(samples)}
+    record.update(times, samples_ns=samples)
+
+
+def test_the_table_and_the_report_rank_alike(reprint):
+    generator = random.Random(0)
+
+    def edit(records):
+        for record in records:
+            time, noise = generator.uniform(1000, 1120), 0.02 * record["dim"]
+            rounds = generator.choice([10, 15, 25])
+            set_samples(record, [time * generator.lognormvariate(0, noise) for _ in range(rounds)])
+
+    run = reprint(edit, backend="padded,bucketed,loop,foreach,jagged", dim="1,2,3,4,5,6,7,8")
+    rows = [line.split() for line in run.stdout.splitlines() if "% +" in line]
+    printed = [(row[0], MARKS.get(row[3], "slower")) for row in rows]
+    contests = {each.problem.id: each for each in Study(load_runs([run.folder]), None).contests}
+    assert printed == [
+        (record["backend"], contests[record["problem"]].ranks[record["backend"]].value)
+        for record in run.records
+    ]
+    counts = Counter(rank for _, rank in printed)
+    assert min(counts[rank] for rank in ("tied", "slower", "undecided")) >= 3
+
+
+def test_the_compact_table_names_no_gain_for_an_undecided_problem(reprint):
+    def edit(records):
+        for record in records:
+            set_samples(record, [833e3 if record["backend"] == "padded" else 263e3] * 10)
+        set_samples(records[0], [833e3] * 7 + [200e3] * 3)
+
+    run = reprint(edit, backend="padded,jagged", dim=MANY_DIMS)
+    unclear, clear = (" ".join(line.split()) for line in run.stdout.splitlines()[1:3])
+    assert unclear.endswith("833 us ? 263 us * undecided -")
+    assert "833 us 263 us * 3.17x" in clear
+    assert "1 of 9 problems has no winner" in run.stdout
+
+
+@pytest.mark.parametrize(("dims", "mark"), [("1", "ordinary, 2.50 ulp"), (MANY_DIMS, "(o)")])
+def test_an_ordinary_cell_is_marked(reprint, dims, mark):
+    def edit(records):
+        records[0].update(accuracy="ordinary", error_ulps=2.5)
+        records[1].pop("accuracy", None)
+
+    table, legend = reprint(edit, backend="loop,jagged", dim=dims).stdout.split("* fastest")
+    assert table.count(mark) == 1
+    assert "ordinary: as accurate as the textbook formula" in legend
+
+
+def test_it_says_how_much_could_not_be_compared(reprint):
+    def edit(records):
+        records[0].update(checked_share=0.1, compared_share=1)
+        records[1].update(checked_share=0.1, compared_share=0.75)
+        records[2].update(checked_share=0.5)
+        records[2].pop("compared_share", None)
+
+    text = reprint(edit, backend="jagged", dim="1,2,3").stdout
+    lines = text.partition("could not be compared:\n")[2].splitlines()[:-1]
+    assert [line.partition(", ")[2] for line in lines] == ["dim 2: 25.0%", "dim 3: 50.0%"]
