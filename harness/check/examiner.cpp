@@ -11,14 +11,16 @@ namespace {
 /// Each crash of a plug-in in Python costs an import of its framework, and an op has hundreds of
 /// cases.
 constexpr double kMostSecondsLost = 20;
+constexpr double kMostSecondsLostInARow = 120;
 
 }  // namespace
 
 // Checks use more threads than there are cores, and those must not spin while they wait.
-Examiner::Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least)
+Examiner::Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least, bool expects_crashes)
     : catalog_(catalog),
       timeout_seconds_(timeout_seconds),
       least_(least),
+      expects_crashes_(expects_crashes),
       workers_({.environment = {"OMP_WAIT_POLICY=passive", kHugePagesSetting}}) {}
 
 void Examiner::take(const GeneratedCase& generated) {
@@ -69,12 +71,15 @@ Verdict Examiner::ask(const Host& host, const std::string& backend,
 Verdict Examiner::examine(const std::string& backend, const std::vector<Trial>& trials) {
   const Host host = catalog_.host_of(backend, op_);
   Losses& losses = losses_[{backend, op_}];
-  gave_up_ = !host.empty() && losses.seconds > kMostSecondsLost;
+  gave_up_ = !host.empty() &&
+             losses.seconds > (expects_crashes_ ? kMostSecondsLostInARow : kMostSecondsLost);
   if (gave_up_)
     return {Outcome::failed, "not tried, after earlier cases ended in: " + losses.reason};
   const auto start = std::chrono::steady_clock::now();
   try {
-    return ask(host, backend, trials);
+    Verdict verdict = ask(host, backend, trials);
+    if (expects_crashes_ && verdict.outcome == Outcome::passed) losses = {};
+    return verdict;
   } catch (const WorkerFailure& failure) {
     loaded_.erase(host);
     losses.seconds +=

@@ -14,8 +14,9 @@ namespace jagbench {
 /// on one thread, since a worker dies with the thread that started it.
 class Examiner {
  public:
-  /// `catalog` must outlive it. `least` is the grade that a plug-in or a peer must reach.
-  Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least);
+  /// `catalog` must outlive it. `least` is the grade that a plug-in or a peer must reach. If it
+  /// `expects_crashes`, it gives a plug-in up only after a long run of them with no pass in between.
+  Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least, bool expects_crashes = false);
 
   /// The case for the calls of `examine` that follow.
   void take(const GeneratedCase& generated);
@@ -41,6 +42,7 @@ class Examiner {
   const Catalog& catalog_;
   double timeout_seconds_;
   Accuracy least_;
+  bool expects_crashes_;
   Workers workers_;
   std::string op_;
   std::optional<Recipe> recipe_;

@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "harness/check/examiner.h"
 #include "harness/check/shrink.h"
@@ -92,14 +93,26 @@ std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failu
   return small;
 }
 
-/// Named by its content, so that it never replaces another case.
+bool holds_line(const fs::path& path, const std::string& line) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.view() == line + '\n';
+}
+
+/// Named by its content. A file of that name that has since been edited is never replaced, for it
+/// may be one of this command's own cases.
 fs::path save(const fs::path& folder, const Failure& failure, const std::string& json) {
   std::string name =
       fmt::format("{}-{}-{}", failure.test.stored.op, failure.test.stored.pass, failure.backend);
   std::ranges::replace_if(
       name, [](char c) { return !is_plain(c); }, '_');
-  fs::path path = folder / fmt::format("{}-{:08x}.json", name, stable_hash(json) >> 32);
+  name += fmt::format("-{:08x}", stable_hash(json) >> 32);
+  fs::path path = folder / (name + ".json");
   std::error_code error;
+  for (int copy = 2; fs::exists(path, error); ++copy) {
+    if (holds_line(path, json)) return path;
+    path = folder / fmt::format("{}-{}.json", name, copy);
+  }
   fs::create_directories(folder, error);
   std::ofstream file(path);
   file << json << '\n';
@@ -110,8 +123,16 @@ fs::path save(const fs::path& folder, const Failure& failure, const std::string&
 
 }  // namespace
 
+std::string replay_command(const Catalog& catalog, const SuiteRequest& request,
+                           const SuiteCase& test, const std::string& backend,
+                           const Verdict& verdict, const std::string& program) {
+  const Failure failure{test, backend, verdict, catalog.host_of(backend, test.stored.op)};
+  return failure.command(program, failure.selection(request));
+}
+
 Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
-                     const std::string& program, const fs::path& folder) {
+                     const std::string& program, const fs::path& folder,
+                     const std::set<std::pair<size_t, size_t>>& waived) {
   Replays replays;
   Examiner examiner(catalog, request.timeout_seconds, request.accuracy);
   std::set<std::tuple<std::string, std::string, Device, size_t>> saved;
@@ -125,7 +146,7 @@ Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const 
       Replay& replay =
           replays[{index, backend}] = {failure.command(program, failure.selection(request))};
       const auto kind = std::tuple(test.stored.op, test.stored.pass, test.device, backend);
-      if (request.large || saved.contains(kind)) continue;
+      if (request.large || saved.contains(kind) || waived.contains({index, backend})) continue;
       const auto small = small_case(catalog, failure, examiner);
       if (!small) continue;
       saved.insert(kind);

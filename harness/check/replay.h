@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,10 +24,16 @@ struct Replay {
 /// By case and backend, as positions in the suite.
 using Replays = std::map<std::pair<size_t, size_t>, Replay>;
 
+/// The shell command that runs the case's part of the suite again on the backend.
+std::string replay_command(const Catalog& catalog, const SuiteRequest& request,
+                           const SuiteCase& test, const std::string& backend,
+                           const Verdict& verdict, const std::string& program);
+
 /// A replay for every failure. The first of each op, pass and backend is shrunk and saved in
 /// `folder`; the others are nearly always the same bug, and get the command that runs their part of
-/// the suite.
+/// the suite. So do the `waived` ones, which nobody is about to debug.
 Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
-                     const std::string& program, const std::filesystem::path& folder);
+                     const std::string& program, const std::filesystem::path& folder,
+                     const std::set<std::pair<size_t, size_t>>& waived = {});
 
 }  // namespace jagbench

@@ -122,6 +122,12 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
                  device == Device::cuda ? host_for_probe(catalog, suite.backends) : Host());
   }
   suite.cases = cases_of(catalog, request);
+  const auto is_wanted = [&](const SuiteCase& test, const std::string& backend) {
+    return !request.wanted || request.wanted(test, backend);
+  };
+  std::erase_if(suite.cases, [&](const SuiteCase& test) {
+    return std::ranges::none_of(suite.backends, std::bind_front(is_wanted, std::cref(test)));
+  });
   std::mutex mutex;
   size_t started = 0;
   for (const Device device : request.devices) {
@@ -134,14 +140,16 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
       return &suite.cases[*held];
     };
     const auto work = [&] {
-      Examiner examiner(catalog, request.timeout_seconds, request.accuracy);
+      Examiner examiner(catalog, request.timeout_seconds, request.accuracy, request.expects_crashes);
       std::optional<size_t> held;
       while (SuiteCase* test = next_case(held)) {
         test->generated ? examiner.take(*test->generated)
                         : examiner.take_stored(test->stored.op, test->stored.json);
         const std::vector<Trial> trials = trials_for(*test, request);
-        for (const std::string& backend : suite.backends)
-          test->verdicts.push_back(examiner.examine(backend, trials));
+        for (const std::string& backend : suite.backends) {
+          test->verdicts.push_back(is_wanted(*test, backend) ? examiner.examine(backend, trials)
+                                                             : Verdict{Outcome::unsupported});
+        }
       }
     };
     std::vector<std::future<void>> helpers;

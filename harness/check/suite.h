@@ -9,6 +9,8 @@
 
 namespace jagbench {
 
+struct SuiteCase;
+
 /// What `check` was asked for. An empty list means no restriction.
 struct SuiteRequest {
   std::vector<std::string> case_files;  ///< Without any, the generated cases.
@@ -23,6 +25,11 @@ struct SuiteRequest {
   uint64_t seed = 0;
   double timeout_seconds = 0;
   Accuracy accuracy = Accuracy::ordinary;
+  /// If set, a pair that it rejects is not tried, and is `unsupported` with no reason. It is called
+  /// from several threads.
+  std::function<bool(const SuiteCase& test, const std::string& backend)> wanted = nullptr;
+  /// Whether some crashes are already known, so that they must not use up the other cases' time.
+  bool expects_crashes = false;
 };
 
 /// A case of the suite, from a file or generated.

@@ -6,6 +6,7 @@
 #include "harness/cli/advice_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
+#include "harness/plugins/plugin_usage.h"
 #include "harness/results/run_folder.h"
 #include "harness/results/stored_run.h"
 #include "harness/sweep/records.h"
@@ -108,6 +109,16 @@ Json rejections(const advise::Survey& survey) {
   return cells;
 }
 
+/// Advice that names a plug-in as a candidate must not look as if the plug-in had lost.
+void require_plugins_measured(const Catalog& catalog, const std::string& op,
+                              const advise::Survey& survey) {
+  PluginUsage usage(catalog);
+  for (const advise::Candidate& candidate : survey.candidates)
+    usage.note_ran(candidate.backend, op);
+  for (const Cell& cell : survey.rejected) usage.note_not_run(cell.backend, op, cell.reason);
+  usage.require_all_used();
+}
+
 void keep_run(const std::string& folder, Json header, const std::vector<Json>& records) {
   header["cells"] = records.size();
   // A sweep of the same spec has other cells, and must not add to these.
@@ -124,6 +135,7 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
           : kAdviceBudgetSeconds);
   const Spec spec = advice_spec(catalog, invocation);
   const Plan plan(catalog, spec);
+  plan.require_plugins_planned(catalog);
   const PlannedProblem& planned = plan.problems().front();
   const StagedProblem staged = stage(catalog, spec, plan, planned);
   if (!staged.setup) refuse("{}", staged.reason);
@@ -172,7 +184,9 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
                  {"measured", circumstances(catalog, planned, population, survey)}});
   advice["measured"]["seconds"] = pace.spent();
   fmt::print("{}", invocation.json ? dump(advice) + '\n' : advice_text(advice));
-  return failed ? kExitFailed : kExitOk;
+  if (failed) return kExitFailed;
+  require_plugins_measured(catalog, planned.axes["op"], survey);
+  return kExitOk;
 }
 
 }  // namespace jagbench

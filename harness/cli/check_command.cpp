@@ -1,9 +1,10 @@
-
+#include "harness/check/known_failures.h"
 #include "harness/check/replay.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/output_file.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"
+#include "harness/plugins/plugin_usage.h"
 #include "harness/results/junit.h"
 #include "harness/sweep/settings.h"
 #include "harness/text/json.h"
@@ -19,14 +20,20 @@ struct Tally {
   size_t unsupported = 0;
   /// Those of the passed that are not tight.
   size_t ordinary = 0;
+  size_t waived = 0;
 
-  void add(const Verdict& verdict) {
+  void add(const Verdict& verdict, bool is_waived) {
+    if (is_waived) {
+      ++waived;
+      return;
+    }
     const Outcome outcome = verdict.outcome;
-    ordinary += verdict.accuracy == Accuracy::ordinary ? 1 : 0;
+    ordinary += outcome == Outcome::passed && verdict.accuracy == Accuracy::ordinary ? 1 : 0;
     ++(outcome == Outcome::passed ? passed : outcome == Outcome::failed ? failed : unsupported);
   }
   std::string brief() const {
     if (failed > 0) return fmt::format("{} FAILED", failed);
+    if (waived > 0) return fmt::format("{}, {} waived", passes(), waived);
     return passed > 0 ? passes() : "unsupported";
   }
   std::string passes() const {
@@ -42,6 +49,8 @@ struct Result {
   const std::string& backend;
   const Verdict& verdict;
   const Replay* replay;
+  /// Whether it is a known failure.
+  bool waived;
 
   /// The backend, with any card that it ran on.
   std::string runner() const {
@@ -57,14 +66,15 @@ struct Result {
   const std::string& layout() const { return name_of(verdict.trial->layout); }
 };
 
-std::vector<Result> results_of(const Suite& suite, const Replays& replays) {
+std::vector<Result> results_of(const Suite& suite, const Replays& replays, const Waivers& waivers) {
   std::vector<Result> results;
   for (size_t index = 0; index < suite.cases.size(); ++index) {
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
       const auto replay = replays.find({index, backend});
       results.push_back({suite.cases[index].stored, suite.cases[index].device,
                          suite.backends[backend], suite.cases[index].verdicts[backend],
-                         replay != replays.end() ? &replay->second : nullptr});
+                         replay != replays.end() ? &replay->second : nullptr,
+                         waivers.waived.contains({index, backend})});
     }
   }
   return results;
@@ -95,20 +105,23 @@ SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
           .threads = flags.value("threads", std::vector<int>()),
           .seed = single("seed"),
           .timeout_seconds = single("timeout"),
-          .accuracy = least_accuracy(flags)};
+          .accuracy = least_accuracy(flags),
+          .expects_crashes = invocation.known_failures.has_value()};
 }
 
-Json to_json(const std::vector<Result>& results, const Tally& total) {
+Json to_json(const std::vector<Result>& results, const Tally& total, const Waivers& waivers) {
   Json entries = Json::array();
   for (const Result& result : results) {
-    Json entry{{"case", result.test.name},
-               {"op", result.test.op},
-               {"dtype", result.test.dtype},
-               {"pass", result.test.pass},
-               {"backend", result.backend},
-               {"device", name_of(result.device)},
-               {"status", outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
-               {"reason", result.verdict.reason}};
+    Json entry{
+        {"case", result.test.name},
+        {"op", result.test.op},
+        {"dtype", result.test.dtype},
+        {"pass", result.test.pass},
+        {"backend", result.backend},
+        {"device", name_of(result.device)},
+        {"status", result.waived ? kWaivedStatus
+                                 : outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
+        {"reason", result.verdict.reason}};
     if (result.verdict.outcome == Outcome::passed) {
       entry.update({{"accuracy", name_of(result.verdict.accuracy)},
                     {"error_ulps", result.verdict.error_ulps}});
@@ -120,9 +133,13 @@ Json to_json(const std::vector<Result>& results, const Tally& total) {
       entry["saved"] = result.replay->file;
     entries.push_back(std::move(entry));
   }
+  Json now_passing = Json::array();
+  for (const KnownFailure& entry : waivers.now_passing) now_passing.emplace_back(entry.patterns);
   return {{"passed", total.passed},
           {"failed", total.failed},
           {"unsupported", total.unsupported},
+          {"waived", total.waived},
+          {"now_passing", std::move(now_passing)},
           {"results", std::move(entries)}};
 }
 
@@ -132,10 +149,10 @@ std::string to_junit(const std::vector<Result>& results) {
     const Outcome outcome = result.verdict.outcome;
     using Kind = JUnitCase::Result;
     cases.push_back({result.runner(), result.runner() + '.' + result.test.op, result.test.name,
-                     outcome == Outcome::passed   ? Kind::passed
-                     : outcome == Outcome::failed ? Kind::failed
-                                                  : Kind::skipped,
-                     result.verdict.reason,
+                     outcome == Outcome::passed                     ? Kind::passed
+                     : outcome == Outcome::failed && !result.waived ? Kind::failed
+                                                                    : Kind::skipped,
+                     (result.waived ? "a known failure: " : "") + result.verdict.reason,
                      result.replay != nullptr ? fmt::format("On {}. Replay: {}", result.setting(),
                                                             result.replay->command)
                                               : ""});
@@ -152,7 +169,7 @@ std::string matrix_text(const std::vector<Result>& results,
                                ? result.test.op
                                : fmt::format("{} ({})", result.test.op, name_of(result.device));
     if (std::ranges::count(ops, op) == 0) ops.push_back(op);
-    tallies[{op, result.backend}].add(result.verdict);
+    tallies[{op, result.backend}].add(result.verdict, result.waived);
   }
   std::vector<std::string> header = backends;
   header.insert(header.begin(), "op");
@@ -169,6 +186,7 @@ std::string matrix_text(const std::vector<Result>& results,
 void print_failures(const std::vector<Result>& results) {
   size_t unsaved = 0;
   for (const Result& result : results) {
+    if (result.waived) continue;
     if (result.replay == nullptr || (result.replay->file.empty() && ++unsaved > kMostUnsavedShown))
       continue;
     fmt::print("FAILED {}: {} on {}\n  {}\n", quote(result.test.name), result.test.op,
@@ -182,35 +200,68 @@ void print_failures(const std::vector<Result>& results) {
     fmt::print("... and {} more; --json has them all\n\n", unsaved - kMostUnsavedShown);
 }
 
+void print_stale_entries(const Waivers& waivers) {
+  for (const KnownFailure& entry : waivers.now_passing)
+    fmt::print(stderr, "note: the known failure {} now passes; remove it from the list\n",
+               entry.label());
+  if (const size_t count = waivers.unmatched.size(); count > 0) {
+    fmt::print(stderr, "note: the known failure {}{} matched no case that ran\n",
+               waivers.unmatched.front().label(),
+               count > 1 ? fmt::format(" and {} more", count - 1) : "");
+  }
+}
+
+void require_plugins_checked(const Catalog& catalog, const std::vector<Result>& results) {
+  PluginUsage usage(catalog);
+  for (const Result& result : results) {
+    if (result.verdict.outcome == Outcome::unsupported) {
+      usage.note_not_run(result.backend, result.test.op, result.verdict.reason);
+    } else {
+      usage.note_ran(result.backend, result.test.op);
+    }
+  }
+  usage.require_all_used();
+}
+
 }  // namespace
 
 int check_command(const Catalog& catalog, const Invocation& invocation) {
   const SuiteRequest request = request_of(catalog, invocation);
+  const std::vector<KnownFailure> known =
+      !invocation.known_failures ? std::vector<KnownFailure>()
+                                 : with_context("--known-failures", [&] {
+                                     return read_known_failures(*invocation.known_failures);
+                                   });
   // Now, and not after the whole suite has run. An existing file is kept until then.
   require_writable("--junit", invocation.junit);
   Progress progress("cases");
   const Suite suite =
       run_suite(catalog, request, [&](const auto&... position) { progress.update(position...); });
   if (suite.cases.empty()) refuse("nothing was checked: no case matches the flags");
-  const Replays replays =
-      make_replays(catalog, request, suite, invocation.arguments.front(), invocation.save);
-  const std::vector<Result> results = results_of(suite, replays);
+  const Waivers waivers = apply_known_failures(known, suite);
+  const Replays replays = make_replays(catalog, request, suite, invocation.arguments.front(),
+                                       invocation.save, waivers.waived);
+  const std::vector<Result> results = results_of(suite, replays, waivers);
 
   Tally total;
-  for (const Result& result : results) total.add(result.verdict);
+  for (const Result& result : results) total.add(result.verdict, result.waived);
   for (const auto& [place, replay] : replays) {
     if (!replay.problem.empty()) fmt::print(stderr, "note: {}\n", replay.problem);
   }
+  print_stale_entries(waivers);
   if (invocation.json) {
-    fmt::print("{}\n", dump(to_json(results, total)));
+    fmt::print("{}\n", dump(to_json(results, total, waivers)));
   } else {
     print_failures(results);
-    fmt::print("{}\n{}, {} failed, {} unsupported\n", matrix_text(results, suite.backends),
-               total.passes(), total.failed, total.unsupported);
+    fmt::print("{}\n{}, {} failed, {} unsupported{}\n", matrix_text(results, suite.backends),
+               total.passes(), total.failed, total.unsupported,
+               total.waived > 0 ? fmt::format(", {} waived", total.waived) : "");
   }
   if (!invocation.junit.empty()) write_output("--junit", invocation.junit, to_junit(results));
   if (total.failed > 0) return kExitFailed;
-  if (total.passed == 0) refuse("nothing was checked: {}", results.front().verdict.reason);
+  require_plugins_checked(catalog, results);
+  if (total.passed + total.waived == 0)
+    refuse("nothing was checked: {}", results.front().verdict.reason);
   return kExitOk;
 }
 

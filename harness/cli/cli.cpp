@@ -6,6 +6,7 @@
 
 #include "harness/cli/command_table.h"
 #include "harness/cli/completion.h"
+#include "harness/cli/overwrite_guard.h"
 #include "harness/plugins/stand_ins.h"
 #include "harness/results/build_info.h"
 #include "harness/worker/protocol.h"
@@ -48,6 +49,7 @@ int run_command(const Command& command, const std::vector<std::string>& argument
     refuse("{}", error.what());
   }
   refuse_leftovers(app, command.name);
+  require_no_overwrite(invocation);
   return command.run(with_plugins(catalog, invocation.plugins), invocation);
 }
 

@@ -83,6 +83,9 @@ void declare_check(CLI::App& app, Invocation& invocation) {
     add_setting(app, invocation, setting, !setting.is_axis);
   }
   add_plugin_flag(app, invocation);
+  add_optional(app, "--known-failures", invocation.known_failures,
+               "Failures that do not fail the run: a JSON list, or what --json printed")
+      ->type_name("FILE");
   app.add_flag("--large", invocation.large, "Run batches past 2^31 elements instead; needs 16 GB");
   app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
   app.add_option("--save", invocation.save,
@@ -136,7 +139,7 @@ void add_judging_flags(CLI::App& app, Invocation& invocation) {
 
 void declare_gate(CLI::App& app, Invocation& invocation) {
   app.add_option("SPEC", invocation.operands,
-                 "A built-in sweep or a JSON file (default: ci, or the plug-in's ops)");
+                 "A built-in sweep or a JSON file (default: ci, or all that the plug-in supports)");
   add_optional(app, "--base", invocation.base,
                "An executable that runs the other jagbench (default: this one)")
       ->type_name("COMMAND");

@@ -33,6 +33,7 @@ struct Invocation {
   std::optional<std::string> slurm;
   /// A file of SubmittedInputs. Only job scripts give it.
   std::optional<std::string> submitted;
+  std::optional<std::string> known_failures;
   std::optional<std::string> base;
   std::optional<std::string> budget;
   std::optional<std::string> inject;
@@ -53,6 +54,7 @@ struct Invocation {
   /// Of the command, and not of what was typed.
   bool takes_several_seeds = false;
 
+  const std::string& command() const { return arguments.at(1); }
   /// The settings that were given, parsed, and "params".
   Json flags(const Catalog& catalog) const;
   /// The one operand, or empty.

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "harness/cli/axis_labels.h"
+#include "harness/cli/case_comparison_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/table.h"
 #include "harness/measure/statistics.h"
@@ -115,6 +116,23 @@ std::string markdown_code(const std::string& text) {
   return '`' + code + '`';
 }
 
+std::string cases_markdown(const CaseComparison& cases) {
+  std::string text = fmt::format("\nConformance {}.\n", cases_tally(cases));
+  const std::vector<const CaseChange*> notable = notable_cases(cases, kMostMarkdownRows);
+  if (notable.empty()) return text;
+  text += "\n| Case | |\n|---|---|\n";
+  for (const CaseChange* change : notable) {
+    text +=
+        fmt::format("| {} | {}{} |\n", markdown_code(case_label(*change)),
+                    change->fails_gate() ? "**Failed:** " : "", markdown_code(change->remark()));
+  }
+  if (cases.changes.size() > notable.size())
+    text += fmt::format("\nAnd {} more.\n", cases.changes.size() - notable.size());
+  // An indented block keeps the command whole, and no text in it can end the block.
+  return text +
+         fmt::format("\nTo replay the first:\n\n    {}\n", printable(notable.front()->replay));
+}
+
 Json side_json(const Cell& side) {
   if (!side.status) return nullptr;
   const bool ok = side.status == Status::ok;
@@ -143,8 +161,10 @@ std::string comparison_table(const Comparison& comparison, const Ending& ending)
     if (!row.faults.empty() && reason.find('\n') != std::string::npos)
       remarks += "    " + indented(reason.substr(reason.find('\n') + 1)) + '\n';
   }
-  return fmt::format("{}\n{}{}{}: {}\n", table.text(), remarks, remarks.empty() ? "" : "\n",
-                     headline(comparison, ending), tally_of(rows));
+  if (comparison.cases) remarks += cases_text(*comparison.cases);
+  return fmt::format("{}\n{}{}{}: {}{}\n", table.text(), remarks, remarks.empty() ? "" : "\n",
+                     headline(comparison, ending), tally_of(rows),
+                     comparison.cases ? "; " + cases_tally(*comparison.cases) : "");
 }
 
 Json comparison_json(const Comparison& comparison, const Ending& ending) {
@@ -167,10 +187,12 @@ Json comparison_json(const Comparison& comparison, const Ending& ending) {
                   {"new", side_json(cell.next)}});
   }
   const std::string outcome = headline(comparison, ending);
-  return {{"passed", outcome == "passed"},
-          {"outcome", outcome},
-          {"warnings", comparison.warnings},
-          {"cells", cells}};
+  Json json{{"passed", outcome == "passed"},
+            {"outcome", outcome},
+            {"warnings", comparison.warnings},
+            {"cells", cells}};
+  if (comparison.cases) json["cases"] = cases_json(*comparison.cases);
+  return json;
 }
 
 std::string comparison_markdown(const Comparison& comparison, const Ending& ending) {
@@ -196,6 +218,7 @@ std::string comparison_markdown(const Comparison& comparison, const Ending& endi
   }
   if (notable.size() > kMostMarkdownRows)
     text += fmt::format("\nAnd {} more.\n", notable.size() - kMostMarkdownRows);
+  if (comparison.cases) text += cases_markdown(*comparison.cases);
   for (size_t i = 0; i < std::min(comparison.warnings.size(), kMostMarkdownRows); ++i)
     text += "\nWarning: " + markdown_code(comparison.warnings[i]) + '\n';
   return text;
@@ -218,6 +241,8 @@ std::string comparison_junit(const Comparison& comparison, const Ending& ending)
                                                   figures[0], figures[1], figures[2], figures[3])
                                     : row.cell.next.reason});
   }
+  if (comparison.cases)
+    std::ranges::move(cases_junit(*comparison.cases), std::back_inserter(cases));
   if (!ending.refusal.empty())
     cases.push_back(
         {"jagbench", "jagbench", "something is judged", Result::failed, ending.refusal, ""});

@@ -1,6 +1,8 @@
 #include "harness/cli/calibration_text.h"
 #include "harness/cli/judging.h"
+#include "harness/cli/overwrite_guard.h"
 #include "harness/cli/progress.h"
+#include "harness/judge/plugin_spec.h"
 #include "harness/plugins/stand_ins.h"
 #include "harness/sweep/records.h"
 #include "harness/text/numbers.h"
@@ -32,35 +34,46 @@ void refuse_idle_flags(const Invocation& invocation) {
   }
 }
 
-/// Where nothing says which ops: those of the plug-ins, or else the built-in sweep.
-Spec gate_spec(const Catalog& catalog, const Catalog& of_base, const Invocation& invocation) {
-  const std::string source = invocation.spec_source("gate");
-  Json flags = invocation.flags(catalog);
-  if (!source.empty() || flags.contains("op")) return load_spec(catalog, source, flags);
-  if (invocation.plugins.empty()) return load_spec(catalog, "ci", flags);
-  std::vector<Device> devices;
-  for (const Json& name : flags.value("device", Json::array({"cpu"})))
-    devices.push_back(parse_device(string_of(name)));
-  std::vector<std::string> ops = ops_of_plugins(catalog, devices);
-  // One that the new version has dropped must fail, not vanish.
-  for (const std::string& op : ops_of_plugins(of_base, devices)) {
-    if (std::ranges::count(ops, op) == 0) ops.push_back(op);
-  }
-  if (ops.empty()) refuse("none of the plug-in's cells ran: it supports no op on this device");
-  flags["op"] = ops;
-  return load_spec(catalog, "", flags);
+/// With no spec, no op and no plug-in, it is the built-in sweep.
+Spec asked_spec(const Catalog& catalog, const Invocation& invocation, const SpecText& text) {
+  const Json flags = invocation.flags(catalog);
+  if (text.name.empty() && !flags.contains("op") && invocation.plugins.empty())
+    return load_spec(catalog, "ci", flags);
+  return parse_spec(catalog, text, flags);
 }
 
-/// Empty if one ran on both sides. The built-in backends, against themselves, prove nothing.
-std::string why_no_plugin_cell_ran(const Catalog& catalog, const Comparison& comparison) {
-  std::string why = "the sweep has none; name its ops with --op";
+/// Empty if something of each plug-in ran, and one of their cells ran on both sides. The built-in
+/// backends, against themselves, prove nothing.
+std::string why_plugins_went_unjudged(const Catalog& catalog, const Comparison& comparison,
+                                      PluginUsage& usage) {
+  bool compared = false;
+  std::string last = "the sweep has none; name its ops with --op";
   for (const Change& cell : comparison.cells) {
+    const std::string& backend = string_of(cell.axes["backend"]);
+    const std::string& op = string_of(cell.axes["op"]);
+    if (const auto status = cell.next.status;
+        status && (status == Status::ok || is_fault(*status))) {
+      usage.note_ran(backend, op);
+    } else {
+      usage.note_not_run(backend, op, status ? cell.next.reason : "only the base has " + op);
+    }
     if (!is_from_plugin(catalog, cell)) continue;
-    if (cell.ratio) return "";
-    why = fmt::format("the last is {} in the base, and {} now", outcome_of(cell.base),
-                      outcome_of(cell.next));
+    compared |= cell.ratio.has_value();
+    last = fmt::format("the last is {} in the base, and {} now", outcome_of(cell.base),
+                       outcome_of(cell.next));
   }
-  return "none of the plug-in's cells ran on both sides: " + why;
+  std::string unused = usage.why_unused();
+  if (compared) return unused;
+  return "none of the plug-in's cells ran on both sides; " + (unused.empty() ? last : unused);
+}
+
+void add_cases(CaseComparison cases, Comparison& comparison) {
+  if (const size_t shared = cases.changes.size() - cases.failed(); shared > 0) {
+    comparison.warnings.push_back(
+        fmt::format("the base and the new version both fail {} conformance case{}", shared,
+                    shared > 1 ? "s" : ""));
+  }
+  comparison.cases = std::move(cases);
 }
 
 int calibrate_command(const Gate& gate, const Invocation& invocation, const Comparison& first,
@@ -76,6 +89,13 @@ int calibrate_command(const Gate& gate, const Invocation& invocation, const Comp
 }
 
 int run_gate(const Catalog& catalog, const Invocation& invocation) {
+  // This comes first, since any other refusal is written to the outputs.
+  SpecText text;
+  if (!invocation.operands.empty()) {
+    text = read_spec(invocation.operands.front());
+    require_no_overwrite(invocation, text);
+    text.name = invocation.spec_source("gate");
+  }
   refuse_idle_flags(invocation);
   const double budget = !invocation.budget ? kDefaultBudgetSeconds : with_context("--budget", [&] {
     return parse_number(*invocation.budget) == 0 ? 0 : parse_positive(*invocation.budget, 1e7);
@@ -91,11 +111,17 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
   if (!invocation.base_plugins.empty() && invocation.plugins.empty())
     refuse("--base-plugin needs a --plugin to compare with it");
 
-  const Catalog of_base = invocation.base_plugins.empty()
-                              ? catalog
-                              : with_base_plugins(catalog, invocation.base_plugins);
+  std::optional<Catalog> of_base_plugins;
+  if (!invocation.base_plugins.empty())
+    of_base_plugins = with_base_plugins(catalog, invocation.base_plugins);
+  const Catalog& of_base = of_base_plugins ? *of_base_plugins : catalog;
   const Catalog of_both = merged(catalog, of_base);
-  const Spec spec = gate_spec(of_both, of_base, invocation);
+  const bool has_plugins = !invocation.plugins.empty();
+  const PluginVersions versions{of_base, catalog};
+  PluginUsage usage(catalog);
+  const Spec asked = asked_spec(of_both, invocation, text);
+  const Spec spec = has_plugins ? spec_for_plugins(of_both, versions, asked, usage) : asked;
+  if (spec.json["grids"].empty()) refuse("none of the plug-in's cells ran; {}", usage.why_unused());
   const Plan plan(of_both, spec);
   // It refuses a peer or a card that is not here.
   run_header(of_both, spec, plan, invocation.arguments);
@@ -112,13 +138,23 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
     progress->update(done, total,
                      printable(string_of(cell.axes["op"]) + ' ' + string_of(cell.axes["backend"])));
   };
-  const Comparison comparison = gate.run({spec.seeds().front(), slowdown});
+  Comparison comparison = gate.run({spec.seeds().front(), slowdown});
   progress.reset();
   gate.observer = nullptr;
 
-  const bool has_plugin_backend = std::ranges::any_of(
-      catalog.backends, [](const Backend& backend) { return is_users(backend.plugin); });
-  const std::string refusal = has_plugin_backend ? why_no_plugin_cell_ran(catalog, comparison) : "";
+  // A calibration has only one version, so no case could fail it.
+  if (has_plugins && !invocation.calibrate) {
+    const auto observer = [&](size_t done, size_t total, const std::string& next) {
+      if (done == 0) progress.emplace("cases");
+      progress->update(done, total, next);
+    };
+    add_cases(compare_cases(versions, asked, invocation.arguments.front(), usage, observer),
+              comparison);
+    progress.reset();
+  }
+
+  const std::string refusal =
+      has_plugins ? why_plugins_went_unjudged(catalog, comparison, usage) : "";
   const bool sound = refusal.empty() && comparison.timed() > 0 &&
                      std::ranges::all_of(comparison.cells, [](const Change& cell) {
                        return cell.ratio || cell.faults().empty();

@@ -2,6 +2,7 @@
 
 #include "harness/cli/comparison_text.h"
 #include "harness/cli/output_file.h"
+#include "harness/cli/overwrite_guard.h"
 
 namespace jagbench {
 namespace {
@@ -22,11 +23,11 @@ void write_outputs(const Comparison& comparison, const Ending& ending,
 int with_outputs(const Invocation& invocation, const std::function<int()>& command) {
   require_writable("--markdown", invocation.markdown);
   require_writable("--junit", invocation.junit);
-  if (!invocation.junit.empty() && invocation.junit == invocation.markdown)
-    refuse("--markdown and --junit name the same file");
   try {
     return command();
   } catch (const DeliveredRefusal&) {
+    throw;
+  } catch (const OverwriteRefusal&) {
     throw;
   } catch (const InputError& error) {
     write_outputs({}, {kExitBadInput, error.what()}, invocation);
@@ -48,7 +49,7 @@ int deliver(Comparison comparison, const Invocation& invocation, std::string ref
                           outcome_of(first.base), outcome_of(first.next));
   }
   Ending ending{kExitOk};
-  if (comparison.failed() > 0) {
+  if (comparison.failed() > 0 || (comparison.cases && comparison.cases->failed() > 0)) {
     ending = {kExitFailed};
   } else if (!refusal.empty()) {
     ending = {kExitBadInput, refusal};

@@ -13,8 +13,8 @@ namespace jagbench {
 /// job shows an empty summary or an earlier run's.
 int with_outputs(const Invocation& invocation, const std::function<int()>& command);
 
-/// Prints and writes the comparison, and returns the exit status. Unless a cell has failed, it then
-/// refuses with `refusal`, if there is one, or if no cell was timed on both sides.
+/// Prints and writes the comparison, and returns the exit status. Unless a cell or a case has
+/// failed, it then refuses with `refusal`, if there is one, or if no cell was timed on both sides.
 int deliver(Comparison comparison, const Invocation& invocation, std::string refusal = "");
 
 }  // namespace jagbench

@@ -13,7 +13,7 @@ int merge_command(const Catalog& /*catalog*/, const Invocation& invocation) {
   for (const std::string& warning : merger.warnings()) fmt::print(stderr, "warning: {}\n", warning);
   if (!merger.gaps().empty()) fmt::print(stderr, "warning: {}\n", merger.gaps());
   const int status = summarise_run(folder, invocation.json);
-  return merger.gaps().empty() ? status : kExitFailed;
+  return merger.is_sound() ? status : kExitFailed;
 }
 
 }  // namespace jagbench

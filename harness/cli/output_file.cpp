@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "harness/results/run_folder.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -20,9 +19,6 @@ void require_writable(std::string_view flag, const std::string& path) {
   namespace fs = std::filesystem;
   if (path.empty()) return;
   std::error_code error;
-  const fs::path name = fs::canonical(path, error).filename();
-  if (name == kHeaderFile || name == kResultsFile)
-    refuse("{}: {} holds a run, and is never overwritten", flag, quote(path));
   const bool existed = fs::exists(fs::symlink_status(path, error));
   if (!std::ofstream(path, std::ios::app)) refuse_output(flag, path);
   if (!existed) fs::remove(path, error);

@@ -14,11 +14,8 @@ namespace fs = std::filesystem;
 
 /// The user's choice, or the environment that scripts/run made beside the binary, or the one in
 /// PATH.
-std::string python_for(const fs::path& prefix) {
-  if (const auto chosen = chosen_python()) return *chosen;
-  const fs::path own = prefix / "venv/bin/python";
-  std::error_code error;
-  return fs::exists(own, error) ? own.string() : "python3";
+std::string python_for_reports() {
+  return chosen_python().value_or(checkout_python().value_or("python3"));
 }
 
 /// Hands the process over to the Python package, whose exit status becomes ours.
@@ -32,7 +29,7 @@ std::string python_for(const fs::path& prefix) {
            quote(package.string()));
   }
 
-  std::vector<std::string> arguments{python_for(prefix), package.string()};
+  std::vector<std::string> arguments{python_for_reports(), package.string()};
   arguments.insert(arguments.end(), options.begin(), options.end());
   arguments.emplace_back("--");
   arguments.insert(arguments.end(), folders.begin(), folders.end());

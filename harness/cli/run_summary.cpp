@@ -4,6 +4,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/sweep_table.h"
+#include "harness/plugins/plugin_usage.h"
 #include "harness/sweep/cell.h"
 
 namespace jagbench {
@@ -26,8 +27,9 @@ struct RunTally {
   size_t failures = 0;
   std::string first_failures;
   std::string first_reason;
+  PluginUsage plugins;
 
-  explicit RunTally(const RunFolder& folder) {
+  explicit RunTally(const RunFolder& folder) : plugins(PluginUsage::of_run(folder.header())) {
     for (const std::string& status : status_names()) counts[status] = 0;
     for_each_cell(folder, [&](const Json& record) { add(record); });
   }
@@ -40,7 +42,13 @@ struct RunTally {
     const std::string reason = text_of("reason");
     counts[status] = counts.value(status, int64_t{0}) + 1;
     if (cells++ == 0) first_reason = reason;
-    if (!is_fault(parse_status(status)) || failures++ >= kMostFailuresListed) return;
+    const bool failed = is_fault(parse_status(status));
+    if (failed || status == "ok") {
+      plugins.note_ran(record["backend"], record["op"]);
+    } else {
+      plugins.note_not_run(record["backend"], record["op"], reason);
+    }
+    if (!failed || failures++ >= kMostFailuresListed) return;
     first_failures += printable(fmt::format("{} on {}, {}: {}: {}", string_of(record["op"]),
                                             text_of("sizes"), string_of(record["backend"]), status,
                                             reason.substr(0, reason.find('\n')))) +
@@ -85,6 +93,11 @@ int summarise_run(const RunFolder& folder, bool as_json) {
   const RunTally tally(folder);
   as_json ? print_run_as_json(folder, tally) : print_run_as_text(folder, tally, baseline);
   if (tally.failures > 0 || tally.cells == 0) return kExitFailed;
+  // In a part of a sweep, a plug-in's cells may all be in the other parts.
+  const Json& header = folder.header();
+  const Json planned =
+      header.value(Json::json_pointer("/shard/sweep_cells"), header.value("cells", Json()));
+  if (planned == tally.cells) tally.plugins.require_all_used();
   if (tally.counts["ok"] == 0) refuse("nothing was measured: {}", tally.first_reason);
   return kExitOk;
 }

@@ -126,6 +126,7 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
   Merger merger(folders);
   RunFolder folder(invocation.out, merger.header());
   merger.write_into(folder);
+  for (const std::string& warning : merger.warnings()) fmt::print(stderr, "warning: {}\n", warning);
   if (!merger.gaps().empty()) {
     fmt::print(stderr, "warning: {}. The logs are in {}, and this command submits what is left\n",
                merger.gaps(), logs);
@@ -138,7 +139,7 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
   } else {
     fmt::print(stderr, "warning: there is no report; merge.log in {} says why\n", logs);
   }
-  return merger.gaps().empty() ? status : kExitFailed;
+  return merger.is_sound() ? status : kExitFailed;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "harness/cli/commands.h"
+#include "harness/cli/overwrite_guard.h"
 #include "harness/cli/preview_text.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/run_summary.h"
@@ -56,8 +57,10 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   if (invocation.submitted) submitted.emplace(*invocation.submitted);
   const std::string source = invocation.spec_source("sweep");
   const SpecText text = submitted ? submitted->spec(source) : read_spec(source);
+  require_no_overwrite(invocation, text);
   const Spec spec = parse_spec(catalog, text, invocation.flags(catalog));
   Plan plan(catalog, spec);
+  plan.require_plugins_planned(catalog);
   if (invocation.out.empty() && !invocation.dry_run)
     refuse("sweep needs --out DIR, the folder for its results");
 

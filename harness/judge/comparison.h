@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/judge/case_comparison.h"
 #include "harness/judge/ratio.h"
 #include "harness/sweep/cell.h"
 #include "harness/text/json.h"
@@ -36,6 +37,8 @@ struct Change {
 struct Comparison {
   std::vector<Change> cells;
   std::vector<std::string> warnings{};
+  /// Only from a gate with plug-ins. The counts below are of cells alone.
+  std::optional<CaseComparison> cases{};
 
   size_t count(TimeVerdict verdict) const;
   size_t failed() const;

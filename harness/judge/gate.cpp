@@ -34,10 +34,10 @@ Comparison Gate::run(const Variation& variation) const {
   duels[slowed].inject(variation.slowdown);
 
   const auto add_pair = [&](size_t cell) {
-    const StagedProblem staged = stage(catalog, spec, plan, *problems[cell]);
+    const StagedProblem staged = stage_to_run(catalog, spec, plan, *problems[cell]);
     if (!staged.problem) {
-      cells[cell].base.end(staged.status, staged.reason);
-      cells[cell].next.end(staged.status, staged.reason);
+      staged.end(cells[cell].base);
+      staged.end(cells[cell].next);
       return;
     }
     // As in a sweep, --min-time is for all of a problem's cells together.

@@ -6,7 +6,7 @@
 #include "harness/plugins/declared_op.h"
 #include "harness/text/json.h"
 #include "harness/worker/python.h"
-#include "harness/worker/workers.h"
+#include "harness/worker/worker.h"
 
 namespace jagbench {
 namespace {
@@ -136,33 +136,6 @@ Catalog merged(Catalog catalog, const Catalog& other) {
   return catalog;
 }
 
-std::vector<std::string> ops_of_plugins(const Catalog& catalog,
-                                        const std::vector<Device>& devices) {
-  Workers workers;
-  const auto supports = [&](const Backend& backend, const Op& op, Device device) {
-    const Json request{
-        {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
-    try {
-      return !workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
-                  .at("support")
-                  .is_null();
-    } catch (const WorkerFailure&) {
-      // Its cell will say what went wrong.
-      return true;
-    }
-  };
-  std::vector<std::string> names;
-  for (const Op& op : catalog.ops) {
-    const bool wanted = std::ranges::any_of(catalog.backends, [&](const Backend& backend) {
-      return is_users(backend.plugin) && std::ranges::any_of(devices, [&](Device device) {
-               return supports(backend, op, device);
-             });
-    });
-    if (wanted) names.push_back(op.name);
-  }
-  return names;
-}
-
 Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& backends,
                       const std::vector<std::string>& ops) {
   Json described = Json::array();
@@ -178,6 +151,9 @@ Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& ba
                                               {"backends", Json::object()},
                                               {"versions", Json::object()}});
     for (const std::string& name : names) entry["backends"][name] = catalog.backend(name).summary;
+    for (const std::string& op : ops) {
+      if (is_its_op(op)) entry["ops"].push_back(op);
+    }
     if (!plugin.is_python()) continue;
     const auto worker = with_context(
         peers ? names.front() + " needs a Python with PyTorch" : quote(plugin.file),

@@ -17,11 +17,8 @@ Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files
 /// `catalog`, and what `other` has under names that it lacks.
 Catalog merged(Catalog catalog, const Catalog& other);
 
-/// The ops that a backend of a user's plug-in supports on any of `devices`.
-std::vector<std::string> ops_of_plugins(const Catalog& catalog, const std::vector<Device>& devices);
-
 /// Refuses, saying what to install, any of `backends` that is a peer and cannot run here. Returns
-/// the file, digest, backends and versions of each plug-in that these or `ops` come from.
+/// the file, digest, backends, ops and versions of each plug-in that these or `ops` come from.
 Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& backends,
                       const std::vector<std::string>& ops = {});
 

@@ -42,11 +42,12 @@ std::vector<fs::path> cgroup_folders(const fs::path& root) {
   std::ifstream stream(root / "proc/self/cgroup");
   for (std::string line; std::getline(stream, line);) {
     const auto fields = split(line, ':');
-    if (fields.size() != 3) continue;
+    if (fields.size() < 3) continue;
+    // The path is all the rest of the line, since containerd puts colons in it.
+    const fs::path path = line.substr(fields[0].size() + fields[1].size() + 2);
     fs::path folder = root / "sys/fs/cgroup" / fields[1];
     folders.push_back(folder);
-    for (const fs::path& step : fs::path(fields[2]).relative_path())
-      folders.push_back(folder /= step);
+    for (const fs::path& step : path.relative_path()) folders.push_back(folder /= step);
   }
   return folders;
 }

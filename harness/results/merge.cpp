@@ -3,6 +3,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "harness/results/plan_digest.h"
 #include "harness/results/stored_run.h"
 #include "impl/core/error.h"
@@ -108,8 +110,44 @@ void Merger::offer(const std::vector<Json>& records, const std::string& folder) 
   }
 }
 
+Merger::Cells& Merger::cells_of(const Json& record) {
+  const size_t position =
+      positions_.try_emplace(record["problem"], positions_.size()).first->second;
+  problems_.resize(positions_.size());
+  return problems_[position];
+}
+
+void Merger::keep_finished(const std::vector<Json>& records, const std::string& folder) {
+  std::set<std::string> repeated;
+  for (const Json& record : records) {
+    std::vector<std::string>& lines = cells_of(record).lines;
+    const auto offered = std::ranges::find_if(
+        lines, [&](const std::string& line) { return Json::parse(line)["id"] == record["id"]; });
+    const std::string line = dump(record);
+    if (offered == lines.end()) {
+      lines.push_back(line);
+      continue;
+    }
+    if (*offered == line || is_worth_retrying(record)) continue;
+    repeated.insert(string_of(record["problem"]));
+    if (Json::parse(*offered)["status"] == "wrong" && record["status"] != "wrong") {
+      contradicted_ = true;
+      warnings_.push_back(fmt::format(
+          "a shard found {} wrong on {}, but {} keeps its own result; choose another --out",
+          quote(string_of(record["backend"])), quote(string_of(record["op"])), quote(folder)));
+    }
+    *offered = line;
+  }
+  if (!repeated.empty()) {
+    warnings_.push_back(fmt::format(
+        "{} problem{} measured twice, and {} keeps the results that it had; for the new ones, "
+        "choose another --out",
+        repeated.size(), repeated.size() > 1 ? "s were" : " was", quote(folder)));
+  }
+}
+
 void Merger::write_into(RunFolder& folder) {
-  offer(read_run_so_far(folder.path()).records, folder.path());
+  keep_finished(read_run_so_far(folder.path()).records, folder.path());
   Json header = folder.header();
   add_hosts(header_, header);
   folder.update_header(header);

@@ -18,10 +18,12 @@ class Merger {
   const Json& header() const { return header_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  /// What `folder` holds counts as one more shard, the last.
+  /// What `folder` holds is kept, but for cells that crashed, hung or lacked memory.
   void write_into(RunFolder& folder);
   /// After that: which shards are missing or unfinished. Empty if the run is whole.
   const std::string& gaps() const { return gaps_; }
+  /// After that: whether the run is whole, and no shard found wrong a cell that it keeps as right.
+  bool is_sound() const { return gaps_.empty() && !contradicted_; }
 
  private:
   struct Source {
@@ -29,7 +31,7 @@ class Merger {
     Json shard;
     bool finished;
   };
-  /// One problem's cells, which all come from one run.
+  /// One problem's cells. Of the shards, only one gives them.
   struct Cells {
     std::vector<std::string> lines{};
     size_t settled = 0;
@@ -38,6 +40,9 @@ class Merger {
 
   /// Of two runs of a problem, one with a wrong result wins, then the fuller, then the first.
   void offer(const std::vector<Json>& records, const std::string& folder);
+  /// Puts the finished ones of `records`, which the merged run has, in place of the shards' own.
+  void keep_finished(const std::vector<Json>& records, const std::string& folder);
+  Cells& cells_of(const Json& record);
   std::string describe_gaps(size_t cells) const;
 
   Json header_;
@@ -46,6 +51,7 @@ class Merger {
   std::vector<Cells> problems_;
   std::map<std::string, size_t> positions_;
   std::string gaps_;
+  bool contradicted_ = false;
 };
 
 }  // namespace jagbench

@@ -14,7 +14,10 @@ namespace {
 std::set<std::string> plugin_builds(const Json& header) {
   std::set<std::string> builds;
   for (Json plugin : header.value("plugins", Json::array())) {
-    if (plugin.is_object()) plugin.erase("file");
+    // Older headers do not list the ops, and the digest covers them anyway.
+    for (const char* key : {"file", "ops"}) {
+      if (plugin.is_object()) plugin.erase(key);
+    }
     builds.insert(dump(plugin));
   }
   return builds;

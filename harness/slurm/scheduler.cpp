@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <set>
 
 #include "harness/text/c_strings.h"
 #include "harness/text/text_file.h"
@@ -37,6 +38,22 @@ class Capture {
   std::unique_ptr<FILE, void (*)(FILE*)> file_;
 };
 
+/// Slurm's commands take options from the environment too. A user's defaults for sbatch, such as an
+/// account, are wanted. The others would hide jobs from squeue, spare them from scancel, make
+/// sbatch block, or turn the merge job into an array.
+std::vector<std::string> environment_for(const std::string& program) {
+  const std::vector<std::string_view> unwanted =
+      program == "sbatch" ? std::vector<std::string_view>{"SBATCH_WAIT=", "SBATCH_ARRAY_INX="}
+                          : std::vector<std::string_view>{"SQUEUE_", "SCANCEL_", "SLURM_CLUSTERS="};
+  std::vector<std::string> kept;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    const auto matches = [&](std::string_view start) { return setting.starts_with(start); };
+    if (std::ranges::none_of(unwanted, matches)) kept.emplace_back(setting);
+  }
+  return kept;
+}
+
 /// Its standard output. Refuses with its standard error if it fails.
 std::string output_of(std::vector<std::string> command) {
   const Capture output;
@@ -47,8 +64,9 @@ std::string output_of(std::vector<std::string> command) {
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
   pid_t child = 0;
+  std::vector<std::string> environment = environment_for(command[0]);
   const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr,
-                                 c_strings(command).data(), environ);
+                                 c_strings(command).data(), c_strings(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     refuse(
@@ -65,9 +83,27 @@ std::string output_of(std::vector<std::string> command) {
   return output.text();
 }
 
-std::vector<std::string> on_cluster_of(const JobId& job, std::vector<std::string> command) {
-  if (number_of(job) != job) command.push_back("--clusters=" + job.substr(job.find(';') + 1));
+std::vector<std::string> on_cluster(const std::string& cluster, std::vector<std::string> command) {
+  if (!cluster.empty()) command.push_back("--clusters=" + cluster);
   return command;
+}
+
+/// Each cluster numbers its own jobs, so only those of `jobs` that are on this one count.
+void add_states_on(const std::string& cluster, const std::vector<JobId>& jobs,
+                   std::vector<std::string>& states) {
+  // By user, since asking for a job that Slurm has forgotten is an error.
+  const std::string listing =
+      output_of(on_cluster(cluster, {"squeue", "--noheader", "--all", "--array",
+                                     fmt::format("--user={}", getuid()), "--format=%F|%T|%r"}));
+  for (const std::string_view line : split(listing, '\n')) {
+    const std::vector<std::string_view> fields = split(line, '|');
+    const auto is_listed = [&](const JobId& job) {
+      return cluster_of(job) == cluster && number_of(job) == trim(fields[0]);
+    };
+    if (fields.size() < 3 || std::ranges::none_of(jobs, is_listed)) continue;
+    const bool has_reason = fields[1] == "PENDING" && fields[2] != "None";
+    states.push_back(lower_case(fields[1]) + (has_reason ? fmt::format(" ({})", fields[2]) : ""));
+  }
 }
 
 }  // namespace
@@ -84,22 +120,15 @@ JobId submit(const std::vector<std::string>& options, const std::string& script)
   return job;
 }
 
-void cancel(const JobId& job) { output_of(on_cluster_of(job, {"scancel", number_of(job)})); }
+void cancel(const JobId& job) {
+  output_of(on_cluster(cluster_of(job), {"scancel", number_of(job)}));
+}
 
 std::vector<std::string> states_of(const std::vector<JobId>& jobs) {
-  if (jobs.empty()) return {};
-  // By user, since asking for a job that Slurm has forgotten is an error.
-  const std::string listing = output_of(
-      on_cluster_of(jobs.front(), {"squeue", "--noheader", "--all", "--array",
-                                   fmt::format("--user={}", getuid()), "--format=%F|%T|%r"}));
+  std::set<std::string> clusters;
+  for (const JobId& job : jobs) clusters.insert(cluster_of(job));
   std::vector<std::string> states;
-  for (const std::string_view line : split(listing, '\n')) {
-    const std::vector<std::string_view> fields = split(line, '|');
-    const auto is_listed = [&](const JobId& job) { return number_of(job) == trim(fields[0]); };
-    if (fields.size() < 3 || std::ranges::none_of(jobs, is_listed)) continue;
-    const bool has_reason = fields[1] == "PENDING" && fields[2] != "None";
-    states.push_back(lower_case(fields[1]) + (has_reason ? fmt::format(" ({})", fields[2]) : ""));
-  }
+  for (const std::string& cluster : clusters) add_states_on(cluster, jobs, states);
   return states;
 }
 

@@ -11,6 +11,11 @@ using JobId = std::string;
 
 inline std::string number_of(const JobId& job) { return job.substr(0, job.find(';')); }
 
+/// Empty if sbatch named none, in which case the job is on this machine's own cluster.
+inline std::string cluster_of(const JobId& job) {
+  return number_of(job) == job ? "" : job.substr(job.find(';') + 1);
+}
+
 /// Refuses, with sbatch's own words, a job that it does not take.
 JobId submit(const std::vector<std::string>& options, const std::string& script);
 void cancel(const JobId& job);

@@ -12,6 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
+constexpr const char* kShardScript = "shard.sh";
+constexpr const char* kMergeScript = "merge.sh";
+
 fs::path jobs_file(const fs::path& out) { return Sweep::jobs_folder_in(out) / "jobs.json"; }
 
 /// "--partition gpu" is two words to sbatch, and "--comment=a b" one.
@@ -54,7 +57,7 @@ JobId submit_array(const Sweep& sweep, const Words& own) {
   if (std::ranges::none_of(own, says_who_shares)) options.emplace_back("--exclusive");
   options.insert(options.end(), own.begin(), own.end());
   options.push_back(fmt::format("--array=1-{}", sweep.shards));
-  const fs::path script = sweep.jobs_folder() / "shard.sh";
+  const fs::path script = sweep.jobs_folder() / kShardScript;
   replace_file(script, shard_script(sweep));
   return submit(options, script);
 }
@@ -63,8 +66,11 @@ JobId submit_array(const Sweep& sweep, const Words& own) {
 JobId submit_merge(const Sweep& sweep, const Words& own, const JobId& array) {
   Words options = usual_options(sweep, "jagbench-merge", "merge.log");
   options.insert(options.end(), own.begin(), own.end());
+  // Given several clusters, sbatch chooses one for each job, and a job's number means nothing on
+  // another. The last --clusters overrides the user's own, and SBATCH_CLUSTERS too.
+  if (!cluster_of(array).empty()) options.push_back("--clusters=" + cluster_of(array));
   options.push_back("--dependency=afterany:" + number_of(array));
-  const fs::path script = sweep.jobs_folder() / "merge.sh";
+  const fs::path script = sweep.jobs_folder() / kMergeScript;
   replace_file(script, merge_script(sweep));
   return submit(options, script);
 }
@@ -122,6 +128,12 @@ Submission submit_sweep(const Sweep& sweep, const std::string& plan, const Submi
     throw;
   }
   return submission;
+}
+
+std::vector<fs::path> files_written_in(const fs::path& out) {
+  const fs::path jobs = Sweep::jobs_folder_in(out);
+  return {jobs_file(out), jobs / kInputsFile, jobs / kShardScript, jobs / kMergeScript,
+          out / "report.html"};
 }
 
 bool awaits_jobs(const fs::path& out) {

@@ -19,6 +19,9 @@ struct Submission {
 Submission submit_sweep(const Sweep& sweep, const std::string& plan, const SubmittedInputs& inputs,
                         const std::vector<std::string>& options);
 
+/// The files that a submission and its jobs replace in the run's folder, other than the run's own.
+std::vector<std::filesystem::path> files_written_in(const std::filesystem::path& out);
+
 /// Whether jobs were submitted to make a run there, and have not yet merged any of it.
 bool awaits_jobs(const std::filesystem::path& out);
 

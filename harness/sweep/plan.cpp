@@ -1,6 +1,7 @@
 #include "harness/sweep/plan.h"
 
 #include "harness/measure/card_timing.h"
+#include "harness/plugins/plugin_usage.h"
 #include "harness/results/plan_digest.h"
 #include "harness/sweep/op_axes.h"
 #include "harness/sweep/size_settings.h"
@@ -244,6 +245,14 @@ size_t Plan::cell_count() const {
 bool Plan::uses_card() const {
   return std::ranges::any_of(
       problems_, [](const PlannedProblem& problem) { return problem.axes["device"] != "cpu"; });
+}
+
+void Plan::require_plugins_planned(const Catalog& catalog) const {
+  PluginUsage usage(catalog);
+  for (const PlannedProblem& problem : problems_) {
+    for (const std::string& backend : problem.backends) usage.note_ran(backend, problem.axes["op"]);
+  }
+  usage.require_all_used();
 }
 
 std::string Plan::digest() const {

@@ -40,6 +40,8 @@ class Plan {
   void keep_only(const std::set<std::string>& ids);
   size_t cell_count() const;
   bool uses_card() const;
+  /// Refuses if no cell has a backend or an op of one of the user's plug-ins.
+  void require_plugins_planned(const Catalog& catalog) const;
   /// Equal for two plans of the same cells.
   std::string digest() const;
   std::vector<std::string> notes() const;

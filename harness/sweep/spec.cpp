@@ -216,6 +216,25 @@ SpecText read_spec(const std::string& source) {
   return {source, read_text_file(source)};
 }
 
+std::vector<std::string> size_files_of(const SpecText& source) {
+  std::vector<std::string> files;
+  const auto add = [&](std::string_view name) {
+    if (!SizeSource::is_builtin(std::string(name)))
+      files.push_back(fs::path(source.name).parent_path() / name);
+  };
+  try {
+    const Json leaves = parse_json(source.text).flatten();
+    for (const auto& leaf : leaves.items()) {
+      const bool is_label = leaf.key() == "/name" || leaf.key() == "/description";
+      if (leaf.value().is_string() && !is_label) add(string_of(leaf.value()));
+    }
+  } catch (const InputError&) {
+    // Text that is not JSON has no keys to go by, so anything between quotes may be a path.
+    std::ranges::for_each(split(source.text, '"'), add);
+  }
+  return files;
+}
+
 Spec load_spec(const Catalog& catalog, const std::string& source, const Json& flags) {
   return parse_spec(catalog, read_spec(source), flags);
 }
@@ -253,6 +272,11 @@ Spec parse_spec(const Catalog& catalog, const SpecText& source, const Json& flag
     drop_overridden(catalog, flags, own, grid);
     given("dtype") ? grids.push_back(std::move(grid))
                    : add_with_default_dtypes(catalog, grid, grids);
+    std::set<std::string> given_axes;
+    for (const std::string& axis : axis_names()) {
+      if (given(axis.c_str())) given_axes.insert(axis);
+    }
+    spec.given_axes.resize(grids.size(), given_axes);
   }
   for (const char* axis : {"l2", "launch"}) {
     if (flags.contains("device") && !flags.contains(axis)) spec.insisted.erase(axis);

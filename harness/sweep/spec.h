@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "harness/catalog.h"
 #include "harness/text/json.h"
@@ -23,6 +24,8 @@ struct Spec {
   /// is no error.
   bool ops_named = false;
   bool heads_named = false;
+  /// For each grid, the axes that the spec or a flag gave. The others hold defaults.
+  std::vector<std::set<std::string>> given_axes{};
 
   std::vector<uint64_t> seeds() const;
 
@@ -40,6 +43,9 @@ struct SpecText {
 
 /// `source` is a built-in sweep's name, a JSON file, or empty.
 SpecText read_spec(const std::string& source);
+/// The paths of the size files that a spec may name. It never refuses, and errs towards naming too
+/// many, since even a spec with a mistake in it must not have its files overwritten.
+std::vector<std::string> size_files_of(const SpecText& source);
 /// `flags` holds parsed settings and perhaps "params", and overrides the spec.
 Spec parse_spec(const Catalog& catalog, const SpecText& source, const Json& flags);
 /// Both of those.

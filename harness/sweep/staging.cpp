@@ -2,6 +2,9 @@
 
 #include "harness/sweep/settings.h"
 
+#include "harness/results/machine.h"
+#include "harness/text/numbers.h"
+
 namespace jagbench {
 namespace {
 
@@ -21,6 +24,28 @@ void require_within_reach(const Problem& problem, int threads, double timeout_se
 
 StagedProblem not_run(Status status, std::string reason) {
   return {.status = status, .reason = std::move(reason)};
+}
+
+/// The bytes of a huge batch's ragged inputs, scaled up from a small batch with the same sizes.
+/// Empty for a batch that is quick to size exactly.
+std::optional<double> estimated_input_bytes(const Catalog& catalog, const Spec& spec,
+                                            const Plan& plan, PlannedProblem planned) {
+  constexpr int64_t kMostItemsSizedExactly = 100'000;
+  constexpr int64_t kSampledItems = 4096;
+  Json& axes = planned.axes;
+  const int64_t items = axes["batch"] == "all" ? plan.source(axes["sizes"]).stored().lengths.size()
+                                               : axes["batch"].get<int64_t>();
+  if (items <= kMostItemsSizedExactly) return std::nullopt;
+  axes["batch"] = kSampledItems;
+  axes["target_fill"] = nullptr;
+  if (!axes["target_rows"].is_null())
+    axes["target_rows"] = axes["target_rows"].get<int64_t>() * kSampledItems / items;
+  const std::optional<Problem> sample = stage(catalog, spec, plan, planned).problem;
+  if (!sample) return std::nullopt;
+  double bytes = 0;
+  for (const Operand& input : sample->inputs)
+    bytes += input.is_ragged() ? static_cast<double>(input.bytes()) : 0;
+  return bytes * static_cast<double>(items) / kSampledItems;
 }
 
 }  // namespace
@@ -57,6 +82,19 @@ StagedProblem stage(const Catalog& catalog, const Spec& spec, const Plan& plan,
     // bits.
     return not_run(Status::skipped, error.what());
   }
+}
+
+StagedProblem stage_to_run(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                           const PlannedProblem& planned) {
+  const std::optional<double> bytes = estimated_input_bytes(catalog, spec, plan, planned);
+  const auto available = static_cast<double>(free_memory_bytes());
+  // A worker needs room for three copies of the inputs, so two leave a margin for the estimate.
+  if (!bytes || 2 * *bytes <= available) return stage(catalog, spec, plan, planned);
+  return {
+      .reason = fmt::format("needs about {} for its inputs alone, and as much again to check it, "
+                            "with {} free",
+                            format_bytes(*bytes), format_bytes(available)),
+      .needed_bytes = static_cast<int64_t>(std::min(*bytes, 0x1p62))};
 }
 
 }  // namespace jagbench

@@ -9,11 +9,11 @@ namespace {
 
 std::vector<Json> run_problem(const Catalog& catalog, const Spec& spec, const Plan& plan,
                               const PlannedProblem& planned, std::vector<Cell> cells) {
-  const StagedProblem staged = stage(catalog, spec, plan, planned);
+  const StagedProblem staged = stage_to_run(catalog, spec, plan, planned);
   if (staged.problem) {
     run_contest(catalog, *staged.setup, *staged.problem, limits_of(spec), cells);
   } else {
-    for (Cell& cell : cells) cell.end(staged.status, staged.reason);
+    for (Cell& cell : cells) staged.end(cell);
   }
   std::vector<Json> records;
   records.reserve(cells.size());

@@ -1,5 +1,8 @@
 #include "harness/worker/python.h"
 
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -10,15 +13,56 @@
 #include "impl/core/installation.h"
 
 namespace jagbench {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// It only looks for the frameworks, since importing PyTorch takes seconds.
+bool can_host_backends(const std::string& python) {
+  // With -c the working folder comes first in sys.path, and a worker would not look there.
+  std::vector<std::string> command{
+      python, "-c",
+      "import sys; sys.path = [entry for entry in sys.path if entry]\n"
+      "from importlib.util import find_spec\n"
+      "sys.exit(sys.version_info < (3, 10) or not (find_spec('numpy') or find_spec('torch')))"};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, python.c_str(), &actions, nullptr, c_strings(command).data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return false;
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status == 0;
+}
+
+std::string default_python_for_workers() {
+  const std::optional<std::string> own = checkout_python();
+  return own && !can_host_backends("python3") ? *own : "python3";
+}
+
+}  // namespace
 
 std::optional<std::string> chosen_python() {
   const char* chosen = std::getenv("JAGBENCH_PYTHON");
   return chosen != nullptr && *chosen != '\0' ? std::optional<std::string>(chosen) : std::nullopt;
 }
 
-std::string python_for_workers() { return chosen_python().value_or("python3"); }
+std::optional<std::string> checkout_python() {
+  const fs::path own = installation_prefix() / "venv/bin/python";
+  std::error_code error;
+  return fs::exists(own, error) ? std::optional(own.string()) : std::nullopt;
+}
+
+std::string python_for_workers() {
+  if (const auto chosen = chosen_python()) return *chosen;
+  static const std::string python = default_python_for_workers();
+  return python;
+}
 
 std::vector<std::string> python_worker_command(const std::vector<std::string>& files) {
   const fs::path& prefix = installation_prefix();

@@ -34,7 +34,8 @@ Reals uniform(const Reals& quantiles, double evenness, double /*fill*/) {
 /// 0 when even, and without limit as evenness falls to 0.
 double spread_of(double evenness) { return 1 / std::max(evenness, 1e-9) - 1; }
 
-Reals lognormal(const Reals& quantiles, double evenness, double /*fill*/) {
+/// How many standard deviations each quantile of a normal distribution is from the first.
+Reals normal_scores(const Reals& quantiles) {
   using Fast = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   const auto count = static_cast<double>(quantiles.size());
   const auto score = [&](double q) {
@@ -42,9 +43,14 @@ Reals lognormal(const Reals& quantiles, double evenness, double /*fill*/) {
                     (q * (count - 1) + 0.5) / count);
   };
   const double top = score(1);
-  return weigh(quantiles, [&](size_t /*rank*/, double q) {
-    return std::exp(spread_of(evenness) * (score(q) - top));
-  });
+  Reals scores(quantiles.size());
+  std::ranges::transform(quantiles, scores.begin(), [&](double q) { return score(q) - top; });
+  return scores;
+}
+
+Reals lognormal(const Reals& scores, double evenness, double /*fill*/) {
+  const double spread = spread_of(evenness);
+  return weigh(scores, [&](size_t /*rank*/, double score) { return std::exp(spread * score); });
 }
 
 Reals zipf(const Reals& quantiles, double evenness, double /*fill*/) {
@@ -134,7 +140,7 @@ const std::vector<Generator>& generators() {
   static const std::vector<Generator> all{
       {"constant", "equal lengths; fill 1", constant},
       {"uniform", "evenly spread lengths; fill 0.5 to 1", uniform},
-      {"lognormal", "a long tail, as in text", lognormal},
+      {"lognormal", "a long tail, as in text", lognormal, normal_scores},
       {"zipf", "lengths that fall as a power of their rank", zipf},
       {"bimodal", "a few long items and many short ones", bimodal},
       {"one-outlier", "one long item among equal ones", one_outlier},
@@ -148,8 +154,10 @@ Lengths generate_lengths(const Generator& generator, int64_t batch, int64_t rows
     throw Unreachable(fmt::format("{} rows cannot give each of {} items a row", rows, batch));
   }
   Random random(seed, "lengths");
-  std::vector<int64_t> values = nearest_lengths(generator, jittered_quantiles(batch, random), rows,
-                                                fill.value_or(kDefaultFill));
+  Reals quantiles = jittered_quantiles(batch, random);
+  if (generator.prepare != nullptr) quantiles = generator.prepare(quantiles);
+  std::vector<int64_t> values =
+      nearest_lengths(generator, quantiles, rows, fill.value_or(kDefaultFill));
   random.shuffle(values);
   Lengths lengths(std::move(values));
   if (fill && std::abs(lengths.fill() - *fill) > kFillTolerance * *fill) {

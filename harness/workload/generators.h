@@ -18,6 +18,9 @@ struct Generator {
   /// must rise with `evenness`, which runs from 0 to 1. `fill` is the aim, for families with a
   /// second knob.
   std::vector<double> (*shape)(const std::vector<double>& quantiles, double evenness, double fill);
+  /// If set, `shape` is given what this makes of the quantiles. It is for work that does not depend
+  /// on the knob, which is turned dozens of times for one batch.
+  std::vector<double> (*prepare)(const std::vector<double>& quantiles) = nullptr;
 };
 
 const std::vector<Generator>& generators();

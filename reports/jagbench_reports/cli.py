@@ -16,7 +16,7 @@ from .errors import InputError
 from .exports import FORMATS, export
 from .filters import FLAGS, Filter
 from .load import load_runs
-from .output import destination, figures_folder, write_atomically, write_standard_output
+from .output import destination, figures_folder, run_files, write_atomically, write_standard_output
 from .study import Study
 from .text import listed, printable
 
@@ -76,7 +76,7 @@ def _report(arguments: Sequence[str]) -> None:
     runs = load_runs(options.folders)
     study = Study(runs, options.baseline, filters)
     path = destination(options.out, runs)
-    _write_report(study, path, options.figures)
+    _write_report(study, path, options.figures, run_files(runs))
     for run in runs:
         for warning in run.warnings:
             _say(f"warning: {warning}")
@@ -85,12 +85,12 @@ def _report(arguments: Sequence[str]) -> None:
     write_standard_output(os.fsencode(line) + b"\n")
 
 
-def _write_report(study: Study, path: Path, figures: str | None) -> None:
+def _write_report(study: Study, path: Path, figures: str | None, inputs: set[Path]) -> None:
     _import_libraries()
     from .figures import FigureFolder
     from .page import render
 
-    folder = None if figures is None else FigureFolder(figures_folder(figures))
+    folder = None if figures is None else FigureFolder(figures_folder(figures), {path, *inputs})
     write_atomically(path, render(study, folder).encode())
 
 

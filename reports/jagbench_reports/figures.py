@@ -1,6 +1,7 @@
 """The files of `--figures`: each plot in three formats, and its data."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -14,8 +15,11 @@ _LONGEST_STEM = 100
 
 
 class FigureFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, spared: Collection[Path]) -> None:
+        """No figure takes the place of one of `spared`, which have their links followed."""
         self._path = path
+        folder = path.resolve()
+        self._spared = {file.stem for file in spared if file.parent == folder}
         self._stems: set[str] = set()
 
     def save(self, plot: Plot, figure: Figure) -> None:
@@ -28,7 +32,7 @@ class FigureFolder:
         """Safe in any file system, shell and LaTeX source, whatever names a user's files have."""
         plain = re.sub(r"[^a-z0-9_]+", "-", words.lower())[:_LONGEST_STEM].strip("-")
         stem, copy = plain, 1
-        while stem in self._stems:
+        while stem in self._stems or stem in self._spared:
             copy += 1
             # No plain stem has two hyphens in a row, so this cannot take a later plot's.
             stem = f"{plain}--{copy}"

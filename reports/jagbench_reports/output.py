@@ -11,16 +11,22 @@ from .errors import InputError
 from .results import RESULTS_FILE, RUN_FILE, Run
 
 
+_RUN_FILES = (RUN_FILE, RESULTS_FILE)
+
+
+def run_files(runs: Sequence[Run]) -> set[Path]:
+    """Where the runs' files really are, with links followed."""
+    return {Path(os.path.realpath(run.folder / name)) for run in runs for name in _RUN_FILES}
+
+
 def destination(out: str | None, runs: Sequence[Run]) -> Path:
     """The report's absolute path, with links followed so that writing keeps them."""
     if out is not None and (not out or out.endswith(os.sep)):
         raise InputError(f"--out must name a file, not '{out}'")
     asked = runs[0].folder / "report.html" if out is None else Path(out)
     path = Path(os.path.realpath(asked))
-    reserved = (RUN_FILE, RESULTS_FILE)
-    inputs = {os.path.realpath(run.folder / name) for run in runs for name in reserved}
     # By name as well, to spare runs that are not part of this report.
-    if str(path) in inputs or asked.name.lower() in reserved or path.name.lower() in reserved:
+    if path in run_files(runs) or any(each.name.lower() in _RUN_FILES for each in (asked, path)):
         raise InputError(f"will not write the report to {asked}: that file belongs to a run")
     try:
         if path.is_dir():

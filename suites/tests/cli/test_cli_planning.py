@@ -142,3 +142,14 @@ MANY = [*range(1, 102)]
 )
 def test_bad_plan_is_refused(plan, spec, named):
     plan(spec).assert_refused(named)
+
+
+@pytest.mark.parametrize("sizes", ["lognormal", "ud-ewt"])
+def test_batch_far_beyond_memory_is_refused_without_being_drawn(jagbench, sizes):
+    huge = {"sizes": sizes, "batch": 10_000_000, "dim": 1 << 20}
+    run = jagbench.sweep(**huge)
+    (cell,) = run.records
+    assert (run.code, cell["status"], cell.get("rows")) == (2, "skipped", None)
+    rows = 128 if sizes == "lognormal" else jagbench("sizes", sizes, "--json").json["mean"]
+    assert cell["needed_bytes"] == pytest.approx(1e7 * rows * 4 * (1 << 20), rel=0.05)
+    jagbench.gate(**huge).assert_refused("for its inputs alone")

@@ -106,20 +106,37 @@ def test_shard_given_twice_counts_once_and_is_left_alone(jagbench, shards):
 
 
 def test_of_two_runs_of_a_problem_the_wrong_one_stands(jagbench, shards):
-    assert merge(jagbench, *ALL).code == 0
     shutil.copytree(shards / "2", shards / "copy")
     rewrite_records(shards / "copy", lambda cell: cell | {"status": "wrong", "reason": None})
-    assert merge(jagbench, *ALL, "copy").code == 1
+    merged = merge(jagbench, *ALL, "copy")
+    assert (merged.code, "wrong" in merged.column("status")) == (1, True)
 
 
-def test_shard_measured_afresh_replaces_its_old_results_and_says_so(jagbench, shards):
-    merge(jagbench, *ALL)
+def test_wrong_result_that_comes_later_fails_the_merge_but_replaces_nothing(jagbench, shards):
+    first = merge(jagbench, *ALL)
+    rewrite_records(shards / "2", lambda cell: cell | {"status": "wrong", "reason": None})
+    second = merge(jagbench, *ALL)
+    assert (first.code, second.code, second.records) == (0, 1, first.records)
+    assert "a shard found 'jagged' wrong" in second.stderr
+
+
+def test_shard_measured_afresh_never_replaces_finished_results(jagbench, shards):
+    first = merge(jagbench, *ALL)
     rewrite_records(shards / "2", lambda cell: cell | {"time_ns": 7})
     edit_header(shards / "2", lambda header: header["spec"].update(min_time=9))
     merged = merge(jagbench, *ALL)
-    assert 7 in merged.column("time_ns")
-    assert "measured twice, and the results in 'all' are left out" in merged.stderr
+    assert (merged.code, merged.records) == (0, first.records)
+    assert "measured twice, and 'all' keeps the results that it had" in merged.stderr
     assert "'2' has another min_time" in merged.stderr
+
+
+def test_only_the_unfinished_cells_of_a_problem_are_filled_in(jagbench, shards):
+    merge(jagbench, *ALL)
+    changes = {"padded": {"time_ns": 7}, "jagged": {"status": "crashed"}}
+    rewrite_records(shards / "all", lambda cell: cell | changes[cell["backend"]])
+    merged = merge(jagbench, *ALL)
+    assert merged.column("status") == ["ok"] * 24
+    assert {cell["time_ns"] for cell in merged.records if cell["backend"] == "padded"} == {7}
 
 
 def test_cells_of_another_sweep_cannot_pass_for_a_shards(jagbench, shards):

@@ -70,6 +70,54 @@ def test_folder_with_jobs_is_refused_and_left_alone(jagbench, slurm):
     assert len(slurm("squeue", "--noheader", "--array").splitlines()) == 3
 
 
+@pytest.mark.parametrize(
+    "setting",
+    ["SQUEUE_STATES=RUNNING", "SQUEUE_PARTITION=other", "SQUEUE_NAMES=x", "SQUEUE_ACCOUNT=x"],
+)
+def test_defaults_for_squeue_hide_no_job(jagbench, slurm, monkeypatch, setting):
+    monkeypatch.setenv(*setting.split("="))
+    assert jagbench.sweep("--slurm=1", *HELD, out="run").code == 0
+    jagbench.sweep("--slurm=1", *HELD, out="run").assert_refused("still at work")
+
+
+def test_defaults_for_sbatch_apply_unless_they_would_break_the_jobs(jagbench, slurm, monkeypatch):
+    for name, value in {"PARTITION": "other", "WAIT": "1", "ARRAY_INX": "1-3"}.items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    merge = job(slurm, jagbench.sweep("--slurm=1", "--json", *HELD).json["merge_job"])
+    assert "Partition=other" in merge
+    assert "ArrayTaskId" not in merge
+
+
+@pytest.fixture
+def mock_slurm(write, tmp_path, monkeypatch):
+    """Puts scripts in place of Slurm's commands. Returns what each call was given."""
+
+    def install(**scripts):
+        for name, body in scripts.items():
+            script = f'#!/bin/sh\necho "{name} $*" >> {tmp_path}/calls\n{body}\n'
+            (tmp_path / write(f"mocks/{name}", script)).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path / 'mocks'}{os.pathsep}{os.environ['PATH']}")
+        return lambda: [line.split() for line in (tmp_path / "calls").read_text().splitlines()]
+
+    return install
+
+
+def test_merge_job_follows_the_array_to_its_cluster(jagbench, mock_slurm):
+    calls = mock_slurm(sbatch="echo '7;b'", squeue="echo 'CLUSTER: b'; echo '7|RUNNING|None'")
+    assert jagbench.sweep("--slurm=1", "--sbatch-arg=--clusters=a,b", out="run").code == 0
+    jagbench.sweep("--slurm=1", out="run").assert_refused("still at work")
+    last = [[word for word in call if word.startswith("--clusters")][-1] for call in calls()]
+    assert last == ["--clusters=a,b", "--clusters=b", "--clusters=b"]
+
+
+def test_defaults_for_scancel_spare_no_orphaned_array(jagbench, mock_slurm, monkeypatch):
+    refuses_merge = 'case "$*" in *--dependency*) exit 1 ;; *) echo 7 ;; esac'
+    calls = mock_slurm(sbatch=refuses_merge, scancel='echo "state $SCANCEL_STATE" >> calls')
+    monkeypatch.setenv("SCANCEL_STATE", "RUNNING")
+    jagbench.sweep("--slurm=1").assert_refused("sbatch failed")
+    assert calls()[-2:] == [["scancel", "7"], ["state"]]
+
+
 def test_pre_empted_task_resumes(jagbench, slurm):
     settings = {"op": "sum,max,mean,relu", "backend": "loop,jagged", "min_time": 1}
     submitted = jagbench.sweep("--slurm=1", "--json", out="run", **settings)

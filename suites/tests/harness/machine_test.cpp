@@ -37,6 +37,12 @@ TEST_F(FreeMemory, RespectsTheLimitOfAnEnclosingCgroup) {
   EXPECT_EQ(free_memory_bytes(root_), 4000);
 }
 
+TEST_F(FreeMemory, RespectsACgroupWithColonsInItsPath) {
+  write("proc/self/cgroup", "0::/system.slice/pod.slice:cri-containerd:4f2a\n");
+  write("sys/fs/cgroup/system.slice/pod.slice:cri-containerd:4f2a/memory.max", "6000\n");
+  EXPECT_EQ(free_memory_bytes(root_), 6000);
+}
+
 TEST_F(FreeMemory, RespectsAVersion1Cgroup) {
   write("proc/self/cgroup", "5:cpu,cpuacct:/box\n4:memory:/box\n");
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");

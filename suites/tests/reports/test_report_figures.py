@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -25,6 +26,17 @@ def folder(tmp_path_factory):
     ]
     assert main([f"--figures={root / 'new' / 'figures'}", str(write_run(root / "run", cells))]) == 0
     return root / "new" / "figures"
+
+
+def test_no_figure_takes_the_place_of_the_report_or_of_a_runs_file(folder, tmp_path):
+    run = shutil.copytree(folder.parents[1] / "run", tmp_path / "run")
+    results = (run / "results.jsonl").rename(tmp_path / "fastest-backend-frac.csv")
+    (run / "results.jsonl").symlink_to(results)
+    before = results.read_bytes()
+    report = tmp_path / "speed-up-over-padded-a.svg"
+    assert main([f"--figures={tmp_path}", f"--out={report}", str(run)]) == 0
+    assert results.read_bytes() == before
+    assert len(list(tmp_path.glob("*.svg"))) == len(list(folder.glob("*.svg"))) + 1
 
 
 def test_each_plot_of_the_page_has_four_files_with_a_plain_name(folder):

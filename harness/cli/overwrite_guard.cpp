@@ -1,0 +1,165 @@
+#include "harness/cli/overwrite_guard.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "harness/results/stored_run.h"
+#include "harness/sizefile/image_header.h"
+#include "harness/slurm/submission.h"
+#include "harness/text/text_file.h"
+#include "harness/workload/size_source.h"
+#include "suites/embedded.h"
+
+namespace jagbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct NamedPath {
+  /// An output's flag, or a few words for what an input is.
+  std::string role;
+  fs::path path;
+};
+
+/// Where a write would land. A link is followed even if its target is yet to be made.
+fs::path write_target(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return fs::weakly_canonical(fs::absolute(path, error), error);
+}
+
+/// Folders, terminals, pipes and /dev/null lose nothing by being named twice.
+bool is_same_file(const fs::path& output, const fs::path& other) {
+  std::error_code error;
+  if (fs::exists(output, error))
+    return fs::is_regular_file(output, error) && fs::equivalent(output, other, error);
+  const fs::path target = write_target(output);
+  return !target.empty() && target == write_target(other);
+}
+
+bool is_existing_image(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return false;
+  std::ifstream file(path, std::ios::binary);
+  try {
+    return read_image_sides(file).has_value();
+  } catch (const InputError&) {
+    // It begins as an image does, and is damaged further on.
+    return true;
+  }
+}
+
+/// The files that are written as they are named.
+std::vector<NamedPath> output_files_of(const Invocation& invocation) {
+  std::vector<NamedPath> outputs{{"--markdown", invocation.markdown},
+                                 {"--junit", invocation.junit}};
+  if (invocation.command() == "report") outputs.push_back({"--out", invocation.out});
+  std::erase_if(outputs, [](const NamedPath& output) { return output.path.empty(); });
+  return outputs;
+}
+
+/// Those, the folders, and the files that a run has in its folder.
+std::vector<NamedPath> outputs_of(const Invocation& invocation) {
+  std::vector<NamedPath> outputs = output_files_of(invocation);
+  if (!invocation.figures.empty()) outputs.push_back({"--figures", invocation.figures});
+  if (invocation.command() == "check") outputs.push_back({"--save", invocation.save});
+  if (invocation.command() == "report" || invocation.out.empty()) return outputs;
+  const fs::path run = invocation.out;
+  for (const fs::path& path : {run, run / kHeaderFile, run / kResultsFile})
+    outputs.push_back({"--out", path});
+  if (invocation.slurm) {
+    for (const fs::path& path : slurm::files_written_in(run)) outputs.push_back({"--out", path});
+  }
+  return outputs;
+}
+
+void add_size_files(const Invocation& invocation, std::vector<NamedPath>& inputs) {
+  const auto add = [&](const std::string& name) {
+    if (!SizeSource::is_builtin(name))
+      inputs.push_back({"the size file", is_standard_input(name) ? "/dev/stdin" : name});
+  };
+  for (const char* setting : {"sizes", "kv_sizes"}) {
+    const auto given = invocation.settings.find(setting);
+    if (given == invocation.settings.end()) continue;
+    for (const std::string& text : given->second) {
+      // A comma may be part of a file's name, or make a list.
+      add(text);
+      for (const std::string_view name : split(text, ',')) add(std::string(trim(name)));
+    }
+  }
+}
+
+std::vector<NamedPath> inputs_of(const Invocation& invocation, const SpecText& spec) {
+  std::vector<NamedPath> inputs;
+  const std::string& command = invocation.command();
+  for (const std::string& operand : invocation.operands) {
+    if (command == "compare" || command == "report") {
+      for (const char* file : {kHeaderFile, kResultsFile})
+        inputs.push_back({"the run's file", fs::path(operand) / file});
+    } else if (find_named(embedded_sweeps(), operand) == nullptr) {
+      // Merge's operands are folders, and it keeps every measurement in the one that it writes to.
+      inputs.push_back({"the spec", operand});
+    }
+  }
+  for (const std::string& file : invocation.case_files) inputs.push_back({"the case file", file});
+  for (const auto* files : {&invocation.plugins, &invocation.base_plugins}) {
+    for (const std::string& file : *files) inputs.push_back({"the plug-in", file});
+  }
+  if (invocation.known_failures)
+    inputs.push_back({"the known failures", *invocation.known_failures});
+  if (invocation.base) inputs.push_back({"the base", *invocation.base});
+  // To report, --sizes is only a filter.
+  if (command != "report") add_size_files(invocation, inputs);
+  for (const std::string& file : size_files_of(spec)) inputs.push_back({"the size file", file});
+  std::erase_if(inputs, [](const NamedPath& input) {
+    std::error_code error;
+    return !fs::exists(input.path, error);
+  });
+  return inputs;
+}
+
+[[noreturn]] void refuse_overwrite(const NamedPath& output, const std::string& why) {
+  throw OverwriteRefusal(fmt::format("{}: {} {}", output.role, quote(output.path.string()), why));
+}
+
+/// Some files are spared for their kind, since the command line does not list them one by one.
+void require_no_unnamed_input(const NamedPath& output, const Invocation& invocation,
+                              const std::vector<NamedPath>& inputs) {
+  std::error_code error;
+  const fs::path name = fs::canonical(output.path, error).filename();
+  if (name == kHeaderFile || name == kResultsFile)
+    refuse_overwrite(output, "belongs to a run, and is never overwritten");
+  if (name.extension() == ".py" && !invocation.plugins.empty())
+    refuse_overwrite(output, "is a module that a plug-in may import, and is never overwritten");
+  const auto is_folder = [&](const NamedPath& input) {
+    return fs::is_directory(input.path, error);
+  };
+  if (std::ranges::any_of(inputs, is_folder) && is_existing_image(output.path))
+    refuse_overwrite(output, "is an image that --sizes may read, and is never overwritten");
+}
+
+}  // namespace
+
+void require_no_overwrite(const Invocation& invocation, const SpecText& spec) {
+  const std::vector<NamedPath> inputs = inputs_of(invocation, spec);
+  const std::vector<NamedPath> outputs = outputs_of(invocation);
+  for (const NamedPath& output : outputs) {
+    for (const NamedPath& input : inputs) {
+      const std::string name = quote(input.path.string());
+      if (is_same_file(output.path, input.path))
+        refuse_overwrite(
+            output, fmt::format("is {} {}, and an input is never overwritten", input.role, name));
+    }
+    for (const NamedPath& other : outputs) {
+      if (other.role != output.role && is_same_file(output.path, other.path))
+        throw OverwriteRefusal(
+            fmt::format("{} and {} name the same file", output.role, other.role));
+    }
+  }
+  for (const NamedPath& output : output_files_of(invocation))
+    require_no_unnamed_input(output, invocation, inputs);
+}
+
+}  // namespace jagbench

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/cli/commands.h"
+#include "harness/sweep/spec.h"
+
+namespace jagbench {
+
+/// A refusal after which no output may be written, not even to say why.
+struct OverwriteRefusal : InputError {
+  using InputError::InputError;
+};
+
+/// Throws OverwriteRefusal if an output flag names one of the command's inputs, a stored run's file
+/// or another output, by any path or link. Every command passes it before it starts. One that has a
+/// spec calls it again once that is read, for the size files that the spec names.
+void require_no_overwrite(const Invocation& invocation, const SpecText& spec = {});
+
+}  // namespace jagbench
