@@ -3,7 +3,9 @@
 #include <array>
 
 #include "harness/check/differences.h"
+#include "harness/check/other_lengths.h"
 #include "harness/check/subject.h"
+#include "impl/core/recycler.h"
 #include "impl/kernels/card.h"
 #include "suites/cases/random.h"
 
@@ -13,6 +15,12 @@ namespace {
 /// As every byte of an element, a huge finite number in each float type. It shows the leaks that a
 /// NaN does not, such as into a maximum that drops NaN.
 constexpr int kHugeByte = 0x7b;
+
+/// More than a counter of one byte holds. A fault in one call of 100 shows 19 times in 20.
+constexpr int64_t kManyCalls = 300;
+/// A plug-in's reference is called through Python for each item, so beyond about this many items
+/// only a sample of them is compared, which has the first and the last.
+constexpr int64_t kMostReferenceItems = 4096;
 
 Context strict_context(const Problem& problem, const Trial& trial) {
   // Even a tiny launch is shared among all threads, unless a loop would make a thousand of them.
@@ -48,23 +56,89 @@ Values other_values(const Problem& problem, const Values& inputs) {
   return values;
 }
 
+/// One backend in one trial of a case. It makes no more calls once one has had a fault.
+class Sitting {
+ public:
+  Sitting(const Case& test, const Problem& problem, const Backend& backend, const Trial& trial,
+          Accuracy least)
+      : test_(test),
+        problem_(problem),
+        backend_(backend),
+        trial_(trial),
+        least_(least),
+        context_(strict_context(problem, trial)) {}
+
+  Assessment run() {
+    std::optional<Recycler> recycler;
+    if (test_.follow_up.other_lengths) recycler.emplace(context_.allocator);
+    if (passes_execution()) try_other_lengths();
+    return assessment_;
+  }
+
+ private:
+  /// Elements that share memory cannot take other values.
+  bool is_expanded() const { return trial_.layout == Layout::expanded; }
+
+  bool passes(Subject& subject, const Question& question, const std::string& occasion) {
+    assessment_.add(subject.checked_call(question.inputs, question.expectation, least_));
+    if (assessment_.fault) assessment_.fault = occasion + *assessment_.fault;
+    return !assessment_.fault;
+  }
+
+  bool passes_execution() {
+    const Layout layout = trial_.layout;
+    const Question& first = is_expanded() ? test_.expanded.value() : test_.given.value();
+    Subject subject(backend_, problem_, context_, Timing::op, layout, first.inputs);
+    if (!passes(subject, first, "")) return false;
+    // One list and one packed layout are enough to catch a backend that keeps a result.
+    if (test_.renewed && (layout == Layout::contiguous || layout == Layout::transposed)) {
+      subject.replace_inputs(test_.renewed->inputs);
+      if (!passes(subject, *test_.renewed, "on a second call, with new values, ")) return false;
+    }
+    return is_expanded() || passes_repeats(subject);
+  }
+
+  /// In the first half the values change at every call, so that what a race leaves over from the
+  /// last call is wrong. In the second they stay, which a result that is kept would need.
+  bool passes_repeats(Subject& subject) {
+    const int64_t repeats = test_.follow_up.repeats;
+    const Question* question = &test_.given.value();
+    for (int64_t call = 0; call < repeats; ++call) {
+      if (call <= repeats / 2) {
+        question = call % 2 == 0 ? &test_.given.value() : &test_.renewed.value();
+        subject.replace_inputs(question->inputs);
+      }
+      if (!passes(subject, *question, fmt::format("on repeat {} of {}, ", call + 1, repeats)))
+        return false;
+    }
+    return true;
+  }
+
+  void try_other_lengths() {
+    if (is_expanded()) return;
+    for (const auto& [other, question] : test_.other_lengths) {
+      Problem problem = other;
+      problem.device = trial_.device;
+      if (backend_.why_unsupported(problem)) continue;
+      Subject subject(backend_, problem, context_, Timing::op, trial_.layout, question.inputs);
+      if (!passes(subject, question, "on a later batch at the same addresses, with other lengths, "))
+        return;
+    }
+  }
+
+  const Case& test_;
+  const Problem& problem_;
+  const Backend& backend_;
+  const Trial& trial_;
+  Accuracy least_;
+  Context context_;
+  Assessment assessment_;
+};
+
 Assessment assess_trial(const Case& test, const Problem& problem, const Backend& backend,
                         const Trial& trial, Accuracy least) {
-  const Question& first =
-      trial.layout == Layout::expanded ? test.expanded.value() : test.given.value();
   try {
-    Subject subject(backend, problem, strict_context(problem, trial), Timing::op, trial.layout,
-                    first.inputs);
-    Assessment assessment = subject.checked_call(first.inputs, first.expectation, least);
-    // One list and one packed layout are enough to catch a backend that keeps a result.
-    if (assessment.fault || !test.renewed ||
-        (trial.layout != Layout::contiguous && trial.layout != Layout::transposed))
-      return assessment;
-    subject.replace_inputs(test.renewed->inputs);
-    assessment.add(subject.checked_call(test.renewed->inputs, test.renewed->expectation, least));
-    if (assessment.fault)
-      assessment.fault = "on a second call, with new values, " + *assessment.fault;
-    return assessment;
+    return Sitting(test, problem, backend, trial, least).run();
   } catch (const DeviceFault&) {
     throw;
   } catch (const Unsupported&) {
@@ -76,13 +150,22 @@ Assessment assess_trial(const Case& test, const Problem& problem, const Backend&
 
 }  // namespace
 
-Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Terms terms) {
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Terms terms,
+               FollowUp follow_up) {
   const auto question = [&](Values values, Terms known) {
     Expectation expectation(problem, catalog.reference(problem.op->name), values, known);
     return Question{std::move(values), std::move(expectation)};
   };
   Case test;
   test.problem = problem;
+  test.follow_up = follow_up;
+  for (Example& other :
+       follow_up.other_lengths ? with_other_lengths({problem, inputs}) : std::vector<Example>()) {
+    Expectation expectation(other.problem, catalog.reference(problem.op->name), other.inputs,
+                            terms);
+    test.other_lengths.push_back(
+        {other.problem, {std::move(other.inputs), std::move(expectation)}});
+  }
   test.renewed = question(other_values(problem, inputs), terms);
   test.expanded = question(repeated(inputs), Terms::any);
   test.given = question(std::move(inputs), terms);
@@ -95,12 +178,17 @@ Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge) {
   const Values inputs = make_inputs(recipe, problem, reference);
   const Terms terms = recipe.pattern == "ordinary" ? Terms::random : Terms::any;
   Case test;
-  if (judge == Judge::sample) {
+  if (judge == Judge::sample || judge == Judge::one_call) {
+    double budget = judge == Judge::sample ? kOracleBudget : kUnlimitedBudget;
+    // The oracle counts an item of a few elements as about 100.
+    if (!problem.op->plugin.empty() && problem.batch() > kMostReferenceItems)
+      budget = 100 * kMostReferenceItems;
     test.problem = problem;
-    test.given = {inputs, {problem, reference, inputs, terms, kOracleBudget, recipe.seed}};
+    test.given = {inputs, {problem, reference, inputs, terms, budget, recipe.seed}};
     return test;
   }
-  test = make_case(catalog, problem, inputs, terms);
+  test = make_case(catalog, problem, inputs, terms,
+                   {judge == Judge::many_calls ? kManyCalls : 0, judge == Judge::other_lengths});
   if (judge == Judge::differences)
     test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
                                            kDifferenceError);
@@ -140,6 +228,19 @@ std::vector<Trial> rotating_trials(const std::string& name, Device device) {
     return trial.threads != kCounts[(static_cast<size_t>(trial.layout) + turn) % kCounts.size()];
   });
   return trials;
+}
+
+std::vector<Trial> trials_of(const GeneratedCase& generated, const std::vector<Layout>& layouts,
+                             const std::vector<int>& threads) {
+  const Device device = generated.recipe.device;
+  if (!generated.has_one_layout()) {
+    return layouts.empty() && threads.empty() ? rotating_trials(generated.name, device)
+                                              : all_trials(layouts, threads, device);
+  }
+  if (!layouts.empty() && std::ranges::count(layouts, Layout::packed) == 0) return {};
+  // On a card, more than one would mean tiny tiles, and not those that real sizes get.
+  const std::vector usual{is_card(device) ? 1 : 2};
+  return all_trials({Layout::packed}, threads.empty() ? usual : threads, device);
 }
 
 const std::vector<std::string>& outcome_names() {

@@ -17,6 +17,16 @@ struct Question {
   Expectation expectation;
 };
 
+/// What a backend must still get right after a case's first calls.
+struct FollowUp {
+  /// How many more calls the same execution gets.
+  int64_t repeats = 0;
+  /// Whether more executions follow, with the same addresses, item count and total rows.
+  bool other_lengths = false;
+
+  bool is_empty() const { return repeats == 0 && !other_lengths; }
+};
+
 /// One call of an op, ready to be tried on any backend.
 struct Case {
   /// Empty if the op refused the inputs, which only a case that expects an error allows.
@@ -27,11 +37,14 @@ struct Case {
   std::optional<Question> renewed;
   /// Values that repeat along a dim, so that they can be laid out with a stride of 0.
   std::optional<Question> expanded;
+  FollowUp follow_up;
+  /// The executions that `follow_up.other_lengths` asks for.
+  std::vector<std::pair<Problem, Question>> other_lengths;
 };
 
 /// A case of `inputs`, judged by the oracle.
 Case make_case(const Catalog& catalog, const Problem& problem, Values inputs,
-               Terms terms = Terms::any);
+               Terms terms = Terms::any, FollowUp follow_up = {});
 Case make_case(const Catalog& catalog, const Recipe& recipe, Judge judge = Judge::oracle);
 
 /// One way of putting a case to a backend.
@@ -49,6 +62,11 @@ std::vector<Trial> all_trials(const std::vector<Layout>& layouts = {},
 /// Every layout once, and each of 1, 2 and 7 threads at least once. Which goes with which depends
 /// on `name`. On a card, where most layouts are copied at load, one list and one packed layout.
 std::vector<Trial> rotating_trials(const std::string& name, Device device = Device::cpu);
+/// Those of a generated case, given the lists that were asked for. There are none if the case has
+/// one layout, which is `packed`, and `layouts` leaves that out.
+std::vector<Trial> trials_of(const GeneratedCase& generated,
+                             const std::vector<Layout>& layouts = {},
+                             const std::vector<int>& threads = {});
 
 enum class Outcome : uint8_t { passed, failed, unsupported };
 

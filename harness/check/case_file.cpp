@@ -8,6 +8,7 @@ namespace jagbench {
 namespace {
 
 constexpr int64_t kMostOutputElements = int64_t{1} << 27;
+constexpr int64_t kMostRepeats = 1'000'000;
 
 /// Calls `read(json[key])`, naming the field in any refusal.
 template <class Read>
@@ -49,7 +50,8 @@ StoredCase store(const Json& json, const std::string& file, size_t number) {
       fmt::format("{}, case {}", file, named ? quote(stored.name) : std::to_string(number));
   with_context(stored.place, [&] {
     require_keys(json, "field",
-                 {"name", "op", "dtype", "pass", "params", "inputs", "expect", "expect_error"});
+                 {"name", "op", "dtype", "pass", "params", "inputs", "expect", "expect_error",
+                  "repeats", "other_lengths"});
     stored.op = field(json, "op", string_of);
     stored.dtype = name_of(parse_dtype(text_field(json, "dtype", "f32")));
     stored.pass = text_field(json, "pass", "forward");
@@ -57,6 +59,16 @@ StoredCase store(const Json& json, const std::string& file, size_t number) {
   });
   stored.json = dump(json);
   return stored;
+}
+
+FollowUp follow_up_of(const Json& json) {
+  const auto count = [](const Json& repeats) -> int64_t {
+    if (!repeats.is_number_integer() || repeats < 0 || repeats > kMostRepeats)
+      refuse("expected a whole number from 0 to {}, got {}", kMostRepeats, dump(repeats));
+    return repeats;
+  };
+  return {json.contains("repeats") ? field(json, "repeats", count) : 0,
+          json.contains("other_lengths") && field(json, "other_lengths", bool_of)};
 }
 
 void use_stated_outputs(const Json& json, const Reference& reference, const ParsedValues& inputs,
@@ -127,18 +139,22 @@ Case parse_case(const Catalog& catalog, const Json& json) {
       refuse("{} would have {} elements; the most is {}", output.name, output.elements(),
              kMostOutputElements);
   }
-  test = make_case(catalog, *test.problem, std::move(rounded));
+  test = make_case(catalog, *test.problem, std::move(rounded), Terms::any, follow_up_of(json));
   if (json.contains("expect")) use_stated_outputs(json, catalog.reference(op.name), inputs, test);
   return test;
 }
 
-std::string case_text(const std::string& name, const Problem& problem, const Values& inputs) {
-  return dump({{"name", name},
-               {"op", problem.op->name},
-               {"dtype", name_of(problem.dtype())},
-               {"pass", name_of(problem.pass)},
-               {"params", params_to_json(problem.params)},
-               {"inputs", values_to_json(inputs, problem.dtype())}});
+std::string case_text(const std::string& name, const Problem& problem, const Values& inputs,
+                      const FollowUp& follow_up) {
+  Json json{{"name", name},
+            {"op", problem.op->name},
+            {"dtype", name_of(problem.dtype())},
+            {"pass", name_of(problem.pass)},
+            {"params", params_to_json(problem.params)},
+            {"inputs", values_to_json(inputs, problem.dtype())}};
+  if (follow_up.repeats > 0) json["repeats"] = follow_up.repeats;
+  if (follow_up.other_lengths) json["other_lengths"] = true;
+  return dump(json);
 }
 
 }  // namespace jagbench

@@ -24,7 +24,8 @@ struct StoredCase {
 std::vector<StoredCase> read_case_file(const std::filesystem::path& path);
 
 /// A case of `inputs`, for the oracle to judge, on one line.
-std::string case_text(const std::string& name, const Problem& problem, const Values& inputs);
+std::string case_text(const std::string& name, const Problem& problem, const Values& inputs,
+                      const FollowUp& follow_up = {});
 
 /// Refuses a malformed case, naming the field.
 Case parse_case(const Catalog& catalog, const Json& json);

@@ -56,6 +56,9 @@ struct Failure {
   }
 };
 
+/// A heavier case would make a file of tens of megabytes, and take seconds at each try.
+constexpr int64_t kMostWeightSaved = 2'000'000;
+
 struct SmallCase {
   std::string json;
   std::string reason;
@@ -63,34 +66,47 @@ struct SmallCase {
 
 /// Empty if the failure cannot be put in a file.
 std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failure,
-                                    Examiner& examiner) {
+                                    Examiner& examiner, const SuiteRequest& request) {
   const SuiteCase& test = failure.test;
-  const Case whole = test.generated ? make_case(catalog, test.generated->recipe)
-                                    : parse_case(catalog, Json::parse(test.stored.json));
+  if (test.generated) {
+    const Recipe& recipe = test.generated->recipe;
+    const Problem problem = problem_of(recipe, catalog.op(recipe.op), catalog.reference(recipe.op));
+    if (weight_of(problem) > kMostWeightSaved) return std::nullopt;
+  }
+  const Case whole = test.generated
+                         ? make_case(catalog, test.generated->recipe, test.generated->judge)
+                         : parse_case(catalog, Json::parse(test.stored.json));
   std::optional<SmallCase> small;
   if (!test.generated) small = {test.stored.json, failure.verdict.reason};
   if (!whole.given) return small;
   const Example original{*whole.problem, whole.given->inputs};
+  const auto text_of = [&](const Example& example) {
+    return case_text(test.stored.name, example.problem, example.inputs, whole.follow_up);
+  };
   // A hang has no trial, or none worth waiting for hundreds of times.
   if (!failure.verdict.trial)
-    return small ? small
-                 : SmallCase{case_text(test.stored.name, original.problem, original.inputs),
-                             failure.verdict.reason};
+    return small ? small : SmallCase{text_of(original), failure.verdict.reason};
 
   bool gave_up = false;
-  const auto still_fails = [&](const Example& example) {
+  const auto fails_in = [&](Examiner& workers, const Example& example) {
     if (gave_up) return false;
-    std::string json = case_text(test.stored.name, example.problem, example.inputs);
-    examiner.take_stored(test.stored.op, json);
-    const Verdict verdict = examiner.examine(failure.backend, {*failure.verdict.trial});
-    gave_up = examiner.gave_up();
+    std::string json = text_of(example);
+    workers.take_stored(test.stored.op, json);
+    const Verdict verdict = workers.examine(failure.backend, {*failure.verdict.trial});
+    gave_up = workers.gave_up();
     const bool fails = verdict.outcome == Outcome::failed && verdict.trial;
     if (fails) small = {std::move(json), verdict.reason};
     return fails;
   };
   // It does not if the backend agrees with the oracle, and only a file's own expectation differs.
-  if (still_fails(original)) shrink(original, still_fails);
-  return small;
+  if (!fails_in(examiner, original)) return small;
+  const std::optional<SmallCase> unshrunk = small;
+  const Example shrunk =
+      shrink(original, [&](const Example& example) { return fails_in(examiner, example); });
+  if (whole.follow_up.is_empty()) return small;
+  // A try may have failed by what earlier ones left in the worker, and a replay starts without it.
+  Examiner fresh(catalog, request.timeout_seconds, request.accuracy);
+  return fails_in(fresh, shrunk) ? small : unshrunk;
 }
 
 bool holds_line(const fs::path& path, const std::string& line) {
@@ -147,7 +163,7 @@ Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const 
           replays[{index, backend}] = {failure.command(program, failure.selection(request))};
       const auto kind = std::tuple(test.stored.op, test.stored.pass, test.device, backend);
       if (request.large || saved.contains(kind) || waived.contains({index, backend})) continue;
-      const auto small = small_case(catalog, failure, examiner);
+      const auto small = small_case(catalog, failure, examiner, request);
       if (!small) continue;
       saved.insert(kind);
       try {

@@ -9,6 +9,10 @@ namespace jagbench {
 namespace {
 
 constexpr int kMostTries = 400;
+/// Of all the examples that are tried. It amounts to a few seconds.
+constexpr int64_t kMostWeightTried = 6'000'000;
+/// A longer dim is cut only at its ends, which finds a limit on its size by bisection.
+constexpr int64_t kMostPlaces = 64;
 
 /// `tensor` without entries [first, first + count) of `dim`, or as many of them as it has.
 Tensor without(const Tensor& tensor, int dim, int64_t first, int64_t count) {
@@ -79,13 +83,17 @@ class Shrinker {
   }
 
  private:
+  bool is_spent() const { return tries_ >= kMostTries || weight_tried_ >= kMostWeightTried; }
+
   void cut_down(Cut cut) {
     // A batch of no items could not say how wide its rows are, and no columns leave nothing to see.
     const int64_t least = cut.kind == Cut::Kind::rows ? 0 : 1;
     for (cut.count = ceil_div(cut.extent, 2); cut.count > 0; cut.count /= 2) {
       for (cut.first = cut.extent - cut.count;
-           cut.first >= 0 && cut.extent - cut.count >= least && tries_ < kMostTries;
+           cut.first >= 0 && cut.extent - cut.count >= least && !is_spent();
            cut.first -= cut.count) {
+        const bool inner = cut.first > 0 && cut.first + cut.count < cut.extent;
+        if (inner && cut.extent > kMostPlaces) cut.first = 0;
         if (attempt(cut)) cut.extent -= cut.count;
       }
     }
@@ -103,7 +111,9 @@ class Shrinker {
     } catch (const InputError&) {
       return false;
     }
-    if (size_of(smaller) >= size_of(best_) || !still_fails_(smaller)) return false;
+    if (size_of(smaller) >= size_of(best_)) return false;
+    weight_tried_ += weight_of(smaller.problem);
+    if (!still_fails_(smaller)) return false;
     best_ = std::move(smaller);
     return true;
   }
@@ -111,9 +121,19 @@ class Shrinker {
   Example best_;
   const std::function<bool(const Example&)>& still_fails_;
   int tries_ = 0;
+  int64_t weight_tried_ = 0;
 };
 
 }  // namespace
+
+int64_t weight_of(const Problem& problem) {
+  constexpr int64_t kPerTensor = 16;
+  constexpr double kFlopsPerElement = 256;
+  int64_t weight = static_cast<int64_t>(work_of(problem).flops / kFlopsPerElement);
+  for (const Operand& input : problem.inputs)
+    weight += input.elements() + kPerTensor * input.lengths.size();
+  return weight;
+}
 
 Example shrink(Example example, const std::function<bool(const Example&)>& still_fails) {
   std::ranges::sort(example.inputs, {},

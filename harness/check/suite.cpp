@@ -18,6 +18,8 @@ namespace {
 /// spare.
 constexpr int64_t kLargeCaseBytes = 16'000'000'000;
 constexpr int kMostWorkers = 16;
+constexpr size_t kLongList = 4096;
+constexpr int64_t kFewItems = 8;
 
 bool allows(const std::vector<std::string>& chosen, const std::string& value) {
   return chosen.empty() || std::ranges::count(chosen, value) > 0;
@@ -40,10 +42,19 @@ std::vector<SuiteCase> stored_cases(const Catalog& catalog, const SuiteRequest& 
   return cases;
 }
 
+bool is_of_plugin(const Catalog& catalog, const std::string& backend) {
+  return is_users(catalog.backend(backend).plugin);
+}
+
 void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Device device,
                        std::vector<SuiteCase>& cases) {
+  const bool any_plugin = std::ranges::any_of(catalog.backends, [&](const Backend& backend) {
+    return is_users(backend.plugin) && allows(request.backends, backend.name);
+  });
   const auto add = [&](const std::vector<GeneratedCase>& batch) {
     for (const GeneratedCase& generated : batch) {
+      if (generated.plugins_only && !any_plugin) continue;
+      if (trials_of(generated, request.layouts).empty()) continue;
       const Recipe& recipe = generated.recipe;
       const StoredCase label{.name = generated.name,
                              .op = recipe.op,
@@ -61,7 +72,9 @@ void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Devi
         // No card has f64 kernels, and saying so is not worth the oracle's time unless it was
         // asked.
         if (is_card(device) && dtype == DType::f64 && request.dtypes.empty()) continue;
-        add(generated_cases(reference, dtype, pass, request.seed, device));
+        if (!allows(request.dtypes, name_of(dtype)) || !allows(request.passes, name_of(pass)))
+          continue;
+        add(generated_cases(op, reference, dtype, pass, request.seed, device));
       }
     }
   }
@@ -89,9 +102,51 @@ std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request
                       request.threads.empty() ? std::vector{threads} : request.threads,
                       test.device);
   }
-  if (test.generated && request.layouts.empty() && request.threads.empty())
-    return rotating_trials(test.stored.name, test.device);
-  return all_trials(request.layouts, request.threads, test.device);
+  return test.generated ? trials_of(*test.generated, request.layouts, request.threads)
+                        : all_trials(request.layouts, request.threads, test.device);
+}
+
+bool is_wanted(const SuiteRequest& request, const SuiteCase& test, const std::string& backend) {
+  return !request.wanted || request.wanted(test, backend);
+}
+
+/// The verdicts that are known without putting `test` itself to a backend.
+std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog, const SuiteRequest& request, const SuiteCase& test,
+                                                      const std::vector<std::string>& backends,
+                                                      const Trial& trial, Examiner& examiner) {
+  std::vector<std::optional<Verdict>> verdicts(backends.size());
+  for (size_t i = 0; i < backends.size(); ++i) {
+    if (!is_wanted(request, test, backends[i])) verdicts[i] = {Outcome::unsupported};
+  }
+  if (!test.generated || !test.generated->has_one_layout()) return verdicts;
+  // Most plug-ins have few of the ops and dtypes, and even describing a long list to them is slow.
+  const std::vector<int64_t>& lengths = test.generated->recipe.lengths.values();
+  const bool long_list = lengths.size() > kLongList;
+  if (long_list) {
+    GeneratedCase few = *test.generated;
+    few.recipe.lengths = Lengths({lengths.end() - kFewItems, lengths.end()});
+    examiner.take(few);
+  }
+  for (size_t i = 0; i < backends.size(); ++i) {
+    if (verdicts[i]) continue;
+    if (test.generated->plugins_only && !is_of_plugin(catalog, backends[i])) {
+      verdicts[i] = {Outcome::unsupported, "this case is only for plug-ins"};
+    } else if (long_list && !catalog.backend(backends[i]).plugin.empty()) {
+      const Verdict verdict = examiner.examine(backends[i], {trial});
+      if (verdict.outcome == Outcome::unsupported) verdicts[i] = verdict;
+    }
+  }
+  return verdicts;
+}
+
+void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase& test, const std::vector<std::string>& backends,
+                 Examiner& examiner) {
+  const std::vector<Trial> trials = trials_for(test, request);
+  const auto foregone = foregone_verdicts(catalog, request, test, backends, trials.front(), examiner);
+  test.generated ? examiner.take(*test.generated)
+                 : examiner.take_stored(test.stored.op, test.stored.json);
+  for (size_t i = 0; i < backends.size(); ++i)
+    test.verdicts.push_back(foregone[i] ? *foregone[i] : examiner.examine(backends[i], trials));
 }
 
 void require_large_can_run(const SuiteRequest& request) {
@@ -122,11 +177,8 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
                  device == Device::cuda ? host_for_probe(catalog, suite.backends) : Host());
   }
   suite.cases = cases_of(catalog, request);
-  const auto is_wanted = [&](const SuiteCase& test, const std::string& backend) {
-    return !request.wanted || request.wanted(test, backend);
-  };
   std::erase_if(suite.cases, [&](const SuiteCase& test) {
-    return std::ranges::none_of(suite.backends, std::bind_front(is_wanted, std::cref(test)));
+    return std::ranges::none_of(suite.backends, std::bind_front(is_wanted, std::cref(request), std::cref(test)));
   });
   std::mutex mutex;
   size_t started = 0;
@@ -142,15 +194,8 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
     const auto work = [&] {
       Examiner examiner(catalog, request.timeout_seconds, request.accuracy, request.expects_crashes);
       std::optional<size_t> held;
-      while (SuiteCase* test = next_case(held)) {
-        test->generated ? examiner.take(*test->generated)
-                        : examiner.take_stored(test->stored.op, test->stored.json);
-        const std::vector<Trial> trials = trials_for(*test, request);
-        for (const std::string& backend : suite.backends) {
-          test->verdicts.push_back(is_wanted(*test, backend) ? examiner.examine(backend, trials)
-                                                             : Verdict{Outcome::unsupported});
-        }
-      }
+      while (SuiteCase* test = next_case(held))
+        try_on_each(catalog, request, *test, suite.backends, examiner);
     };
     std::vector<std::future<void>> helpers;
     for (int helper = 1; helper < workers_for(request, device, suite.cases.size()); ++helper)

@@ -6,6 +6,7 @@
 #include "harness/plugins/loans.h"
 #include "harness/text/json.h"
 #include "impl/core/named.h"
+#include "impl/core/recycler.h"
 
 namespace jagbench {
 namespace {
@@ -67,6 +68,7 @@ class PythonExecution final : public Execution {
     Json request = request_about("start", backend, problem_, context_);
     request.update({{"from_lists", context_.from_lists},
                     {"measured", context_.measured},
+                    {"recycled", Recycler::of(context_.allocator.options()) != nullptr},
                     {"poison_padding", context_.padding_byte != 0}});
     number_ = interpreter::ask(request);
   }

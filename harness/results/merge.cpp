@@ -130,11 +130,12 @@ void Merger::keep_finished(const std::vector<Json>& records, const std::string& 
     }
     if (*offered == line || is_worth_retrying(record)) continue;
     repeated.insert(string_of(record["problem"]));
-    if (Json::parse(*offered)["status"] == "wrong" && record["status"] != "wrong") {
+    const Status theirs = parse_status(string_of(Json::parse(*offered)["status"]));
+    if (is_refutation(theirs) && !is_refutation(parse_status(string_of(record["status"])))) {
       contradicted_ = true;
       warnings_.push_back(fmt::format(
-          "a shard found {} wrong on {}, but {} keeps its own result; choose another --out",
-          quote(string_of(record["backend"])), quote(string_of(record["op"])), quote(folder)));
+          "a shard found {} {} on {}, but {} keeps its own result; choose another --out",
+          quote(string_of(record["backend"])), name_of(theirs), quote(string_of(record["op"])), quote(folder)));
     }
     *offered = line;
   }

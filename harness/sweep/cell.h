@@ -21,6 +21,10 @@ inline const std::vector<std::string>& status_names() {
   return names;
 }
 
+inline const std::string& name_of(Status status) {
+  return status_names()[static_cast<size_t>(status)];
+}
+
 /// Whether the backend is to blame, and a command exits 1.
 inline bool is_fault(Status status) {
   return status == Status::wrong || status == Status::crashed || status == Status::timeout ||

@@ -11,6 +11,7 @@
 #include "impl/core/dims.h"
 #include "impl/core/error.h"
 #include "impl/core/placement.h"
+#include "impl/core/recycler.h"
 
 namespace jagbench {
 namespace {
@@ -101,15 +102,22 @@ Storage::Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_p
 
 void Storage::obtain(int64_t guard_bytes) {
   const int64_t asked = std::max<int64_t>(checked_sum(bytes_, 2 * guard_bytes), 1);
-  void* block = owner_ != nullptr ? owner_->allocate(asked, pinned_) : nullptr;
+  Recycler* recycler = Recycler::of(ledger_->options);
+  const Recycler::Request request{asked, counted_.workspace > 0, owner_};
+  void* block = recycler != nullptr ? recycler->reuse(request) : nullptr;
+  const bool is_new = block == nullptr;
+  if (is_new && owner_ != nullptr) block = owner_->allocate(asked, pinned_);
   // Arrays that lie a power of two apart contend for memory's banks, and can stream at half the
   // rate.
   const size_t stagger = asked % (int64_t{1} << 20) == 0 ? 4096 + 7 * kAlignment : 0;
-  const auto place = owner_ == nullptr && guard_bytes == 0 ? next_placement(asked) : std::nullopt;
+  const auto place = owner_ == nullptr && guard_bytes == 0 && recycler == nullptr
+                         ? next_placement(asked)
+                         : std::nullopt;
   const size_t spare = stagger + (place ? kPlacementBytes : 0);
-  if (owner_ == nullptr &&
+  if (is_new && owner_ == nullptr &&
       posix_memalign(&block, kAlignment, static_cast<size_t>(asked) + spare) != 0)
     throw OutOfMemory(bytes_);
+  if (is_new && recycler != nullptr) recycler->add(block, request);
   block_ = static_cast<std::byte*>(block);
   data_ = block_ + guard_bytes;
   if (place)
@@ -129,6 +137,8 @@ void Storage::fill(std::byte* to, int byte, int64_t bytes) const {
 }
 
 void Storage::release() const {
+  Recycler* recycler = Recycler::of(ledger_->options);
+  if (recycler != nullptr && recycler->take_back(block_)) return;
   owner_ != nullptr ? owner_->release(block_, pinned_) : std::free(block_);
 }
 

@@ -1,23 +1,19 @@
 #include "suites/cases/generated.h"
 
 #include "impl/core/named.h"
+#include "suites/cases/logits.h"
 #include "suites/cases/patterns.h"
+#include "suites/cases/real_sizes.h"
+#include "suites/cases/shape.h"
 
 namespace jagbench {
 namespace {
 
-/// A batch to try, whatever the op.
-struct Shape {
-  std::string name;
-  std::vector<int64_t> lengths;
-  int64_t dim;
-  std::string pattern = "ordinary";
-  std::optional<std::vector<int64_t>> across{};
-};
+constexpr const char* kSmallBatch = "a small batch";
 
 std::vector<Shape> for_every_variant() {
   return {
-      {"a small batch", {3, 1, 5}, 4}, {"no items", {}, 3},
+      {kSmallBatch, {3, 1, 5}, 4},     {"no items", {}, 3},
       {"one item of one row", {1}, 1}, {"empty first, middle and last", {0, 3, 0, 0, 2, 0}, 5},
       {"all empty", {0, 0, 0}, 5},     {"one long item among short ones", {2, 150, 1}, 19},
   };
@@ -127,19 +123,14 @@ void add_random(std::vector<Shape>& shapes, int count, Random random) {
   }
 }
 
-GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
-                      Recipe recipe) {
-  recipe.op = reference.name;
-  recipe.variant = variant.name;
-  recipe.lengths = Lengths(shape.lengths);
-  recipe.dim = shape.dim;
-  if (shape.across) recipe.across = Lengths(*shape.across);
-  recipe.pattern = shape.pattern;
-  recipe.seed ^= stable_hash(shape.name);
-  return {
-      fmt::format("{} {} {}: {}{}{}", reference.name, name_of(recipe.dtype), name_of(recipe.pass),
-                  shape.name, variant.name.empty() ? "" : ", ", variant.name),
-      std::move(recipe)};
+/// No reordering of these lengths leaves them as they are. The second batch has its own.
+GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant,
+                              const Recipe& base) {
+  Shape shape{"other lengths at the same addresses", {4, 37, 2, 11, 20}, 8};
+  if (variant.takes == Takes::two_lengths) shape.across = {{9, 3, 30, 14, 6}};
+  GeneratedCase test = case_of(reference, variant, shape, base);
+  test.judge = Judge::other_lengths;
+  return test;
 }
 
 std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant,
@@ -172,16 +163,24 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
 
 }  // namespace
 
-std::vector<GeneratedCase> generated_cases(const Reference& reference, DType dtype, Pass pass,
-                                           uint64_t seed, Device device) {
+std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& reference, DType dtype,
+                                           Pass pass, uint64_t seed, Device device) {
   std::vector<GeneratedCase> cases;
   if (pass != Pass::forward && !reference.backward) return cases;
   const Recipe base{
       .op = reference.name, .dtype = dtype, .pass = pass, .seed = seed, .device = device};
   for (const Variant& variant : reference.variants) {
     if (!variant.has(dtype) || (pass != Pass::forward && !variant.backward)) continue;
-    for (const Shape& shape : shapes_for(reference, variant, base))
+    for (const Shape& shape : shapes_for(reference, variant, base)) {
       cases.push_back(case_of(reference, variant, shape, base));
+      // A stale plan may fail later cases too, by chance. This one fails by itself, so it comes
+      // early enough to be the one that is saved.
+      if (shape.name == kSmallBatch) cases.push_back(stale_plan_case(reference, variant, base));
+    }
+    if (pass == Pass::train) continue;
+    std::ranges::move(logit_cases(op, reference, variant, base), std::back_inserter(cases));
+    if (device != Device::cuda_sim)
+      std::ranges::move(real_size_cases(op, reference, variant, base), std::back_inserter(cases));
     if (pass != Pass::backward || dtype != DType::f64) continue;
     // Not seeded: some seed would put an element within a step of the kink in relu or max.
     const Recipe fixed{.op = reference.name, .dtype = dtype, .pass = pass};

@@ -39,20 +39,29 @@ double as_byte(double value) {
   return value > -2 ? std::min(std::floor(64 * (value + 2)), 255.0) : 0;
 }
 
-double draw_index(const IndexRange& range, Random& random) {
+const Pattern& pattern_of(const Recipe& recipe) {
+  const Pattern* targeted = find_named(targeted_patterns(), recipe.pattern);
+  return targeted != nullptr ? *targeted : get_named(patterns(), recipe.pattern, "pattern");
+}
+
+double draw_index(const IndexRange& range, const Pattern& pattern, Random& random,
+                  Position position) {
   const bool other = range.limit == 0 || random.uniform() < range.other_share;
-  return static_cast<double>(other ? range.other : random.below(range.limit));
+  if (other) return static_cast<double>(range.other);
+  return static_cast<double>(pattern.draw_index != nullptr
+                                 ? pattern.draw_index(random, position, range.limit)
+                                 : random.below(range.limit));
 }
 
 template <class Draw>
-void fill(const Tensor& tensor, int64_t item, const Draw& draw) {
+void fill(const Tensor& tensor, int64_t item, const Site& site, const Draw& draw) {
   constexpr int64_t kChunk = 4096;
   const int64_t count = tensor.elements();
   std::vector<double> values(static_cast<size_t>(std::min(count, kChunk)));
   for (int64_t done = 0; done < count; done += kChunk) {
     const int64_t size = std::min(kChunk, count - done);
     for (int64_t i = 0; i < size; ++i) {
-      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count});
+      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count, &site});
     }
     write_elements(values.data(), size, tensor.dtype(),
                    tensor.data() + done * size_of(tensor.dtype()), 1);
@@ -80,7 +89,7 @@ Problem problem_of(const Recipe& recipe, const Op& op, const Reference& referenc
 
 Values make_inputs(const Recipe& recipe, const Problem& problem, const Reference& reference) {
   const std::vector<InputPlan> plans = plans_of(recipe, reference);
-  const Pattern& chosen = get_named(patterns(), recipe.pattern, "pattern");
+  const Pattern& chosen = pattern_of(recipe);
   const auto first_values =
       std::ranges::find_if(plans, [](const InputPlan& plan) { return !plan.index_range; });
   Values inputs;
@@ -96,15 +105,17 @@ Values make_inputs(const Recipe& recipe, const Problem& problem, const Reference
     const Pattern& pattern = patterned ? chosen : patterns().front();
     Random random(recipe.seed, operand.name);
     const auto draw = [&](Position position) {
-      if (plan.index_range) return draw_index(*plan.index_range, random);
+      if (plan.index_range) return draw_index(*plan.index_range, pattern, random, position);
       const double value = plan.scale * pattern.draw(random, position);
       return operand.dtype == DType::u8 ? as_byte(value)
              : plan.not_negative        ? std::abs(value)
                                         : value;
     };
     const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
-    for (int64_t item = 0; item < value.tensor_count(); ++item)
-      fill(value.tensor(item), item, draw);
+    for (int64_t item = 0; item < value.tensor_count(); ++item) {
+      const Tensor tensor = value.tensor(item);
+      fill(tensor, item, {tensor.shape(), value.tensor_count(), std::ssize(inputs) - 1}, draw);
+    }
   }
   return inputs;
 }

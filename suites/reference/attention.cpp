@@ -134,7 +134,11 @@ void apply_special_values(const Head& head, Array& y, Array& bound, const FloatL
       } else if (lost_row || !(v_total(column) <= limits.largest)) {
         bound(row, column) = kUnconstrained;
       } else if (head.drift(row) > 1) {
-        bound(row, column) = 2 * v_largest(column);
+        // Whatever the weights, the result is a mean of the values that the query sees.
+        const double reach = (head.v.col(column).head(seen) - y(row, column)).abs().maxCoeff();
+        const auto keys = static_cast<double>(seen);
+        const double slack = (keys + 24) * head.roundoff + 2 * head.rounding + keys * head.least;
+        bound(row, column) = reach + slack * v_largest(column) + keys * limits.smallest_normal;
       }
     }
   }
@@ -322,7 +326,8 @@ Reference attention() {
                        with_heads("causal, one group, other keys", 3, 1, true, {{"causal", true}})},
           .backward = backward,
           .whole_backward = true,
-          .whole_inputs = {"k", "v"}};
+          .whole_inputs = {"k", "v"},
+          .softmax = Softmax::of_scores};
 }
 
 }  // namespace jagbench::references

@@ -28,23 +28,38 @@ Variant with_rows(std::string name, int64_t more_columns) {
           }};
 }
 
+/// `variant` with one side of its product fixed, so that the other can be very wide at little cost.
+Variant narrowed(Variant variant, bool depth) {
+  variant.name = depth ? "three inputs" : "three columns";
+  variant.inputs = [inputs = variant.inputs, depth](const Sizes& sizes) {
+    Inputs plans = inputs(sizes);
+    Dims& other = plans[1].shape;
+    if (depth) plans[0].shape[0] = 3;
+    if (!depth || other.rank() > 1) other[other.rank() - (depth ? 2 : 1)] = 3;
+    return plans;
+  };
+  return variant;
+}
+
 }  // namespace
 
 Reference bmm() {
-  return {.name = "bmm",
-          .independent = Independent::rows,
-          .forward =
-              [](const OracleCall& call) {
-                return std::vector{
-                    product(array_of(call["x"]), array_of(call["other"]).transpose(), call)};
-              },
-          .variants = {with_own_matrix("", 0), with_own_matrix("wider", 13)},
-          .backward =
-              [](const OracleCall& call) {
-                return std::vector{product(array_of(call["grad_y"]), array_of(call["other"]), call),
-                                   summed_over_rows(call, "grad_y")};
-              },
-          .whole_backward = true};
+  return {
+      .name = "bmm",
+      .independent = Independent::rows,
+      .forward =
+          [](const OracleCall& call) {
+            return std::vector{
+                product(array_of(call["x"]), array_of(call["other"]).transpose(), call)};
+          },
+      .variants = {with_own_matrix("", 0), with_own_matrix("wider", 13),
+                   narrowed(with_own_matrix("", 0), true), narrowed(with_own_matrix("", 0), false)},
+      .backward =
+          [](const OracleCall& call) {
+            return std::vector{product(array_of(call["grad_y"]), array_of(call["other"]), call),
+                               summed_over_rows(call, "grad_y")};
+          },
+      .whole_backward = true};
 }
 
 Reference bmm_tn() {
@@ -52,7 +67,8 @@ Reference bmm_tn() {
           .independent = Independent::neither,
           .forward =
               [](const OracleCall& call) { return std::vector{summed_over_rows(call, "other")}; },
-          .variants = {with_rows("", 0), with_rows("wider", 13)},
+          .variants = {with_rows("", 0), with_rows("wider", 13), narrowed(with_rows("", 0), true),
+                       narrowed(with_rows("", 0), false)},
           .sums_rows = true};
 }
 

@@ -119,7 +119,8 @@ Reference cross_entropy() {
                        ignoring("a class ignored", 0.2, 1)},
           .backward = backward,
           .sums_rows = true,
-          .divisor = counted_rows};
+          .divisor = counted_rows,
+          .softmax = Softmax::over_columns};
 }
 
 }  // namespace jagbench::references

@@ -40,7 +40,8 @@ Reference linear() {
           {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, true); }},
            {"wider, no bias",
             [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 130, false); }},
-           {"one column", [](const Sizes& sizes) { return inputs(sizes.dim, 1, true); }}},
+           {"one column", [](const Sizes& sizes) { return inputs(sizes.dim, 1, true); }},
+           {"three inputs", [](const Sizes& sizes) { return inputs(3, sizes.dim, true); }}},
           backward};
 }
 

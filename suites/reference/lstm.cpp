@@ -138,7 +138,13 @@ Reference lstm() {
            {"more units, no bias",
             [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, 0); }},
            {"gates held open or shut",
-            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 2); }}}};
+            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 2); }},
+           {"three units", [](const Sizes& sizes) {
+              std::vector<InputPlan> plans = inputs(sizes.dim, 3, 0.25);
+              // Wide rows would otherwise hold every gate open or shut.
+              plans[1].scale = 0.5 / std::sqrt(static_cast<double>(sizes.dim + 1));
+              return plans;
+            }}}};
 }
 
 }  // namespace jagbench::references

@@ -95,6 +95,10 @@ struct OracleCall {
 /// Along which dim an item can be cut without changing the results for either part.
 enum class Independent : uint8_t { rows, columns, neither };
 
+/// What an op takes a softmax of: each column of its first input over an item's rows, each row of
+/// it, or the products of its first two inputs.
+enum class Softmax : uint8_t { none, over_rows, over_columns, of_scores };
+
 /// The sizes that inputs are made up to.
 struct Sizes {
   /// Each item's rows, or an image's height.
@@ -176,6 +180,7 @@ struct Reference {
   bool sums_rows = false;
   /// What the outputs that are summed over the batch are then divided by.
   std::function<double(const Problem&, const Values& inputs)> divisor{};
+  Softmax softmax = Softmax::none;
 
   bool takes_only_images() const { return variants.front().takes == Takes::images; }
   Independent independent_in(Pass pass) const {

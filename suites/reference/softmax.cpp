@@ -53,6 +53,13 @@ std::vector<Expected> backward(const OracleCall& call) {
 
 }  // namespace
 
-Reference softmax() { return {"softmax", Independent::columns, oracle, {rows_only()}, backward}; }
+Reference softmax() {
+  return {.name = "softmax",
+          .independent = Independent::columns,
+          .forward = oracle,
+          .variants = {rows_only()},
+          .backward = backward,
+          .softmax = Softmax::over_rows};
+}
 
 }  // namespace jagbench::references

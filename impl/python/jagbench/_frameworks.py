@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from ._recycling import recycled
+
 #: A numpy.ndarray or a torch.Tensor.
 Array = Any
 
@@ -39,6 +41,8 @@ class NumPy:
         return self.module.full(shape, value, _DTYPES[dtype])
 
     def index(self, values: Sequence[int], device: str) -> Array:
+        if (buffer := recycled(values)) is not None:
+            return self.module.frombuffer(buffer, "int64")
         return self.module.array(values, "int64")
 
     def concatenate(self, arrays: Sequence[Array]) -> Array:
@@ -70,6 +74,9 @@ class Torch:
         return self.module.full(shape, value, dtype=self.dtype(dtype), device=device)
 
     def index(self, values: Sequence[int], device: str) -> Array:
+        # On a GPU, PyTorch's own allocator gives freed addresses out again.
+        if device == "cpu" and (buffer := recycled(values)) is not None:
+            return self.module.frombuffer(buffer, dtype=self.module.int64)
         return self.module.tensor(values, dtype=self.module.int64, device=device)
 
     def concatenate(self, arrays: Sequence[Array]) -> Array:

@@ -140,6 +140,8 @@ def test_checking_nothing_is_no_success(check, faulty):
         ({"inputs": ragged(tensor([-1, 1], []))}, ["inputs", "shape", "-1"]),
         ({"expect": {"z": tensor([2, 1], [1, 2])}}, ["expect", "'z'"]),
         ({"expect_error": True}, ["expect_error"]),
+        ({"repeats": -1}, ["repeats", "-1"]),
+        ({"other_lengths": 1}, ["other_lengths"]),
     ],
 )
 def test_malformed_case_is_refused_naming_it_and_the_field(check, changes, names):

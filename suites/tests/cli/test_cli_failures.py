@@ -43,6 +43,21 @@ def test_failure_is_shrunk_to_its_cause_and_replays(faulty, tmp_path):
     assert faulty("check", "--case", failure["saved"], "--backend", "jagged").code == 0
 
 
+@pytest.mark.parametrize(
+    ("backend", "op", "field", "words"),
+    [
+        ("plan-cached-by-address", "sum", "other_lengths", "with other lengths"),
+        ("wrong-once-in-100-calls", "silu", "repeats", "on repeat 99"),
+    ],
+)
+def test_failure_of_a_later_call_is_saved_and_replays(faulty, tmp_path, backend, op, field, words):
+    failure = saved_failure(faulty, backend, op, "--layout", "packed", "--threads", "1")
+    assert json.loads((tmp_path / failure["saved"]).read_text())[field]
+    again = replay(failure["replay"], tmp_path)
+    assert (again.returncode, words in again.stdout) == (1, True)
+    assert faulty("check", "--case", failure["saved"], "--backend", "jagged").code == 0
+
+
 def test_failure_names_the_layout_that_shows_it(faulty):
     assert saved_failure(faulty, "holes-read", "max")["layout"] == "holes"
 

@@ -63,6 +63,15 @@ def test_a_failure_in_check_replays_with_its_plugin(jagbench):
     assert again.returncode == 1
 
 
+def test_a_plan_that_is_kept_by_address_fails_check(jagbench):
+    chosen = flags(plugin=MISBEHAVING, backend="stale-plan", op="sum", dtype="f32", layout="holes")
+    results = jagbench("check", *chosen, "--pass", "forward", "--json").json["results"]
+    (saved,) = (result for result in results if "saved" in result)
+    assert "with other lengths" in saved["reason"]
+    again = subprocess.run(saved["replay"], shell=True, cwd=jagbench.folder, check=False)
+    assert again.returncode == 1
+
+
 def test_idle_workers_are_stopped_and_die_with_the_sweep(jagbench):
     settings = TINY | {"plugin": MISBEHAVING, "backend": "jagged,hangs", "out": "stuck"}
     with jagbench.start("sweep", *flags(**settings), stderr=subprocess.DEVNULL) as sweep:

@@ -13,6 +13,10 @@ struct Bug {
   std::string op;
   Pass pass;
   std::function<Backend(bool present)> make;
+  /// The only dtype that it is in, if there is one.
+  std::optional<DType> dtype{};
+  /// Whether it takes a case of real size, or many calls, to show it.
+  bool needs_size = false;
 };
 
 /// In layouts, launches and memory.
@@ -23,10 +27,12 @@ std::vector<Bug> arithmetic_bugs();
 std::vector<Bug> model_bugs();
 /// In what a parameter means.
 std::vector<Bug> convention_bugs();
+/// At real sizes, among masked logits, and in later calls.
+std::vector<Bug> size_bugs();
 
 inline std::vector<Bug> all_bugs() {
   std::vector<Bug> bugs;
-  for (const auto kind : {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs}) {
+  for (const auto kind : {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs, size_bugs}) {
     for (Bug& bug : kind()) bugs.push_back(std::move(bug));
   }
   return bugs;

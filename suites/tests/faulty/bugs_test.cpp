@@ -14,19 +14,27 @@ TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
   const Bug bug = all_bugs()[GetParam()];
   const Backend faulty = bug.make(true);
   const Backend twin = bug.make(false);
-  for (const char* dtype : {"f32", "f64", "bf16", "f16", "u8"}) {
-    for (const GeneratedCase& generated :
-         generated_cases(catalog.reference(bug.op), parse_dtype(dtype), bug.pass, 0)) {
-      const Case test = make_case(catalog, generated.recipe, generated.judge);
-      const std::vector<Trial> trials = rotating_trials(generated.name);
-      const Verdict verdict = try_case(test, faulty, trials);
-      if (verdict.outcome == Outcome::passed) continue;
-      const Verdict without = try_case(test, twin, trials);
-      EXPECT_EQ(without.outcome, Outcome::passed) << generated.name << ": " << without.reason;
-      std::cout << bug.name << " was caught by " << generated.name << ": " << verdict.reason
-                << '\n';
-      return;
-    }
+  std::vector<GeneratedCase> cases;
+  for (const char* dtype : {"f32", "bf16", "f64", "f16", "u8"}) {
+    std::ranges::move(generated_cases(catalog.op(bug.op), catalog.reference(bug.op),
+                                      parse_dtype(dtype), bug.pass, 0),
+                      std::back_inserter(cases));
+  }
+  std::erase_if(cases, [](const GeneratedCase& generated) { return generated.plugins_only; });
+  // The likeliest cases come first, which saves time and changes no verdict.
+  std::ranges::stable_partition(cases, [&](const GeneratedCase& generated) {
+    return generated.has_one_layout() == bug.needs_size;
+  });
+  for (const GeneratedCase& generated : cases) {
+    if (bug.dtype && generated.recipe.dtype != *bug.dtype) continue;
+    const Case test = make_case(catalog, generated.recipe, generated.judge);
+    const std::vector<Trial> trials = trials_of(generated);
+    const Verdict verdict = try_case(test, faulty, trials);
+    if (verdict.outcome == Outcome::passed) continue;
+    const Verdict without = try_case(test, twin, trials);
+    EXPECT_EQ(without.outcome, Outcome::passed) << generated.name << ": " << without.reason;
+    std::cout << bug.name << " was caught by " << generated.name << ": " << verdict.reason << '\n';
+    return;
   }
   FAIL() << "no case caught it";
 }

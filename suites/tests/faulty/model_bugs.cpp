@@ -41,13 +41,15 @@ void attend_one(const Item& item, const double* q, const double* k, const double
                 const HeadShape& shape, double* y) {
   constexpr int64_t kBlock = 32;
   const int64_t step = shape.groups * shape.size;
-  double peak = -1e300;
+  double peak = item.bug == "attention-floor-of-1e30" ? -1e30 : -1e300;
   double total = 0;
-  for (int64_t first = 0; first < seen; first += kBlock) {
+  const int64_t scored = item.bug == "causal-mask-of-1e9" && seen > 0 ? shape.keys : seen;
+  for (int64_t first = 0; first < scored; first += kBlock) {
     Numbers scores;
     double next_peak = peak;
-    for (int64_t key = first; key < std::min(first + kBlock, seen); ++key) {
+    for (int64_t key = first; key < std::min(first + kBlock, scored); ++key) {
       scores.push_back(shape.scale * std::inner_product(q, q + shape.size, k + key * step, 0.0));
+      if (key >= seen) scores.back() = -1e9;
       next_peak = std::max(next_peak, scores.back());
     }
     const double decay = std::exp(std::exchange(peak, next_peak) - next_peak);
@@ -192,6 +194,8 @@ std::vector<Bug> model_bugs() {
           switched("attention-in-half-precision", "attention", attention),
           switched("no-key-gives-nan", "attention", attention),
           switched("causal-start-aligned", "attention", attention),
+          switched("attention-floor-of-1e30", "attention", attention),
+          switched("causal-mask-of-1e9", "attention", attention),
           switched("groups-interleaved", "attention", attention),
           switched("encoder-scales-by-width", "encoder_layer", encoder_layer),
           switched("encoder-tanh-gelu", "encoder_layer", encoder_layer),

@@ -26,15 +26,19 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
     for (const std::string& dtype : dtype_names()) {
       for (const GeneratedCase& generated :
-           generated_cases(catalog.reference(op), parse_dtype(dtype), pass, 0)) {
+           generated_cases(catalog.op(op), catalog.reference(op), parse_dtype(dtype), pass, 0)) {
+        if (generated.plugins_only) continue;
+        // Cases of real size are costly, so a share of them runs, each on one backend.
+        const bool large = generated.has_one_layout();
+        if (large && (!best || !is_one_in(kSanitized ? 5 : 2, generated.name))) continue;
         ++cases;
         if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
         const Case test = make_case(catalog, generated.recipe, generated.judge);
         size_t turn = 0;
-        for (const char* backend : taken_in_turn(strategies, backends_a_case, generated.name)) {
+        for (const char* backend : taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {
           // Between them, the five meet every layout.
           const auto trials =
-              taken_in_turn(rotating_trials(generated.name), 2, generated.name, turn++);
+              taken_in_turn(trials_of(generated), 2, generated.name, turn++);
           const Verdict verdict = try_case(test, catalog.backend(backend), trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
               << generated.name << " on " << backend << ": " << verdict.reason;

@@ -24,6 +24,30 @@ TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
   EXPECT_EQ(small.problem.input("weight").shape, (Dims{9, 9}));
 }
 
+TEST(Shrink, FindsALimitOnALongDimByBisection) {
+  const Catalog catalog;
+  const Example big = example_of(catalog, {.op = "sum", .lengths = Lengths({69633}), .dim = 3});
+  int tries = 0;
+  const Example small = shrink(big, [&](const Example& example) {
+    ++tries;
+    return example.problem.lengths.longest() > 8192;
+  });
+  EXPECT_THAT(small.problem.lengths.values(), ElementsAre(8193));
+  EXPECT_LT(tries, 100);
+}
+
+TEST(Shrink, GivesALongListOnlyAFewTries) {
+  const Catalog catalog;
+  const Example big = example_of(
+      catalog, {.op = "relu", .lengths = Lengths(std::vector<int64_t>(69633, 1)), .dim = 1});
+  int tries = 0;
+  shrink(big, [&](const Example& example) {
+    ++tries;
+    return example.problem.batch() > 65535;
+  });
+  EXPECT_LT(tries, 10);
+}
+
 TEST(Shrink, ASavedCaseReadsBackBitForBit) {
   const Catalog catalog;
   for (const Op& op : catalog.ops) {

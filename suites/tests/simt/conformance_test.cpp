@@ -17,8 +17,8 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
     if (pass != Pass::forward && op.on_card != OnCard::both) continue;
     for (const DType dtype : {DType::f32, DType::bf16, DType::f16, DType::u8}) {
       for (const GeneratedCase& generated :
-           generated_cases(catalog.reference(op.name), dtype, pass, 0, kSim)) {
-        const Case test = make_case(catalog, generated.recipe);
+           generated_cases(op, catalog.reference(op.name), dtype, pass, 0, kSim)) {
+        const Case test = make_case(catalog, generated.recipe, generated.judge);
         std::vector<const Backend*> backends;
         for (const Backend& backend : catalog.backends) {
           if (!backend.only_if_named || !backend.why_unsupported(*test.problem))
@@ -26,7 +26,7 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
         }
         if (kSanitized) backends = taken_in_turn(backends, 1, generated.name);
         for (const Backend* backend : backends) {
-          const auto trials = taken_in_turn(rotating_trials(generated.name, kSim), 1,
+          const auto trials = taken_in_turn(trials_of(generated), 1,
                                             generated.name + backend->name);
           const Verdict verdict = try_case(test, *backend, trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)

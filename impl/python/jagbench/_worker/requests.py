@@ -12,6 +12,7 @@ from typing import Any
 from .. import _peers
 from .._backend import Backend
 from .._problem import Operand, Problem
+from .._recycling import recycle
 from . import loans, memory, new_ops
 from .card import TorchCard
 from .execution import EndToEnd, Execution
@@ -131,6 +132,7 @@ class Requests:
     def _on_start(self, request: Json) -> int:
         kind = self._class_for(request)
         assert kind is not None
+        recycle(request.get("recycled", False))
         number = next(self._numbers)
         self._executions[number] = execution = (EndToEnd if request["from_lists"] else Execution)(
             kind,

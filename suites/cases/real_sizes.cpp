@@ -1,0 +1,301 @@
+#include "suites/cases/real_sizes.h"
+
+#include "impl/core/error.h"
+#include "suites/cases/patterns.h"
+#include "suites/cases/shape.h"
+
+namespace jagbench {
+namespace {
+
+/// The most that one case may cost. Elements are those of all its inputs and outputs.
+struct CostLimit {
+  double elements;
+  double flops;
+};
+constexpr CostLimit kBuiltInCost{1.3e6, 1.5e8};
+constexpr CostLimit kPluginCost{1e7, 6e8};
+
+constexpr int64_t kSmallestLimit = 128;
+/// A CUDA grid has at most 65,535 blocks along y and z, and a 16-bit index counts as far.
+constexpr int64_t kLaunchLimit = 65536;
+/// Enough for each kind of line that the heavy tail has.
+constexpr int64_t kThin = 3;
+/// Some kernels take only whole vectors, or have a path of their own for them.
+constexpr int64_t kAligned = 64;
+
+/// Where the built-in strategies and the peers run a case. A plug-in runs it everywhere.
+enum class BuiltIn : uint8_t {
+  /// In every dtype of the main variant, and in the main dtype of every variant.
+  widely,
+  /// In the main dtype of the main variant.
+  once,
+  never,
+};
+
+/// A power of two that a case goes past, if the op's cost allows, and otherwise a smaller one.
+struct Limit {
+  int64_t size;
+  BuiltIn built_in;
+  /// Whether the case ends in a whole vector, and not in one more element.
+  bool aligned = false;
+};
+
+bool has_same_arguments(const Variant& a, const Variant& b) {
+  const auto argument = [](const InputPlan& plan) {
+    return std::tuple(plan.name, plan.ragged, plan.ragged ? 0 : plan.shape.rank());
+  };
+  return a.params == b.params &&
+         std::ranges::equal(a.inputs({.dim = 1}), b.inputs({.dim = 1}), {}, argument, argument);
+}
+
+class RealSizes {
+ public:
+  RealSizes(const Op& op, const Reference& reference, const Variant& variant, const Recipe& base)
+      : op_(op), reference_(reference), variant_(variant), base_(base) {}
+
+  std::vector<GeneratedCase> cases() && {
+    const bool images = variant_.takes == Takes::images;
+    if (!images && depends_on({.dim = 2})) add_widths();
+    // A variant that differs from an earlier one only in its widths runs the same kernel.
+    const auto is_alike = [&](const Variant& other) { return has_same_arguments(other, variant_); };
+    if (&*std::ranges::find_if(reference_.variants, is_alike) != &variant_ && !images)
+      return std::move(cases_);
+    images ? add_image_sides() : add_lengths();
+    if (variant_.takes == Takes::two_lengths || variant_.takes == Takes::heads) add_keys();
+    if (variant_.takes == Takes::heads) add_heads();
+    if (depends_on({.dim = 1, .table_rows = 1})) add_table_rows();
+    add_items();
+    add_repeats();
+    return std::move(cases_);
+  }
+
+ private:
+  using Make = std::function<GeneratedCase(int64_t size)>;
+
+  bool is_main_variant() const { return &variant_ == &reference_.variants.front(); }
+
+  bool skips_built_ins(BuiltIn built_in) const {
+    const bool main_dtype = base_.dtype == variant_.dtype_for(DType::f32);
+    return built_in == BuiltIn::widely ? !is_main_variant() && !main_dtype
+           : built_in == BuiltIn::once ? !is_main_variant() || !main_dtype
+                                       : true;
+  }
+
+  /// Whether the inputs' shapes at `sizes` differ from those at a dim of 1.
+  bool depends_on(const Sizes& sizes) const {
+    return !std::ranges::equal(variant_.inputs(sizes), variant_.inputs({.dim = 1}), {},
+                               &InputPlan::shape, &InputPlan::shape);
+  }
+
+  /// Weights stay ordinary, so a heavy tail cancels in a product with them. The tighter bound of
+  /// random terms then shows a lost tail better.
+  bool has_weights() const {
+    const std::vector<InputPlan> plans = variant_.inputs({.dim = 1});
+    const auto first = std::ranges::find_if(plans, [](const auto& p) { return !p.index_range; });
+    return std::any_of(std::next(first), plans.end(),
+                       [](const InputPlan& plan) { return !plan.ragged && plan.shape.rank() > 1; });
+  }
+
+  const char* pattern_along_rows() const {
+    if (!has_weights()) return "heavy tail";
+    // In an op of several stages, a spike would leave nothing to ask of a 16-bit result.
+    return reference_.independent == Independent::neither ? "raised tail" : "ordinary";
+  }
+
+  GeneratedCase make(const Shape& shape) const {
+    Recipe recipe = base_;
+    // A table must be long enough to have a tail, and its rows must be its longest dim.
+    if (shape.dim <= kAligned) recipe.table_rows = past(256);
+    return case_of(reference_, variant_, shape, recipe);
+  }
+
+  /// Asks an op that resizes for this size. One that crops gives a square.
+  GeneratedCase with_output(GeneratedCase test, int64_t height, int64_t width) const {
+    const auto side = static_cast<double>(std::min(height, width));
+    if (variant_.params.contains("size"))
+      test.recipe.params["size"] =
+          std::vector{static_cast<double>(height), static_cast<double>(width)};
+    if (variant_.params.contains("crop")) test.recipe.params = {{"short", side}, {"crop", side}};
+    return test;
+  }
+
+  bool is_within(const CostLimit& most, const Recipe& recipe, double copies) const {
+    try {
+      const Problem problem = problem_of(recipe, op_, reference_);
+      double elements = 0;
+      for (const auto* operands : {&problem.inputs, &problem.outputs}) {
+        for (const Operand& operand : *operands) {
+          elements +=
+              static_cast<double>(operand.elements()) * (operand.role == Role::shared ? 1 : copies);
+        }
+      }
+      // Products of wide rows run at several times the rate of thin ones.
+      const double rate = recipe.dim >= kAligned ? 4 : 1;
+      return elements <= most.elements && work_of(problem).flops * copies <= most.flops * rate;
+    } catch (const InputError&) {
+      // The variant's parameters rule out this size, as a set length does for padding.
+      return false;
+    }
+  }
+
+  void keep(GeneratedCase test, Judge judge, bool plugins_only) {
+    if (std::ranges::count(cases_, test.name, &GeneratedCase::name) > 0) return;
+    test.judge = judge;
+    test.plugins_only = plugins_only;
+    cases_.push_back(std::move(test));
+  }
+
+  /// Adds the largest case up to `limit` that the built-in strategies can afford, and the largest
+  /// that a plug-in can.
+  void add_largest(const Limit& limit, const Make& make_at,
+                   const std::function<bool(const CostLimit&, int64_t)>& affords) {
+    const auto add = [&](const CostLimit& most, bool plugins_only) {
+      for (int64_t power = limit.size; power >= kSmallestLimit; power /= 2) {
+        const int64_t size = past(power) + (limit.aligned ? 0 : 1);
+        if (affords(most, size)) return keep(make_at(size), Judge::one_call, plugins_only);
+      }
+    };
+    if (!skips_built_ins(limit.built_in)) add(kBuiltInCost, false);
+    add(kPluginCost, true);
+  }
+
+  /// A kernel may refuse the largest size and be wrong below it, so a dim has several limits. The
+  /// smaller come first, since the first failure is the one that is shrunk.
+  void add_each(std::initializer_list<Limit> limits, const Make& make_at) {
+    for (const Limit& limit : limits) {
+      add_largest(limit, make_at, [&](const CostLimit& most, int64_t size) {
+        return is_within(most, make_at(size).recipe, 1);
+      });
+    }
+  }
+
+  void add_widths() {
+    const bool heads = variant_.takes == Takes::heads;
+    const auto make_at = [&](int64_t dim) {
+      return make({fmt::format("width {}", dim),
+                   {kThin, 1},
+                   dim,
+                   heads || has_weights() ? "ordinary" : "heavy tail"});
+    };
+    if (heads) return add_each({{256, BuiltIn::once, true}, {1024, BuiltIn::widely}}, make_at);
+    add_each({{1024, BuiltIn::once, true},
+              {4096, BuiltIn::once},
+              {16384, BuiltIn::once, true},
+              {kLaunchLimit, BuiltIn::widely}},
+             make_at);
+  }
+
+  void add_lengths() {
+    add_each({{4096, BuiltIn::once}, {kLaunchLimit, BuiltIn::widely}}, [&](int64_t rows) {
+      return make({fmt::format("an item of {} rows", rows), {rows}, kThin, pattern_along_rows()});
+    });
+    // These also go past the number of elements that one launch of a fixed grid covers.
+    const auto aligned = [&](int64_t rows) {
+      return make({fmt::format("an item of {} rows of {}", rows, kAligned),
+                   {70, rows},
+                   kAligned,
+                   pattern_along_rows()});
+    };
+    add_each({{1024, BuiltIn::once}, {16384, BuiltIn::never}}, aligned);
+    if (is_main_variant()) add_each({{kLaunchLimit, BuiltIn::never}}, aligned);
+  }
+
+  void add_keys() {
+    for (const int64_t dim : {kThin, kAligned}) {
+      const Limit most =
+          dim == kThin ? Limit{kLaunchLimit, BuiltIn::widely} : Limit{16384, BuiltIn::never};
+      add_each({{4096, BuiltIn::once}, most}, [&](int64_t keys) {
+        return make({fmt::format("9 rows against {}, at width {}", keys, dim),
+                     {9},
+                     dim,
+                     "heavy tail",
+                     {{keys}}});
+      });
+    }
+    add_each({{kLaunchLimit, BuiltIn::once}}, [&](int64_t rows) {
+      return make({fmt::format("{} rows against 5", rows), {rows}, kThin, "ordinary", {{5}}});
+    });
+  }
+
+  void add_heads() {
+    add_each({{256, BuiltIn::widely, true}}, [&](int64_t heads) {
+      GeneratedCase test = make({fmt::format("{} heads", heads), {5, 2}, heads * 8});
+      // Only the main variant takes the number of heads, so it is given this one's parameters.
+      const std::vector<InputPlan> own = variant_.inputs({.dim = 1});
+      test.recipe.variant = reference_.variants.front().name;
+      test.recipe.params = variant_.params;
+      test.recipe.heads = heads;
+      test.recipe.kv_heads = own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
+      return test;
+    });
+  }
+
+  void add_table_rows() {
+    add_each({{kLaunchLimit, BuiltIn::widely}}, [&](int64_t rows) {
+      GeneratedCase test =
+          make({fmt::format("a table of {} rows", rows), {40, 3, 90}, kThin, "heavy tail"});
+      test.recipe.table_rows = rows;
+      return test;
+    });
+  }
+
+  void add_image_sides() {
+    const auto image = [&](const std::string& name, int64_t height, int64_t width) {
+      return make({name, {height, 2}, kThin, "heavy tail", {{width, 3}}});
+    };
+    // Beyond this, a pixel's place in f32 is too coarse for the bound of a byte.
+    const std::initializer_list<Limit> sides{{8192, BuiltIn::widely}};
+    add_each(sides, [&](int64_t n) { return image(fmt::format("a height of {}", n), n, 3); });
+    add_each(sides, [&](int64_t n) { return image(fmt::format("a width of {}", n), 3, n); });
+    add_each({{1024, BuiltIn::once}}, [&](int64_t side) {
+      return with_output(image(fmt::format("two sides of {}", side), side, side), 272, 272);
+    });
+    if (!variant_.params.contains("size")) return;
+    const std::initializer_list<Limit> outputs{{4096, BuiltIn::once}};
+    add_each(outputs, [&](int64_t n) {
+      return with_output(image(fmt::format("to a height of {}", n), 40, 5), n, 2);
+    });
+    add_each(outputs, [&](int64_t n) {
+      return with_output(image(fmt::format("to a width of {}", n), 5, 40), 2, n);
+    });
+  }
+
+  void add_items() {
+    const auto make_at = [&](int64_t items) {
+      std::vector<int64_t> lengths(static_cast<size_t>(items), 1);
+      // Of one row, a variance and the gradient of a softmax are 0, as a dropped result may be.
+      std::fill(lengths.end() - 4, lengths.end(), 2);
+      return with_output(
+          make({fmt::format("{} items", items), std::move(lengths), kThin, pattern_along_rows()}),
+          1, 2);
+    };
+    // Describing the whole batch would itself be slow, so a few items stand for it.
+    constexpr int64_t kFew = 64;
+    const Recipe few = make_at(kFew).recipe;
+    for (const Limit& limit : {Limit{4096, BuiltIn::once}, {kLaunchLimit, BuiltIn::once}}) {
+      add_largest(limit, make_at, [&](const CostLimit& most, int64_t items) {
+        return is_within(most, few, static_cast<double>(items) / kFew);
+      });
+    }
+  }
+
+  void add_repeats() {
+    const std::vector<int64_t> lengths{130, 3, 97, 64, 120, 33, 70, 9};
+    keep(make({"many calls", lengths, 8}), Judge::many_calls, skips_built_ins(BuiltIn::once));
+  }
+
+  const Op& op_;
+  const Reference& reference_;
+  const Variant& variant_;
+  const Recipe& base_;
+  std::vector<GeneratedCase> cases_;
+};
+
+}  // namespace
+
+std::vector<GeneratedCase> real_size_cases(const Op& op, const Reference& reference,
+                                           const Variant& variant, const Recipe& base) {
+  return RealSizes(op, reference, variant, base).cases();
+}
+
+}  // namespace jagbench

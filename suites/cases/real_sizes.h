@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "suites/cases/generated.h"
+
+namespace jagbench {
+
+/// Cases that go past the block sizes and launch limits of real kernels, each along one dim and
+/// thin in the others, as far as the op's cost allows; and one that is called many times. `base` is
+/// as for `case_of`.
+std::vector<GeneratedCase> real_size_cases(const Op& op, const Reference& reference,
+                                           const Variant& variant, const Recipe& base);
+
+}  // namespace jagbench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "suites/cases/generated.h"
+
+namespace jagbench {
+
+/// A batch to try, whatever the op.
+struct Shape {
+  std::string name;
+  std::vector<int64_t> lengths;
+  int64_t dim;
+  std::string pattern = "ordinary";
+  std::optional<std::vector<int64_t>> across{};
+};
+
+/// The case of `shape` in `variant`. `recipe` gives the dtype, the pass, the seed and the device.
+GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
+                      Recipe recipe);
+
+}  // namespace jagbench

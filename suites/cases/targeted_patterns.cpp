@@ -1,0 +1,119 @@
+#include <cmath>
+
+#include "suites/cases/patterns.h"
+
+namespace jagbench {
+namespace {
+
+/// An element's place along the longest dim of its operand, of which the items are one.
+struct AlongLongest {
+  int64_t at;
+  int64_t extent;
+  /// The sum of its places along the other dims, so that neighbouring lines can differ in kind.
+  int64_t line = 0;
+
+  explicit AlongLongest(Position position) : at(position.item), extent(position.site->items) {
+    const Dims& shape = position.site->shape;
+    int64_t rest = position.index;
+    for (int dim = shape.rank() - 1; dim >= 0; --dim) {
+      int64_t place = rest % shape[dim];
+      rest /= shape[dim];
+      if (shape[dim] > extent) {
+        extent = shape[dim];
+        std::swap(at, place);
+      }
+      line += place;
+    }
+  }
+
+  bool is_last() const { return at == extent - 1; }
+  bool has_tail() const { return extent > kTailFraction; }
+  bool in_tail() const { return has_tail() && at >= tail_start(extent); }
+};
+
+/// Whole numbers add up exactly, so the bound of their sum is 0 however long it is.
+double raised_tail(Random& random, Position position) {
+  return static_cast<double>(random.below(5) - 2 + (AlongLongest(position).in_tail() ? 3 : 0));
+}
+
+/// In turn, a line has both a raised tail and a spike at its end, only the spike, and only the
+/// tail. The spike shows in a 16-bit sum of 70,000 terms, and its square still fits f16.
+double heavy_tail(Random& random, Position position) {
+  constexpr double kSpike = 192;
+  const AlongLongest place(position);
+  if (place.has_tail() && place.is_last() && place.line % 3 != 2) return kSpike;
+  return static_cast<double>(random.below(5) - 2 +
+                             (place.in_tail() && place.line % 3 != 1 ? 3 : 0));
+}
+
+/// Only the tail of the indices, and the last one, point into the tail of what they index.
+int64_t index_by_tail(Random& random, Position position, int64_t limit) {
+  const AlongLongest place(position);
+  const int64_t start = std::min(tail_start(limit), limit - 1);
+  if (place.is_last() || start == 0) return limit - 1;
+  return place.in_tail() ? start + random.below(limit - start) : random.below(start);
+}
+
+/// In turn, a line hides its start, its middle, its end, all but its last element, all but its
+/// first, and every second run of 64.
+bool is_masked(int64_t line, int64_t at, int64_t extent) {
+  const int64_t late = tail_start(extent);
+  const int64_t early = extent - late;
+  switch (line % kMaskedLines) {
+    case 0: return at < late;
+    case 1: return at >= early && at < late;
+    case 2: return at >= early;
+    case 3: return at < extent - 1;
+    case 4: return at > 0;
+    default: return at / 64 % 2 == 0;
+  }
+}
+
+double unmasked_logit(Random& random) { return 4 * random.uniform() - 2; }
+
+double masked_runs(Random& random, Position position) {
+  const AlongLongest place(position);
+  return is_masked(place.line, place.at, place.extent) ? -HUGE_VAL : unmasked_logit(random);
+}
+
+/// A target on a hidden logit would make the loss inf, and that would hide any other fault.
+int64_t unmasked_index(Random& random, Position position, int64_t limit) {
+  int64_t index = random.below(limit);
+  for (int64_t left = limit; left > 0 && is_masked(position.item + position.index, index, limit);
+       --left)
+    index = (index + 1) % limit;
+  return index;
+}
+
+template <int64_t kFraction, int kExponent>
+double low_logits(Random& random, Position /*position*/) {
+  return unmasked_logit(random) - std::ldexp(kFraction, kExponent);
+}
+
+/// The queries are positive and the keys negative, both near 2^kExponent. The values are at least
+/// 1, so that no mean of them is taken for the 0 of a row whose weights have all vanished.
+template <int kExponent>
+double low_scores(Random& random, Position position) {
+  const int64_t input = position.site->input;
+  if (input >= 2) return 1 + random.uniform();
+  return std::ldexp(1 + random.uniform() / 64, kExponent) * (input == 0 ? 1 : -1);
+}
+
+}  // namespace
+
+const std::vector<Pattern>& targeted_patterns() {
+  static const std::vector<Pattern> all{
+      {"raised tail", raised_tail, true, index_by_tail},
+      {"heavy tail", heavy_tail, true, index_by_tail},
+      {"masked runs", masked_runs, false, unmasked_index},
+      {"logits below -5e4", low_logits<15, 12>},
+      {"logits below -1e9", low_logits<1, 31>},
+      {"logits below -1e30", low_logits<1, 105>},
+      {"scores below -1e5", low_scores<8>},
+      {"scores below -1e9", low_scores<15>},
+      {"scores below -1e30", low_scores<52>},
+  };
+  return all;
+}
+
+}  // namespace jagbench
