@@ -121,7 +121,8 @@ class Sitting {
       problem.device = trial_.device;
       if (backend_.why_unsupported(problem)) continue;
       Subject subject(backend_, problem, context_, Timing::op, trial_.layout, question.inputs);
-      if (!passes(subject, question, "on a later batch at the same addresses, with other lengths, "))
+      if (!passes(subject, question,
+                  "on a later batch at the same addresses, with other lengths, "))
         return;
     }
   }

@@ -16,7 +16,8 @@ constexpr double kMostSecondsLostInARow = 120;
 }  // namespace
 
 // Checks use more threads than there are cores, and those must not spin while they wait.
-Examiner::Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least, bool expects_crashes)
+Examiner::Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least,
+                   bool expects_crashes)
     : catalog_(catalog),
       timeout_seconds_(timeout_seconds),
       least_(least),

@@ -15,8 +15,10 @@ namespace jagbench {
 class Examiner {
  public:
   /// `catalog` must outlive it. `least` is the grade that a plug-in or a peer must reach. If it
-  /// `expects_crashes`, it gives a plug-in up only after a long run of them with no pass in between.
-  Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least, bool expects_crashes = false);
+  /// `expects_crashes`, it gives a plug-in up only after a long run of them with no pass in
+  /// between.
+  Examiner(const Catalog& catalog, double timeout_seconds, Accuracy least,
+           bool expects_crashes = false);
 
   /// The case for the calls of `examine` that follow.
   void take(const GeneratedCase& generated);

@@ -142,7 +142,8 @@ fs::path save(const fs::path& folder, const Failure& failure, const std::string&
 std::string replay_command(const Catalog& catalog, const SuiteRequest& request,
                            const SuiteCase& test, const std::string& backend,
                            const Verdict& verdict, const std::string& program) {
-  const Failure failure{test, backend, verdict, catalog.host_of(backend, test.stored.op)};
+  const Failure failure{test, backend, verdict, catalog.host_of(backend, test.stored.op),
+                        request.accuracy};
   return failure.command(program, failure.selection(request));
 }
 

@@ -111,7 +111,9 @@ bool is_wanted(const SuiteRequest& request, const SuiteCase& test, const std::st
 }
 
 /// The verdicts that are known without putting `test` itself to a backend.
-std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog, const SuiteRequest& request, const SuiteCase& test,
+std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog,
+                                                      const SuiteRequest& request,
+                                                      const SuiteCase& test,
                                                       const std::vector<std::string>& backends,
                                                       const Trial& trial, Examiner& examiner) {
   std::vector<std::optional<Verdict>> verdicts(backends.size());
@@ -139,10 +141,11 @@ std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog, co
   return verdicts;
 }
 
-void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase& test, const std::vector<std::string>& backends,
-                 Examiner& examiner) {
+void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase& test,
+                 const std::vector<std::string>& backends, Examiner& examiner) {
   const std::vector<Trial> trials = trials_for(test, request);
-  const auto foregone = foregone_verdicts(catalog, request, test, backends, trials.front(), examiner);
+  const auto foregone =
+      foregone_verdicts(catalog, request, test, backends, trials.front(), examiner);
   test.generated ? examiner.take(*test.generated)
                  : examiner.take_stored(test.stored.op, test.stored.json);
   for (size_t i = 0; i < backends.size(); ++i)
@@ -178,7 +181,8 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   }
   suite.cases = cases_of(catalog, request);
   std::erase_if(suite.cases, [&](const SuiteCase& test) {
-    return std::ranges::none_of(suite.backends, std::bind_front(is_wanted, std::cref(request), std::cref(test)));
+    return std::ranges::none_of(suite.backends,
+                                std::bind_front(is_wanted, std::cref(request), std::cref(test)));
   });
   std::mutex mutex;
   size_t started = 0;
@@ -192,7 +196,8 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
       return &suite.cases[*held];
     };
     const auto work = [&] {
-      Examiner examiner(catalog, request.timeout_seconds, request.accuracy, request.expects_crashes);
+      Examiner examiner(catalog, request.timeout_seconds, request.accuracy,
+                        request.expects_crashes);
       std::optional<size_t> held;
       while (SuiteCase* test = next_case(held))
         try_on_each(catalog, request, *test, suite.backends, examiner);

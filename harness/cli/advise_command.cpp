@@ -103,7 +103,7 @@ Json rejections(const advise::Survey& survey) {
   Json cells = Json::array();
   for (const Cell& cell : survey.rejected) {
     cells.push_back({{"backend", cell.backend},
-                     {"status", status_names()[static_cast<size_t>(cell.status.value())]},
+                     {"status", name_of(cell.status.value())},
                      {"reason", cell.reason}});
   }
   return cells;

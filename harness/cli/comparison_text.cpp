@@ -136,7 +136,7 @@ std::string cases_markdown(const CaseComparison& cases) {
 Json side_json(const Cell& side) {
   if (!side.status) return nullptr;
   const bool ok = side.status == Status::ok;
-  return {{"status", status_names()[static_cast<size_t>(*side.status)]},
+  return {{"status", name_of(*side.status)},
           {"reason", side.reason},
           {"time_ns", or_null(time_on(side))},
           {"peak_bytes", ok ? Json(side.peak_bytes) : Json()},

@@ -52,7 +52,7 @@ size_t Comparison::failed() const {
 
 std::string outcome_of(const Cell& side) {
   if (!side.status) return "absent";
-  const std::string& status = status_names()[static_cast<size_t>(*side.status)];
+  const std::string& status = name_of(*side.status);
   if (side.reason.empty()) return status;
   return status + ": " + side.reason.substr(0, side.reason.find('\n'));
 }

@@ -135,7 +135,8 @@ void Merger::keep_finished(const std::vector<Json>& records, const std::string& 
       contradicted_ = true;
       warnings_.push_back(fmt::format(
           "a shard found {} {} on {}, but {} keeps its own result; choose another --out",
-          quote(string_of(record["backend"])), name_of(theirs), quote(string_of(record["op"])), quote(folder)));
+          quote(string_of(record["backend"])), name_of(theirs), quote(string_of(record["op"])),
+          quote(folder)));
     }
     *offered = line;
   }

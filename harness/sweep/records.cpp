@@ -165,7 +165,7 @@ Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& pr
                  const Cell& cell) {
   Json record = cell_definition(planned, problem, cell.backend);
   record["host"] = this_machine().host;
-  record["status"] = status_names()[static_cast<size_t>(cell.status.value())];
+  record["status"] = name_of(cell.status.value());
   record["reason"] = cell.reason;
   if (cell.status == Status::ok) record.update(measurements(problem.value(), cell));
   if (cell.status == Status::skipped && cell.needed_bytes)

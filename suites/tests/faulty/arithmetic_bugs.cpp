@@ -107,11 +107,69 @@ DType own_type_if_bug(const Line& line) {
   return line.bug ? line.call.problem.dtype() : DType::f64;
 }
 
-Numbers sum_in_own_type(const Line& line) {
+/// With the bug, the running total of a 16-bit dtype is rounded to it after each term.
+double running_total(const Line& line, const Numbers& terms) {
   const DType steps = size_of(line.call.problem.dtype()) == 2 ? own_type_if_bug(line) : DType::f64;
   double total = 0;
-  for (const double value : line.x) total = round_to(steps, total + value);
-  return {total};
+  for (const double value : terms) total = round_to(steps, total + value);
+  return total;
+}
+
+Numbers sum_in_own_type(const Line& line) { return {running_total(line, line.x)}; }
+
+Numbers mean_in_own_type(const Line& line) { return {running_total(line, line.x) / line.size()}; }
+
+Numbers softmax_summed_in_own_type(const Line& line) {
+  const double peak = line.peak();
+  const Numbers weights = line.map([&](size_t i) { return std::exp(line.x[i] - peak); });
+  const double total = running_total(line, weights);
+  return line.map([&](size_t i) { return weights[i] / total; });
+}
+
+/// A linear layer whose products are `dot(a row of x, a row of the weight)`.
+Bug in_linear(const char* name, DType dtype, double (*dot)(const Line&, const Numbers&)) {
+  const auto make = [=](bool bug) {
+    return recomputed(name, [=](const Call& call, int64_t item) {
+      const Values inputs = call.inner.inputs();
+      const Tensor x = inputs[0].tensor(item);
+      const Tensor weight = inputs[1].dense();
+      const Numbers bias = inputs.size() > 2 ? inputs[2].dense().to_doubles()
+                                             : Numbers(static_cast<size_t>(weight.shape()[0]));
+      Numbers y;
+      for (int64_t r = 0; r < x.shape()[0]; ++r) {
+        const Line row{call, bug, x.select(0, r).to_doubles(), {}};
+        for (int64_t c = 0; c < weight.shape()[0]; ++c)
+          y.push_back(dot(row, weight.select(0, c).to_doubles()) + bias[static_cast<size_t>(c)]);
+      }
+      return y;
+    });
+  };
+  return {name, "linear", Pass::forward, make, dtype};
+}
+
+double dot_in_own_type(const Line& row, const Numbers& weights) {
+  return running_total(row, row.map([&](size_t i) { return row.x[i] * weights[i]; }));
+}
+
+/// TF32 keeps the 10 bits of mantissa that f16 has, with the range of f32.
+double dot_in_tf32(const Line& row, const Numbers& weights) {
+  const auto factor = [&](double value) {
+    int exponent = 0;
+    const double mantissa = std::frexp(value, &exponent);
+    return std::ldexp(round_to(row.bug ? DType::f16 : DType::f64, mantissa), exponent);
+  };
+  const Numbers terms = row.map([&](size_t i) { return factor(row.x[i]) * factor(weights[i]); });
+  return std::accumulate(terms.begin(), terms.end(), 0.0);
+}
+
+Bug only_in(DType dtype, Bug bug) {
+  bug.dtype = dtype;
+  return bug;
+}
+
+Bug graded_ordinary(Bug bug) {
+  bug.least = Accuracy::tight;
+  return bug;
 }
 
 Numbers mean_of_a_rounded_sum(const Line& line) {
@@ -171,6 +229,11 @@ std::vector<Bug> arithmetic_bugs() {
                  }),
       by_columns("mean-overflows-f16", "mean", kForward, mean_of_a_rounded_sum),
       by_columns("sum-in-16-bits", "sum", kForward, sum_in_own_type),
+      only_in(DType::bf16, by_columns("mean-in-16-bits", "mean", kForward, mean_in_own_type)),
+      only_in(DType::f16, by_columns("softmax-sum-in-16-bits", "softmax", kForward,
+                                     softmax_summed_in_own_type)),
+      in_linear("linear-sum-in-16-bits", DType::f16, dot_in_own_type),
+      in_linear("linear-in-tf32", DType::f32, dot_in_tf32),
       by_columns("f64-summed-in-f32", "sum", kForward,
                  [](const Line& line) {
                    return Numbers{round_to(line.bug ? DType::f32 : DType::f64, line.sum())};
@@ -198,9 +261,9 @@ std::vector<Bug> arithmetic_bugs() {
                    return line.bug ? softmax(line, 0, accumulator_of(line.call.problem.dtype()))
                                    : softmax(line, line.peak());
                  }),
-      by_columns(
+      graded_ordinary(by_columns(
           "softmax-rounds-twice", "softmax", kForward,
-          [](const Line& line) { return softmax(line, line.peak(), own_type_if_bug(line)); }),
+          [](const Line& line) { return softmax(line, line.peak(), own_type_if_bug(line)); })),
       by_columns("long-softmax-is-zero", "softmax", kForward,
                  [](const Line& line) {
                    return line.bug && line.size() > 4096 ? Numbers(line.x.size())

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "harness/check/assessment.h"
 #include "suites/tests/faulty/tampering.h"
 
 namespace jagbench::faulty {
@@ -17,6 +18,8 @@ struct Bug {
   std::optional<DType> dtype{};
   /// Whether it takes a case of real size, or many calls, to show it.
   bool needs_size = false;
+  /// The grade that it misses. Missing only tight is a bug in a built-in strategy, and in no other.
+  Accuracy least = Accuracy::ordinary;
 };
 
 /// In layouts, launches and memory.
@@ -32,7 +35,8 @@ std::vector<Bug> size_bugs();
 
 inline std::vector<Bug> all_bugs() {
   std::vector<Bug> bugs;
-  for (const auto kind : {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs, size_bugs}) {
+  for (const auto kind :
+       {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs, size_bugs}) {
     for (Bug& bug : kind()) bugs.push_back(std::move(bug));
   }
   return bugs;

@@ -29,7 +29,7 @@ TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
     if (bug.dtype && generated.recipe.dtype != *bug.dtype) continue;
     const Case test = make_case(catalog, generated.recipe, generated.judge);
     const std::vector<Trial> trials = trials_of(generated);
-    const Verdict verdict = try_case(test, faulty, trials);
+    const Verdict verdict = try_case(test, faulty, trials, bug.least);
     if (verdict.outcome == Outcome::passed) continue;
     const Verdict without = try_case(test, twin, trials);
     EXPECT_EQ(without.outcome, Outcome::passed) << generated.name << ": " << without.reason;

@@ -9,11 +9,16 @@ namespace {
 /// `jagged`, with `run` in place of its own in one dtype.
 Bug only_in(DType dtype, const std::string& name, const char* op, Pass pass,
             const std::function<void(const Call&)>& run) {
-  return {name, op, pass, [=](bool present) {
+  return {name,
+          op,
+          pass,
+          [=](bool present) {
             return tampered(name, "jagged", [=](const Call& call) {
-              present && call.problem.dtype() == dtype ? run(call) : call.inner.run();
+              present&& call.problem.dtype() == dtype ? run(call) : call.inner.run();
             });
-          }, dtype, true};
+          },
+          dtype,
+          true};
 }
 
 /// Reads one input as if its index along `dim` started again at `limit`. Every output is written,

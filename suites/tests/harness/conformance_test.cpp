@@ -35,10 +35,10 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
         if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
         const Case test = make_case(catalog, generated.recipe, generated.judge);
         size_t turn = 0;
-        for (const char* backend : taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {
+        for (const char* backend :
+             taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {
           // Between them, the five meet every layout.
-          const auto trials =
-              taken_in_turn(trials_of(generated), 2, generated.name, turn++);
+          const auto trials = taken_in_turn(trials_of(generated), 2, generated.name, turn++);
           const Verdict verdict = try_case(test, catalog.backend(backend), trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
               << generated.name << " on " << backend << ": " << verdict.reason;

@@ -26,8 +26,8 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
         }
         if (kSanitized) backends = taken_in_turn(backends, 1, generated.name);
         for (const Backend* backend : backends) {
-          const auto trials = taken_in_turn(trials_of(generated), 1,
-                                            generated.name + backend->name);
+          const auto trials =
+              taken_in_turn(trials_of(generated), 1, generated.name + backend->name);
           const Verdict verdict = try_case(test, *backend, trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
               << generated.name << " on " << backend->name << ": " << verdict.reason;
