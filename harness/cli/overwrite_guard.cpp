@@ -27,7 +27,8 @@ fs::path write_target(fs::path path) {
   std::error_code error;
   for (int links = 0; links < kMostLinks && fs::is_symlink(path, error); ++links)
     path = path.parent_path() / fs::read_symlink(path, error);
-  return fs::weakly_canonical(fs::absolute(path, error), error);
+  path = fs::weakly_canonical(fs::absolute(path, error), error);
+  return path.has_filename() ? path : path.parent_path();
 }
 
 /// Folders, terminals, pipes and /dev/null lose nothing by being named twice.

@@ -93,13 +93,15 @@ class SupportProbe {
   SupportProbe(const PluginVersions& versions, double timeout_seconds, PluginUsage& usage)
       : versions_(versions), timeout_seconds_(timeout_seconds), usage_(usage) {}
 
-  /// Those of `modes` that either version of the backend supports.
-  std::vector<Json> supported(const std::string& backend, const std::vector<Json>& modes) {
+  /// Those of `modes` that either version of the backend supports. Its refusals explain why a
+  /// plug-in did not run only if it was `chosen` to run.
+  std::vector<Json> supported(const std::string& backend, const std::vector<Json>& modes,
+                              bool chosen) {
     std::vector<Json> found;
     for (const Json& mode : modes) {
       try {
-        if (supports(versions_.next, backend, mode) ||
-            (versions_.differ() && supports(versions_.base, backend, mode)))
+        if (supports(versions_.next, backend, mode, chosen) ||
+            (versions_.differ() && supports(versions_.base, backend, mode, chosen)))
           found.push_back(mode);
       } catch (const WorkerFailure&) {
         // The cell will say what went wrong, and each further question would cost a new worker.
@@ -111,7 +113,7 @@ class SupportProbe {
   }
 
  private:
-  bool supports(const Catalog& catalog, const std::string& backend, const Json& mode) {
+  bool supports(const Catalog& catalog, const std::string& backend, const Json& mode, bool chosen) {
     const Op* op = find_named(catalog.ops, string_of(mode["op"].front()));
     if (op == nullptr || find_named(catalog.backends, backend) == nullptr) return false;
     return std::ranges::any_of(probes_of(catalog, *op, mode), [&](const Recipe& recipe) {
@@ -119,7 +121,7 @@ class SupportProbe {
           {"do", "declines"}, {"backend", backend}, {"recipe", recipe_to_json(recipe)}};
       const Json reason =
           workers_.ask(catalog.host_of(backend, op->name), request, timeout_seconds_).at("reason");
-      if (!reason.is_null() && &catalog == &versions_.next)
+      if (!reason.is_null() && chosen && &catalog == &versions_.next)
         usage_.note_not_run(backend, op->name, reason);
       return reason.is_null();
     });
@@ -147,7 +149,9 @@ void add_plugin_grids(const Catalog& catalog, const Json& grid, const std::set<s
   std::map<std::string, std::vector<Json>> supported;
   bool is_wanted = given.contains("op");
   for (const std::string& backend : asked) {
-    if (is_plugins(backend)) supported[backend] = probe.supported(backend, modes);
+    if (is_plugins(backend))
+      supported[backend] =
+          probe.supported(backend, modes, std::ranges::count(backends, backend) > 0);
     is_wanted |= !supported[backend].empty();
   }
   if (!is_wanted) return;

@@ -111,9 +111,9 @@ void TimedBackend::check_repeats(InputPair& pair, int64_t calls, double seconds)
 }
 
 double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
-  const auto rewrite = [&](size_t side, bool noisy) {
-    switch_->set(side);
-    for (const Value& input : pair.inputs(side)) {
+  const auto rewrite = [&](bool noisy) {
+    switch_->set(0);
+    for (const Value& input : pair.inputs(0)) {
       const Value& view = get_named(subject_.input_views(), input.name, "input");
       for (int64_t i = 0; i < input.tensor_count(); ++i) {
         const Tensor tensor = input.tensor(i);
@@ -121,10 +121,14 @@ double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
       }
     }
   };
-  // This call gives a cache of the latest rows what the timed calls gave it.
-  rewrite(1, false);
-  subject_.call();
-  rewrite(0, unseen);
+  // These calls give a cache what the timed calls gave it, even if an earlier sample has emptied
+  // it.
+  rewrite(false);
+  for (int call = 0; call < 3; ++call) {
+    switch_->flip();
+    subject_.call();
+  }
+  rewrite(unseen);
   return nanoseconds_of([&] { subject_.call(); });
 }
 

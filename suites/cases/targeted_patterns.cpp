@@ -46,11 +46,13 @@ double heavy_tail(Random& random, Position position) {
                              (place.in_tail() && place.line % 3 != 1 ? 3 : 0));
 }
 
-/// Only the tail of the indices, and the last one, point into the tail of what they index.
+/// Only the tail of the indices, and the last one, point into the tail of what they index. Among a
+/// few classes they pick the one whose logit is not raised, so that the tail has a large loss.
 int64_t index_by_tail(Random& random, Position position, int64_t limit) {
   const AlongLongest place(position);
-  const int64_t start = std::min(tail_start(limit), limit - 1);
-  if (place.is_last() || start == 0) return limit - 1;
+  if (limit <= kTailFraction) return place.in_tail() ? 1 % limit : random.below(limit);
+  const int64_t start = tail_start(limit);
+  if (place.is_last()) return limit - 1;
   return place.in_tail() ? start + random.below(limit - start) : random.below(start);
 }
 

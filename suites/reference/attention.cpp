@@ -62,21 +62,38 @@ class Head {
 
   /// What rounding the steps may add to the errors of the probabilities `p` of the rows from
   /// `first`, before they are divided by their sum. The steps are the scaled query, the score, its
-  /// distance from the peak, the exponential and the probability. A row whose scores may be off by
-  /// over a half may have any weights, and gets inf.
+  /// distance from the peak, the exponential and the probability. A row that may have any weights
+  /// gets inf.
   Array probability_steps(int64_t first, const Array& p) const {
     if (p.size() == 0) return p;
     const auto rows = q.middleRows(first, p.rows());
-    Array scores = one_step(
-        scale * (times_transpose(rows, k).abs() + term_norms(rows, Array(k.transpose()))), call_);
-    for (int64_t row = 0; row < p.rows(); ++row)
-      scores.row(row).tail(k.rows() - keys_seen(first + row)) = 0;
+    const Array scores = scale * times_transpose(rows, k);
+    const Array score_steps =
+        one_step(scores.abs() + std::abs(scale) * term_norms(rows, Array(k.transpose())), call_);
     const Array below_peak = (p > 0).select(-(p.colwise() / p.rowwise().maxCoeff()).log(), 0);
-    const Array steps = p * scores + one_step(p * (below_peak / 2 + 1.5), call_);
-    return (scores.rowwise().maxCoeff() > 0.5).replicate(1, p.cols()).select(HUGE_VAL, steps);
+    Array steps = one_step(p * (below_peak / 2 + 1.5), call_);
+    for (int64_t row = 0; row < p.rows(); ++row) {
+      const int64_t seen = keys_seen(first + row);
+      if (seen == 0) continue;
+      steps.row(row).head(seen) += moved_by_scores(
+          p.row(row).head(seen), scores.row(row).head(seen), score_steps.row(row).head(seen));
+    }
+    return steps;
   }
 
  private:
+  /// How far one row's probabilities move when its scores are off by `errors`. Large errors do not
+  /// follow slopes, but they are harmless as long as no key can come near the top one.
+  static RowArray moved_by_scores(const RowArray& p, const RowArray& scores,
+                                  const RowArray& errors) {
+    if (errors.maxCoeff() <= 0.5) return p * errors;
+    int64_t top = 0;
+    const double peak = scores.maxCoeff(&top);
+    RowArray moved = (p(top) * (scores - peak + errors + errors(top)).exp() - p).abs();
+    moved(top) = 0;
+    return moved.sum() <= 0.5 ? moved : RowArray::Constant(p.cols(), HUGE_VAL);
+  }
+
   static double scale_of(const Problem& problem, int64_t size) {
     const auto* given = std::get_if<double>(&problem.params.at("scale"));
     return given != nullptr ? *given : 1 / std::sqrt(static_cast<double>(size));

@@ -10,7 +10,7 @@ from driver import wait_for
 FAULTS = {
     "wrong": ("wrong", "item 2"),
     "idle": ("wrong", "item 0"),
-    "result-cached": ("wrong", "after timing"),
+    "result-cached": ("wrong", "on a later call"),
     "crashes": ("crashed", "signal 11"),
     "crashes-when-timed": ("crashed", "signal 11"),
     "throws": ("crashed", "a kernel's own message"),

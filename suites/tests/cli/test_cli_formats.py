@@ -6,7 +6,7 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from driver import ROOT, read_records
+from driver import BIN, ROOT, read_records
 
 STORED = sorted((ROOT / "suites/tests/stored").iterdir())
 
@@ -82,13 +82,15 @@ def test_runs_with_every_status_are_valid(faulty, write):
     spec = {"$schema": "spec.schema.json", "seed": [1, 2], "exclude": [{"seed": 2}]}
     spec["grids"] = [
         {"op": "sum", "backend": ["jagged", "wrong", "refuses", "crashes", "hangs"], "batch": 4},
+        {"op": "relu", "backend": "leaks", "batch": 2},
         {"op": "attention", "backend": "loop", "kv_sizes": "zipf", "threshold": "9%", "batch": 2},
         {"op": "resize", "backend": "loop", "rows": 900, "batch": 2},
         {"op": "sum", "backend": "loop", "batch": 2, "fill": 0.01},
         {"op": "sum", "backend": "loop", "rows": 2**36},
     ]
     path = write("spec.json", json.dumps(spec))
-    run = faulty.sweep(path, "--shard=1/1", op=None, backend=None, timeout=2)
+    plugin = BIN.parent / "lib/libplugin_shortcuts.so"
+    run = faulty.sweep(path, "--shard=1/1", plugin=plugin, op=None, backend=None, timeout=2)
     assert set(run.column("status")) == set(RESULT.schema["properties"]["status"]["enum"])
     validate_run(run.folder)
     measured = dict(run.records[0])

@@ -152,4 +152,6 @@ def test_batch_far_beyond_memory_is_refused_without_being_drawn(jagbench, sizes)
     assert (run.code, cell["status"], cell.get("rows")) == (2, "skipped", None)
     rows = 128 if sizes == "lognormal" else jagbench("sizes", sizes, "--json").json["mean"]
     assert cell["needed_bytes"] == pytest.approx(1e7 * rows * 4 * (1 << 20), rel=0.05)
-    jagbench.gate(**huge).assert_refused("for its inputs alone")
+    gate = jagbench.gate(**huge)
+    assert gate.code == 2
+    assert "for its inputs alone" in gate.stderr

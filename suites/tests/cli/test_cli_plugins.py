@@ -84,7 +84,8 @@ def test_idle_workers_are_stopped_and_die_with_the_sweep(jagbench):
 
         def one_stopped_and_one_not():
             pids = Path(f"/proc/{sweep.pid}/task/{sweep.pid}/children").read_text().split()
-            return sorted(map(state, pids)) == ["S", "T"] and pids
+            # The plug-in has two workers, and hangs in the one that reads its memory.
+            return sorted(map(state, pids)) == ["S", "S", "T"] and pids
 
         try:
             workers = wait_for(one_stopped_and_one_not)

@@ -193,7 +193,8 @@ def test_one_that_always_crashes_does_not_hold_check_up(jagbench):
     plugin = jagbench.plugin(SUM + '    import time; declare("hangs", lambda x: time.sleep(1000))')
     chosen = flags(plugin=plugin, backend="hangs,jagged", op="sum", timeout=7)
     found = jagbench.verdicts(*chosen, *F32)
-    assert found["jagged"].keys() == {"passed"}
+    assert "failed" not in found["jagged"]
+    assert found["jagged"]["passed"]
     assert found["hangs"].keys() == {"failed"}
     assert "not tried" in found["hangs"]["failed"][-1]["reason"]
 

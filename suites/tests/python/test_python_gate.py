@@ -81,7 +81,7 @@ def planned(gate, tmp_path):
     def planned(base, new, *arguments, **settings):
         gate(base, new, *arguments, **{"op": None, "backend": None, "junit": "out.xml"} | settings)
         tests = ET.parse(tmp_path / "out.xml").iter("testcase")
-        return [test.get("name") for test in tests if "." in test.get("classname")]
+        return [test.get("name") for test in tests if not test.get("name").startswith("'")]
 
     return planned
 
@@ -139,8 +139,8 @@ def test_flags_and_a_spec_narrow_the_cells_and_can_name_a_strategy(planned, tmp_
     assert planned(wide, wide, "--pass=backward") == ["relu mine, f32", "relu mine, f16"]
     (tmp_path / "spec.json").write_text(json.dumps({"dtype": "f16", "backend": ["mine", "loop"]}))
     assert planned(wide, wide, "spec.json") == [
-        "relu mine, forward",
         "relu loop, forward",
+        "relu mine, forward",
         "relu mine, backward",
     ]
 

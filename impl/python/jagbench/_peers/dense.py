@@ -41,7 +41,19 @@ def _chain(problem: Problem) -> Forward:
 
 def _layer_norm(problem: Problem) -> Forward:
     eps = problem.params["eps"]
-    return lambda x, weight, bias=None: functional.layer_norm(x, weight.shape, weight, bias, eps)
+    # On the CPU, PyTorch's kernel sums the gradients of the weight and the bias in their own dtype,
+    # which in 16 bits is off by a tenth after some thousand rows.
+    narrow_sums = (
+        problem.device == "cpu" and problem.pass_ != "forward" and problem.dtype in ("bf16", "f16")
+    )
+
+    def forward(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if x.is_nested or not narrow_sums:
+            return functional.layer_norm(x, weight.shape, weight, bias, eps)
+        unit = functional.layer_norm(x, weight.shape, eps=eps)
+        return unit * weight if bias is None else torch.addcmul(bias, unit, weight)
+
+    return forward
 
 
 def _cast(problem: Problem) -> Forward:
