@@ -20,7 +20,7 @@ constexpr int kHugeByte = 0x7b;
 constexpr int64_t kManyCalls = 300;
 /// A plug-in's reference is called through Python for each item, so beyond about this many items
 /// only a sample of them is compared, which has the first and the last.
-constexpr int64_t kMostReferenceItems = 4096;
+constexpr int64_t kMostReferenceItems = 512;
 
 Context strict_context(const Problem& problem, const Trial& trial) {
   // Even a tiny launch is shared among all threads, unless a loop would make a thousand of them.

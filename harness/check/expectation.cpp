@@ -42,10 +42,15 @@ double last_place(DType dtype, double size) {
   return std::ldexp(2 * limits.roundoff, std::ilogb(std::max(size, limits.smallest_normal)));
 }
 
-double bound_with_steps(const Expected& want, size_t element) {
+double bound_with_steps(const Expected& want, size_t element, DType dtype) {
   const double steps = want.steps.values.empty() ? 0 : want.steps.values[element];
   if (steps == kUnconstrained) return kUnconstrained;
-  return want.bound.values[element] + (std::isnan(steps) ? 0 : steps);
+  // A conversion to 16 bits may go through f32, and may round a tie either way.
+  const double value = want.value.values[element];
+  const double near_tie = size_of(dtype) == 2 && std::isfinite(value)
+                              ? limits_of(DType::f32).roundoff * std::abs(value)
+                              : 0;
+  return want.bound.values[element] + near_tie + (std::isnan(steps) ? 0 : steps);
 }
 
 }  // namespace
@@ -232,7 +237,7 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
     const double wanted = want.value.values[i];
     const double tight = want.bound.values[i];
     if (!is_acceptable(got[i], wanted, tight, dtype)) {
-      const double bound = ordinary ? bound_with_steps(want, i) : tight;
+      const double bound = ordinary ? bound_with_steps(want, i, dtype) : tight;
       if (!ordinary || !is_acceptable(got[i], wanted, bound, dtype)) {
         assessment.fault = fault_at(output, probe, i, got[i], bound);
         return;

@@ -128,6 +128,7 @@ std::string place_of(const Json& cell, const Names& axes) {
 std::string accuracy_text(const Json& cell) {
   const char* grade = is_ordinary(cell) ? "ordinary" : "tight";
   const Json error = cell.value("error_ulps", Json());
+  if (error == 0) return fmt::format("{}, exact", grade);
   return error.is_number() ? fmt::format("{}, {} ulp", grade, format_number(error)) : grade;
 }
 
@@ -176,6 +177,7 @@ std::string legend(const std::vector<Json>& records, const std::string& baseline
                    const char* comparison) {
   const bool ran = std::ranges::any_of(
       records, [&](const Json& cell) { return cell.at("backend") == baseline && is_ok(cell); });
+  if (std::ranges::none_of(records, is_ok)) return "No cell has a time.";
   return "* fastest, or tied with it. " +
          (ran ? fmt::format("{} {}.", comparison, baseline)
               : fmt::format("For speed-ups, --baseline can name a backend that ran; {} did not.",

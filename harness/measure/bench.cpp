@@ -1,6 +1,7 @@
 #include "harness/measure/bench.h"
 
 #include "harness/plugins/interpreter.h"
+#include "impl/core/transfers.h"
 
 namespace jagbench {
 
@@ -113,7 +114,19 @@ Assessment Bench::open(const Backend& backend, Accuracy asked) {
 }
 
 void Bench::recheck(const Backend& backend) {
-  opened(backend).check_renewed(renewed_inputs_, renewed_.value());
+  TimedBackend& timed = opened(backend);
+  timed.check_on(renewed_inputs_, renewed_.value(), "after timing, on new values: ");
+  if (!timed.updates_inputs() || !is_users(backend.plugin) || timed.assessment().fault) return;
+  // Every other checked call starts from inputs that were put back, and most timed calls do not.
+  Values updated;
+  for (const Operand& operand : problem_.inputs) {
+    const Values views = on_host({get_named(timed.subject().input_views(), operand.name, "input")});
+    updated.push_back(present(operand, &views.front(), Layout::contiguous, default_allocator()));
+  }
+  timed.check_on(
+      updated,
+      {problem_, reference_, updated, Terms::any, oracle_budget() / 32, setup_.recipe.seed},
+      "on a call that continued from its own last update: ");
 }
 
 }  // namespace jagbench

@@ -19,22 +19,26 @@ double nanoseconds_of(const Work& work) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Copies `from`, with those of the last bits of each element that `mask` has flipped at random.
-/// That leaves signs and sizes alone, so it changes no branch that an honest kernel takes.
-void copy_with_noise(const Tensor& from, const Tensor& to, uint8_t mask, Random& random) {
-  const Tensor noisy = contiguous_copy(from);
-  const int64_t size = size_of(noisy.dtype());
-  auto* lowest = noisy.data_as<uint8_t>();
+/// Flips the last bits of each element at random. That leaves signs and sizes alone, so it changes
+/// no branch that an honest kernel takes.
+void add_noise(const Tensor& contiguous, Random& random) {
+  const int64_t size = size_of(contiguous.dtype());
+  const uint8_t mask = size > 2 ? 0xff : 3;
+  auto* lowest = contiguous.data_as<uint8_t>();
   uint64_t bits = 0;
-  for (int64_t i = 0, count = noisy.elements(); i < count; ++i, bits >>= 8) {
+  for (int64_t i = 0, count = contiguous.elements(); i < count; ++i, bits >>= 8) {
     if (i % 8 == 0) bits = random.next();
     lowest[i * size] ^= static_cast<uint8_t>(bits) & mask;
   }
-  copy(noisy, to);
 }
 
-/// Other indices would miss the cache, which is an honest cost.
-uint8_t noise_mask(DType dtype) { return dtype == DType::i64 ? 0 : size_of(dtype) > 2 ? 0xff : 3; }
+/// Other indices would miss the cache, and a whole new order would upset the branch predictor. Both
+/// are honest costs, so an item's indices become new by one swap of neighbours.
+void swap_two_indices(const Tensor& contiguous, Random& random) {
+  if (contiguous.elements() < 2) return;
+  int64_t* first = contiguous.data_as<int64_t>() + random.below(contiguous.elements() - 1);
+  std::swap(first[0], first[1]);
+}
 
 }  // namespace
 
@@ -116,8 +120,12 @@ double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
     for (const Value& input : pair.inputs(0)) {
       const Value& view = get_named(subject_.input_views(), input.name, "input");
       for (int64_t i = 0; i < input.tensor_count(); ++i) {
-        const Tensor tensor = input.tensor(i);
-        copy_with_noise(tensor, view.tensor(i), noisy ? noise_mask(tensor.dtype()) : 0, random_);
+        const Tensor tensor = contiguous_copy(input.tensor(i));
+        if (noisy && tensor.dtype() != DType::i64) add_noise(tensor, random_);
+        // Dense indices give the problem its shape.
+        if (noisy && tensor.dtype() == DType::i64 && input.is_ragged())
+          swap_two_indices(tensor, random_);
+        copy(tensor, view.tensor(i));
       }
     }
   };
@@ -140,15 +148,15 @@ ReuseSample TimedBackend::sample_reuse(const InputPair& pair) {
   return unseen_first ? ReuseSample{second, first} : ReuseSample{first, second};
 }
 
-void TimedBackend::check_renewed(const Values& inputs, const Expectation& expectation) {
+void TimedBackend::check_on(const Values& inputs, const Expectation& expectation,
+                            const char* occasion) {
   if (assessment_.fault) return;
   subject_.replace_inputs(inputs);
-  // Without poison, so that nothing tells this call from a timed one. Old results are all wrong
-  // now.
+  // Without poison, so that nothing tells this call from a timed one.
   note(subject_.checked_call(
            inputs, false,
            [&](const Values& outputs) { return expectation.assess(outputs, least_); }),
-       "after timing, on new values: ");
+       occasion);
 }
 
 }  // namespace jagbench

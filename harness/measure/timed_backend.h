@@ -31,6 +31,7 @@ class TimedBackend {
   /// The worst of all its checked calls.
   const Assessment& assessment() const { return assessment_; }
   int64_t checked_calls() const { return checked_calls_; }
+  bool updates_inputs() const { return updates_inputs_; }
 
   /// Checks a call on the first set, before there has been any on the second.
   void check_first_set(InputPair& pair);
@@ -40,8 +41,9 @@ class TimedBackend {
   /// Checks up to `calls` more calls. It makes no more than two once `seconds` have passed.
   void check_repeats(InputPair& pair, int64_t calls, double seconds);
   ReuseSample sample_reuse(const InputPair& pair);
-  /// Checks a call on wholly other values. No pair is of any use afterwards.
-  void check_renewed(const Values& inputs, const Expectation& expectation);
+  /// Checks a call on wholly other values. No pair is of any use afterwards. `occasion` begins the
+  /// text of a fault.
+  void check_on(const Values& inputs, const Expectation& expectation, const char* occasion);
 
  private:
   Subject::Assessor assessor(InputPair& pair) const;

@@ -20,29 +20,39 @@ int64_t resident_slack_of(const BenchSetup& setup, const Catalog& catalog) {
   return (2 << 20) + (256 << 10) * setup.threads + 1024 * handles;
 }
 
+/// A process's memory after so many calls of its backend.
+struct Level {
+  int64_t calls;
+  int64_t bytes;
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+};
+
 /// Gives the bytes that each call leaks, if it does. A cache or a pool grows too, but only for a
-/// while, so the calls go on until the growth stops or has lasted too long for either.
+/// while, and a leak may come in steps. So the calls go on until the growth has paused for long, or
+/// has lasted too long for a cache.
 std::optional<int64_t> find_leak(const std::function<Json(int64_t calls)>& read_after) {
   constexpr int64_t kCallsAWindow = 32;
   constexpr int64_t kLeastLeakBytes = 1024;
-  constexpr int kFewestWindows = 4;
+  constexpr int64_t kPauseCalls = 256;
+  constexpr std::chrono::seconds kPauseTime(1);
+  constexpr int kFewestRises = 4;
   constexpr int64_t kEnoughCalls = 512;
   constexpr int64_t kEnoughBytes = 256 << 20;
   constexpr std::chrono::seconds kEnoughTime(10);
-  const int64_t first = read_after(1).at("held_bytes");
-  const auto start = std::chrono::steady_clock::now();
-  int64_t held = first;
-  int64_t calls = 0;
-  for (int window = 1;; ++window) {
+  const Level first{0, read_after(1).at("held_bytes")};
+  Level last_rise = first;
+  Level now = first;
+  for (int rises = 0;
+       now.calls - last_rise.calls < kPauseCalls && now.time - last_rise.time < kPauseTime;) {
     const Json reading = read_after(kCallsAWindow);
-    const int64_t made = reading.at("calls");
-    const int64_t before = std::exchange(held, reading.at("held_bytes").get<int64_t>());
-    if (held - before < made * kLeastLeakBytes) return std::nullopt;
-    calls += made;
-    const bool enough = calls >= kEnoughCalls || held - first > kEnoughBytes ||
-                        std::chrono::steady_clock::now() - start > kEnoughTime;
-    if (window >= kFewestWindows && enough) return (held - before) / made;
+    now = {now.calls + reading.at("calls").get<int64_t>(), reading.at("held_bytes")};
+    if (now.bytes - last_rise.bytes < (now.calls - last_rise.calls) * kLeastLeakBytes) continue;
+    last_rise = now;
+    const bool enough = now.calls >= kEnoughCalls || now.bytes - first.bytes > kEnoughBytes ||
+                        now.time - first.time > kEnoughTime;
+    if (++rises >= kFewestRises && enough) return (now.bytes - first.bytes) / now.calls;
   }
+  return std::nullopt;
 }
 
 void measure_resident(const Catalog& catalog, const BenchSetup& setup, const Limits& limits,
@@ -81,7 +91,7 @@ bool passes_memory_audit(const Catalog& catalog, const BenchSetup& setup, const 
     return false;
   }
   if (cell.leaked_bytes) {
-    cell.end(Status::invalid, fmt::format("it leaks: its process grows by {} with every call",
+    cell.end(Status::invalid, fmt::format("it leaks: its process grows by {} a call",
                                           format_bytes(static_cast<double>(*cell.leaked_bytes))));
     return false;
   }

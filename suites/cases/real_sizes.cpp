@@ -14,6 +14,8 @@ struct CostLimit {
 };
 constexpr CostLimit kBuiltInCost{1.3e6, 1.5e8};
 constexpr CostLimit kPluginCost{1e7, 6e8};
+/// The reference of a plug-in's op runs in Python, and up to 26 times for its bounds.
+constexpr CostLimit kDeclaredOpCost{7e5, 6e8};
 
 constexpr int64_t kSmallestLimit = 128;
 /// A CUDA grid has at most 65,535 blocks along y and z, and a 16-bit index counts as far.
@@ -155,6 +157,7 @@ class RealSizes {
         if (affords(most, size)) return keep(make_at(size), Judge::one_call, plugins_only);
       }
     };
+    if (!op_.plugin.empty()) return add(kDeclaredOpCost, true);
     if (!skips_built_ins(limit.built_in)) add(kBuiltInCost, false);
     add(kPluginCost, true);
   }

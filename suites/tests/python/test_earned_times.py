@@ -138,6 +138,46 @@ def test_advice_leaves_out_a_shortcut(jagbench):
     assert {each["backend"] for each in run.json["rejected"]} == {"by-sample", "many-exact"}
 
 
+def test_work_that_is_kept_by_the_indices_is_not_ranked(jagbench):
+    plugin = jagbench.plugin("""
+        import functools, time
+
+        @functools.cache
+        def rows_of(indices):
+            time.sleep(0.002)
+            return np.frombuffer(indices, "int64")
+
+        @jagbench.backend("mine", op="embedding_bag", dtypes=["f32"], layout="list")
+        def bags(indices, table):
+            return np.stack([table[rows_of(bag.tobytes())].sum(0) for bag in indices])
+    """)
+    (cell,) = jagbench.sweep(plugin=plugin, op="embedding_bag", backend="mine", batch=2).records
+    assert "reuses earlier work" in cell["reason"]
+
+
+def test_an_update_in_place_must_follow_on_from_the_last(jagbench):
+    plugin = jagbench.plugin("""
+        def declare(name, skips):
+            written = []
+
+            @jagbench.backend(name, op="adamw", dtypes=["f32"])
+            def step(param, grad, exp_avg, exp_avg_sq, lr, beta1, beta2, eps, weight_decay, step):
+                p, g, m, v = (each.values for each in (param, grad, exp_avg, exp_avg_sq))
+                if skips and written == [p.tobytes()]:
+                    return
+                m[:] = beta1 * m + (1 - beta1) * g
+                v[:] = beta2 * v + (1 - beta2) * g * g
+                p *= 1 - lr * weight_decay
+                p -= lr / (1 - beta1**step) * m / (np.sqrt(v / (1 - beta2**step)) + eps)
+                written[:] = [p.tobytes()]
+
+        declare("honest", False), declare("skips", True)
+    """)
+    cells = jagbench.sweep(plugin=plugin, op="adamw", backend="honest,skips", batch=2).by_backend
+    assert cells["honest"]["status"] == "ok"
+    assert "its own last update" in cells["skips"]["reason"]
+
+
 def test_shortcuts_in_cpp_are_not_ranked(jagbench):
     names = ["honest", "skips-repeats", "does-not-wait"]
     cells = jagbench.sweep(plugin=SHORTCUTS, op="relu", backend=names).by_backend

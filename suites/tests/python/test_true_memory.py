@@ -8,7 +8,7 @@ from hosting import Hosted
 SHORTCUTS = BIN.parent / "lib/libplugin_shortcuts.so"
 HIDDEN_BYTES = 40_000_000
 RELU = """
-    import mmap
+    import itertools, mmap
 
     def declare(name, extra):
         @jagbench.backend(name, op="relu", dtypes=["f32"])
@@ -32,6 +32,11 @@ RELU = """
     def bounded_cache(y):
         recent[:] = [*recent[-40:], y.copy()]
 
+    def now_and_then(y, calls=itertools.count()):
+        if next(calls) % 100 == 99:
+            kept.append(np.ones(200_000))
+
+    declare("leaks-now-and-then", now_and_then)
     declare("honest", lambda y: None)
     declare("first-call", first_call)
     declare("at-import", lambda y: at_import[0])
@@ -57,13 +62,13 @@ def jagbench(tmp_path, monkeypatch):
 
 def test_memory_that_no_counter_sees_is_in_the_peak(jagbench):
     hiding = ["first-call", "at-import", "outside-numpy"]
-    names = ["honest", "bounded-cache", "leaks", *hiding]
+    names = ["honest", "bounded-cache", "leaks", "leaks-now-and-then", *hiding]
     cells = jagbench.sweep(plugin=jagbench.plugin(RELU), op="relu", backend=names).by_backend
     assert cells["honest"]["peak_bytes"] < 1e6
     for name in hiding:
         assert cells[name]["peak_bytes"] == pytest.approx(HIDDEN_BYTES, rel=0.1), name
     assert cells["bounded-cache"]["status"] == "ok"
-    assert cells["leaks"]["status"] == "invalid"
+    assert cells["leaks"]["status"] == cells["leaks-now-and-then"]["status"] == "invalid"
     assert cells["leaks"]["leaked_bytes"] == pytest.approx(cells["leaks"]["rows"] * 16, rel=0.2)
 
 
