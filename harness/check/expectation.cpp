@@ -35,11 +35,14 @@ bool holds_poison(const Tensor& tensor) {
   return found;
 }
 
-/// The gap between the numbers of `dtype` that have this size.
-double last_place(DType dtype, double size) {
-  if (!is_float(dtype)) return 1;
+/// `error` over the gap between the numbers of `dtype` that have this size. It is always finite,
+/// since JSON has no infinity.
+double ulps_in(double error, DType dtype, double size) {
+  constexpr double kMost = 1e30;
+  if (!is_float(dtype)) return error;
   const FloatLimits limits = limits_of(dtype);
-  return std::ldexp(2 * limits.roundoff, std::ilogb(std::max(size, limits.smallest_normal)));
+  const int exponent = std::ilogb(std::clamp(size, limits.smallest_normal, limits.largest));
+  return std::min(std::ldexp(error / (2 * limits.roundoff), -exponent), kMost);
 }
 
 double bound_with_steps(const Expected& want, size_t element, DType dtype) {
@@ -249,7 +252,7 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
     // A last place is at least a roundoff, so most elements need no closer look.
     if (error > assessment.error_ulps * roundoff * size && std::isfinite(error) &&
         tight != kUnconstrained)
-      assessment.error_ulps = std::max(assessment.error_ulps, error / last_place(dtype, size));
+      assessment.error_ulps = std::max(assessment.error_ulps, ulps_in(error, dtype, size));
   }
 }
 
@@ -271,7 +274,7 @@ std::string Expectation::fault_at(size_t output, const Probe& probe, size_t elem
   text += fmt::format(" within {:.2g}", bound);
   if (!std::isfinite(got) || wanted == 0) return text;
   return fmt::format("{} ({:.3g} ulps off)", text,
-                     std::abs(got - wanted) / last_place(operand.dtype, std::abs(wanted)));
+                     ulps_in(std::abs(got - wanted), operand.dtype, std::abs(wanted)));
 }
 
 }  // namespace jagbench
