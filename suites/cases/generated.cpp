@@ -130,6 +130,8 @@ GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant
   if (variant.takes == Takes::two_lengths) shape.across = {{9, 3, 30, 14, 6}};
   GeneratedCase test = case_of(reference, variant, shape, base);
   test.judge = Judge::other_lengths;
+  test.plugins_only =
+      &variant != &reference.variants.front() || base.dtype != variant.dtype_for(DType::f32);
   return test;
 }
 

@@ -275,7 +275,9 @@ class RealSizes {
     // Describing the whole batch would itself be slow, so a few items stand for it.
     constexpr int64_t kFew = 64;
     const Recipe few = make_at(kFew).recipe;
-    for (const Limit& limit : {Limit{4096, BuiltIn::once}, {kLaunchLimit, BuiltIn::once}}) {
+    // On the cpu our launches have no such limit, and the case is the costliest of all.
+    const BuiltIn at_launch_limit = is_card(base_.device) ? BuiltIn::once : BuiltIn::never;
+    for (const Limit& limit : {Limit{4096, BuiltIn::once}, {kLaunchLimit, at_launch_limit}}) {
       add_largest(limit, make_at, [&](const CostLimit& most, int64_t items) {
         return is_within(most, few, static_cast<double>(items) / kFew);
       });
@@ -284,7 +286,8 @@ class RealSizes {
 
   void add_repeats() {
     const std::vector<int64_t> lengths{130, 3, 97, 64, 120, 33, 70, 9};
-    keep(make({"many calls", lengths, 8}), Judge::many_calls, skips_built_ins(BuiltIn::once));
+    keep(make({"many calls", lengths, 8}), Judge::many_calls,
+         skips_built_ins(base_.pass == Pass::forward ? BuiltIn::once : BuiltIn::never));
   }
 
   const Op& op_;

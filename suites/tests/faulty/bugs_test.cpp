@@ -8,7 +8,7 @@ namespace {
 
 class PlantedBug : public testing::TestWithParam<size_t> {};
 
-/// By the cases and trials that `jagbench check` runs by default.
+/// By the cases and trials that `jagbench check` runs on a plug-in by default.
 TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
   const Catalog catalog;
   const Bug bug = all_bugs()[GetParam()];
@@ -20,10 +20,9 @@ TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
                                       parse_dtype(dtype), bug.pass, 0),
                       std::back_inserter(cases));
   }
-  std::erase_if(cases, [](const GeneratedCase& generated) { return generated.plugins_only; });
   // The likeliest cases come first, which saves time and changes no verdict.
   std::ranges::stable_partition(cases, [&](const GeneratedCase& generated) {
-    return generated.has_one_layout() == bug.needs_size;
+    return generated.has_one_layout() == bug.needs_size && !generated.plugins_only;
   });
   for (const GeneratedCase& generated : cases) {
     if (bug.dtype && generated.recipe.dtype != *bug.dtype) continue;
