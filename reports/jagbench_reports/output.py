@@ -10,7 +10,6 @@ from pathlib import Path
 from .errors import InputError
 from .results import RESULTS_FILE, RUN_FILE, Run
 
-
 _RUN_FILES = (RUN_FILE, RESULTS_FILE)
 
 

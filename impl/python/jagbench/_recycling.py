@@ -14,7 +14,7 @@ _blocks: list[tuple[Any, weakref.ref[Any]]] | None = None
 
 def recycle(on: bool) -> None:
     """Turning it off forgets the blocks."""
-    global _blocks  # noqa: PLW0603
+    global _blocks
     _blocks = (_blocks or []) if on else None
 
 
@@ -27,6 +27,6 @@ def recycled(values: Sequence[int]) -> Any:
     place = next(free, len(_blocks))
     block = _blocks[place][0] if place < len(_blocks) else kind()
     view = kind.from_buffer(block)
-    view[:] = values
+    view[:] = list(values)
     _blocks[place : place + 1] = [(block, weakref.ref(view))]
     return view

@@ -10,7 +10,8 @@ from hosting import Hosted
 SUM = """
 @jagbench.backend("mine", op="sum", dtypes=["f32"], layout="list")
 def total(x):
-    return np.stack([item.sum(0) if len(item) else np.full(item.shape[1], {empty}, "f") for item in x])
+    empty = np.full(x[0].shape[1], {empty}, "f")
+    return np.stack([item.sum(0) if len(item) else empty for item in x])
 """
 LENGTHS = {"full": 1, "empty [a]": 0, "empty [b]": 0}
 CASES = [

@@ -28,7 +28,7 @@ class Execution:
         audited: bool,
         poison_padding: bool,
     ) -> None:
-        """If it is `audited`, it is a user's: its outputs are watched, and its arrays looked for."""
+        """A user's backend is `audited`: its outputs are watched, and its arrays are looked for."""
         self._kind, self._problem = kind, problem
         self._measured, self._audited, self._poison_padding = measured, audited, poison_padding
         self._arrays = framework_named(kind.framework)

@@ -154,7 +154,7 @@ def _stepped_function(function: Callable[..., Any], rounder: _Rounder) -> Callab
 @contextlib.contextmanager
 def _with_stepped_numpy(reference: Callable[..., Any], rounder: _Rounder) -> Iterator[None]:
     names: dict[str, Any] = getattr(reference, "__globals__", {})
-    replaced = {name: value for name, value in names.items() if value is np or value is np.arange}
+    replaced: dict[str, Any] = {k: v for k, v in names.items() if v is np or v is np.arange}
     for name, value in replaced.items():
         is_module = isinstance(value, types.ModuleType)
         names[name] = _SteppedNumPy(rounder) if is_module else _stepped_function(value, rounder)
