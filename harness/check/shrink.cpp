@@ -127,11 +127,11 @@ class Shrinker {
 }  // namespace
 
 int64_t weight_of(const Problem& problem) {
-  constexpr int64_t kPerTensor = 16;
-  constexpr double kFlopsPerElement = 256;
-  int64_t weight = static_cast<int64_t>(work_of(problem).flops / kFlopsPerElement);
+  constexpr int64_t kElementsATensor = 16;
+  constexpr double kFlopsAnElement = 256;
+  int64_t weight = static_cast<int64_t>(work_of(problem).flops / kFlopsAnElement);
   for (const Operand& input : problem.inputs)
-    weight += input.elements() + kPerTensor * input.lengths.size();
+    weight += input.elements() + kElementsATensor * input.lengths.size();
   return weight;
 }
 

@@ -216,8 +216,7 @@ Assessment Subject::watched_call(const Values& inputs, bool poison, const Assess
   }
   sample.take();
   if (context_.allocator.damaged_guards() > 0) return {"memory outside an allocation was written"};
-  const Assessment assessment =
-      same_memory ? assess(as_delivered(views)) : assess_last_call(assess);
+  Assessment assessment = same_memory ? assess(as_delivered(views)) : assess_last_call(assess);
   if (sample.has_changed())
     return {.fault = "its output was still being written after run had returned", .late = true};
   if (auto reason = assessment.fault ? std::nullopt : execution_->late_work())

@@ -1,5 +1,7 @@
 #include "suites/cases/logits.h"
 
+#include <fmt/core.h>
+
 #include "suites/cases/patterns.h"
 #include "suites/cases/shape.h"
 

@@ -1,5 +1,7 @@
 #include "suites/cases/shape.h"
 
+#include <fmt/core.h>
+
 #include "suites/cases/random.h"
 
 namespace jagbench {

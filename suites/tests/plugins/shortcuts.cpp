@@ -30,19 +30,21 @@ struct Arrays {
   }
 };
 
-struct Honest {
-  static constexpr const char* kName = "honest";
+struct Relu {
   static constexpr const char* kSummary = "relu";
   static constexpr int kLayout = JAGBENCH_PACKED;
 
   static std::string why_unsupported(const Call& call) {
     return call.is("relu") && call.on_cpu() && call.has_dtype(kDLFloat, 32) ? "" : "only relu";
   }
+};
 
+struct Honest : Relu {
+  static constexpr const char* kName = "honest";
   static void run(const Call& call) { Arrays(call).relu(); }
 };
 
-struct SkipsRepeats : Honest {
+struct SkipsRepeats : Relu {
   static constexpr const char* kName = "skips-repeats";
   float first = 0;
 
@@ -53,7 +55,7 @@ struct SkipsRepeats : Honest {
   }
 };
 
-struct DoesNotWait : Honest {
+struct DoesNotWait : Relu {
   static constexpr const char* kName = "does-not-wait";
   std::future<void> work;
 
@@ -70,7 +72,7 @@ struct OwnWorkspace : Honest {
   std::vector<float> workspace = std::vector<float>(10'000'000, 1);
 };
 
-struct Leaks : Honest {
+struct Leaks : Relu {
   static constexpr const char* kName = "leaks";
   std::vector<std::vector<char>> kept;
 
