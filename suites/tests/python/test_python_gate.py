@@ -81,7 +81,9 @@ def planned(gate, tmp_path):
     def planned(base, new, *arguments, **settings):
         gate(base, new, *arguments, **{"op": None, "backend": None, "junit": "out.xml"} | settings)
         tests = ET.parse(tmp_path / "out.xml").iter("testcase")
-        return [test.get("name") for test in tests if not test.get("name").startswith("'")]
+        names = [test.get("name") for test in tests if "." in test.get("classname")]
+        # A conformance case has its name in quotes.
+        return [name for name in names if not name.startswith("'")]
 
     return planned
 
