@@ -62,9 +62,16 @@ std::vector<Cell> Arena::time(const BatchSizes& batch, const std::vector<std::st
   limits.min_time_seconds = seconds;
   std::vector<Cell> cells;
   cells.reserve(backends.size());
-  for (const std::string& backend : backends) cells.push_back({backend});
+  for (const std::string& backend : backends) {
+    Cell& cell = cells.emplace_back(Cell{backend});
+    if (fully_counted_.contains(backend)) cell.resident_bytes = 0;
+  }
   const Problem problem = problem_on(batch);
   run_brief_contest(catalog_, setup, problem, limits, workers_, cells);
+  for (const Cell& cell : cells) {
+    if (cell.status == Status::ok && cell.memory_method != "resident")
+      fully_counted_.insert(cell.backend);
+  }
   if (!name.empty()) record(batch, problem, timing, name, cells);
   return cells;
 }

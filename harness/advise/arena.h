@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,9 @@ class Arena {
   Workers workers_;
   std::optional<int64_t> free_on_card_;
   std::vector<Json> records_;
+  /// Backends whose process has shown no more memory than was counted. Reading it again for each
+  /// batch would spend most of the budget on importing a framework.
+  std::set<std::string> fully_counted_;
 };
 
 }  // namespace jagbench::advise
