@@ -233,15 +233,12 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
   const DType dtype = problem_.outputs[output].dtype;
   const Expected& want = probe.want;
   const std::vector<double> got = elements_of(value, output, probe);
-  if (got == want.value.values) return;
   // An element that has cancelled to nearly nothing has a last place that says nothing.
   const double typical = typical_size(want.value.values);
   const double roundoff = is_float(dtype) ? limits_of(dtype).roundoff : 0;
   for (size_t i = 0; i < got.size(); ++i) {
     const double wanted = want.value.values[i];
     const double tight = want.bound.values[i];
-    const double error = std::abs(got[i] - wanted);
-    if (error == 0) continue;
     if (!is_acceptable(got[i], wanted, tight, dtype)) {
       const double bound = ordinary ? bound_with_steps(want, i, dtype) : tight;
       if (!ordinary || !is_acceptable(got[i], wanted, bound, dtype)) {
@@ -250,6 +247,7 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
       }
       assessment.accuracy = Accuracy::ordinary;
     }
+    const double error = std::abs(got[i] - wanted);
     const double size = std::max(std::abs(wanted), typical);
     // A last place is at least a roundoff, so most elements need no closer look.
     if (error > assessment.error_ulps * roundoff * size && std::isfinite(error) &&
