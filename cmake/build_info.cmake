@@ -16,7 +16,7 @@ if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/../.git")
 endif()
 
 file(CONFIGURE OUTPUT "${OUTPUT}" @ONLY CONTENT [[
-#include "harness/results/build_info.h"
+#include "harness/supervisor/results/build_info.h"
 const jagbench::BuildInfo& jagbench::build_info() {
   static constexpr BuildInfo info{"@VERSION@", "@COMMIT@", "@COMPILER@", "@TYPE@"};
   return info;

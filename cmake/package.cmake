@@ -1,11 +1,11 @@
 # `cpack`, run in the build folder, makes an archive that works wherever it is unpacked. It needs a
-# glibc as new as this machine's and, for the card, the driver and cuBLAS.
+# glibc as new as this machine's and, for the GPU, the driver and cuBLAS.
 include(cmake/licences.cmake)
 set(glibc_libraries "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so")
 
 if(TARGET jagbench_cuda)
   set_target_properties(jagbench_cuda PROPERTIES INSTALL_RPATH "$ORIGIN;/usr/local/cuda/lib64")
-  # Without a card scripts/run leaves the module out, but what is installed may be taken to one.
+  # Without a GPU scripts/run leaves the module out, but what is installed may be taken to one.
   # This comes first, so that a failed build leaves no program without its reports.
   install(CODE "if(NOT EXISTS [[$<TARGET_FILE:jagbench_cuda>]])
     execute_process(COMMAND [[${CMAKE_COMMAND}]] --build [[${PROJECT_BINARY_DIR}]] --target jagbench_cuda

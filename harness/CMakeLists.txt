@@ -18,7 +18,7 @@ add_custom_target(jagbench_build_info
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(cli/main|plugins/python_host)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(cli/main|worker/python_host)\\.cpp$")
 add_library(jagbench_harness STATIC ${sources} "${build_info}")
 target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
 target_link_libraries(jagbench_harness
@@ -37,7 +37,7 @@ target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
 add_executable(jagbench cli/main.cpp)
 target_link_libraries(jagbench PRIVATE jagbench_harness)
 
-add_library(jagbench_python_host MODULE EXCLUDE_FROM_ALL plugins/python_host.cpp)
+add_library(jagbench_python_host MODULE EXCLUDE_FROM_ALL worker/python_host.cpp)
 target_link_libraries(jagbench_python_host PRIVATE jagbench_harness)
 target_link_options(jagbench_python_host PRIVATE LINKER:--as-needed)
 # A plain interpreter cannot load a sanitized module.

@@ -166,7 +166,7 @@ build() {
 }
 
 # Whether a command with these arguments needs the CUDA module, which nearly doubles a build. A
-# cluster's login node builds for nodes that have cards, and a module that is there must not go stale.
+# cluster's login node builds for nodes that have GPUs, and a module that is there must not go stale.
 wants_cuda_module() {
   [[ -e /dev/nvidiactl || -e $root/build/lib/libjagbench_cuda.so || $* == *cuda* ]] ||
     has_command nvidia-smi || has_command sbatch

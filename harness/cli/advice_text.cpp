@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "harness/cli/table.h"
-#include "harness/text/json.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

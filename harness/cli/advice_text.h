@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/text/json_fwd.h"
+#include "harness/model/text/json_fwd.h"
 
 namespace jagbench {
 

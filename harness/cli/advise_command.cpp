@@ -1,18 +1,18 @@
 #include <filesystem>
 
-#include "harness/advise/advice.h"
-#include "harness/advise/boundaries.h"
-#include "harness/advise/surveyor.h"
 #include "harness/cli/advice_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
-#include "harness/plugins/plugin_usage.h"
-#include "harness/results/run_folder.h"
-#include "harness/results/stored_run.h"
-#include "harness/sweep/records.h"
-#include "harness/sweep/settings.h"
-#include "harness/sweep/staging.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/advise/advice.h"
+#include "harness/supervisor/advise/advice_planner.h"
+#include "harness/supervisor/advise/boundaries.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/results/run_folder.h"
+#include "harness/supervisor/results/stored_run.h"
+#include "harness/supervisor/run/records.h"
+#include "harness/supervisor/run/staging.h"
+#include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
 namespace {
@@ -80,21 +80,21 @@ std::vector<std::string> kernel_makers(const Catalog& catalog, const advise::Sur
 }
 
 Json circumstances(const Catalog& catalog, const PlannedProblem& planned,
-                   const advise::Population& population, const advise::Survey& survey) {
+                   const advise::Dataset& dataset, const advise::Survey& survey) {
   Json measured = Json::object();
   for (const char* axis : {"op", "sizes", "device", "dtype", "pass", "dim", "threads"})
     measured[axis] = planned.axes[axis];
-  const bool cut = survey.downsizing.items < survey.items || survey.downsizing.scale < 1;
+  const bool cut = survey.subsample.items < survey.items || survey.subsample.scale < 1;
   measured.update(
       {{"kernels", kernel_makers(catalog, survey)},
-       {"items", population.size()},
+       {"items", dataset.size()},
        {"batch", survey.items},
-       {"batches", survey.random.trials.size()},
-       {"fill", mean_fill(survey.random.trials)},
-       {"timed_batch", survey.downsizing.items},
-       {"timed_scale", survey.downsizing.scale},
+       {"batches", survey.random.batch_samples.size()},
+       {"fill", mean_fill(survey.random.batch_samples)},
+       {"timed_batch", survey.subsample.items},
+       {"timed_scale", survey.subsample.scale},
        {"cut_for", cut ? Json(survey.downsized_for_memory ? "memory" : "time") : Json()},
-       {"cut_too_far", survey.downsizing.is_drastic},
+       {"cut_too_far", survey.subsample.is_drastic},
        {"out_of_time", survey.out_of_time}});
   return measured;
 }
@@ -129,7 +129,7 @@ void keep_run(const std::string& folder, Json header, const std::vector<Json>& r
 }  // namespace
 
 int advise_command(const Catalog& catalog, const Invocation& invocation) {
-  advise::Pace pace(
+  advise::TimeBudget time_budget(
       invocation.budget
           ? with_context("--budget", [&] { return parse_positive(*invocation.budget, 1e7); })
           : kAdviceBudgetSeconds);
@@ -139,30 +139,30 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
   const PlannedProblem& planned = plan.problems().front();
   const StagedProblem staged = stage(catalog, spec, plan, planned);
   if (!staged.setup) refuse("{}", staged.reason);
-  const Recipe& recipe = staged.setup->recipe;
+  const InputSpec& input_spec = staged.setup->input_spec;
   const SizeSource& source = plan.source(planned.axes["sizes"]);
-  const advise::Population population(
-      source.is_generator() ? BatchSizes{recipe.lengths, recipe.across} : source.stored(),
-      source.kind() == "file" || planned.axes["batch"] == "all", recipe.seed);
-  if (population.all().lengths.total() == 0) refuse("every item is empty, so there is no work");
+  const advise::Dataset dataset(
+      source.is_generator() ? BatchSizes{input_spec.lengths, input_spec.widths} : source.stored(),
+      source.kind() == "file" || planned.axes["batch"] == "all", input_spec.seed);
+  if (dataset.all().lengths.total() == 0) refuse("every item is empty, so there is no work");
   const Json header = run_header(catalog, spec, plan, invocation.arguments);
   if (!invocation.out.empty()) require_unused(invocation.out);
-  const int64_t items = recipe.lengths.size();
+  const int64_t items = input_spec.lengths.size();
   for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
-  if (items > population.size())
+  if (items > dataset.size())
     fmt::print(stderr, "note: there are only {} items, so the batch repeats them\n",
-               population.size());
+               dataset.size());
 
-  advise::Arena arena(catalog, planned, *staged.setup, limits_of(spec));
+  advise::BatchRunner runner(catalog, planned, *staged.setup, limits_of(spec));
   const advise::Survey survey = [&] {
     Progress progress("s");
-    const auto total = static_cast<size_t>(std::ceil(pace.budget()));
-    return run_survey(arena, population, items, pace, [&](const std::string& next) {
-      progress.update(std::min(static_cast<size_t>(pace.spent()), total - 1), total, next);
+    const auto total = static_cast<size_t>(std::ceil(time_budget.budget()));
+    return run_survey(runner, dataset, items, time_budget, [&](const std::string& next) {
+      progress.update(std::min(static_cast<size_t>(time_budget.spent()), total - 1), total, next);
     });
   }();
-  if (!invocation.out.empty() && !arena.records().empty())
-    keep_run(invocation.out, header, arena.records());
+  if (!invocation.out.empty() && !runner.records().empty())
+    keep_run(invocation.out, header, runner.records());
 
   const auto fault = std::ranges::find_if(
       survey.rejected, [](const Cell& cell) { return is_fault(cell.status.value()); });
@@ -178,11 +178,11 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
   Json advice = advice_from(survey, baseline);
   advice.update({{"baseline", baseline},
                  {"rejected", rejections(survey)},
-                 {"buckets", bucket_boundaries(arena, population)},
+                 {"buckets", bucket_boundaries(runner, dataset)},
                  {"max_memory", survey.memory_limit},
                  {"most_items_sized", survey.most_items_sized},
-                 {"measured", circumstances(catalog, planned, population, survey)}});
-  advice["measured"]["seconds"] = pace.spent();
+                 {"measured", circumstances(catalog, planned, dataset, survey)}});
+  advice["measured"]["seconds"] = time_budget.spent();
   fmt::print("{}", invocation.json ? dump(advice) + '\n' : advice_text(advice));
   if (failed) return kExitFailed;
   require_plugins_measured(catalog, planned.axes["op"], survey);

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

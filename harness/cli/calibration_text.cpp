@@ -1,7 +1,7 @@
 #include "harness/cli/calibration_text.h"
 
 #include "harness/cli/table.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
 
 namespace jagbench {
 namespace {

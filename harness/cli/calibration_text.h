@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/judge/calibration.h"
+#include "harness/supervisor/regression/calibration.h"
 
 namespace jagbench {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "harness/judge/case_comparison.h"
-#include "harness/results/junit.h"
-#include "harness/text/json_fwd.h"
+#include "harness/model/text/json_fwd.h"
+#include "harness/supervisor/regression/case_comparison.h"
+#include "harness/supervisor/results/junit.h"
 
 // What a gate's outputs say of a plug-in's conformance cases.
 namespace jagbench {

@@ -1,13 +1,13 @@
-#include "harness/check/known_failures.h"
-#include "harness/check/replay.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/output_file.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"
-#include "harness/plugins/plugin_usage.h"
-#include "harness/results/junit.h"
-#include "harness/sweep/settings.h"
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
+#include "harness/supervisor/check/known_failures.h"
+#include "harness/supervisor/check/replay.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/results/junit.h"
+#include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
 namespace {
@@ -52,7 +52,7 @@ struct Result {
   /// Whether it is a known failure.
   bool waived;
 
-  /// The backend, with any card that it ran on.
+  /// The backend, with any GPU that it ran on.
   std::string runner() const {
     return device == Device::cpu ? backend : fmt::format("{} ({})", backend, name_of(device));
   }

@@ -7,10 +7,10 @@
 #include "harness/cli/command_table.h"
 #include "harness/cli/completion.h"
 #include "harness/cli/overwrite_guard.h"
-#include "harness/plugins/stand_ins.h"
-#include "harness/results/build_info.h"
-#include "harness/worker/protocol.h"
-#include "harness/worker/python.h"
+#include "harness/model/protocol.h"
+#include "harness/supervisor/results/build_info.h"
+#include "harness/supervisor/workers/plugin_proxies.h"
+#include "harness/supervisor/workers/python.h"
 #include "harness/worker/serve.h"
 
 namespace jagbench {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/catalog.h"
+#include "harness/model/catalog.h"
 
 namespace jagbench {
 

@@ -5,8 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <set>
 
-#include "harness/sweep/settings.h"
-#include "harness/sweep/size_settings.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/size_settings.h"
 
 namespace jagbench {
 namespace {

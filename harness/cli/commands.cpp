@@ -1,7 +1,7 @@
 #include "harness/cli/commands.h"
 
-#include "harness/sweep/settings.h"
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
+#include "harness/supervisor/plan/settings.h"
 
 namespace jagbench {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/catalog.h"
-#include "harness/text/json_fwd.h"
+#include "harness/model/catalog.h"
+#include "harness/model/text/json_fwd.h"
 
 namespace jagbench {
 

@@ -1,6 +1,6 @@
 #include "harness/cli/judging.h"
-#include "harness/judge/stored_comparison.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/regression/stored_comparison.h"
 
 namespace jagbench {
 

@@ -6,10 +6,10 @@
 #include "harness/cli/case_comparison_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/table.h"
-#include "harness/measure/statistics.h"
-#include "harness/results/junit.h"
-#include "harness/sweep/records.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/analysis/statistics.h"
+#include "harness/supervisor/results/junit.h"
+#include "harness/supervisor/run/records.h"
 
 namespace jagbench {
 namespace {

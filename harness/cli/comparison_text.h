@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/judge/comparison.h"
+#include "harness/supervisor/regression/comparison.h"
 
 // A comparison, for people and for CI.
 namespace jagbench {

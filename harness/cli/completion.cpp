@@ -2,14 +2,14 @@
 
 #include <CLI/CLI.hpp>
 
-#include "harness/check/subject.h"
 #include "harness/cli/command_table.h"
 #include "harness/cli/listing.h"
-#include "harness/measure/card_timing.h"
-#include "harness/plugins/stand_ins.h"
-#include "harness/sweep/settings.h"
-#include "harness/text/text_file.h"
-#include "harness/workload/size_source.h"
+#include "harness/model/text/text_file.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/sizes/size_source.h"
+#include "harness/supervisor/workers/plugin_proxies.h"
+#include "harness/worker/check/backend_instance.h"
+#include "harness/worker/measure/gpu_timing.h"
 #include "suites/embedded.h"
 
 namespace jagbench {

@@ -2,10 +2,10 @@
 #include "harness/cli/judging.h"
 #include "harness/cli/overwrite_guard.h"
 #include "harness/cli/progress.h"
-#include "harness/judge/plugin_spec.h"
-#include "harness/plugins/stand_ins.h"
-#include "harness/sweep/records.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/regression/plugin_spec.h"
+#include "harness/supervisor/run/records.h"
+#include "harness/supervisor/workers/plugin_proxies.h"
 
 namespace jagbench {
 namespace {
@@ -123,7 +123,7 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
   const Spec spec = has_plugins ? spec_for_plugins(of_both, versions, asked, usage) : asked;
   if (spec.json["grids"].empty()) refuse("none of the plug-in's cells ran; {}", usage.why_unused());
   const Plan plan(of_both, spec);
-  // It refuses a peer or a card that is not here.
+  // It refuses a peer or a GPU that is not here.
   run_header(of_both, spec, plan, invocation.arguments);
   Gate gate{of_both, spec, plan, {&of_base, invocation.base.value_or("")}, {&catalog}, budget};
   if (invocation.base) {

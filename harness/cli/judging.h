@@ -4,7 +4,7 @@
 #include <string>
 
 #include "harness/cli/commands.h"
-#include "harness/judge/comparison.h"
+#include "harness/supervisor/regression/comparison.h"
 
 // What gate and compare share.
 namespace jagbench {

@@ -1,13 +1,13 @@
-#include "harness/check/support.h"
 #include "harness/cli/listing.h"
 #include "harness/cli/table.h"
-#include "harness/worker/workers.h"
+#include "harness/supervisor/workers/workers.h"
+#include "harness/worker/check/support.h"
 
 namespace jagbench {
 namespace {
 
 constexpr const char* kCudaCaveat =
-    "The CUDA kernels have run only on the simulator, never on a card.";
+    "The CUDA kernels have run only on the simulator, never on a GPU.";
 constexpr size_t kLineWidth = 100;
 
 const char* key_of(Device device) { return device == Device::cpu ? "ops" : "cuda_ops"; }

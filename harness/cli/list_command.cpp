@@ -1,12 +1,12 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/listing.h"
 #include "harness/cli/table.h"
-#include "harness/results/machine.h"
-#include "harness/sweep/plan.h"
-#include "harness/text/numbers.h"
-#include "harness/worker/card_probe.h"
-#include "harness/workload/histogram.h"
-#include "harness/workload/workloads.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/plan/plan.h"
+#include "harness/supervisor/results/machine.h"
+#include "harness/supervisor/sizes/histogram.h"
+#include "harness/supervisor/sizes/workloads.h"
+#include "harness/supervisor/workers/gpu_probe.h"
 #include "suites/embedded.h"
 
 namespace jagbench {
@@ -47,12 +47,11 @@ Listing list_devices(const Catalog& /*catalog*/) {
   for (const Device device : {Device::cuda, Device::cuda_sim}) {
     std::string summary;
     try {
-      const Json card = probe_card(device);
-      summary =
-          device == Device::cuda_sim
-              ? "the CUDA kernels on a simulator, only for check"
-              : fmt::format("{}, {} multiprocessors, {}", string_of(card["name"]),
-                            dump(card["multiprocessors"]), format_bytes(card["memory_bytes"]));
+      const Json gpu = probe_gpu(device);
+      summary = device == Device::cuda_sim
+                    ? "the CUDA kernels on a simulator, only for check"
+                    : fmt::format("{}, {} multiprocessors, {}", string_of(gpu["name"]),
+                                  dump(gpu["multiprocessors"]), format_bytes(gpu["memory_bytes"]));
       if (device == Device::cuda) entries.push_back({{"name", "cuda"}, {"summary", summary}});
     } catch (const InputError& error) {
       summary = error.what();

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/catalog.h"
-#include "harness/text/json.h"
+#include "harness/model/catalog.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 
@@ -21,7 +21,7 @@ inline std::string joined(const std::vector<std::string>& words) {
 }
 
 /// The built-in backends, the peers that are installed, and those of plug-ins. Only `with_cuda`
-/// does the JSON have those that need a card.
+/// does the JSON have those that need a GPU.
 Listing list_backends(const Catalog& catalog, bool with_cuda);
 
 bool peers_are_installed();

@@ -1,6 +1,6 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/run_summary.h"
-#include "harness/results/merge.h"
+#include "harness/supervisor/results/merge.h"
 
 namespace jagbench {
 

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "harness/results/stored_run.h"
-#include "harness/sizefile/image_header.h"
-#include "harness/slurm/submission.h"
-#include "harness/text/text_file.h"
-#include "harness/workload/size_source.h"
+#include "harness/model/text/text_file.h"
+#include "harness/supervisor/results/stored_run.h"
+#include "harness/supervisor/sizes/files/image_header.h"
+#include "harness/supervisor/sizes/size_source.h"
+#include "harness/supervisor/slurm/submission.h"
 #include "suites/embedded.h"
 
 namespace jagbench {

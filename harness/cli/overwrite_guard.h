@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.h"
-#include "harness/sweep/spec.h"
+#include "harness/supervisor/plan/spec.h"
 
 namespace jagbench {
 

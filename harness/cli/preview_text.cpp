@@ -2,9 +2,9 @@
 
 #include "harness/cli/axis_labels.h"
 #include "harness/cli/table.h"
-#include "harness/results/machine.h"
-#include "harness/text/json.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/results/machine.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

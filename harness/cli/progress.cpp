@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

@@ -28,7 +28,7 @@ class Progress {
   bool drawn_ = false;
   Clock::time_point start_ = Clock::now();
   std::optional<Clock::time_point> last_drawn_;
-  /// What was done before says nothing of the pace.
+  /// What was done before says nothing of the time budget.
   std::optional<size_t> first_done_;
 };
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "harness/cli/commands.h"
-#include "harness/sweep/settings.h"
-#include "harness/worker/python.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/workers/python.h"
 #include "impl/core/installation.h"
 
 namespace jagbench {

@@ -4,8 +4,8 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/sweep_table.h"
-#include "harness/plugins/plugin_usage.h"
-#include "harness/sweep/cell.h"
+#include "harness/model/cell.h"
+#include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/results/run_folder.h"
+#include "harness/supervisor/results/run_folder.h"
 
 namespace jagbench {
 

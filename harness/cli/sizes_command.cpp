@@ -1,9 +1,9 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/sizes_text.h"
-#include "harness/sweep/size_settings.h"
-#include "harness/text/json.h"
-#include "harness/workload/expected_fill.h"
-#include "harness/workload/histogram.h"
+#include "harness/model/text/json.h"
+#include "harness/supervisor/plan/size_settings.h"
+#include "harness/supervisor/sizes/expected_fill.h"
+#include "harness/supervisor/sizes/histogram.h"
 
 namespace jagbench {
 namespace {

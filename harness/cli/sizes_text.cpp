@@ -1,9 +1,9 @@
 #include "harness/cli/sizes_text.h"
 
 #include "harness/cli/table.h"
-#include "harness/sizefile/size_file.h"
-#include "harness/text/json.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/sizes/files/size_file.h"
 #include "impl/core/dims.h"
 #include "impl/core/error.h"
 

@@ -7,12 +7,12 @@
 
 #include "harness/cli/progress.h"
 #include "harness/cli/run_summary.h"
-#include "harness/results/merge.h"
-#include "harness/results/stored_run.h"
-#include "harness/slurm/submission.h"
-#include "harness/sweep/resume.h"
-#include "harness/sweep/settings.h"
-#include "harness/text/text_file.h"
+#include "harness/model/text/text_file.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/results/merge.h"
+#include "harness/supervisor/results/stored_run.h"
+#include "harness/supervisor/run/resume.h"
+#include "harness/supervisor/slurm/submission.h"
 
 namespace jagbench {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.h"
-#include "harness/sweep/plan.h"
+#include "harness/supervisor/plan/plan.h"
 
 namespace jagbench {
 

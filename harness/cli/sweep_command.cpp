@@ -4,12 +4,12 @@
 #include "harness/cli/progress.h"
 #include "harness/cli/run_summary.h"
 #include "harness/cli/slurm_sweep.h"
-#include "harness/slurm/submission.h"
-#include "harness/sweep/preview.h"
-#include "harness/sweep/records.h"
-#include "harness/sweep/resume.h"
-#include "harness/sweep/shard.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/run/preview.h"
+#include "harness/supervisor/run/records.h"
+#include "harness/supervisor/run/resume.h"
+#include "harness/supervisor/run/shard.h"
+#include "harness/supervisor/slurm/submission.h"
 
 namespace jagbench {
 namespace {
@@ -64,7 +64,7 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   if (invocation.out.empty() && !invocation.dry_run)
     refuse("sweep needs --out DIR, the folder for its results");
 
-  // The machine that only plans or submits need not have the card.
+  // The machine that only plans or submits need not have the GPU.
   const bool measures_here = !invocation.dry_run && jobs == 0;
   Json header = measures_here ? run_header(catalog, spec, plan, invocation.arguments)
                               : Json{{"plugins", plugins_of(catalog, plan)}, {"spec", spec.json}};

@@ -5,9 +5,9 @@
 
 #include "harness/cli/axis_labels.h"
 #include "harness/cli/table.h"
-#include "harness/measure/statistics.h"
-#include "harness/text/json.h"
-#include "harness/text/numbers.h"
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/analysis/statistics.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -38,7 +38,7 @@ Estimate time_of(const Json& cell) {
 }
 
 /// The cells of one problem. Only those that are ok are ever compared.
-class Contenders {
+class Backends {
  public:
   void add(const Json& cell) {
     cells_.push_back(&cell);
@@ -85,8 +85,8 @@ class Contenders {
   const Json* fastest_ = nullptr;
 };
 
-std::vector<Contenders> by_problem(const std::vector<Json>& records) {
-  std::vector<Contenders> problems;
+std::vector<Backends> by_problem(const std::vector<Json>& records) {
+  std::vector<Backends> problems;
   std::map<std::string, size_t> positions;
   for (const Json& record : records) {
     const auto [position, is_new] = positions.try_emplace(record.at("problem"), problems.size());
@@ -132,12 +132,12 @@ std::string accuracy_text(const Json& cell) {
   return error.is_number() ? fmt::format("{}, {} ulp", grade, format_number(error)) : grade;
 }
 
-std::string detailed(const Contenders& problem, const std::string& baseline) {
+std::string detailed(const Backends& problem, const std::string& baseline) {
   Names header{
       "backend", "time  ",  "95% interval", "speed-up", plain(problem.axes().at("unit")) + "/s",
       "GB/s",    "GFLOP/s", "peak",         "padding",  "launches"};
-  const bool on_card = problem.axes().at("device") != "cpu";
-  header.emplace_back(on_card ? "device time" : "of roofline");
+  const bool on_gpu = problem.axes().at("device") != "cpu";
+  header.emplace_back(on_gpu ? "device time" : "of roofline");
   header.emplace_back("accuracy");
   Table table(header, 'l' + std::string(header.size() - 1, 'r'));
   std::string long_reasons;
@@ -164,7 +164,7 @@ std::string detailed(const Contenders& problem, const std::string& baseline) {
                                                   : format_bytes(cell->at("padding_bytes")),
               plain(cell->at("launches"))};
     const Json share = cell->value("roofline_share", Json());
-    row.push_back(on_card           ? format_duration(cell->at("device_time_ns"))
+    row.push_back(on_gpu            ? format_duration(cell->at("device_time_ns"))
                   : share.is_null() ? plain(share)
                                     : fmt::format("{:.0f}%", 100 * share.get<double>()));
     row.push_back(accuracy_text(*cell));
@@ -216,7 +216,7 @@ class Reasons {
   std::map<std::string, size_t> positions_;
 };
 
-std::string compact(const std::vector<Json>& records, const std::vector<Contenders>& problems,
+std::string compact(const std::vector<Json>& records, const std::vector<Backends>& problems,
                     const std::string& baseline) {
   const Names axes = varying(records, further_axes());
   Names backends;
@@ -231,7 +231,7 @@ std::string compact(const std::vector<Json>& records, const std::vector<Contende
 
   Table table(header, "ll" + std::string(header.size() - 2, 'r'));
   Reasons reasons;
-  for (const Contenders& problem : problems) {
+  for (const Backends& problem : problems) {
     const Json& first = problem.axes();
     Names row{plain(first.at("op")), plain(first.at("sizes")), fill_text(first)};
     for (const std::string& axis : axes) row.push_back(plain(first.at(axis)));
@@ -263,9 +263,9 @@ std::string note_on_accuracy(const std::vector<Json>& records, const char* mark)
 }
 
 std::string caution_about_noise(const std::vector<Json>& records,
-                                const std::vector<Contenders>& problems) {
+                                const std::vector<Backends>& problems) {
   std::string text;
-  if (const auto undecided = std::ranges::count_if(problems, &Contenders::is_undecided)) {
+  if (const auto undecided = std::ranges::count_if(problems, &Backends::is_undecided)) {
     text += fmt::format(
         "\n? undecided: too noisy to tell from the fastest, so {} of {} problems {} no winner. Try "
         "an idle machine, or a longer --min-time.",
@@ -280,10 +280,10 @@ std::string caution_about_noise(const std::vector<Json>& records,
 }
 
 std::string caution_about_uncompared(const std::vector<Json>& records,
-                                     const std::vector<Contenders>& problems) {
+                                     const std::vector<Backends>& problems) {
   const Names axes = varying(records, further_axes());
   std::string lines;
-  for (const Contenders& problem : problems) {
+  for (const Backends& problem : problems) {
     double most = 0;
     for (const Json* cell : problem.cells()) {
       if (is_ok(*cell)) most = std::max(most, uncompared_share(*cell));
@@ -299,7 +299,7 @@ std::string caution_about_uncompared(const std::vector<Json>& records,
 
 std::string sweep_table(std::vector<Json> records, const std::string& baseline) {
   keep_varying_params(records);
-  const std::vector<Contenders> problems = by_problem(records);
+  const std::vector<Backends> problems = by_problem(records);
   const std::string cautions =
       caution_about_noise(records, problems) + caution_about_uncompared(records, problems);
   if (problems.size() > kMostProblemsInDetail)
@@ -307,7 +307,7 @@ std::string sweep_table(std::vector<Json> records, const std::string& baseline) 
   Names further = varying(records, {"pass", "layout", "params", "seed"});
   further.insert(further.begin(), {"heads", "kv_heads", "kv_sizes"});
   std::string text;
-  for (const Contenders& problem : problems) {
+  for (const Backends& problem : problems) {
     text += fmt::format("{}\n{}\n", title_of(problem.axes(), further), detailed(problem, baseline));
   }
   return text + legend(records, baseline, "Speed-up is over") + note_on_accuracy(records, "") +

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/text/json_fwd.h"
+#include "harness/model/text/json_fwd.h"
 
 namespace jagbench {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/text/text_file.h"
+#include "harness/model/text/text_file.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

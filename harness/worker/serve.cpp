@@ -10,17 +10,17 @@
 #include <csignal>
 #include <fstream>
 
-#include "harness/check/case_file.h"
-#include "harness/check/support.h"
-#include "harness/measure/bench.h"
-#include "harness/measure/card_timing.h"
-#include "harness/measure/ceilings.h"
-#include "harness/measure/memory_probe.h"
-#include "harness/plugins/interpreter.h"
-#include "harness/plugins/loading.h"
-#include "harness/text/json.h"
-#include "harness/worker/channel.h"
-#include "harness/worker/protocol.h"
+#include "harness/model/channel.h"
+#include "harness/model/protocol.h"
+#include "harness/model/text/json.h"
+#include "harness/worker/check/case_file.h"
+#include "harness/worker/check/support.h"
+#include "harness/worker/measure/ceilings.h"
+#include "harness/worker/measure/gpu_timing.h"
+#include "harness/worker/measure/memory_probe.h"
+#include "harness/worker/measure/problem_fixture.h"
+#include "harness/worker/plugins/interpreter.h"
+#include "harness/worker/plugins/loading.h"
 #include "impl/core/placement.h"
 
 namespace jagbench {
@@ -42,19 +42,19 @@ class Server {
     if (verb == "hello") return {{"protocol", kProtocolVersion}, {"audits", true}};
     if (verb == "load plugin") return load({request.at("file"), request.at("digest")});
     if (verb == "ask python") return {{"answer", interpreter::ask(request.at("request"))}};
-    if (verb == "describe card")
-      return describe_card(card_of(parse_device(string_of(request.at("device")))),
-                           request.at("ceilings"));
+    if (verb == "describe gpu")
+      return describe_gpu(gpu_of(parse_device(string_of(request.at("device")))),
+                          request.at("ceilings"));
     if (verb == "sample ceilings") return sample_ceilings(request);
     if (verb == "load case") return load_case(request);
     if (verb == "load problem") return load_problem(request);
     if (verb == "prepare") return prepare(request);
     if (verb == "prepare memory") {
-      memory_probe_.emplace(bench_.value());
+      memory_probe_.emplace(fixture_.value());
       return Json::object();
     }
     if (verb == "renew") {
-      bench_.value().renew();
+      fixture_.value().renew();
       return Json::object();
     }
     const Backend& backend = catalog_.backend(string_of(request.at("backend")));
@@ -62,7 +62,8 @@ class Server {
       return {{"support", support_of(catalog_, backend, catalog_.op(string_of(request.at("op"))),
                                      request.at("device"))}};
     }
-    if (verb == "declines") return declines(backend, recipe_from_json(request.at("recipe")));
+    if (verb == "declines")
+      return declines(backend, input_spec_from_json(request.at("input_spec")));
     if (verb == "try case") return try_on(backend, request);
     if (verb == "size") return size(backend);
     if (verb == "open") return open(backend, request);
@@ -85,15 +86,16 @@ class Server {
 
   Json load_case(const Json& request) {
     case_.reset();
-    case_ = request.contains("recipe")
-                ? make_case(catalog_, recipe_from_json(request["recipe"]), request.at("judge"))
-                : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
+    case_ =
+        request.contains("input_spec")
+            ? make_case(catalog_, input_spec_from_json(request["input_spec"]), request.at("judge"))
+            : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
     return Json::object();
   }
 
-  Json declines(const Backend& backend, const Recipe& recipe) const {
+  Json declines(const Backend& backend, const InputSpec& input_spec) const {
     const Problem problem =
-        problem_of(recipe, catalog_.op(recipe.op), catalog_.reference(recipe.op));
+        problem_of(input_spec, catalog_.op(input_spec.op), catalog_.reference(input_spec.op));
     return {{"reason", or_null(backend.why_unsupported(problem))}};
   }
 
@@ -115,45 +117,46 @@ class Server {
     // Even large blocks stay mapped when freed, which keeps page faults out of the clock.
     mallopt(M_MMAP_MAX, 0);
     const size_t timing = choice_index("timing", string_of(request.at("timing")), timing_names());
-    bench_.emplace(catalog_,
-                   BenchSetup{recipe_from_json(request.at("recipe")), static_cast<Timing>(timing),
-                              parse_layout(string_of(request.at("layout"))), request.at("threads"),
-                              request.at("buckets"), request.value("cold_cache", false),
-                              request.value("graph", false)});
-    Json reply{{"overhead_bytes", bench_->overhead_bytes()}};
-    if (Card* card = bench_->card())
-      reply["card"] = {{"free_bytes", card->free_bytes()},
-                       {"cache_bytes", card->properties().cache_bytes}};
+    fixture_.emplace(
+        catalog_,
+        ProblemSetup{input_spec_from_json(request.at("input_spec")), static_cast<Timing>(timing),
+                     parse_layout(string_of(request.at("layout"))), request.at("threads"),
+                     request.at("buckets"), request.value("cold_cache", false),
+                     request.value("graph", false)});
+    Json reply{{"overhead_bytes", fixture_->overhead_bytes()}};
+    if (Gpu* gpu = fixture_->gpu())
+      reply["card"] = {{"free_bytes", gpu->free_bytes()},
+                       {"cache_bytes", gpu->properties().cache_bytes}};
     return reply;
   }
 
   Json size(const Backend& backend) const {
-    if (auto reason = backend.why_unsupported(bench_.value().problem())) {
+    if (auto reason = backend.why_unsupported(fixture_.value().problem())) {
       return {{"unsupported", *reason}};
     }
-    return {{"bytes", bench_->predict_memory(backend).total()}};
+    return {{"bytes", fixture_->predict_memory(backend).total()}};
   }
 
   Json prepare(const Json& request) {
     const Coverage coverage =
-        bench_.value().prepare(request.value("brief", false), request.value("repeats", true));
+        fixture_.value().prepare(request.value("brief", false), request.value("repeats", true));
     return {{"checked_share", coverage.checked}, {"compared_share", coverage.compared}};
   }
 
   Json open(const Backend& backend, const Json& request) {
     if (request.contains("placement")) vary_placement(request["placement"]);
     const Assessment assessment =
-        bench_.value().open(backend, request.value("accuracy", Accuracy::ordinary));
+        fixture_.value().open(backend, request.value("accuracy", Accuracy::ordinary));
     if (assessment.fault) return reply_on(assessment);
-    Subject& subject = bench_->opened(backend).subject();
-    const MemoryUse& counted = subject.memory();
+    BackendInstance& instance = fixture_->opened(backend).instance();
+    const MemoryUse& counted = instance.memory();
     Json reply{{"fault", nullptr},
                {"peak_bytes", counted.total()},
                {"padding_bytes", counted.padding},
                {"workspace_bytes", counted.workspace},
                {"memory_method", "allocator"},
-               {"launches", or_null(subject.launches())}};
-    if (const auto own = subject.framework_memory()) {
+               {"launches", or_null(instance.launches())}};
+    if (const auto own = instance.framework_memory()) {
       reply.update({{"peak_bytes", counted.total() + own->peak_bytes},
                     {"padding_bytes", nullptr},
                     {"workspace_bytes", nullptr},
@@ -163,16 +166,16 @@ class Server {
   }
 
   Json sample(const Backend& backend, const Json& request) {
-    TimedBackend& timed = bench_.value().opened(backend);
-    Card* card = bench_->card();
-    if (card == nullptr)
+    TimedBackend& timed = fixture_.value().opened(backend);
+    Gpu* gpu = fixture_->gpu();
+    if (gpu == nullptr)
       return {
-          {"ns", timed.time_turn(bench_->inputs(), request.at("warm_up"), request.at("calls"))}};
-    Subject& subject = timed.subject();
-    subject.restore(bench_->inputs().inputs(0));
-    for (int64_t left = request.at("warm_up"); left > 0; --left) subject.call();
-    const CardSample sample =
-        time_on_card(*card, subject, request.at("calls"), bench_->setup().cold_cache);
+          {"ns", timed.time_turn(fixture_->inputs(), request.at("warm_up"), request.at("calls"))}};
+    BackendInstance& instance = timed.instance();
+    instance.restore(fixture_->inputs().inputs(0));
+    for (int64_t left = request.at("warm_up"); left > 0; --left) instance.call();
+    const GpuSample sample =
+        time_on_gpu(*gpu, instance, request.at("calls"), fixture_->setup().cold_cache);
     return {{"ns", sample.wall}, {"device_ns", sample.device}};
   }
 
@@ -183,20 +186,20 @@ class Server {
   }
 
   Json check_repeats(const Backend& backend, const Json& request) {
-    TimedBackend& timed = bench_.value().opened(backend);
-    timed.check_repeats(bench_->inputs(), request.at("calls"), request.at("seconds"));
+    TimedBackend& timed = fixture_.value().opened(backend);
+    timed.check_repeats(fixture_->inputs(), request.at("calls"), request.at("seconds"));
     return findings_of(timed);
   }
 
   Json sample_reuse(const Backend& backend) {
-    const ReuseSample sample = bench_.value().opened(backend).sample_reuse(bench_->inputs());
+    const ReuseSample sample = fixture_.value().opened(backend).sample_reuse(fixture_->inputs());
     return {{"seen_ns", sample.seen}, {"unseen_ns", sample.unseen}};
   }
 
   Json recheck(const Backend& backend) {
-    bench_.value().recheck(backend);
-    Json reply = findings_of(bench_->opened(backend));
-    bench_->close(backend);
+    fixture_.value().recheck(backend);
+    Json reply = findings_of(fixture_->opened(backend));
+    fixture_->close(backend);
     return reply;
   }
 
@@ -221,7 +224,7 @@ class Server {
 
   Catalog catalog_;
   std::optional<Case> case_;
-  std::optional<Bench> bench_;
+  std::optional<ProblemFixture> fixture_;
   std::optional<CeilingProbe> probe_;
   std::optional<MemoryProbe> memory_probe_;
   /// By plug-in.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/catalog.h"
+#include "harness/model/catalog.h"
 
 namespace jagbench {
 

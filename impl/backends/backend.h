@@ -61,7 +61,7 @@ class Execution {
   /// Allocates the outputs and the workspace. Once, after `load`.
   virtual void plan() = 0;
   /// Computes the outputs from the loaded inputs, as often as it is called. Inputs that the op
-  /// updates in place are updated where `inputs()` shows them. On a card it only puts work on the
+  /// updates in place are updated where `inputs()` shows them. On a GPU it only puts work on the
   /// stream.
   virtual void run() = 0;
 

@@ -8,7 +8,7 @@ Grouping buckets_for(const Problem& problem, int64_t most) {
   const auto cost = [&](Extent extent) {
     const auto rows = static_cast<double>(extent.rows);
     // An image's padding is stored and never computed.
-    if (problem.has_images()) return rows * static_cast<double>(extent.across);
+    if (problem.has_images()) return rows * static_cast<double>(extent.width);
     // An op that only moves data costs its rows.
     const double flops = problem.op->item_flops(problem, extent);
     return flops > 0 ? flops : rows;

@@ -72,7 +72,7 @@ struct Bucket {
 };
 
 Extent covering(Extent a, Extent b) {
-  return {std::max(a.rows, b.rows), std::max(a.across, b.across)};
+  return {std::max(a.rows, b.rows), std::max(a.width, b.width)};
 }
 
 /// Finds the best cut of items [begin, end), and leaves them in the order that it applies to.
@@ -83,7 +83,7 @@ Bucket with_best_cut(int64_t begin, int64_t end, std::vector<int64_t>& order,
   std::vector<int64_t> items(order.begin() + begin, order.begin() + end);
   const size_t count = items.size();
   const auto extent = [&](int64_t item) { return extents[static_cast<size_t>(item)]; };
-  for (const auto size : {&Extent::rows, &Extent::across}) {
+  for (const auto size : {&Extent::rows, &Extent::width}) {
     std::ranges::stable_sort(items, {}, [&](int64_t item) { return extent(item).*size; });
     std::vector<double> cost_from(count);
     Extent largest{0, 0};

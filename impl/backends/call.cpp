@@ -2,7 +2,7 @@
 
 #include "impl/core/error.h"
 #include "impl/core/overlap.h"
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench {
 namespace {
@@ -43,7 +43,7 @@ Device shared_device(const Op& op, const Values& inputs) {
     if (!input.is_ragged() && !input.dense().defined())
       refuse("{}: {} is undefined", op.name, input.name);
     if (device_of(input) == Device::meta)
-      refuse("{}: {} is on meta, not on cpu or a card", op.name, input.name);
+      refuse("{}: {} is on meta, not on cpu or a GPU", op.name, input.name);
     // A list of no items has no device of its own.
     if (input.is_ragged() && !input.ragged().is_packed() && input.ragged().size() == 0) continue;
     if (first == nullptr) first = &input;
@@ -56,8 +56,8 @@ Device shared_device(const Op& op, const Values& inputs) {
 }
 
 Context on_device(Context context, Device device) {
-  Card* card = card_if_any(device);
-  if (card_of(context.allocator) != card) context.allocator = Allocator({.card = card});
+  Gpu* gpu = gpu_if_any(device);
+  if (gpu_of(context.allocator) != gpu) context.allocator = Allocator({.gpu = gpu});
   return context;
 }
 

@@ -11,7 +11,7 @@ struct CallOptions {
 };
 
 /// Validates, loads, plans and runs, for callers who want only the outputs. It runs on the
-/// inputs' device, and on a card returns before the work is done.
+/// inputs' device, and on a GPU returns before the work is done.
 ///
 /// Ragged inputs may be ragged in any dim, if all in the same one. That dim is the op's L, so
 /// reductions and softmax follow it, and ragged outputs have it where the inputs do.

@@ -7,7 +7,7 @@ namespace {
 /// Enough to keep every thread busy on tiny items, and few enough for the table to stay in L1.
 constexpr int64_t kItemsPerTable = 1024;
 
-/// On a card a table must fit in a kernel's arguments. An item takes a pointer for each operand,
+/// On a GPU a table must fit in a kernel's arguments. An item takes a pointer for each operand,
 /// and an offset for each different set of lengths.
 int64_t items_per_argument_table(const Problem& problem) {
   std::vector<const Operand*> seen;
@@ -31,8 +31,7 @@ class Foreach final : public ListLayout {
  public:
   Foreach(const Problem& problem, const Context& context)
       : ListLayout(problem, context),
-        table_items_(is_card(problem.device) ? items_per_argument_table(problem) : kItemsPerTable) {
-  }
+        table_items_(is_gpu(problem.device) ? items_per_argument_table(problem) : kItemsPerTable) {}
 
   bool has_gaps() const override { return true; }
   LaunchLimits largest_launch() const override { return largest_of(table_items_); }

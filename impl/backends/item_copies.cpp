@@ -2,12 +2,12 @@
 
 #include <numeric>
 
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench {
 namespace {
 
-Card* card_holding(const Tensor& tensor) { return static_cast<Card*>(tensor.storage().card()); }
+Gpu* gpu_holding(const Tensor& tensor) { return static_cast<Gpu*>(tensor.storage().gpu()); }
 
 void write_padding_index(const Operand& operand, const Segments& segments, const Launch& members) {
   for (int64_t i = 0; i < segments.count; ++i) {
@@ -29,13 +29,13 @@ Tensor offsets_of(const Lengths& lengths, const Allocator& allocator) {
 void gather(const Operand& operand, const Ragged& batch, const Segments& target,
             const cpu::Sources& sources, const Context& context) {
   if (context.allocator.options().dry_run) return;
-  if (Card* card = card_of(context.allocator)) {
+  if (Gpu* gpu = gpu_of(context.allocator)) {
     std::vector<Tensor> items;
     items.reserve(static_cast<size_t>(target.count));
     for (int64_t i = 0; i < target.count; ++i)
       items.push_back(batch.item(sources.launch.item(i) - sources.first_item));
     const uint64_t bytes = static_cast<uint8_t>(context.padding_byte) * (UINT64_MAX / 255);
-    return card->gather(items, target, operand.padding_index ? *operand.padding_index : bytes);
+    return gpu->gather(items, target, operand.padding_index ? *operand.padding_index : bytes);
   }
   const bool padded = target.offsets == nullptr;
   const auto copy_in = padded && operand.planar ? cpu::gather_planes : cpu::gather_items;
@@ -47,15 +47,15 @@ void write_mask(const Tensor& mask, const Operand& operand, const Launch& member
   if (mask.device() == Device::meta) return;
   const int64_t count = mask.shape()[0];
   const int64_t longest = mask.shape()[1];
-  if (Card* card = card_holding(mask)) {
+  if (Gpu* gpu = gpu_holding(mask)) {
     // A mask is a batch of ones, padded with zeros.
-    const Tensor one = Tensor::empty({1}, DType::u8, Allocator({.card = card}));
-    card->fill(one.data(), 1, 1);
+    const Tensor one = Tensor::empty({1}, DType::u8, Allocator({.gpu = gpu}));
+    gpu->fill(one.data(), 1, 1);
     std::vector<Tensor> ones;
     ones.reserve(static_cast<size_t>(count));
     for (int64_t i = 0; i < count; ++i)
       ones.push_back(one.expand({operand.rows_of(members.item(i))}));
-    return card->gather(
+    return gpu->gather(
         ones, {.count = count, .row_bytes = 1, .base = mask.data(), .uniform_rows = longest}, 0);
   }
   for (int64_t i = 0; i < count; ++i) {
@@ -66,7 +66,7 @@ void write_mask(const Tensor& mask, const Operand& operand, const Launch& member
 }
 
 void copy_items(const Ragged& from, const Ragged& to, const Threads& threads) {
-  if (!is_card(to.device())) return cpu::copy_items(from, to, threads);
+  if (!is_gpu(to.device())) return cpu::copy_items(from, to, threads);
   std::vector<Tensor> sources;
   std::vector<Tensor> targets;
   for (int64_t i = 0; i < from.size(); ++i) {
@@ -74,7 +74,7 @@ void copy_items(const Ragged& from, const Ragged& to, const Threads& threads) {
     sources.push_back(from.item(i));
     targets.push_back(to.item(i));
   }
-  if (!targets.empty()) card_holding(targets.front())->copy_all(sources, targets);
+  if (!targets.empty()) gpu_holding(targets.front())->copy_all(sources, targets);
 }
 
 }  // namespace jagbench

@@ -10,10 +10,10 @@ namespace {
 class Jagged final : public Strategy {
  public:
   Jagged(const Problem& /*problem*/, const Context& context)
-      : context_(context), on_card_(card_of(context.allocator) != nullptr) {}
+      : context_(context), on_gpu_(gpu_of(context.allocator) != nullptr) {}
 
   void add_input(const Operand& operand, const Ragged& batch) override {
-    if (batch.is_packed() && (!on_card_ || batch.values().is_contiguous()))
+    if (batch.is_packed() && (!on_gpu_ || batch.values().is_contiguous()))
       return add(operand, batch);
     add_output(operand, false);
     gather(operand, batch, segments_.back(), {}, context_);
@@ -45,7 +45,7 @@ class Jagged final : public Strategy {
   struct Offsets {
     Lengths lengths;
     Tensor on_host;
-    Tensor on_card{};
+    Tensor on_gpu{};
   };
 
   /// Runs on `batch` as it is, holes and strides included.
@@ -59,7 +59,7 @@ class Jagged final : public Strategy {
     Tensor values = batch.values();
     const bool holes = batch.lengths().defined();
     const Offsets totals =
-        holes || on_card_ ? offsets_for(operand.lengths) : Offsets{operand.lengths, {}};
+        holes || on_gpu_ ? offsets_for(operand.lengths) : Offsets{operand.lengths, {}};
     if (holes) {
       segments.first_rows = offsets;
       segments.offsets = totals.on_host.data_as<const int64_t>();
@@ -68,10 +68,10 @@ class Jagged final : public Strategy {
     }
     segments.base = values.data();
     if (!values.is_contiguous()) segments.views = &strided_values_.emplace_back(values);
-    if (!on_card_) return;
-    segments.card_offsets = totals.on_card.data_as<const int64_t>();
+    if (!on_gpu_) return;
+    segments.gpu_offsets = totals.on_gpu.data_as<const int64_t>();
     if (!holes) return;
-    segments.card_first_rows =
+    segments.gpu_first_rows =
         first_rows_
             .emplace_back(contiguous_copy(batch.offsets(), context_.allocator, Purpose::workspace))
             .data_as<const int64_t>();
@@ -85,11 +85,11 @@ class Jagged final : public Strategy {
     const Tensor offsets = offsets_of(lengths, context_.allocator);
     return offsets_.emplace_back(Offsets{
         lengths, offsets,
-        on_card_ ? contiguous_copy(offsets, context_.allocator, Purpose::workspace) : Tensor()});
+        on_gpu_ ? contiguous_copy(offsets, context_.allocator, Purpose::workspace) : Tensor()});
   }
 
   const Context& context_;
-  bool on_card_;
+  bool on_gpu_;
   std::vector<Offsets> offsets_;
   std::vector<Tensor> first_rows_;
   std::vector<Ragged> batches_;
@@ -111,7 +111,7 @@ Backend cub() {
                        std::make_unique<Jagged, const Problem&, const Context&>, KernelSet::cub);
   backend.why_unsupported = [usual = backend.why_unsupported](const Problem& problem) {
     using Reason = std::optional<std::string>;
-    if (!is_card(problem.device)) return Reason("cub needs --device cuda");
+    if (!is_gpu(problem.device)) return Reason("cub needs --device cuda");
     if ((problem.op->name != "sum" && problem.op->name != "max") || problem.pass != Pass::forward)
       return Reason("cub has only the forward passes of sum and max");
     return usual(problem);

@@ -17,8 +17,8 @@ class ListLayout : public Strategy {
   void add_input(const Operand& operand, const Ragged& batch) override {
     Ragged list = batch.unbind(allocator_);
     bool strided = !std::ranges::all_of(list.members(), &Tensor::is_contiguous);
-    // A card's kernels take only contiguous rows.
-    if (card_of(allocator_) != nullptr && std::exchange(strided, false)) {
+    // A GPU's kernels take only contiguous rows.
+    if (gpu_of(allocator_) != nullptr && std::exchange(strided, false)) {
       list = with_items(list, allocator_, [&](const Tensor& item, int64_t /*index*/) {
         return contiguous(item, allocator_);
       });

@@ -28,15 +28,15 @@ PaddedLayout::PaddedLayout(const Problem& problem, const Context& context, Group
     begin = end;
   }
   if (!grouping.order.empty()) order_ = Tensor::index(grouping.order, context.allocator);
-  if (order_.defined() && is_card(problem.device))
-    card_order_ = contiguous_copy(order_, context.allocator, Purpose::workspace);
+  if (order_.defined() && is_gpu(problem.device))
+    gpu_order_ = contiguous_copy(order_, context.allocator, Purpose::workspace);
 }
 
 Launch PaddedLayout::launch_of(const Group& group) const {
   const auto part_of = [&](const Tensor& order) {
     return order.defined() ? order.data_as<const int64_t>() + group.begin : nullptr;
   };
-  return {group.segments, group.begin, part_of(order_), part_of(card_order_)};
+  return {group.segments, group.begin, part_of(order_), part_of(gpu_order_)};
 }
 
 Launch PaddedLayout::members_of(const Group& group, const Segments& segments) const {

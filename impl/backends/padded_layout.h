@@ -45,7 +45,7 @@ class PaddedLayout final : public Strategy {
   const Context& context_;
   bool masked_;
   Tensor order_;
-  Tensor card_order_;
+  Tensor gpu_order_;
   std::vector<Group> groups_;
   std::vector<Operand> operands_;
 };

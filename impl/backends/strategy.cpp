@@ -18,7 +18,7 @@ class StrategyExecution final : public Execution {
                     KernelSet set)
       : problem_(std::move(problem)),
         context_(std::move(context)),
-        card_(card_of(context_.allocator)),
+        gpu_(gpu_of(context_.allocator)),
         set_(set),
         strategy_(make_strategy(problem_, context_)) {}
 
@@ -59,7 +59,7 @@ class StrategyExecution final : public Execution {
         problem_.outputs, [](const Operand& output) { return output.elements() == 0; });
     const auto make = [&](bool backward) -> std::unique_ptr<Kernel> {
       if (idle) return std::make_unique<Idle>();
-      if (card_ != nullptr) return card_->make_kernel(setup, set_, backward);
+      if (gpu_ != nullptr) return gpu_->make_kernel(setup, set_, backward);
       return backward ? problem_.op->cpu_backward(setup) : problem_.op->cpu_kernel(setup);
     };
     if (problem_.pass != Pass::backward) kernels_.push_back(make(false));
@@ -68,7 +68,7 @@ class StrategyExecution final : public Execution {
 
   void run() override {
     launches_ = 0;
-    const int64_t before = card_ != nullptr ? card_->launches() : 0;
+    const int64_t before = gpu_ != nullptr ? gpu_->launches() : 0;
     for (const auto& kernel : kernels_) {
       kernel->begin();
       do {
@@ -78,7 +78,7 @@ class StrategyExecution final : public Execution {
     }
     cpu::publish_streamed_stores();
     // There, one launch of the strategy's may take several, or none.
-    if (card_ != nullptr) launches_ = card_->launches() - before;
+    if (gpu_ != nullptr) launches_ = gpu_->launches() - before;
   }
 
   Values inputs() const override { return views(problem_.inputs); }
@@ -117,7 +117,7 @@ class StrategyExecution final : public Execution {
 
   Problem problem_;
   Context context_;
-  Card* card_;
+  Gpu* gpu_;
   KernelSet set_;
   std::unique_ptr<Strategy> strategy_;
   Values dense_;
@@ -127,10 +127,10 @@ class StrategyExecution final : public Execution {
   int64_t launches_ = 0;
 };
 
-std::optional<std::string> why_not_on_card(const Problem& problem) {
+std::optional<std::string> why_not_on_gpu(const Problem& problem) {
   const Op& op = *problem.op;
-  if (op.on_card == OnCard::none) return op.name + " has no CUDA kernel";
-  if (op.on_card == OnCard::forward && problem.pass != Pass::forward)
+  if (op.on_gpu == OnGpu::none) return op.name + " has no CUDA kernel";
+  if (op.on_gpu == OnGpu::forward && problem.pass != Pass::forward)
     return fmt::format("the backward pass of {} has no CUDA kernel", op.name);
   if (problem.dtype() == DType::f64) return "there are no CUDA kernels for f64";
   return std::nullopt;
@@ -139,8 +139,7 @@ std::optional<std::string> why_not_on_card(const Problem& problem) {
 std::optional<std::string> why_unsupported(const Problem& problem) {
   if (!problem.op->cpu_kernel)
     return problem.op->name + " is a plug-in's op, with no built-in kernel";
-  if (auto reason = is_card(problem.device) ? why_not_on_card(problem) : std::nullopt)
-    return reason;
+  if (auto reason = is_gpu(problem.device) ? why_not_on_gpu(problem) : std::nullopt) return reason;
   return problem.op->why_unsupported ? problem.op->why_unsupported(problem) : std::nullopt;
 }
 

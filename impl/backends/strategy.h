@@ -4,7 +4,7 @@
 #include <string>
 
 #include "impl/backends/backend.h"
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench {
 

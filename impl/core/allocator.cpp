@@ -33,10 +33,10 @@ MemoryUse counted_as(Purpose purpose, int64_t bytes) {
   return {.workspace = bytes};
 }
 
-bool is_guard(const std::byte* zone, CardMemory* card) {
-  if (card != nullptr) {
+bool is_guard(const std::byte* zone, GpuMemory* gpu) {
+  if (gpu != nullptr) {
     std::array<std::byte, kGuardBytes> on_host{};
-    card->download(zone, on_host.data(), kGuardBytes);
+    gpu->download(zone, on_host.data(), kGuardBytes);
     return is_guard(on_host.data(), nullptr);
   }
   return zone[0] == std::byte{kGuardByte} && std::memcmp(zone, zone + 1, kGuardBytes - 1) == 0;
@@ -59,11 +59,11 @@ class Ledger {
   }
 
   static bool damaged(const Storage& storage) {
-    return !is_guard(storage.block_, storage.card()) ||
-           !is_guard(storage.data_ + storage.bytes_, storage.card());
+    return !is_guard(storage.block_, storage.gpu()) ||
+           !is_guard(storage.data_ + storage.bytes_, storage.gpu());
   }
 
-  /// For a destructor. A card that has faulted says so again at its next call.
+  /// For a destructor. A GPU that has faulted says so again at its next call.
   static bool known_damaged(const Storage& storage) noexcept {
     try {
       return damaged(storage);
@@ -87,18 +87,18 @@ Storage::Storage(std::shared_ptr<Ledger> ledger, int64_t bytes, Purpose purpose,
       counted_(counted_as(purpose, bytes)) {
   if (bytes < 0) refuse("cannot allocate {} bytes", bytes);
   const AllocatorOptions& options = ledger_->options;
-  if (options.card != nullptr && purpose == Purpose::index) {
+  if (options.gpu != nullptr && purpose == Purpose::index) {
     counted_ = {};
   } else if (backed) {
-    owner_ = options.card;
+    owner_ = options.gpu;
     pinned_ = options.pinned;
   }
   if (backed) obtain(options.guards ? kGuardBytes : 0);
   ledger_->record(counted_);
 }
 
-Storage::Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_ptr<void> lender)
-    : lender_(std::move(lender)), owner_(card), block_(data), data_(data), bytes_(bytes) {}
+Storage::Storage(std::byte* data, int64_t bytes, GpuMemory* gpu, std::shared_ptr<void> lender)
+    : lender_(std::move(lender)), owner_(gpu), block_(data), data_(data), bytes_(bytes) {}
 
 void Storage::obtain(int64_t guard_bytes) {
   const int64_t asked = std::max<int64_t>(checked_sum(bytes_, 2 * guard_bytes), 1);
@@ -132,7 +132,7 @@ void Storage::obtain(int64_t guard_bytes) {
 }
 
 void Storage::fill(std::byte* to, int byte, int64_t bytes) const {
-  if (card() != nullptr) return card()->fill(to, byte, bytes);
+  if (gpu() != nullptr) return gpu()->fill(to, byte, bytes);
   std::memset(to, byte, static_cast<size_t>(bytes));
 }
 

@@ -6,7 +6,7 @@
 
 namespace jagbench {
 
-class CardMemory;
+class GpuMemory;
 
 /// What an allocation is for, which decides how it is counted.
 enum class Purpose : uint8_t {
@@ -32,9 +32,9 @@ struct AllocatorOptions {
   bool poison = false;
   /// Surround each allocation with bytes that `Allocator::damaged_guards` inspects.
   bool guards = false;
-  /// Give this card's memory, and count nothing else: indices and tables stay on the host.
-  CardMemory* card = nullptr;
-  /// With a card, give host memory that is pinned for it.
+  /// Give this GPU's memory, and count nothing else: indices and tables stay on the host.
+  GpuMemory* gpu = nullptr;
+  /// With a GPU, give host memory that is pinned for it.
   bool pinned = false;
 };
 
@@ -48,7 +48,7 @@ class Storage {
  public:
   Storage(std::shared_ptr<Ledger> ledger, int64_t bytes, Purpose purpose, bool backed);
   /// Over memory that stays valid while `lender` lives. Nothing counts it, and it may be unaligned.
-  Storage(std::byte* data, int64_t bytes, CardMemory* card, std::shared_ptr<void> lender);
+  Storage(std::byte* data, int64_t bytes, GpuMemory* gpu, std::shared_ptr<void> lender);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
@@ -58,8 +58,8 @@ class Storage {
   int64_t bytes() const { return bytes_; }
   /// False in a dry run.
   bool backed() const { return block_ != nullptr; }
-  /// The card that it is on. Null for the host's memory, pinned or not.
-  CardMemory* card() const { return pinned() ? nullptr : owner_; }
+  /// The GPU that it is on. Null for the host's memory, pinned or not.
+  GpuMemory* gpu() const { return pinned() ? nullptr : owner_; }
   bool pinned() const { return pinned_; }
   const MemoryUse& counted() const { return counted_; }
 
@@ -76,7 +76,7 @@ class Storage {
   /// Null if the memory is lent.
   std::shared_ptr<Ledger> ledger_;
   std::shared_ptr<void> lender_;
-  CardMemory* owner_ = nullptr;
+  GpuMemory* owner_ = nullptr;
   bool pinned_ = false;
   std::byte* block_ = nullptr;
   std::byte* data_ = nullptr;
@@ -84,7 +84,7 @@ class Storage {
   MemoryUse counted_;
 };
 
-/// Hands out memory and counts it. Copies share one count. Thread-safe, unless it has a card.
+/// Hands out memory and counts it. Copies share one count. Thread-safe, unless it has a GPU.
 class Allocator {
  public:
   explicit Allocator(AllocatorOptions options = {});

@@ -25,38 +25,38 @@ constexpr Module kCuda{
 constexpr Module kSimulator{"libjagbench_cuda_sim.so", "only scripts/test builds the simulator"};
 
 /// It is never unloaded: its storages may outlive any owner.
-CardMemory& load(const Module& module, Device device) {
+GpuMemory& load(const Module& module, Device device) {
   const fs::path path = installation_prefix() / "lib" / module.file;
   std::error_code error;
   if (!fs::exists(path, error)) refuse("{} is missing: {}", quote(path.string()), module.if_absent);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* open = library != nullptr ? dlsym(library, kOpenCardSymbol) : nullptr;
+  void* open = library != nullptr ? dlsym(library, kOpenGpuSymbol) : nullptr;
   if (open == nullptr) refuse("{}; LD_LIBRARY_PATH may need CUDA's libraries", dlerror());
-  return *reinterpret_cast<OpenCard>(open)(device);
+  return *reinterpret_cast<OpenGpu>(open)(device);
 }
 
-std::mutex cards_mutex;
+std::mutex gpus_mutex;
 
-std::map<Device, CardMemory*>& cards() {
-  static std::map<Device, CardMemory*> loaded;
+std::map<Device, GpuMemory*>& gpus() {
+  static std::map<Device, GpuMemory*> loaded;
   return loaded;
 }
 
 }  // namespace
 
-CardMemory& card_memory(Device device) {
-  if (!is_card(device)) refuse("{} is not a card", name_of(device));
-  const std::lock_guard lock(cards_mutex);
-  CardMemory*& card = cards()[device];
-  if (card == nullptr) card = &load(device == Device::cuda ? kCuda : kSimulator, device);
-  return *card;
+GpuMemory& card_memory(Device device) {
+  if (!is_gpu(device)) refuse("{} is not a GPU", name_of(device));
+  const std::lock_guard lock(gpus_mutex);
+  GpuMemory*& gpu = gpus()[device];
+  if (gpu == nullptr) gpu = &load(device == Device::cuda ? kCuda : kSimulator, device);
+  return *gpu;
 }
 
-void provide_card(CardMemory& card) {
-  const std::lock_guard lock(cards_mutex);
-  cards()[card.device()] = &card;
+void provide_gpu(GpuMemory& gpu) {
+  const std::lock_guard lock(gpus_mutex);
+  gpus()[gpu.device()] = &gpu;
 }
 
-CardMemory& load_simulator_as(Device device) { return load(kSimulator, device); }
+GpuMemory& load_simulator_as(Device device) { return load(kSimulator, device); }
 
 }  // namespace jagbench

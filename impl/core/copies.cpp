@@ -14,11 +14,11 @@ namespace {
 Allocator allocator_on(Device device, std::optional<Device> pinned_for, const Allocator& counted) {
   if (device == Device::meta) return Allocator({.dry_run = true});
   const AllocatorOptions& has = counted.options();
-  if (!is_card(device) && !pinned_for)
-    return has.card == nullptr || has.pinned ? counted : default_allocator();
-  const AllocatorOptions wanted{.card = &card_memory(pinned_for.value_or(device)),
+  if (!is_gpu(device) && !pinned_for)
+    return has.gpu == nullptr || has.pinned ? counted : default_allocator();
+  const AllocatorOptions wanted{.gpu = &card_memory(pinned_for.value_or(device)),
                                 .pinned = pinned_for.has_value()};
-  return has.card == wanted.card && has.pinned == wanted.pinned ? counted : Allocator(wanted);
+  return has.gpu == wanted.gpu && has.pinned == wanted.pinned ? counted : Allocator(wanted);
 }
 
 /// Where new elements go. Tables and offsets stay with `allocator`, since they are always real.
@@ -76,7 +76,7 @@ Ragged filled_from(const Ragged& batch, Ragged fresh) {
   return fresh;
 }
 
-/// To or from a card, where each copy costs microseconds: packed rows go in one, holes and all.
+/// To or from a GPU, where each copy costs microseconds: packed rows go in one, holes and all.
 Ragged moved_from(const Ragged& batch, Ragged fresh, bool non_blocking) {
   for (size_t i = 0; i < batch.members().size(); ++i)
     transfer(batch.members()[i], fresh.members()[i], non_blocking);
@@ -122,7 +122,7 @@ Ragged to(const Ragged& batch, const ToOptions& options, const Allocator& alloca
   const Target target(dtype, device, allocator, options.pinned_for);
   if (batch.is_packed() || batch.size() > 0) {
     Ragged fresh = empty_preserved(batch, target);
-    const bool moves = (is_card(device) || is_card(batch.device())) && device != Device::meta &&
+    const bool moves = (is_gpu(device) || is_gpu(batch.device())) && device != Device::meta &&
                        batch.device() != Device::meta;
     return moves ? moved_from(batch, std::move(fresh), options.non_blocking)
                  : filled_from(batch, std::move(fresh));

@@ -30,10 +30,10 @@ struct ToOptions {
   std::optional<Device> device{};
   /// Make new storage even if nothing changes.
   bool copy = false;
-  /// Lets a copy between a card and pinned memory return before it is done. Neither batch may then
-  /// be touched on the host until `CardMemory::synchronize`.
+  /// Lets a copy between a GPU and pinned memory return before it is done. Neither batch may then
+  /// be touched on the host until `GpuMemory::synchronize`.
   bool non_blocking = false;
-  /// Puts a copy for the cpu in memory that is pinned for this card.
+  /// Puts a copy for the cpu in memory that is pinned for this GPU.
   std::optional<Device> pinned_for{};
 };
 

@@ -19,7 +19,7 @@ const std::vector<std::string>& device_names();
 std::string_view name_of(Device device);
 Device parse_device(std::string_view name);
 
-constexpr bool is_card(Device device) {
+constexpr bool is_gpu(Device device) {
   return device == Device::cuda || device == Device::cuda_sim;
 }
 

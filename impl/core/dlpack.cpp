@@ -25,7 +25,7 @@ DLDataType to_dlpack(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
-DLDevice to_dlpack(Device device) { return {is_card(device) ? kDLCUDA : kDLCPU, 0}; }
+DLDevice to_dlpack(Device device) { return {is_gpu(device) ? kDLCUDA : kDLCPU, 0}; }
 
 DLTensor to_dlpack(const Tensor& tensor) {
   return {.data = tensor.device() == Device::meta ? nullptr : tensor.data(),
@@ -37,7 +37,7 @@ DLTensor to_dlpack(const Tensor& tensor) {
           .byte_offset = 0};
 }
 
-Tensor from_dlpack(const DLTensor& view, std::shared_ptr<void> lender, CardMemory* card) {
+Tensor from_dlpack(const DLTensor& view, std::shared_ptr<void> lender, GpuMemory* gpu) {
   const DType dtype = dtype_of(view.dtype);
   Dims shape;
   for (int dim = 0; dim < view.ndim; ++dim) shape.push_back(view.shape[dim]);
@@ -55,7 +55,7 @@ Tensor from_dlpack(const DLTensor& view, std::shared_ptr<void> lender, CardMemor
   if (reinterpret_cast<uintptr_t>(data) % static_cast<uintptr_t>(size_of(dtype)) != 0)
     refuse("the elements are not aligned to their size");
   const int64_t bytes = checked_product(extent, size_of(dtype));
-  return Tensor::over(std::make_shared<Storage>(data, bytes, card, std::move(lender)), dtype)
+  return Tensor::over(std::make_shared<Storage>(data, bytes, gpu, std::move(lender)), dtype)
       .as_strided(shape, strides);
 }
 

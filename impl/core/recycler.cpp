@@ -24,7 +24,7 @@ Recycler::~Recycler() {
   for (const Block& block : blocks_) {
     if (!block.free) continue;
     auto* start = static_cast<std::byte*>(block.start);
-    CardMemory* owner = block.request.owner;
+    GpuMemory* owner = block.request.owner;
     owner != nullptr ? owner->release(start, allocator_.options().pinned) : std::free(start);
   }
 }

@@ -16,7 +16,7 @@ class Recycler {
   struct Request {
     int64_t bytes;
     bool workspace;
-    CardMemory* owner;
+    GpuMemory* owner;
 
     bool operator==(const Request&) const = default;
   };

@@ -112,7 +112,7 @@ Tensor Tensor::within(std::shared_ptr<Storage> storage) const {
 
 Device Tensor::device() const {
   if (!storage_->backed()) return Device::meta;
-  return storage_->card() != nullptr ? storage_->card()->device() : Device::cpu;
+  return storage_->gpu() != nullptr ? storage_->gpu()->device() : Device::cpu;
 }
 
 bool Tensor::is_contiguous() const {
@@ -201,7 +201,7 @@ Tensor Tensor::reshape(const Dims& shape) const {
 
 std::vector<double> Tensor::to_doubles() const {
   require_elements(*this);
-  if (is_card(device())) return contiguous_copy(*this).to_doubles();
+  if (is_gpu(device())) return contiguous_copy(*this).to_doubles();
   std::vector<double> values(static_cast<size_t>(elements()));
   for_each_run(shape_, strides_, shape_.contiguous_strides(), [&](const Run& run) {
     read_elements(dtype_, data_ + run.first_start * size_of(dtype_), run.first_step, run.count,
@@ -212,7 +212,7 @@ std::vector<double> Tensor::to_doubles() const {
 
 void Tensor::assign(std::span<const double> values) const {
   require_elements(*this);
-  if (is_card(device())) return copy(of(shape_, dtype_, values), *this);
+  if (is_gpu(device())) return copy(of(shape_, dtype_, values), *this);
   require_no_overlap({this, 1});
   if (std::ssize(values) != elements()) {
     refuse("{} values do not fill the shape {}", values.size(), to_string(shape_));
@@ -234,7 +234,7 @@ void copy(const Tensor& from, const Tensor& to) {
   require_no_overlap({&to, 1});
   // Element by element, a copy onto its own source would read what it had just written.
   if (may_share_memory(from, to)) return copy(contiguous_copy(from), to);
-  if (is_card(from.device()) || is_card(to.device())) return transfer(from, to);
+  if (is_gpu(from.device()) || is_gpu(to.device())) return transfer(from, to);
   for_each_run(from.shape(), from.strides(), to.strides(), [&](const Run& run) {
     if (converts) return convert_run(run, from, to);
     switch (size_of(from.dtype())) {

@@ -50,7 +50,7 @@ class Tensor {
   Storage& storage() const { return *storage_; }
   const std::shared_ptr<Storage>& shared_storage() const { return storage_; }
 
-  /// On a card, the host must not dereference it.
+  /// On a GPU, the host must not dereference it.
   std::byte* data() const { return data_; }
   template <class T>
   T* data_as() const {

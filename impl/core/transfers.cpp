@@ -7,8 +7,8 @@
 namespace jagbench {
 namespace {
 
-Tensor dense_like(const Tensor& tensor, CardMemory* card) {
-  return Tensor::empty_ordered(tensor.shape(), tensor.dtype(), tensor, Allocator({.card = card}));
+Tensor dense_like(const Tensor& tensor, GpuMemory* gpu) {
+  return Tensor::empty_ordered(tensor.shape(), tensor.dtype(), tensor, Allocator({.gpu = gpu}));
 }
 
 /// The whole of a storage, as bytes.
@@ -60,20 +60,19 @@ bool lie_alike(const Tensor& from, const Tensor& to) {
 
 void transfer(const Tensor& from, const Tensor& to, bool non_blocking) {
   if (from.elements() == 0) return;
-  CardMemory* source = from.storage().card();
-  CardMemory* target = to.storage().card();
+  GpuMemory* source = from.storage().gpu();
+  GpuMemory* target = to.storage().gpu();
   if (source == target && from.dtype() == to.dtype()) return source->copy(from, to);
   if ((source == nullptr || target == nullptr) && lie_alike(from, to)) {
-    CardMemory& card = source != nullptr ? *source : *target;
-    source != nullptr ? card.download(from.data(), to.data(), to.bytes())
-                      : card.upload(from.data(), to.data(), to.bytes());
-    if (!non_blocking && (from.storage().pinned() || to.storage().pinned())) card.synchronize();
+    GpuMemory& gpu = source != nullptr ? *source : *target;
+    source != nullptr ? gpu.download(from.data(), to.data(), to.bytes())
+                      : gpu.upload(from.data(), to.data(), to.bytes());
+    if (!non_blocking && (from.storage().pinned() || to.storage().pinned())) gpu.synchronize();
     return;
   }
-  // Gaps on a card are closed there, and the order and the dtype are changed on the host.
-  const Tensor& on_card = source != nullptr ? from : to;
-  const Tensor staged =
-      dense_like(on_card, on_card.is_dense() ? nullptr : on_card.storage().card());
+  // Gaps on a GPU are closed there, and the order and the dtype are changed on the host.
+  const Tensor& on_gpu = source != nullptr ? from : to;
+  const Tensor staged = dense_like(on_gpu, on_gpu.is_dense() ? nullptr : on_gpu.storage().gpu());
   copy(from, staged);
   copy(staged, to);
 }
@@ -88,7 +87,7 @@ Values mirrored(const Values& values, const Allocator& allocator) {
 Values on_host(const Values& values) {
   Values twins;
   for (const Value& value : values) {
-    if (value.tensor_count() == 0 || !is_card(value.tensor(0).device())) {
+    if (value.tensor_count() == 0 || !is_gpu(value.tensor(0).device())) {
       twins.push_back(value);
     } else if (is_mostly_padding(value)) {
       std::vector<Tensor> items;

@@ -38,7 +38,7 @@ struct KernelSetup {
   /// Whether any may come with a mask, and with gaps between its segments.
   bool masked = false;
   bool gaps = false;
-  /// On a card: cut the work into tiny tiles, so that small items are split as huge ones are.
+  /// On a GPU: cut the work into tiny tiles, so that small items are split as huge ones are.
   bool split_finely = false;
 
   /// Undefined for an optional input that was left out, and for its gradient.

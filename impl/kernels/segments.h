@@ -40,10 +40,10 @@ struct Segments {
   /// Otherwise 0, and each item's lines are as long as it is wide.
   int64_t pitch = 0;
 
-  /// On a card the rows and the mask are there, `views` is null, and the arrays above stay on the
-  /// host. These are the card's copies. An array without one travels in the kernel's arguments.
-  const int64_t* card_offsets = nullptr;
-  const int64_t* card_first_rows = nullptr;
+  /// On a GPU the rows and the mask are there, `views` is null, and the arrays above stay on the
+  /// host. These are the GPU's copies. An array without one travels in the kernel's arguments.
+  const int64_t* gpu_offsets = nullptr;
+  const int64_t* gpu_first_rows = nullptr;
 
   int64_t rows_before(int64_t segment) const {
     return offsets != nullptr ? offsets[segment] - offsets[0] : segment * uniform_rows;
@@ -87,7 +87,7 @@ struct Segments {
   void merge() {
     uniform_rows = total_rows();
     count = 1;
-    offsets = card_offsets = nullptr;
+    offsets = gpu_offsets = nullptr;
   }
 };
 
@@ -98,7 +98,7 @@ struct Launch {
   int64_t first_item = 0;
   /// The item that each segment holds, where they are not consecutive from `first_item`.
   const int64_t* items = nullptr;
-  const int64_t* card_items = nullptr;
+  const int64_t* gpu_items = nullptr;
 
   int64_t item(int64_t segment) const {
     return items != nullptr ? items[segment] : first_item + segment;

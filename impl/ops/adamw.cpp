@@ -36,7 +36,7 @@ Op adamw() {
       // Three for the mean, four for the squares, three for the divisor and four for the step.
       .item_flops = flops_per_element(14),
       .cpu_kernel = cpu::adamw,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       .elementwise = true,
       .padded_with_mask = false,
   };

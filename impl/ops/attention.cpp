@@ -32,10 +32,10 @@ void shape_rule(Problem& problem) {
 
 /// Two products for each key that a query sees. The softmax is left out, as is usual.
 double item_flops(const Problem& problem, Extent extent) {
-  const int64_t seeing = std::min(extent.rows, extent.across);
+  const int64_t seeing = std::min(extent.rows, extent.width);
   const double pairs = problem.param<bool>("causal")
-                           ? product_of(seeing, extent.across) - product_of(0.5, seeing, seeing - 1)
-                           : product_of(extent.rows, extent.across);
+                           ? product_of(seeing, extent.width) - product_of(0.5, seeing, seeing - 1)
+                           : product_of(extent.rows, extent.width);
   return product_of(4, pairs, problem.input("q").shape.product());
 }
 
@@ -51,7 +51,7 @@ Op attention() {
       .item_flops = item_flops,
       .cpu_kernel = cpu::attention,
       .cpu_backward = cpu::attention_backward,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       // Four products for the gradients, and the scores again.
       .backward_flops = 2.5,
   };

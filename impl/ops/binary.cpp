@@ -42,7 +42,7 @@ Op binary(Arithmetic arithmetic) {
           [arithmetic](const KernelSetup& setup) {
             return cpu::binary_backward(setup, arithmetic);
           },
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
       .backward_flops = add ? 0.0 : 2.0,
       .backward_reads_inputs = !add,
       .elementwise = true,

@@ -55,7 +55,7 @@ Op bmm() {
       .item_flops = flops_with_n,
       .cpu_kernel = cpu::bmm,
       .cpu_backward = cpu::bmm_backward,
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
   };
 }
 
@@ -67,7 +67,7 @@ Op bmm_tn() {
       .shape_rule = bmm_tn_rule,
       .item_flops = flops_with_n,
       .cpu_kernel = cpu::bmm_tn,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 
@@ -79,10 +79,10 @@ Op bmm_nt() {
       .shape_rule = bmm_nt_rule,
       .item_flops =
           [](const Problem& problem, Extent extent) {
-            return product_of(2, extent.rows, extent.across, problem.input("x").shape[0]);
+            return product_of(2, extent.rows, extent.width, problem.input("x").shape[0]);
           },
       .cpu_kernel = cpu::bmm_nt,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

@@ -18,7 +18,7 @@ Op cast() {
           },
       .item_flops = flops_per_element(0),
       .cpu_kernel = cpu::cast,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       .elementwise = true,
   };
 }

@@ -39,7 +39,7 @@ Op cat() {
       .shape_rule = shape_rule,
       .item_flops = flops_per_element(0),
       .cpu_kernel = cpu::cat,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

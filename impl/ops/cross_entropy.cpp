@@ -28,7 +28,7 @@ Op cross_entropy() {
       .item_flops = flops_per_element(4),
       .cpu_kernel = cpu::cross_entropy,
       .cpu_backward = cpu::cross_entropy_backward,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       .backward_flops = 1.25,
       .padded_with_mask = false,
   };

@@ -12,7 +12,7 @@ Op cumsum() {
       .shape_rule = same_rows,
       .item_flops = flops_per_element(1),
       .cpu_kernel = cpu::cumsum,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

@@ -40,7 +40,7 @@ Op embedding_bag() {
           },
       .cpu_kernel = cpu::embedding_bag,
       .cpu_backward = cpu::embedding_bag_backward,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       .backward_flops = 1,
       .backward_reads_inputs = false,
       .padded_with_mask = false,

@@ -31,8 +31,8 @@ double item_flops(const Problem& problem, Extent extent) {
   return product_of(4, extent.rows, ff1[1], 2 * ff1[1] + ff1[0] + extent.rows);
 }
 
-std::vector<InputSpec> inputs() {
-  std::vector<InputSpec> specs{{"x"}};
+std::vector<OpInput> inputs() {
+  std::vector<OpInput> specs{{"x"}};
   for (const std::string layer : {"in", "out", "ff1", "ff2", "norm1", "norm2"}) {
     specs.push_back({layer + "_weight"});
     specs.push_back({.name = layer + "_bias", .optional = true});
@@ -51,7 +51,7 @@ Op encoder_layer() {
       .shape_rule = shape_rule,
       .item_flops = item_flops,
       .cpu_kernel = cpu::encoder_layer,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

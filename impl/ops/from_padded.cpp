@@ -34,7 +34,7 @@ Op from_padded() {
       .shape_rule = shape_rule,
       .item_flops = flops_per_element(0),
       .cpu_kernel = cpu::from_padded,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

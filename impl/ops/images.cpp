@@ -25,8 +25,8 @@ int64_t require_whole_images(Problem& problem, const Resampling& how) {
   double read = 0;
   for (int64_t item = 0; item < problem.batch(); ++item) {
     const Extent size = problem.extent(item);
-    if (size.rows == 0 || size.across == 0)
-      refuse("image {} is {} by {}, and a side must not be 0", item, size.rows, size.across);
+    if (size.rows == 0 || size.width == 0)
+      refuse("image {} is {} by {}, and a side must not be 0", item, size.rows, size.width);
     read += pixels_read(how, how.vertical(size)) * pixels_read(how, how.horizontal(size));
   }
   problem.unread_bytes = image.bytes() - std::llround(read) * image.row_bytes();
@@ -90,7 +90,7 @@ Op ops::resize() {
       .shape_rule = resize_rule,
       .item_flops = item_flops,
       .cpu_kernel = cpu::resize,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 
@@ -106,7 +106,7 @@ Op ops::preprocess() {
       .shape_rule = preprocess_rule,
       .item_flops = item_flops,
       .cpu_kernel = cpu::resize,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

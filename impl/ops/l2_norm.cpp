@@ -16,7 +16,7 @@ Op l2_norm() {
           },
       .item_flops = flops_per_element(2),
       .cpu_kernel = cpu::l2_norm,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

@@ -26,7 +26,7 @@ Op layer_norm() {
       .item_flops = flops_per_element(7),
       .cpu_kernel = cpu::layer_norm,
       .cpu_backward = cpu::layer_norm_backward,
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
   };
 }
 

@@ -26,7 +26,7 @@ Op linear() {
           },
       .cpu_kernel = cpu::linear,
       .cpu_backward = cpu::linear_backward,
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
   };
 }
 

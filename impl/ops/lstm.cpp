@@ -31,7 +31,7 @@ Op lstm() {
                               problem.input("w_ih").elements() + problem.input("w_hh").elements());
           },
       .cpu_kernel = cpu::lstm,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

@@ -16,7 +16,7 @@ std::vector<Operand> in_op_order(const Op& op, const std::vector<Operand>& given
     if (find_named(given, operand.name) != &operand) refuse("{} is given twice", operand.name);
   }
   std::vector<Operand> ordered;
-  for (const InputSpec& spec : op.inputs) {
+  for (const OpInput& spec : op.inputs) {
     if (const Operand* operand = find_named(given, spec.name)) {
       ordered.push_back(*operand);
     } else if (!spec.optional) {
@@ -98,14 +98,14 @@ DType Problem::dtype() const {
 Extent Problem::largest_extent() const {
   if (extents.empty()) return {lengths.longest(), lengths.longest()};
   return {std::ranges::max(extents, {}, &Extent::rows).rows,
-          std::ranges::max(extents, {}, &Extent::across).across};
+          std::ranges::max(extents, {}, &Extent::width).width};
 }
 
 double Problem::fill() const {
   if (!has_images() || lengths.total() == 0) return lengths.fill();
   const Extent largest = largest_extent();
   return static_cast<double>(lengths.total()) / static_cast<double>(batch()) /
-         static_cast<double>(largest.rows) / static_cast<double>(largest.across);
+         static_cast<double>(largest.rows) / static_cast<double>(largest.width);
 }
 
 bool Problem::updates_in_place(std::string_view name) const {
@@ -158,7 +158,8 @@ Work work_of(const Problem& problem) {
   Work work{.bytes = -problem.unread_bytes};
   for (int64_t item = 0; item < problem.batch(); ++item)
     work.flops += passes * problem.op->item_flops(problem, problem.extent(item));
-  if (problem.batch() > 0) {
+  work.padded_flops = work.flops;
+  if (problem.batch() > 0 && problem.computes_padding) {
     work.padded_flops = passes * static_cast<double>(problem.batch()) *
                         problem.op->item_flops(problem, problem.largest_extent());
   }

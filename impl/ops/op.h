@@ -29,9 +29,9 @@ Pass parse_pass(std::string_view name);
 using KernelFactory = std::function<std::unique_ptr<Kernel>(const KernelSetup&)>;
 
 /// The passes that have CUDA kernels, which impl/kernels/cuda/registry.cpp lists.
-enum class OnCard : uint8_t { none, forward, both };
+enum class OnGpu : uint8_t { none, forward, both };
 
-struct InputSpec {
+struct OpInput {
   std::string name;
   bool optional = false;
 };
@@ -39,8 +39,9 @@ struct InputSpec {
 /// The sizes that an item's work depends on.
 struct Extent {
   int64_t rows;
-  /// The rows of its keys, or an image's width. Otherwise `rows` again.
-  int64_t across;
+  /// Its second size: the width of an image, or of attention's scores, which have a column for each
+  /// key. Otherwise `rows` again.
+  int64_t width;
 };
 
 /// What an op computes, apart from any strategy or device.
@@ -48,7 +49,7 @@ struct Op {
   std::string name;
   std::string summary;
   /// The first gives the problem its lengths, unless the shape rule says otherwise.
-  std::vector<InputSpec> inputs;
+  std::vector<OpInput> inputs;
   Params defaults{};
   /// Refuses what the op cannot take, gives dense inputs their roles, and adds the outputs. An
   /// output with an input's name is that input, updated in place.
@@ -58,7 +59,7 @@ struct Op {
   KernelFactory cpu_kernel;
   /// Empty for an op with no backward pass.
   KernelFactory cpu_backward{};
-  OnCard on_card = OnCard::none;
+  OnGpu on_gpu = OnGpu::none;
   /// The backward pass's operations, as a multiple of the forward's.
   double backward_flops = 2;
   /// Whether the backward pass needs the elements of the forward inputs, and not only their shapes.
@@ -109,6 +110,9 @@ struct Problem {
   int64_t unread_bytes = 0;
   /// The part of the outputs' bytes that is written as long stretches of zeros.
   double zero_bytes = 0;
+  /// False where every strategy works on an item's own elements alone, as on an image's rectangle.
+  /// Padding then costs memory and copies, but no arithmetic.
+  bool computes_padding = true;
 
   bool has_input(std::string_view name) const;
   const Operand& input(std::string_view name) const;
@@ -130,7 +134,7 @@ Problem forward_of(const Problem& problem);
 /// The work of one call. Only real rows are useful, whichever strategy runs it.
 struct Work {
   double flops = 0;
-  double padded_flops = 0;  ///< If every item were as long as the longest.
+  double padded_flops = 0;  ///< What a padded batch computes.
   int64_t bytes = 0;        ///< Each input read once and each output written once.
 };
 Work work_of(const Problem& problem);

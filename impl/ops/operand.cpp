@@ -10,7 +10,7 @@ std::vector<int64_t> elements_of(const Value& value) {
   std::vector<int64_t> elements;
   for (int64_t i = 0; i < value.tensor_count(); ++i) {
     const Tensor given = value.tensor(i);
-    const Tensor vector = is_card(given.device()) ? contiguous_copy(given) : given;
+    const Tensor vector = is_gpu(given.device()) ? contiguous_copy(given) : given;
     for (int64_t row = 0; row < vector.shape()[0]; ++row)
       elements.push_back(vector.data_as<const int64_t>()[row * vector.strides()[0]]);
   }

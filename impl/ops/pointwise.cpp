@@ -22,7 +22,7 @@ Op pointwise(Function function) {
           [function](const KernelSetup& setup) {
             return cpu::pointwise_backward(setup, {function});
           },
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
       .elementwise = true,
   };
 }
@@ -51,12 +51,12 @@ Op chain() {
           [](const KernelSetup& setup) {
             return cpu::pointwise_backward(setup, functions_of(setup.problem));
           },
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
       .elementwise = true,
       .why_unsupported = [](const Problem& problem) -> std::optional<std::string> {
-        if (!is_card(problem.device) || functions_of(problem).size() <= kLongestChainOnCard)
+        if (!is_gpu(problem.device) || functions_of(problem).size() <= kLongestChainOnGpu)
           return std::nullopt;
-        return fmt::format("on a card, chain takes at most {} functions", kLongestChainOnCard);
+        return fmt::format("on a GPU, chain takes at most {} functions", kLongestChainOnGpu);
       },
   };
 }

@@ -45,7 +45,7 @@ Op reduce(Reduction reduction) {
       .item_flops = flops_per_element(member.flops),
       .cpu_kernel = [reduction](const KernelSetup& setup) { return cpu::reduce(setup, reduction); },
       .cpu_backward = member.has_backward ? backward : nullptr,
-      .on_card = member.has_backward ? OnCard::both : OnCard::forward,
+      .on_gpu = member.has_backward ? OnGpu::both : OnGpu::forward,
       // The gradients of a sum and a mean are copies of one row.
       .backward_flops = max ? 4.0 : 0.0,
       .backward_reads_inputs = max,

@@ -31,8 +31,8 @@ struct Resampling {
   /// Only for `preprocess`: what the shorter side is resized to, before the centre is cropped.
   int64_t shorter = 0;
 
-  Side vertical(Extent image) const { return side(image.rows, image.across, height); }
-  Side horizontal(Extent image) const { return side(image.across, image.rows, width); }
+  Side vertical(Extent image) const { return side(image.rows, image.width, height); }
+  Side horizontal(Extent image) const { return side(image.width, image.rows, width); }
 
   /// How many times its usual width the filter is.
   double stretch(const Side& side) const { return antialias ? std::max(side.shrinking(), 1.0) : 1; }

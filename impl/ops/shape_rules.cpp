@@ -104,6 +104,7 @@ Operand& require_indices(Problem& problem, std::string_view name, int64_t limit,
 void pad_as_planes(Problem& problem) {
   Operand& image = problem.inputs.front();
   image.planar = true;
+  problem.computes_padding = false;
   problem.lengths = image.lengths;
   for (const Dims& grid : *image.grids) problem.extents.push_back({grid[0], grid[1]});
 }

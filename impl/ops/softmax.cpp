@@ -14,7 +14,7 @@ Op softmax() {
       .item_flops = flops_per_element(5),
       .cpu_kernel = cpu::softmax,
       .cpu_backward = cpu::softmax_backward,
-      .on_card = OnCard::both,
+      .on_gpu = OnGpu::both,
   };
 }
 

@@ -18,7 +18,7 @@ void shape_rule(Problem& problem) {
   if (!can_hold(x.dtype, value)) refuse("{} cannot hold the value {}", name_of(x.dtype), value);
   const Extent largest = problem.largest_extent();
   Dims shape{problem.batch(), largest.rows};
-  if (x.grids) shape.push_back(largest.across);
+  if (x.grids) shape.push_back(largest.width);
   if (const auto* length = std::get_if<double>(&problem.params.at("length"))) {
     if (*length != std::floor(*length) || *length > 0x1p53)
       refuse("length must be a whole number, got {}", *length);
@@ -43,7 +43,7 @@ Op to_padded() {
       .shape_rule = shape_rule,
       .item_flops = flops_per_element(0),
       .cpu_kernel = cpu::to_padded,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
   };
 }
 

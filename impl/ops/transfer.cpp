@@ -7,12 +7,12 @@ namespace jagbench::ops {
 Op transfer() {
   return {
       .name = "transfer",
-      .summary = "a round trip between the card and the host; on the cpu, one copy",
+      .summary = "a round trip between the GPU and the host; on the cpu, one copy",
       .inputs = {{"x"}},
       .shape_rule = same_shape,
       .item_flops = flops_per_element(0),
       .cpu_kernel = cpu::cast,
-      .on_card = OnCard::forward,
+      .on_gpu = OnGpu::forward,
       .elementwise = true,
   };
 }

@@ -2,7 +2,7 @@
 
 #include "impl/core/dlpack.h"
 #include "impl/core/named.h"
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench {
 
@@ -14,7 +14,7 @@ PluginCall::PluginCall(Problem problem, Context context, int32_t layout)
   call_.dtype = to_dlpack(problem_.dtype());
   call_.device = to_dlpack(problem_.device);
   call_.threads = context_.threads.count;
-  if (const Card* card = card_of(context_.allocator)) call_.stream = card->stream();
+  if (const Gpu* gpu = gpu_of(context_.allocator)) call_.stream = gpu->stream();
   call_.params = params_.data();
   call_.param_count = static_cast<int32_t>(params_.size());
 }
@@ -58,9 +58,9 @@ void PluginCall::add_workspace(int64_t bytes) {
   call_.workspace_bytes = bytes;
 }
 
-const LaidOut& PluginCall::operand_named(std::string_view name) const {
+const PluginOperand& PluginCall::operand_named(std::string_view name) const {
   return *std::ranges::find_if(
-      operands_, [&](const LaidOut& operand) { return operand.description().name == name; });
+      operands_, [&](const PluginOperand& operand) { return operand.description().name == name; });
 }
 
 std::vector<JagbenchOperand> PluginCall::descriptions(const std::vector<Operand>& operands) const {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "impl/plugins/laid_out.h"
+#include "impl/plugins/plugin_operand.h"
 
 namespace jagbench {
 
@@ -25,14 +25,14 @@ class PluginCall {
 
  private:
   void add_param(const std::string& name, const Param& value);
-  const LaidOut& operand_named(std::string_view name) const;
+  const PluginOperand& operand_named(std::string_view name) const;
   std::vector<JagbenchOperand> descriptions(const std::vector<Operand>& operands) const;
   Values views(const std::vector<Operand>& operands) const;
 
   Problem problem_;
   Context context_;
   int32_t layout_;
-  std::deque<LaidOut> operands_;
+  std::deque<PluginOperand> operands_;
   std::vector<JagbenchOperand> inputs_;
   std::vector<JagbenchOperand> outputs_;
   std::deque<std::vector<double>> numbers_;

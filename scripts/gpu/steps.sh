@@ -51,7 +51,7 @@ limited() {
   running=$!
   wait "$running"
   status=$?
-  # A worker that outlived its parent would share the card with the next step.
+  # A worker that outlived its parent would share the GPU with the next step.
   kill -KILL -- "-$running" 2>/dev/null
   running=
   # Before the deadline, a SIGKILL is someone else's.

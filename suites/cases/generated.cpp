@@ -84,8 +84,8 @@ void add_long_list(std::vector<Shape>& shapes) {
   shapes.push_back({"over a thousand items", lengths, 1});
 }
 
-/// Rows of whole 16-byte packs take a card's fast paths, and its tensor cores.
-void add_card_batches(std::vector<Shape>& shapes, const Variant& variant, bool main_variant) {
+/// Rows of whole 16-byte packs take a GPU's fast paths, and its tensor cores.
+void add_gpu_batches(std::vector<Shape>& shapes, const Variant& variant, bool main_variant) {
   const auto add = [&](const char* name, std::vector<int64_t> lengths, int64_t dim,
                        const char* pattern = "ordinary") {
     shapes.push_back({name, std::move(lengths), dim, pattern});
@@ -125,9 +125,9 @@ void add_random(std::vector<Shape>& shapes, int count, Random random) {
 
 /// No reordering of these lengths leaves them as they are. The second batch has its own.
 GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant,
-                              const Recipe& base) {
+                              const InputSpec& base) {
   Shape shape{"other lengths at the same addresses", {4, 37, 2, 11, 20}, 8};
-  if (variant.takes == Takes::two_lengths) shape.across = {{9, 3, 30, 14, 6}};
+  if (variant.takes == Takes::two_lengths) shape.widths = {{9, 3, 30, 14, 6}};
   GeneratedCase test = case_of(reference, variant, shape, base);
   test.judge = Judge::other_lengths;
   test.plugins_only =
@@ -136,7 +136,7 @@ GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant
 }
 
 std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant,
-                              const Recipe& base) {
+                              const InputSpec& base) {
   const bool main_variant = &variant == &reference.variants.front();
   // Training runs the kernels of the other two passes, so it needs only to be seen to run both.
   if (base.pass == Pass::train) return {for_every_variant().front()};
@@ -149,7 +149,7 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
     // Keeping a list is the same work in every dtype.
     if (base.dtype == DType::f32) add_long_list(shapes);
   }
-  if (is_card(base.device)) add_card_batches(shapes, variant, main_variant);
+  if (is_gpu(base.device)) add_gpu_batches(shapes, variant, main_variant);
   const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
   // Blocks are cut alike in every dtype.
   if (variant.takes == Takes::two_lengths || variant.takes == Takes::heads)
@@ -169,7 +169,7 @@ std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& refere
                                            Pass pass, uint64_t seed, Device device) {
   std::vector<GeneratedCase> cases;
   if (pass != Pass::forward && !reference.backward) return cases;
-  const Recipe base{
+  const InputSpec base{
       .op = reference.name, .dtype = dtype, .pass = pass, .seed = seed, .device = device};
   for (const Variant& variant : reference.variants) {
     if (!variant.has(dtype) || (pass != Pass::forward && !variant.backward)) continue;
@@ -185,7 +185,7 @@ std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& refere
       std::ranges::move(real_size_cases(op, reference, variant, base), std::back_inserter(cases));
     if (pass != Pass::backward || dtype != DType::f64) continue;
     // Not seeded: some seed would put an element within a step of the kink in relu or max.
-    const Recipe fixed{.op = reference.name, .dtype = dtype, .pass = pass};
+    const InputSpec fixed{.op = reference.name, .dtype = dtype, .pass = pass};
     cases.emplace_back(case_of(reference, variant, {"finite differences", {3, 0, 1, 2}, 3}, fixed))
         .judge = Judge::differences;
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "suites/cases/recipe.h"
+#include "suites/cases/input_spec.h"
 
 namespace jagbench {
 
@@ -24,7 +24,7 @@ enum class Judge : uint8_t {
 
 struct GeneratedCase {
   std::string name;
-  Recipe recipe;
+  InputSpec input_spec;
   Judge judge = Judge::oracle;
   /// The built-in strategies and the peers have one code for all dtypes and variants, so they are
   /// spared some costly cases that a plug-in, which may have only one of those, needs.
@@ -34,7 +34,7 @@ struct GeneratedCase {
 };
 
 /// The conformance cases of one op, dtype and pass: every family of faults, in each of its
-/// variants. A card has some more, for the sizes of its own packs and tiles. The simulator is too
+/// variants. A GPU has some more, for the sizes of its own packs and tiles. The simulator is too
 /// slow for those of real sizes.
 std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& reference, DType dtype,
                                            Pass pass, uint64_t seed, Device device = Device::cpu);

@@ -33,7 +33,7 @@ std::vector<Shape> masked_shapes(const Op& op, const Reference& reference, const
   return {};
 }
 
-std::vector<Shape> low_shapes(const Reference& reference, const Recipe& base) {
+std::vector<Shape> low_shapes(const Reference& reference, const InputSpec& base) {
   if (reference.softmax == Softmax::none) return {};
   const bool scores = reference.softmax == Softmax::of_scores;
   std::vector<std::string> levels{"logits below -5e4", "logits below -1e9", "logits below -1e30"};
@@ -55,13 +55,13 @@ std::vector<Shape> low_shapes(const Reference& reference, const Recipe& base) {
 }  // namespace
 
 std::vector<GeneratedCase> logit_cases(const Op& op, const Reference& reference,
-                                       const Variant& variant, const Recipe& base) {
+                                       const Variant& variant, const InputSpec& base) {
   std::vector<GeneratedCase> cases;
   for (const Shape& shape : masked_shapes(op, reference, variant, base.device)) {
     GeneratedCase& test = cases.emplace_back(case_of(reference, variant, shape, base));
-    if (test.recipe.lengths.total() * shape.dim > 30'000) test.judge = Judge::one_call;
+    if (test.input_spec.lengths.total() * shape.dim > 30'000) test.judge = Judge::one_call;
   }
-  Recipe low = base;
+  InputSpec low = base;
   // A negative scale would make the scores high.
   if (const auto scale = variant.params.find("scale");
       reference.softmax == Softmax::of_scores && scale != variant.params.end())

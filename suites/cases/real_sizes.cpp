@@ -52,7 +52,7 @@ bool has_same_arguments(const Variant& a, const Variant& b) {
 
 class RealSizes {
  public:
-  RealSizes(const Op& op, const Reference& reference, const Variant& variant, const Recipe& base)
+  RealSizes(const Op& op, const Reference& reference, const Variant& variant, const InputSpec& base)
       : op_(op), reference_(reference), variant_(variant), base_(base) {}
 
   std::vector<GeneratedCase> cases() && {
@@ -105,25 +105,26 @@ class RealSizes {
   }
 
   GeneratedCase make(const Shape& shape) const {
-    Recipe recipe = base_;
+    InputSpec input_spec = base_;
     // A table must be long enough to have a tail, and its rows must be its longest dim.
-    if (shape.dim <= kAligned) recipe.table_rows = past(256);
-    return case_of(reference_, variant_, shape, recipe);
+    if (shape.dim <= kAligned) input_spec.table_rows = past(256);
+    return case_of(reference_, variant_, shape, input_spec);
   }
 
   /// Asks an op that resizes for this size. One that crops gives a square.
   GeneratedCase with_output(GeneratedCase test, int64_t height, int64_t width) const {
     const auto side = static_cast<double>(std::min(height, width));
     if (variant_.params.contains("size"))
-      test.recipe.params["size"] =
+      test.input_spec.params["size"] =
           std::vector{static_cast<double>(height), static_cast<double>(width)};
-    if (variant_.params.contains("crop")) test.recipe.params = {{"short", side}, {"crop", side}};
+    if (variant_.params.contains("crop"))
+      test.input_spec.params = {{"short", side}, {"crop", side}};
     return test;
   }
 
-  bool is_within(const CostLimit& most, const Recipe& recipe, double copies) const {
+  bool is_within(const CostLimit& most, const InputSpec& input_spec, double copies) const {
     try {
-      const Problem problem = problem_of(recipe, op_, reference_);
+      const Problem problem = problem_of(input_spec, op_, reference_);
       double elements = 0;
       for (const auto* operands : {&problem.inputs, &problem.outputs}) {
         for (const Operand& operand : *operands) {
@@ -132,7 +133,7 @@ class RealSizes {
         }
       }
       // Products of wide rows run at several times the rate of thin ones.
-      const double rate = recipe.dim >= kAligned ? 4 : 1;
+      const double rate = input_spec.dim >= kAligned ? 4 : 1;
       return elements <= most.elements && work_of(problem).flops * copies <= most.flops * rate;
     } catch (const InputError&) {
       // The variant's parameters rule out this size, as a set length does for padding.
@@ -167,7 +168,7 @@ class RealSizes {
   void add_each(std::initializer_list<Limit> limits, const Make& make_at) {
     for (const Limit& limit : limits) {
       add_largest(limit, make_at, [&](const CostLimit& most, int64_t size) {
-        return is_within(most, make_at(size).recipe, 1);
+        return is_within(most, make_at(size).input_spec, 1);
       });
     }
   }
@@ -225,10 +226,10 @@ class RealSizes {
       GeneratedCase test = make({fmt::format("{} heads", heads), {5, 2}, heads * 8});
       // Only the main variant takes the number of heads, so it is given this one's parameters.
       const std::vector<InputPlan> own = variant_.inputs({.dim = 1});
-      test.recipe.variant = reference_.variants.front().name;
-      test.recipe.params = variant_.params;
-      test.recipe.heads = heads;
-      test.recipe.kv_heads = own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
+      test.input_spec.variant = reference_.variants.front().name;
+      test.input_spec.params = variant_.params;
+      test.input_spec.heads = heads;
+      test.input_spec.kv_heads = own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
       return test;
     });
   }
@@ -237,7 +238,7 @@ class RealSizes {
     add_each({{kLaunchLimit, BuiltIn::widely}}, [&](int64_t rows) {
       GeneratedCase test =
           make({fmt::format("a table of {} rows", rows), {40, 3, 90}, kThin, "heavy tail"});
-      test.recipe.table_rows = rows;
+      test.input_spec.table_rows = rows;
       return test;
     });
   }
@@ -274,9 +275,9 @@ class RealSizes {
     };
     // Describing the whole batch would itself be slow, so a few items stand for it.
     constexpr int64_t kFew = 64;
-    const Recipe few = make_at(kFew).recipe;
+    const InputSpec few = make_at(kFew).input_spec;
     // On the cpu our launches have no such limit, and the case is the costliest of all.
-    const BuiltIn at_launch_limit = is_card(base_.device) ? BuiltIn::once : BuiltIn::never;
+    const BuiltIn at_launch_limit = is_gpu(base_.device) ? BuiltIn::once : BuiltIn::never;
     for (const Limit& limit : {Limit{4096, BuiltIn::once}, {kLaunchLimit, at_launch_limit}}) {
       add_largest(limit, make_at, [&](const CostLimit& most, int64_t items) {
         return is_within(most, few, static_cast<double>(items) / kFew);
@@ -293,14 +294,14 @@ class RealSizes {
   const Op& op_;
   const Reference& reference_;
   const Variant& variant_;
-  const Recipe& base_;
+  const InputSpec& base_;
   std::vector<GeneratedCase> cases_;
 };
 
 }  // namespace
 
 std::vector<GeneratedCase> real_size_cases(const Op& op, const Reference& reference,
-                                           const Variant& variant, const Recipe& base) {
+                                           const Variant& variant, const InputSpec& base) {
   return RealSizes(op, reference, variant, base).cases();
 }
 

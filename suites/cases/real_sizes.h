@@ -10,6 +10,6 @@ namespace jagbench {
 /// thin in the others, as far as the op's cost allows; and one that is called many times. `base` is
 /// as for `case_of`.
 std::vector<GeneratedCase> real_size_cases(const Op& op, const Reference& reference,
-                                           const Variant& variant, const Recipe& base);
+                                           const Variant& variant, const InputSpec& base);
 
 }  // namespace jagbench

@@ -7,18 +7,18 @@
 namespace jagbench {
 
 GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
-                      Recipe recipe) {
-  recipe.op = reference.name;
-  recipe.variant = variant.name;
-  recipe.lengths = Lengths(shape.lengths);
-  recipe.dim = shape.dim;
-  if (shape.across) recipe.across = Lengths(*shape.across);
-  recipe.pattern = shape.pattern;
-  recipe.seed ^= stable_hash(shape.name);
-  return {
-      fmt::format("{} {} {}: {}{}{}", reference.name, name_of(recipe.dtype), name_of(recipe.pass),
-                  shape.name, variant.name.empty() ? "" : ", ", variant.name),
-      std::move(recipe)};
+                      InputSpec input_spec) {
+  input_spec.op = reference.name;
+  input_spec.variant = variant.name;
+  input_spec.lengths = Lengths(shape.lengths);
+  input_spec.dim = shape.dim;
+  if (shape.widths) input_spec.widths = Lengths(*shape.widths);
+  input_spec.pattern = shape.pattern;
+  input_spec.seed ^= stable_hash(shape.name);
+  return {fmt::format("{} {} {}: {}{}{}", reference.name, name_of(input_spec.dtype),
+                      name_of(input_spec.pass), shape.name, variant.name.empty() ? "" : ", ",
+                      variant.name),
+          std::move(input_spec)};
 }
 
 }  // namespace jagbench

@@ -14,11 +14,12 @@ struct Shape {
   std::vector<int64_t> lengths;
   int64_t dim;
   std::string pattern = "ordinary";
-  std::optional<std::vector<int64_t>> across{};
+  std::optional<std::vector<int64_t>> widths{};
 };
 
-/// The case of `shape` in `variant`. `recipe` gives the dtype, the pass, the seed and the device.
+/// The case of `shape` in `variant`. `input_spec` gives the dtype, the pass, the seed and the
+/// device.
 GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
-                      Recipe recipe);
+                      InputSpec input_spec);
 
 }  // namespace jagbench

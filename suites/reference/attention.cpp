@@ -316,15 +316,15 @@ std::vector<InputPlan> inputs(const Sizes& sizes) {
            sizes.heads);
   const Dims keys{sizes.kv_heads, sizes.dim / sizes.heads};
   return {{"q", true, {sizes.heads, keys[1]}},
-          {"k", true, keys, 1, sizes.across},
-          {"v", true, keys, 1, sizes.across}};
+          {"k", true, keys, 1, sizes.widths},
+          {"v", true, keys, 1, sizes.widths}};
 }
 
 /// Heads that are each as wide as the dim.
 Variant with_heads(std::string name, int64_t heads, int64_t groups, bool cross, Params params) {
   const auto make = [=](const Sizes& sizes) {
     return inputs({sizes.lengths, sizes.dim * heads,
-                   cross && !sizes.across ? backwards(sizes.lengths) : sizes.across, heads,
+                   cross && !sizes.widths ? backwards(sizes.lengths) : sizes.widths, heads,
                    groups});
   };
   return {std::move(name), make, std::move(params), Takes::heads};

@@ -74,10 +74,10 @@ Reference bmm_tn() {
 
 Reference bmm_nt() {
   const auto inputs = [](const Sizes& sizes) {
-    return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim}, 1, sizes.across}};
+    return Inputs{{"x", true, {sizes.dim}}, {"other", true, {sizes.dim}, 1, sizes.widths}};
   };
   const auto other_lengths = [inputs](Sizes sizes) {
-    sizes.across = sizes.across.value_or(backwards(sizes.lengths));
+    sizes.widths = sizes.widths.value_or(backwards(sizes.lengths));
     return inputs(sizes);
   };
   return {.name = "bmm_nt",

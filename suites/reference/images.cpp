@@ -108,7 +108,7 @@ Expected float_result(const OracleCall& call, int64_t channels, const Taps& down
   const double roundoffs = 16 *
                            (16 + taps_down + taps_along +
                             8 * (static_cast<double>(size.rows) / taps_down +
-                                 static_cast<double>(size.across) / taps_along)) /
+                                 static_cast<double>(size.width) / taps_along)) /
                            taps_down / taps_along;
   for (size_t i = 0; i < y.bound.values.size(); ++i) {
     double& bound = y.bound.values[i];
@@ -127,7 +127,7 @@ std::vector<Expected> resize_oracle(const OracleCall& call) {
   const Dims& out = problem.outputs.front().shape;
   const auto& mode = problem.param<std::string>("mode");
   const Taps down = taps_for(in.rows, out[1], 0, out[1], mode, problem.param<bool>("antialias"));
-  const Taps along = taps_for(in.across, out[2], 0, out[2], mode, problem.param<bool>("antialias"));
+  const Taps along = taps_for(in.width, out[2], 0, out[2], mode, problem.param<bool>("antialias"));
   if (mode != "nearest" && problem.dtype() == DType::f32)
     return {float_result(call, out[3], down, along)};
   Expected y{filtered(call["image"], out[3], down, along, weighted),
@@ -147,13 +147,13 @@ std::vector<Expected> preprocess_oracle(const OracleCall& call) {
   const int64_t crop = problem.outputs.front().shape[2];
   const auto cropped = [&](int64_t side) {
     const int64_t out =
-        static_cast<int64_t>(problem.param<double>("short")) * side / std::min(in.rows, in.across);
+        static_cast<int64_t>(problem.param<double>("short")) * side / std::min(in.rows, in.width);
     // The default rounding mode takes a half to the even number.
     return taps_for(side, out, std::llrint(static_cast<double>(out - crop) / 2), crop, "bilinear",
                     true);
   };
   const Matrix pixels =
-      filtered(call["image"], channels, cropped(in.rows), cropped(in.across), weighted);
+      filtered(call["image"], channels, cropped(in.rows), cropped(in.width), weighted);
   Expected y{zeros(channels * crop, crop), zeros(channels * crop, crop)};
   for (size_t c = 0, to = 0; c < static_cast<size_t>(channels); ++c) {
     const double mean = problem.param<Numbers>("mean")[c];

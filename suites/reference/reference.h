@@ -105,7 +105,7 @@ struct Sizes {
   Lengths lengths{};
   int64_t dim = 0;
   /// Each item's keys, or an image's width. A variant chooses them where they are not given.
-  std::optional<Lengths> across{};
+  std::optional<Lengths> widths{};
   int64_t heads = 1;
   int64_t kv_heads = 1;
   int64_t table_rows = 37;
@@ -139,7 +139,7 @@ struct InputPlan {
 enum class Takes : uint8_t {
   rows,
   elements,     ///< A sweep gives it a dim of 1, and its items are then flat.
-  two_lengths,  ///< Rows, and `across` for a second batch.
+  two_lengths,  ///< Rows, and `widths` for a second batch.
   heads,        ///< Those, and heads that share the dim.
   images,       ///< A sweep gives it a dim of 3, for the channels.
 };

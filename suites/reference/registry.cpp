@@ -33,7 +33,7 @@ Variant references::images(std::string name, std::string input, int64_t channels
     std::vector<int64_t> widths;
     for (int64_t item = 0; item < sizes.lengths.size(); ++item) {
       heights.push_back(std::max<int64_t>(sizes.lengths[item], 1));
-      widths.push_back(sizes.across ? (*sizes.across)[item]
+      widths.push_back(sizes.widths ? (*sizes.widths)[item]
                                     : std::max<int64_t>(sizes.dim, 1) + item % 3 * 4);
     }
     return std::vector<InputPlan>{{input, true, {channels}, 1, Lengths(heights), Lengths(widths)}};

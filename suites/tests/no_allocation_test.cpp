@@ -2,7 +2,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "harness/check/case.h"
+#include "harness/worker/check/case.h"
 #include "suites/tests/support.h"
 
 namespace {

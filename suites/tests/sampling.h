@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/check/case.h"
+#include "harness/worker/check/case.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {

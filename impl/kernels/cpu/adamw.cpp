@@ -2,7 +2,7 @@
 
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/lookahead.h"
-#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/row_io.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/adamw.cpp"
@@ -19,17 +19,17 @@ class AdamWKernel final : public Kernel {
  public:
   explicit AdamWKernel(const KernelSetup& setup)
       : coefficients_(setup.problem),
-        ports_(setup, {"param", "exp_avg", "exp_avg_sq", "grad"}, Needs::elements) {}
+        io_(setup, {"param", "exp_avg", "exp_avg_sq", "grad"}, Needs::elements) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    ports_.schedule_elements(0.4).run([&](int part, const Piece& piece) HWY_ATTR {
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+    io_.bind(launch);
+    io_.schedule_elements(0.4).run([&](int part, const Piece& piece) HWY_ATTR {
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
         A* state[kGrad];
-        for (size_t port = 0; port < kGrad; ++port) state[port] = ports_.modify(port, part, chunk);
-        update(state[kParam], state[kMean], state[kSquares], ports_.read(kGrad, part, chunk),
-               chunk.size() * ports_.unit_width());
-        for (size_t port = 0; port < kGrad; ++port) ports_.commit(port, part, chunk, state[port]);
+        for (size_t port = 0; port < kGrad; ++port) state[port] = io_.modify(port, part, chunk);
+        update(state[kParam], state[kMean], state[kSquares], io_.read(kGrad, part, chunk),
+               chunk.size() * io_.unit_width());
+        for (size_t port = 0; port < kGrad; ++port) io_.commit(port, part, chunk, state[port]);
       });
     });
   }
@@ -62,7 +62,7 @@ class AdamWKernel final : public Kernel {
   }
 
   AdamWCoefficients coefficients_;
-  Ports<A> ports_;
+  RowIO<A> io_;
 };
 
 KernelPtr make_adamw(const KernelSetup& setup) { return make_for_dtype<AdamWKernel>(setup); }

@@ -57,11 +57,11 @@ class AttentionBackwardKernel final : public Kernel {
         queries_(setup.allocator, threads_.count, tiling_.most_queries(), size_),
         grad_rows_(setup.allocator, threads_.count, tiling_.most_queries(), size_),
         grad_columns_(setup.allocator, threads_.count, size_, tiling_.most_queries()),
-        key_sums_(setup.allocator, threads_.count, tiling_.shape().largest.across, size_),
-        value_sums_(setup.allocator, threads_.count, tiling_.shape().largest.across, size_),
+        key_sums_(setup.allocator, threads_.count, tiling_.shape().largest.width, size_),
+        value_sums_(setup.allocator, threads_.count, tiling_.shape().largest.width, size_),
         dots_(setup.allocator, threads_.count, tiling_.most_queries()),
         grad_scores_(setup.allocator, threads_.count,
-                     std::min(AttentionTiling<A>::kBlockKeys, tiling_.shape().largest.across) *
+                     std::min(AttentionTiling<A>::kBlockKeys, tiling_.shape().largest.width) *
                          kStripQueries) {}
 
   void launch(const Launch& launch) override {

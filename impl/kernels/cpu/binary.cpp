@@ -132,34 +132,33 @@ class BinaryKernel final : public Kernel {
         other_(setup),
         is_plain_bf16_(setup.problem.dtype() == DType::bf16 && other_.ragged() && !setup.strided),
         stores_(stores_for(setup)),
-        ports_(setup, other_.ragged() ? Names{"x", "y", "other"} : Names{"x", "y"}, other_.needs()),
+        io_(setup, other_.ragged() ? Names{"x", "y", "other"} : Names{"x", "y"}, other_.needs()),
         buffers_(setup.allocator, other_.ragged() ? 0 : setup.threads.count, other_.width) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const Schedule schedule =
-        other_.ragged() ? ports_.schedule_elements(kElementNs) : ports_.schedule(other_.row_cost());
+        other_.ragged() ? io_.schedule_elements(kElementNs) : io_.schedule(other_.row_cost());
     schedule.run([&](int part, const Piece& piece) HWY_ATTR {
       if (is_plain_bf16_) {
         return combine_bf16(arithmetic_, bf16_of(kX, piece), bf16_of(kOther, piece),
-                            bf16_of(kY, piece), piece.size() * ports_.unit_width(), stores_);
+                            bf16_of(kY, piece), piece.size() * io_.unit_width(), stores_);
       }
-      if (A* y = ports_.streamed_target(kY, piece); y != nullptr && other_.ragged()) {
-        return combine_streaming(arithmetic_, ports_.read(kX, part, piece),
-                                 ports_.read(kOther, part, piece), y,
-                                 piece.size() * ports_.unit_width());
+      if (A* y = io_.streamed_target(kY, piece); y != nullptr && other_.ragged()) {
+        return combine_streaming(arithmetic_, io_.read(kX, part, piece),
+                                 io_.read(kOther, part, piece), y, piece.size() * io_.unit_width());
       }
       const A* row = other_.ragged() ? nullptr : other_.row_for(launch, piece, buffers_[part]);
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        const A* x = ports_.read(kX, part, chunk);
-        A* y = ports_.target(kY, part, chunk);
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* x = io_.read(kX, part, chunk);
+        A* y = io_.target(kY, part, chunk);
         if (other_.ragged()) {
-          combine(arithmetic_, x, ports_.read(kOther, part, chunk), y,
-                  chunk.size() * ports_.unit_width());
+          combine(arithmetic_, x, io_.read(kOther, part, chunk), y,
+                  chunk.size() * io_.unit_width());
         } else {
           combine_rows(arithmetic_, x, row, y, chunk.size(), other_.width);
         }
-        ports_.commit(kY, part, chunk, y);
+        io_.commit(kY, part, chunk, y);
       });
     });
   }
@@ -168,8 +167,8 @@ class BinaryKernel final : public Kernel {
   enum : size_t { kX, kY, kOther };
 
   BFloat16* bf16_of(size_t port, const Piece& piece) const {
-    return ports_.segments(port).template data<BFloat16>(piece.segment) +
-           piece.begin * ports_.unit_width();
+    return io_.segments(port).template data<BFloat16>(piece.segment) +
+           piece.begin * io_.unit_width();
   }
 
   Arithmetic arithmetic_;
@@ -177,7 +176,7 @@ class BinaryKernel final : public Kernel {
   /// There is so little arithmetic that a copy in floats would take most of the time.
   bool is_plain_bf16_;
   Stores stores_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   Scratch<A> buffers_;
 };
 
@@ -187,10 +186,10 @@ class BinaryBackwardKernel final : public Kernel {
   BinaryBackwardKernel(const KernelSetup& setup, Arithmetic arithmetic)
       : add_(arithmetic == Arithmetic::add),
         other_(setup),
-        ports_(setup,
-               other_.ragged() ? Names{"grad_y", "grad_x", "x", "other", "grad_other"}
-                               : Names{"grad_y", "grad_x", "x"},
-               other_.needs()),
+        io_(setup,
+            other_.ragged() ? Names{"grad_y", "grad_x", "x", "other", "grad_other"}
+                            : Names{"grad_y", "grad_x", "x"},
+            other_.needs()),
         pass_(setup, other_.ragged() ? 0 : other_.width, 1, 2),
         per_item_(setup, "grad_other", other_.width),
         shared_(setup, other_.role == Role::shared ? "grad_other" : "", other_.width) {}
@@ -199,16 +198,14 @@ class BinaryBackwardKernel final : public Kernel {
   void finish() override { shared_.write(); }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     if (other_.ragged()) {
-      return ports_.schedule_elements(2 * kElementNs)
-          .run([&](int part, const Piece& piece) HWY_ATTR {
-            ports_.for_each_chunk(piece,
-                                  [&](const Piece& chunk) HWY_ATTR { elementwise(part, chunk); });
-          });
+      return io_.schedule_elements(2 * kElementNs).run([&](int part, const Piece& piece) HWY_ATTR {
+        io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR { elementwise(part, chunk); });
+      });
     }
     pass_.run(
-        ports_.schedule(other_.row_cost()), false,
+        io_.schedule(other_.row_cost()), false,
         [&](const Task& task) HWY_ATTR { broadcast(launch, task); },
         [&](const Task& task) HWY_ATTR {
           if (task.piece.begin > 0) return;
@@ -227,17 +224,16 @@ class BinaryBackwardKernel final : public Kernel {
 
   void elementwise(int part, const Piece& whole_chunk) const {
     // In pieces that stay in L1, so that grad_y comes from memory once.
-    const int64_t step = std::max<int64_t>(2048 / std::max<int64_t>(ports_.unit_width(), 1), 32);
+    const int64_t step = std::max<int64_t>(2048 / std::max<int64_t>(io_.unit_width(), 1), 32);
     for (Piece chunk = whole_chunk; chunk.begin < whole_chunk.end; chunk.begin += step) {
       chunk.end = std::min(chunk.begin + step, whole_chunk.end);
-      const A* grad_y = ports_.read(kGradY, part, chunk);
+      const A* grad_y = io_.read(kGradY, part, chunk);
       for (const size_t gradient : {kGradX, kGradOther}) {
-        A* product = ports_.target(gradient, part, chunk);
+        A* product = io_.target(gradient, part, chunk);
         if (!add_)
-          combine(Arithmetic::mul, grad_y,
-                  ports_.read(gradient == kGradX ? kOther : kX, part, chunk), product,
-                  chunk.size() * ports_.unit_width());
-        ports_.commit(gradient, part, chunk, add_ ? grad_y : product);
+          combine(Arithmetic::mul, grad_y, io_.read(gradient == kGradX ? kOther : kX, part, chunk),
+                  product, chunk.size() * io_.unit_width());
+        io_.commit(gradient, part, chunk, add_ ? grad_y : product);
       }
     }
   }
@@ -246,29 +242,29 @@ class BinaryBackwardKernel final : public Kernel {
   void broadcast(const Launch& launch, const Task& task) const {
     const A* row = other_.row_for(launch, task.piece, pass_.spare(task, 1));
     fold_piece<SumFold>(
-        ports_, task.piece, pass_.summary(task), pass_.spare(task),
+        io_, task.piece, pass_.summary(task), pass_.spare(task),
         [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
-          const A* grad_y = ports_.read(kGradY, task.part, chunk);
-          const Chunk<A> rows = chunk_of(ports_, chunk, kGradY, grad_y);
+          const A* grad_y = io_.read(kGradY, task.part, chunk);
+          const Chunk<A> rows = chunk_of(io_, chunk, kGradY, grad_y);
           if (add_) {
             fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
               return load(grad_y + i, span);
             });
-            return ports_.commit(kGradX, task.part, chunk, grad_y);
+            return io_.commit(kGradX, task.part, chunk, grad_y);
           }
-          const A* x = ports_.read(kX, task.part, chunk);
+          const A* x = io_.read(kX, task.part, chunk);
           fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
             return hn::Mul(load(grad_y + i, span), load(x + i, span));
           });
-          A* grad_x = ports_.target(kGradX, task.part, chunk);
+          A* grad_x = io_.target(kGradX, task.part, chunk);
           combine_rows(Arithmetic::mul, grad_y, row, grad_x, chunk.size(), other_.width);
-          ports_.commit(kGradX, task.part, chunk, grad_x);
+          io_.commit(kGradX, task.part, chunk, grad_x);
         });
   }
 
   bool add_;
   Other<A> other_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   ItemPass<A> pass_;
   DenseRows<A> per_item_;
   BatchTotal shared_;

@@ -153,7 +153,7 @@ class AllDotProducts final : public Kernel {
         depth_(setup.problem.input("x").shape[0]),
         threads_(setup.threads),
         blocks_(setup, setup.problem.lengths.longest(), depth_,
-                setup.problem.largest_extent().across) {}
+                setup.problem.largest_extent().width) {}
 
   void launch(const Launch& launch) override {
     const Segments& x = launch.operands[x_];

@@ -11,7 +11,7 @@
 
 #include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/math-inl.h"
-#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/row_io.h"
 
 // Folding an item's rows into one, column by column: the heart of the reductions and of softmax.
 HWY_BEFORE_NAMESPACE();
@@ -139,38 +139,38 @@ HWY_INLINE int64_t stretch_rows(int64_t rows) {
 /// Sets `result` to the fold of a piece, calling `fold(chunk, into)` for each of its chunks.
 /// `result` and `spare` are workspace rows.
 template <class Fold, class A, class FoldChunk>
-HWY_INLINE void fold_piece(const Ports<A>& ports, const Piece& piece, A* result, A* spare,
+HWY_INLINE void fold_piece(const RowIO<A>& io, const Piece& piece, A* result, A* spare,
                            const FoldChunk& fold) {
-  const int64_t width = ports.unit_width();
+  const int64_t width = io.unit_width();
   if (piece.size() == 0) std::fill_n(result, width, static_cast<A>(Fold::kIdentity));
   const int64_t stretch = stretch_rows(piece.size());
   for (int64_t begin = piece.begin; begin < piece.end; begin += stretch) {
     A* into = begin == piece.begin ? result : spare;
-    ports.for_each_chunk({piece.segment, begin, std::min(begin + stretch, piece.end), false},
-                         [&](const Piece& chunk) HWY_ATTR {
-                           fold(chunk, FoldTarget<A>{into, chunk.begin == begin});
-                         });
+    io.for_each_chunk({piece.segment, begin, std::min(begin + stretch, piece.end), false},
+                      [&](const Piece& chunk) HWY_ATTR {
+                        fold(chunk, FoldTarget<A>{into, chunk.begin == begin});
+                      });
     if (into == spare) combine_into<Fold>(result, spare, width);
   }
 }
 
-/// `chunk` of the ports, with `streamed` fetched ahead if it is `port`'s own memory.
+/// `chunk` of the io, with `streamed` fetched ahead if it is `port`'s own memory.
 template <class A>
-HWY_INLINE Chunk<A> chunk_of(const Ports<A>& ports, const Piece& chunk, size_t port,
+HWY_INLINE Chunk<A> chunk_of(const RowIO<A>& io, const Piece& chunk, size_t port,
                              const A* streamed) {
-  return {chunk.size(), ports.unit_width(), ports.segments().mask_of(chunk.segment, chunk.begin),
-          ports.in_place(port) ? streamed : nullptr};
+  return {chunk.size(), io.unit_width(), io.segments().mask_of(chunk.segment, chunk.begin),
+          io.in_place(port) ? streamed : nullptr};
 }
 
 /// Folds the elements of the first port.
 template <class Fold, class A>
-HWY_INLINE void fold_elements(const Ports<A>& ports, int part, const Piece& piece, A* result,
+HWY_INLINE void fold_elements(const RowIO<A>& io, int part, const Piece& piece, A* result,
                               A* spare) {
   fold_piece<Fold>(
-      ports, piece, result, spare, [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
-        const A* x = ports.read(0, part, chunk);
-        Chunk<A> rows = chunk_of(ports, chunk, 0, x);
-        rows.in_order = ports.needs_ordered_reads() && ports.in_place(0);
+      io, piece, result, spare, [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
+        const A* x = io.read(0, part, chunk);
+        Chunk<A> rows = chunk_of(io, chunk, 0, x);
+        rows.in_order = io.needs_ordered_reads() && io.in_place(0);
         fold_chunk<Fold, 8>(rows, into, [x](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
           return load(x + i, span);
         });

@@ -76,7 +76,7 @@ class CrossEntropyKernel final : public Kernel {
   explicit CrossEntropyKernel(const KernelSetup& setup)
       : targets_(setup),
         threads_(setup.threads.count),
-        ports_(setup, {"logits"}, Needs::items),
+        io_(setup, {"logits"}, Needs::items),
         y_(setup, "y", 1),
         sums_(setup.allocator, threads_, 1) {}
 
@@ -85,12 +85,12 @@ class CrossEntropyKernel final : public Kernel {
   }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    ports_.schedule(targets_.cost()).run([&](int part, const Piece& piece) HWY_ATTR {
+    io_.bind(launch);
+    io_.schedule(targets_.cost()).run([&](int part, const Piece& piece) HWY_ATTR {
       const Indices targets(launch.operands[targets_.operand], piece.segment);
       Sums sums = *sums_[part];
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        const A* logits = ports_.read(0, part, chunk);
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* logits = io_.read(0, part, chunk);
         for (int64_t row = chunk.begin; row < chunk.end; ++row, logits += targets_.classes) {
           const auto softmax = RowSoftmax<A>::template of<false>(logits, targets_.classes, nullptr);
           // Volatile, or the compiler would move the row's work under the test.
@@ -120,7 +120,7 @@ class CrossEntropyKernel final : public Kernel {
 
   Targets targets_;
   int threads_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   DenseRows<A> y_;
   Scratch<Sums> sums_;
 };
@@ -131,7 +131,7 @@ class CrossEntropyBackwardKernel final : public Kernel {
  public:
   explicit CrossEntropyBackwardKernel(const KernelSetup& setup)
       : targets_(setup),
-        ports_(setup, {"logits", "grad_logits"}, Needs::items),
+        io_(setup, {"logits", "grad_logits"}, Needs::items),
         grad_y_(setup, "grad_y", 1) {}
 
   void begin() override {
@@ -146,17 +146,17 @@ class CrossEntropyBackwardKernel final : public Kernel {
     A grad_y = 0;
     grad_y_.copy_to(0, &grad_y);
     const A share = grad_y / static_cast<A>(counted_);
-    ports_.bind(launch);
-    ports_.schedule(targets_.cost()).run([&](int part, const Piece& piece) HWY_ATTR {
+    io_.bind(launch);
+    io_.schedule(targets_.cost()).run([&](int part, const Piece& piece) HWY_ATTR {
       const Indices targets(segments, piece.segment);
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        const A* logits = ports_.read(kLogits, part, chunk);
-        A* gradients = ports_.target(kGradient, part, chunk);
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* logits = io_.read(kLogits, part, chunk);
+        A* gradients = io_.target(kGradient, part, chunk);
         for (int64_t row = 0; row < chunk.size(); ++row) {
           const int64_t at = row * targets_.classes;
           differentiate(logits + at, targets[chunk.begin + row], share, gradients + at);
         }
-        ports_.commit(kGradient, part, chunk, gradients);
+        io_.commit(kGradient, part, chunk, gradients);
       });
     });
   }
@@ -186,7 +186,7 @@ class CrossEntropyBackwardKernel final : public Kernel {
   }
 
   Targets targets_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   DenseRows<A> grad_y_;
   bool counting_ = true;
   int64_t counted_ = 0;

@@ -17,18 +17,18 @@ class CumsumKernel final : public Kernel {
  public:
   explicit CumsumKernel(const KernelSetup& setup)
       : width_(setup.problem.input("x").shape[0]),
-        ports_(setup, {"x", "y"}, Needs::items),
+        io_(setup, {"x", "y"}, Needs::items),
         pass_(setup, width_, 1, 2) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const double row_ns = 2 + 0.1 * static_cast<double>(width_);
     pass_.run(
-        ports_.schedule({.unit_ns = row_ns, .segment_ns = 10 + row_ns, .split_penalty = 6}), true,
+        io_.schedule({.unit_ns = row_ns, .segment_ns = 10 + row_ns, .split_penalty = 6}), true,
         [&](const Task& task) HWY_ATTR {
           // Only later pieces need a piece's total.
-          if (task.piece.end == ports_.segments().rows(task.piece.segment)) return;
-          fold_elements<SumFold>(ports_, task.part, task.piece, pass_.summary(task),
+          if (task.piece.end == io_.segments().rows(task.piece.segment)) return;
+          fold_elements<SumFold>(io_, task.part, task.piece, pass_.summary(task),
                                  pass_.spare(task));
         },
         [&](const Task& task) HWY_ATTR { scan(task); });
@@ -51,24 +51,24 @@ class CumsumKernel final : public Kernel {
     for (int64_t begin = piece.begin; begin < piece.end; begin += stretch) {
       if (begin > piece.begin) combine_into<SumFold>(before, running, width_);
       std::fill_n(running, width_, 0);
-      ports_.for_each_chunk(
+      io_.for_each_chunk(
           {piece.segment, begin, std::min(begin + stretch, piece.end), false},
           [&](const Piece& chunk) HWY_ATTR {
-            const A* x = ports_.read(kX, task.part, chunk);
-            A* y = ports_.target(kY, task.part, chunk);
+            const A* x = io_.read(kX, task.part, chunk);
+            A* y = io_.target(kY, task.part, chunk);
             for_each_row_vector<A>(
                 chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
                   const Vec<A> sum = hn::Add(load(running + column), load(x + i, span));
                   store(sum, running + column);
                   store(hn::Add(sum, load(before + column)), y + i, span);
                 });
-            ports_.commit(kY, task.part, chunk, y);
+            io_.commit(kY, task.part, chunk, y);
           });
     }
   }
 
   int64_t width_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   ItemPass<A> pass_;
 };
 

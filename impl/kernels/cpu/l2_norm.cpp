@@ -3,7 +3,7 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/row_io.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/l2_norm.cpp"
@@ -81,20 +81,20 @@ template <class A>
 class L2NormKernel final : public Kernel {
  public:
   explicit L2NormKernel(const KernelSetup& setup)
-      : ports_(setup, {"x"}, Needs::items), y_(setup, "y", 1), pass_(setup, 1, 1, 0) {}
+      : io_(setup, {"x"}, Needs::items), y_(setup, "y", 1), pass_(setup, 1, 1, 0) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    const int64_t width = ports_.unit_width();
+    io_.bind(launch);
+    const int64_t width = io_.unit_width();
     const Cost cost{.unit_ns = 0.06 * static_cast<double>(std::max<int64_t>(width, 1)),
                     .segment_ns = 30};
     pass_.run(
-        ports_.schedule(cost), false,
+        io_.schedule(cost), false,
         [&](const Task& task) HWY_ATTR {
           double total = 0;
-          ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
-            const A* x = ports_.read(0, task.part, chunk);
-            const uint8_t* mask = ports_.segments().mask_of(chunk.segment, chunk.begin);
+          io_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+            const A* x = io_.read(0, task.part, chunk);
+            const uint8_t* mask = io_.segments().mask_of(chunk.segment, chunk.begin);
             total += sum_of_rows_squares(x, chunk.size(), width, mask);
           });
           *pass_.summary(task) = total;
@@ -109,7 +109,7 @@ class L2NormKernel final : public Kernel {
   }
 
  private:
-  Ports<A> ports_;
+  RowIO<A> io_;
   DenseRows<A> y_;
   ItemPass<double> pass_;
 };

@@ -201,23 +201,23 @@ template <class A>
 class LayerNormKernel final : public Kernel {
  public:
   explicit LayerNormKernel(const KernelSetup& setup)
-      : affine_(setup), ports_(setup, {"x", "y"}, Needs::rows) {}
+      : affine_(setup), io_(setup, {"x", "y"}, Needs::rows) {}
 
   void begin() override { affine_.refresh(); }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const int64_t width = affine_.width;
-    ports_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
+    io_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
         .run([&](int part, const Piece& piece) HWY_ATTR {
-          if (A* y = ports_.streamed_target(kY, piece); y != nullptr && streams_row_by_row(y))
-            return normalise_streaming(affine_, ports_.read(kX, part, piece), y, piece.size(),
-                                       !ports_.needs_ordered_reads());
-          ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-            const A* x = ports_.read(kX, part, chunk);
-            A* y = ports_.target(kY, part, chunk);
+          if (A* y = io_.streamed_target(kY, piece); y != nullptr && streams_row_by_row(y))
+            return normalise_streaming(affine_, io_.read(kX, part, piece), y, piece.size(),
+                                       !io_.needs_ordered_reads());
+          io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+            const A* x = io_.read(kX, part, chunk);
+            A* y = io_.target(kY, part, chunk);
             normalise_rows(affine_, x, y, chunk.size());
-            ports_.commit(kY, part, chunk, y);
+            io_.commit(kY, part, chunk, y);
           });
         });
   }
@@ -234,7 +234,7 @@ class LayerNormKernel final : public Kernel {
   }
 
   Affine<A> affine_;
-  Ports<A> ports_;
+  RowIO<A> io_;
 };
 
 /// With u the normalised row and h = grad_y weight: grad_x = (h - mean(h) - u mean(h u)) /
@@ -244,7 +244,7 @@ class LayerNormBackwardKernel final : public Kernel {
  public:
   explicit LayerNormBackwardKernel(const KernelSetup& setup)
       : affine_(setup),
-        ports_(setup, {"x", "grad_y", "grad_x"}, Needs::rows),
+        io_(setup, {"x", "grad_y", "grad_x"}, Needs::rows),
         grad_weight_(setup, "grad_weight", affine_.width),
         grad_bias_(setup, "grad_bias", affine_.width),
         sums_(setup.allocator, 2 * setup.threads.count, affine_.width) {}
@@ -260,9 +260,9 @@ class LayerNormBackwardKernel final : public Kernel {
   }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const double row_ns = 16 + 0.4 * static_cast<double>(affine_.width);
-    ports_.schedule({.unit_ns = row_ns, .segment_ns = row_ns})
+    io_.schedule({.unit_ns = row_ns, .segment_ns = row_ns})
         .run([&](int part, const Piece& piece) HWY_ATTR {
           for (int64_t begin = piece.begin; begin < piece.end; begin += kStretchRows) {
             do_stretch(part,
@@ -280,18 +280,18 @@ class LayerNormBackwardKernel final : public Kernel {
   void do_stretch(int part, const Piece& stretch) const {
     const int64_t width = affine_.width;
     for (const int i : {0, 1}) std::fill_n(sums_[2 * part + i], width, 0);
-    ports_.for_each_chunk(stretch, [&](const Piece& chunk) HWY_ATTR {
-      const A* x = ports_.read(kX, part, chunk);
-      const A* grad_y = ports_.read(kGradY, part, chunk);
-      A* grad_x = ports_.target(kGradX, part, chunk);
+    io_.for_each_chunk(stretch, [&](const Piece& chunk) HWY_ATTR {
+      const A* x = io_.read(kX, part, chunk);
+      const A* grad_y = io_.read(kGradY, part, chunk);
+      A* grad_x = io_.target(kGradX, part, chunk);
       for_each_group(chunk.size(), [&](int64_t row, auto rows) HWY_ATTR {
         constexpr int kRows = decltype(rows)::value;
-        const uint8_t* mask = ports_.segments().mask_of(chunk.segment, chunk.begin + row);
+        const uint8_t* mask = io_.segments().mask_of(chunk.segment, chunk.begin + row);
         const int64_t at = row * width;
         mask != nullptr ? differentiate<kRows, true>(x + at, grad_y + at, grad_x + at, mask, part)
                         : differentiate<kRows, false>(x + at, grad_y + at, grad_x + at, mask, part);
       });
-      ports_.commit(kGradX, part, chunk, grad_x);
+      io_.commit(kGradX, part, chunk, grad_x);
     });
     grad_weight_.add(part, sums_[2 * part]);
     grad_bias_.add(part, sums_[2 * part + 1]);
@@ -338,7 +338,7 @@ class LayerNormBackwardKernel final : public Kernel {
   }
 
   Affine<A> affine_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   BatchTotal grad_weight_;
   BatchTotal grad_bias_;
   Scratch<A> sums_;

@@ -1,13 +1,13 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/paired_layer.h"
-#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/row_io.h"
 #include "impl/kernels/cpu/tiles.h"
 
 namespace jagbench::cpu {
 namespace {
 
-/// A layer whose rows the ports have widened to A.
+/// A layer whose rows the io have widened to A.
 template <class A>
 class WideLayer {
  public:
@@ -41,19 +41,19 @@ class RowsTimesLayer final : public Kernel {
   RowsTimesLayer(const KernelSetup& setup, bool backward)
       : threads_(setup.threads),
         fetches_(!stays_in_l2(setup)),
-        ports_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"},
-               Needs::rows, kBlockRows),
+        io_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"}, Needs::rows,
+            kBlockRows),
         layer_(setup, backward) {}
 
   void begin() override { layer_.pack(threads_); }
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    const int64_t rows = ports_.segments().total_rows();
+    io_.bind(launch);
+    const int64_t rows = io_.segments().total_rows();
     if (rows == 0) return;
     const int64_t panels = layer_.weight().panel_count();
     const int parts = parts_for(threads_, static_cast<double>(rows) * layer_.weight().row_ns());
-    if (rows < 4 * kBlockRows * parts && panels >= 4 * int64_t{parts} && ports_.in_place(kOut)) {
+    if (rows < 4 * kBlockRows * parts && panels >= 4 * int64_t{parts} && io_.in_place(kOut)) {
       // Too few rows to share evenly: each thread takes some of the columns.
       return for_each_part(threads_, parts, [&](int part) {
         for (int64_t row = 0; row < rows; row += kBlockRows) {
@@ -80,24 +80,24 @@ class RowsTimesLayer final : public Kernel {
 
   const Element* rows_of(int part, const Piece& run, int64_t place) const {
     if constexpr (kWidens) {
-      return ports_.read(kIn, part, run, place);
+      return io_.read(kIn, part, run, place);
     } else {
-      return ports_.segments(kIn).template data<Element>(run.segment, run.begin);
+      return io_.segments(kIn).template data<Element>(run.segment, run.begin);
     }
   }
 
   /// This thread takes `ahead` more rows next.
   void multiply_block(int part, int64_t first_row, int64_t count, int64_t first_panel,
                       int64_t end_panel, int64_t ahead = 0) const {
-    const int64_t depth = ports_.unit_width(kIn);
-    const int64_t columns = ports_.unit_width(kOut);
+    const int64_t depth = io_.unit_width(kIn);
+    const int64_t columns = io_.unit_width(kOut);
     const Element* in[kBlockRows];
     A* out[kBlockRows];
     Piece last{};
-    for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
+    for_each_run_of_rows(io_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
       last = run;
       const Element* from = rows_of(part, run, place);
-      A* to = ports_.target(kOut, part, run, place);
+      A* to = io_.target(kOut, part, run, place);
       for (int64_t i = 0; i < run.size(); ++i) {
         in[place + i] = from + i * depth;
         out[place + i] = to + i * columns;
@@ -106,7 +106,7 @@ class RowsTimesLayer final : public Kernel {
     // The next block is likely to follow this one in memory.
     FetchQueue upcoming;
     const auto add_after = [&](size_t port) {
-      const Segments& rows = ports_.segments(port);
+      const Segments& rows = io_.segments(port);
       if (rows.views != nullptr) return;
       upcoming.add(rows.template data<std::byte>(last.segment, last.end), 0, 1,
                    ahead * rows.row_bytes);
@@ -114,15 +114,15 @@ class RowsTimesLayer final : public Kernel {
     add_after(kIn);
     add_after(kOut);
     layer_.multiply(in, count, out, first_panel, end_panel, fetches_ ? &upcoming : nullptr);
-    if (ports_.in_place(kOut)) return;
-    for_each_run_of_rows(ports_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
-      ports_.commit(kOut, part, run, out[place]);
+    if (io_.in_place(kOut)) return;
+    for_each_run_of_rows(io_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
+      io_.commit(kOut, part, run, out[place]);
     });
   }
 
   Threads threads_;
   bool fetches_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   Layer layer_;
 };
 

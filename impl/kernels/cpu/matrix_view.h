@@ -10,7 +10,7 @@
 #include "impl/kernels/cpu/scratch.h"
 #include "impl/kernels/segments.h"
 
-// For kernels that work on blocks of a matrix, where Ports gives whole rows.
+// For kernels that work on blocks of a matrix, where RowIO gives whole rows.
 namespace jagbench::cpu {
 
 /// A matrix of any float type and strides. Steps are in elements.

@@ -1,6 +1,6 @@
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/lookahead.h"
-#include "impl/kernels/cpu/ports.h"
+#include "impl/kernels/cpu/row_io.h"
 #include "impl/kernels/cpu/stages.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -84,15 +84,15 @@ class PointwiseKernel final : public Kernel {
   PointwiseKernel(const KernelSetup& setup, std::vector<Function> functions)
       : functions_(std::move(functions)),
         element_ns_(element_ns(functions_)),
-        ports_(setup, {"x", "y"}, Needs::elements) {}
+        io_(setup, {"x", "y"}, Needs::elements) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    ports_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        A* y = ports_.target(kY, part, chunk);
-        evaluate(ports_.read(kX, part, chunk), y, chunk.size() * ports_.unit_width());
-        ports_.commit(kY, part, chunk, y);
+    io_.bind(launch);
+    io_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        A* y = io_.target(kY, part, chunk);
+        evaluate(io_.read(kX, part, chunk), y, chunk.size() * io_.unit_width());
+        io_.commit(kY, part, chunk, y);
       });
     });
   }
@@ -113,7 +113,7 @@ class PointwiseKernel final : public Kernel {
 
   std::vector<Function> functions_;
   double element_ns_;
-  Ports<A> ports_;
+  RowIO<A> io_;
 };
 
 template <class A>
@@ -122,23 +122,23 @@ class PointwiseBackwardKernel final : public Kernel {
   PointwiseBackwardKernel(const KernelSetup& setup, std::vector<Function> functions)
       : functions_(std::move(functions)),
         element_ns_(2 * element_ns(functions_)),
-        ports_(setup, {"x", "grad_y", "grad_x"}, Needs::elements),
+        io_(setup, {"x", "grad_y", "grad_x"}, Needs::elements),
         stages_(setup.allocator, setup.threads.count, (std::ssize(functions_) - 1) * kBlock) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
-    ports_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
-      ports_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        const A* x = ports_.read(kX, part, chunk);
-        const A* grad_y = ports_.read(kGradY, part, chunk);
-        A* grad_x = ports_.target(kGradX, part, chunk);
-        const int64_t count = chunk.size() * ports_.unit_width();
+    io_.bind(launch);
+    io_.schedule_elements(element_ns_).run([&](int part, const Piece& piece) HWY_ATTR {
+      io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
+        const A* x = io_.read(kX, part, chunk);
+        const A* grad_y = io_.read(kGradY, part, chunk);
+        A* grad_x = io_.target(kGradX, part, chunk);
+        const int64_t count = chunk.size() * io_.unit_width();
         const int64_t step = functions_.size() == 1 ? count : kBlock;
         for (int64_t done = 0; done < count; done += step) {
           differentiate(x + done, grad_y + done, grad_x + done, std::min(step, count - done),
                         stages_[part]);
         }
-        ports_.commit(kGradX, part, chunk, grad_x);
+        io_.commit(kGradX, part, chunk, grad_x);
       });
     });
   }
@@ -157,7 +157,7 @@ class PointwiseBackwardKernel final : public Kernel {
 
   std::vector<Function> functions_;
   double element_ns_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   Scratch<A> stages_;
 };
 

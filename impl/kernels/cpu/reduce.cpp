@@ -26,12 +26,12 @@ HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Partial span) {
 }
 
 /// Where the rows lie: a copy in floats would take longer than the additions.
-void sum_bf16(const Ports<float>& ports, const Piece& piece, float* result, float* spare) {
+void sum_bf16(const RowIO<float>& io, const Piece& piece, float* result, float* spare) {
   fold_piece<SumFold>(
-      ports, piece, result, spare, [&](const Piece& chunk, const FoldTarget<float>& into) HWY_ATTR {
-        const uint16_t* x = ports.segments().data<uint16_t>(chunk.segment, chunk.begin);
-        const int64_t ahead = std::max(kFetchDistance, kFoldRows * ports.segments().row_bytes);
-        fold_chunk<SumFold, 8>(chunk_of<float>(ports, chunk, 0, nullptr), into,
+      io, piece, result, spare, [&](const Piece& chunk, const FoldTarget<float>& into) HWY_ATTR {
+        const uint16_t* x = io.segments().data<uint16_t>(chunk.segment, chunk.begin);
+        const int64_t ahead = std::max(kFetchDistance, kFoldRows * io.segments().row_bytes);
+        fold_chunk<SumFold, 8>(chunk_of<float>(io, chunk, 0, nullptr), into,
                                [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
                                  Lookahead(x + i, ahead).advance(1);
                                  return load_bf16(x + i, span);
@@ -47,18 +47,18 @@ class ReduceKernel final : public Kernel {
         width_(setup.problem.input("x").shape[0]),
         sums_bf16_(setup.problem.dtype() == DType::bf16 && !setup.strided &&
                    reduction != Reduction::var && width_ >= kLanes<float>),
-        ports_(setup, {"x"}, Needs::items),
+        io_(setup, {"x"}, Needs::items),
         y_(setup, "y", width_),
         pass_(setup, width_, reduction == Reduction::var ? 2 : 1, 1) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const double row_ns =
         (0.5 + 0.06 * static_cast<double>(width_)) * (reduction_ == Reduction::var ? 2 : 1);
     // Writing an item's result costs about what reading two of its rows does.
     const Cost cost{.unit_ns = row_ns, .segment_ns = 10 + 2 * row_ns, .split_penalty = 2};
     pass_.run(
-        ports_.schedule(cost), false, [&](const Task& task) HWY_ATTR { summarise(task); },
+        io_.schedule(cost), false, [&](const Task& task) HWY_ATTR { summarise(task); },
         [&](const Task& task) HWY_ATTR {
           if (task.piece.begin == 0) y_.write(launch.item(task.piece.segment), result(task));
         });
@@ -70,7 +70,7 @@ class ReduceKernel final : public Kernel {
   enum : int { kFold, kSquares };
 
   HWY_INLINE double real_rows(const Piece& piece) const {
-    return static_cast<double>(ports_.segments().real_rows(piece.segment, piece.begin, piece.end));
+    return static_cast<double>(io_.segments().real_rows(piece.segment, piece.begin, piece.end));
   }
 
   HWY_INLINE void divide(A* row, double divisor) const {
@@ -82,18 +82,18 @@ class ReduceKernel final : public Kernel {
   void summarise(const Task& task) const {
     A* folded = pass_.summary(task, kFold);
     if (reduction_ == Reduction::max)
-      return fold_elements<MaxFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
+      return fold_elements<MaxFold>(io_, task.part, task.piece, folded, pass_.spare(task));
     if constexpr (std::is_same_v<A, float>) {
-      if (sums_bf16_) return sum_bf16(ports_, task.piece, folded, pass_.spare(task));
+      if (sums_bf16_) return sum_bf16(io_, task.piece, folded, pass_.spare(task));
     }
-    fold_elements<SumFold>(ports_, task.part, task.piece, folded, pass_.spare(task));
+    fold_elements<SumFold>(io_, task.part, task.piece, folded, pass_.spare(task));
     if (reduction_ != Reduction::var) return;
     // Squares about the mean, in a second pass, survive a mean far above the spread.
     divide(folded, std::max(real_rows(task.piece), 1.0));
-    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kSquares), pass_.spare(task),
+    fold_piece<SumFold>(io_, task.piece, pass_.summary(task, kSquares), pass_.spare(task),
                         [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
-                          const A* x = ports_.read(0, task.part, chunk);
-                          fold_chunk<SumFold>(chunk_of(ports_, chunk, 0, x), into,
+                          const A* x = io_.read(0, task.part, chunk);
+                          fold_chunk<SumFold>(chunk_of(io_, chunk, 0, x), into,
                                               [=](int64_t i, int64_t column, auto span) HWY_ATTR {
                                                 const V centred = hn::Sub(load(x + i, span),
                                                                           load(folded + column));
@@ -112,7 +112,7 @@ class ReduceKernel final : public Kernel {
                                    : combine_into<SumFold>(folded, pass_.summary(next), width_);
     });
     if (reduction_ == Reduction::sum || reduction_ == Reduction::max) return folded;
-    const auto rows = static_cast<double>(ports_.segments().real_rows(task.piece.segment));
+    const auto rows = static_cast<double>(io_.segments().real_rows(task.piece.segment));
     divide(folded,
            reduction_ == Reduction::sentence_embedding ? std::sqrt(std::max(rows, 1.0)) : rows);
     return folded;
@@ -139,7 +139,7 @@ class ReduceKernel final : public Kernel {
   Reduction reduction_;
   int64_t width_;
   bool sums_bf16_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   DenseRows<A> y_;
   ItemPass<A> pass_;
 };

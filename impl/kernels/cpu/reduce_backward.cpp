@@ -19,20 +19,20 @@ class ReduceBackwardKernel final : public Kernel {
   ReduceBackwardKernel(const KernelSetup& setup, Reduction reduction)
       : reduction_(reduction),
         width_(setup.problem.input("x").shape[0]),
-        ports_(setup, {"x", "grad_x"}, Needs::items),
+        io_(setup, {"x", "grad_x"}, Needs::items),
         grad_y_(setup, "grad_y", width_),
         pass_(setup, width_, reduction == Reduction::max ? 2 : 0, 3) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const double row_ns = 1 + 0.06 * static_cast<double>(width_);
     if (reduction_ != Reduction::max) {
-      return ports_.schedule({.unit_ns = row_ns}).run([&](int part, const Piece& piece) HWY_ATTR {
+      return io_.schedule({.unit_ns = row_ns}).run([&](int part, const Piece& piece) HWY_ATTR {
         spread(launch, {part, 0, piece});
       });
     }
     pass_.run(
-        ports_.schedule({.unit_ns = 3 * row_ns, .split_penalty = 4}), true,
+        io_.schedule({.unit_ns = 3 * row_ns, .split_penalty = 4}), true,
         [&](const Task& task) HWY_ATTR { count_maxima(task); },
         [&](const Task& task) HWY_ATTR { share_among_maxima(launch, task); });
   }
@@ -50,26 +50,26 @@ class ReduceBackwardKernel final : public Kernel {
     A* row = pass_.spare(task);
     grad_y_.copy_to(launch.item(task.piece.segment), row);
     if (reduction_ == Reduction::mean) {
-      const V rows = splat<A>(static_cast<double>(ports_.segments().real_rows(task.piece.segment)));
+      const V rows = splat<A>(static_cast<double>(io_.segments().real_rows(task.piece.segment)));
       map_arrays(
           width_, row, [&](V value) HWY_ATTR { return hn::Div(value, rows); }, row);
     }
-    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
-      A* grad_x = ports_.target(kGradX, task.part, chunk);
+    io_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+      A* grad_x = io_.target(kGradX, task.part, chunk);
       for_each_row_vector<A>(chunk.size(), width_,
                              [=](int64_t i, int64_t column, auto span)
                                  HWY_ATTR { store(load(row + column), grad_x + i, span); });
-      ports_.commit(kGradX, task.part, chunk, grad_x);
+      io_.commit(kGradX, task.part, chunk, grad_x);
     });
   }
 
   void count_maxima(const Task& task) const {
     A* peak = pass_.summary(task, kPeak);
-    fold_elements<MaxFold>(ports_, task.part, task.piece, peak, pass_.spare(task));
-    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kTies), pass_.spare(task),
+    fold_elements<MaxFold>(io_, task.part, task.piece, peak, pass_.spare(task));
+    fold_piece<SumFold>(io_, task.piece, pass_.summary(task, kTies), pass_.spare(task),
                         [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
-                          const A* x = ports_.read(kX, task.part, chunk);
-                          fold_chunk<SumFold>(chunk_of(ports_, chunk, kX, x), into,
+                          const A* x = io_.read(kX, task.part, chunk);
+                          fold_chunk<SumFold>(chunk_of(io_, chunk, kX, x), into,
                                               [=](int64_t i, int64_t column, auto span) HWY_ATTR {
                                                 return one_where_equal(load(x + i, span),
                                                                        load(peak + column));
@@ -95,22 +95,22 @@ class ReduceBackwardKernel final : public Kernel {
       store(top, peak + i);
       store(hn::Div(load(share + i), ties), share + i);
     }
-    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
-      const A* x = ports_.read(kX, task.part, chunk);
-      A* grad_x = ports_.target(kGradX, task.part, chunk);
+    io_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+      const A* x = io_.read(kX, task.part, chunk);
+      A* grad_x = io_.target(kGradX, task.part, chunk);
       for_each_row_vector<A>(
           chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
             store(hn::Mul(one_where_equal(load(x + i, span), load(peak + column)),
                           load(share + column)),
                   grad_x + i, span);
           });
-      ports_.commit(kGradX, task.part, chunk, grad_x);
+      io_.commit(kGradX, task.part, chunk, grad_x);
     });
   }
 
   Reduction reduction_;
   int64_t width_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   DenseRows<A> grad_y_;
   ItemPass<A> pass_;
 };

@@ -70,7 +70,7 @@ class ImageKernel : public Kernel {
     const Segments& images = launch.operands[0];
     const Extent size = sizes_[static_cast<size_t>(launch.item(segment))];
     return {launch.item(segment), images.data<std::byte>(segment),
-            images.pitch_or(size.across) * images.row_bytes, how_.vertical(size),
+            images.pitch_or(size.width) * images.row_bytes, how_.vertical(size),
             how_.horizontal(size)};
   }
 
@@ -129,7 +129,7 @@ class FilterKernel final : public ImageKernel {
         line_weights_(setup.allocator, threads_.count,
                       largest([&](Extent size) { return most_taps(how_, how_.vertical(size)); })),
         source_lines_(setup.allocator, threads_.count, kLinesTogether,
-                      setup.problem.largest_extent().across * channels_ + kSpareChannels),
+                      setup.problem.largest_extent().width * channels_ + kSpareChannels),
         output_lines_(setup.allocator, threads_.count, kLinesTogether,
                       how_.width * channels_ + kSpareChannels) {
     if (how_.shorter == 0) return;

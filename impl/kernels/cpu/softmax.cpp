@@ -37,16 +37,15 @@ class SoftmaxKernel final : public Kernel {
         // The backward pass would have to take the exponentials three times.
         may_recompute_(!backward && stores_for(setup) != Stores::cached),
         most_kept_bytes_(setup.threads.cache_bytes.value_or(kMostKeptBytes)),
-        ports_(setup, backward ? std::vector{"x", "grad_x", "grad_y"} : std::vector{"x", "y"},
-               Needs::items, /*chunk_rows=*/0, /*never_streams=*/true),
+        io_(setup, backward ? std::vector{"x", "grad_x", "grad_y"} : std::vector{"x", "y"},
+            Needs::items, /*chunk_rows=*/0, /*never_streams=*/true),
         pass_(setup, width_, backward ? 3 : 2, 3) {}
 
   void launch(const Launch& launch) override {
-    ports_.bind(launch);
+    io_.bind(launch);
     const double row_ns = 3 + (backward_ ? 0.6 : 0.4) * static_cast<double>(width_);
     pass_.run(
-        ports_.schedule({.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}),
-        true,
+        io_.schedule({.unit_ns = row_ns, .segment_ns = 20 + row_ns / 2, .split_penalty = 6}), true,
         [&](const Task& task) HWY_ATTR {
           if (task.piece.size() > 0)
             recomputes(task.piece) ? summarise_by_blocks(task) : summarise(task);
@@ -72,16 +71,16 @@ class SoftmaxKernel final : public Kernel {
 
   /// Writes a chunk's exponentials to the output's target, which it returns, and sums them `into`.
   A* exponentiate(const Task& task, const Piece& chunk, const FoldTarget<A>& into) const {
-    const A* x = ports_.read(kX, task.part, chunk);
+    const A* x = io_.read(kX, task.part, chunk);
     const A* peak = pass_.summary(task, kPeak);
-    A* weights = ports_.target(kOut, task.part, chunk);
-    Chunk<A> rows = chunk_of(ports_, chunk, kOut, weights);
+    A* weights = io_.target(kOut, task.part, chunk);
+    Chunk<A> rows = chunk_of(io_, chunk, kOut, weights);
     rows.terms = weights;
     const int64_t ahead = kFoldRows * row_bytes();
     const auto term = [=](int64_t i, int64_t column, auto span) HWY_ATTR {
       return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
     };
-    if (is_long(task.piece) && ports_.in_place(kX)) {
+    if (is_long(task.piece) && io_.in_place(kX)) {
       fold_chunk<SumFold, 4, true>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
         Lookahead(x + i, ahead).advance(1);
         return term(i, column, span);
@@ -95,26 +94,26 @@ class SoftmaxKernel final : public Kernel {
   /// A chunk's exponentials, after `summarise`.
   A* weights_of(const Task& task, const Piece& chunk) const {
     A* discard = pass_.spare(task, 2);
-    return ports_.in_place(kOut) ? ports_.target(kOut, task.part, chunk)
-                                 : exponentiate(task, chunk, {discard, true});
+    return io_.in_place(kOut) ? io_.target(kOut, task.part, chunk)
+                              : exponentiate(task, chunk, {discard, true});
   }
 
   void summarise(const Task& task) const {
     A* peak = pass_.summary(task, kPeak);
-    fold_elements<PeakFold>(ports_, task.part, task.piece, peak, pass_.spare(task));
+    fold_elements<PeakFold>(io_, task.part, task.piece, peak, pass_.spare(task));
     // A piece of only -inf must give zeros, not NaN: another piece of its item may be finite.
     for (int64_t i = 0; i < width_; i += kLanes<A>)
       store(at_least(splat<A>(std::numeric_limits<A>::lowest()), load(peak + i)), peak + i);
-    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kSum), pass_.spare(task),
+    fold_piece<SumFold>(io_, task.piece, pass_.summary(task, kSum), pass_.spare(task),
                         [&](const Piece& chunk, const FoldTarget<A>& into)
                             HWY_ATTR { exponentiate(task, chunk, into); });
     if (!backward_) return;
-    fold_piece<SumFold>(ports_, task.piece, pass_.summary(task, kDot), pass_.spare(task),
+    fold_piece<SumFold>(io_, task.piece, pass_.summary(task, kDot), pass_.spare(task),
                         [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
                           const A* weights = weights_of(task, chunk);
-                          const A* grad_y = ports_.read(kGradY, task.part, chunk);
+                          const A* grad_y = io_.read(kGradY, task.part, chunk);
                           fold_chunk<SumFold>(
-                              chunk_of(ports_, chunk, kGradY, grad_y), into,
+                              chunk_of(io_, chunk, kGradY, grad_y), into,
                               [=](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
                                 return hn::Mul(load(weights + i, span), load(grad_y + i, span));
                               });
@@ -134,14 +133,14 @@ class SoftmaxKernel final : public Kernel {
                                   2 * static_cast<int64_t>(std::sqrt(piece.size())));
     for (int64_t begin = piece.begin; begin < piece.end; begin += rows) {
       const Piece block{piece.segment, begin, std::min(begin + rows, piece.end), false};
-      fold_elements<PeakFold>(ports_, task.part, block, of_block, pass_.spare(task));
+      fold_elements<PeakFold>(io_, task.part, block, of_block, pass_.spare(task));
       for (int64_t i = 0; i < width_; i += kLanes<A>) {
         const V higher = at_least(load(peak + i), load(of_block + i));
         const V shrink = exp_without_overflow(hn::Sub(load(peak + i), higher));
         store(hn::Mul(load(sum + i), shrink), sum + i);
         store(higher, peak + i);
       }
-      fold_piece<SumFold>(ports_, block, of_block, pass_.spare(task),
+      fold_piece<SumFold>(io_, block, of_block, pass_.spare(task),
                           [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
                             sum_exponentials(task, chunk, rows * row_bytes(), into);
                           });
@@ -152,10 +151,10 @@ class SoftmaxKernel final : public Kernel {
   /// Memory would be idle meanwhile, so it fetches what lies `ahead` bytes on.
   void sum_exponentials(const Task& task, const Piece& chunk, int64_t ahead,
                         const FoldTarget<A>& into) const {
-    const A* x = ports_.read(kX, task.part, chunk);
+    const A* x = io_.read(kX, task.part, chunk);
     const A* peak = pass_.summary(task, kPeak);
-    const Chunk<A> rows = chunk_of<A>(ports_, chunk, kX, nullptr);
-    const int64_t distance = ports_.in_place(kX) ? ahead : 0;
+    const Chunk<A> rows = chunk_of<A>(io_, chunk, kX, nullptr);
+    const int64_t distance = io_.in_place(kX) ? ahead : 0;
     fold_chunk<SumFold>(rows, into, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
       Lookahead(x + i, distance).advance(1);
       return exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
@@ -167,11 +166,11 @@ class SoftmaxKernel final : public Kernel {
     A* factors = pass_.spare(task, 0);
     combine_pieces(task, factors, nullptr);
     const A* peak = pass_.summary(task, kPeak);
-    const int64_t ahead = ports_.in_place(kX) ? kFoldRows * row_bytes() : 0;
-    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
-      const A* x = ports_.read(kX, task.part, chunk);
-      A* y = ports_.target(kOut, task.part, chunk);
-      Chunk<A> rows = chunk_of(ports_, chunk, kOut, y);
+    const int64_t ahead = io_.in_place(kX) ? kFoldRows * row_bytes() : 0;
+    io_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+      const A* x = io_.read(kX, task.part, chunk);
+      A* y = io_.target(kOut, task.part, chunk);
+      Chunk<A> rows = chunk_of(io_, chunk, kOut, y);
       rows.terms = y;
       fold_chunk<SumFold, 4, true>(
           rows, {pass_.spare(task, 1), true}, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
@@ -179,7 +178,7 @@ class SoftmaxKernel final : public Kernel {
             const V weight = exp_without_overflow(hn::Sub(load(x + i, span), load(peak + column)));
             return hn::Mul(weight, load(factors + column));
           });
-      ports_.commit(kOut, task.part, chunk, y);
+      io_.commit(kOut, task.part, chunk, y);
     });
   }
 
@@ -213,10 +212,10 @@ class SoftmaxKernel final : public Kernel {
     A* factors = pass_.spare(task, 0);
     A* dots = pass_.spare(task, 1);
     combine_pieces(task, factors, dots);
-    ports_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
+    io_.for_each_chunk(task.piece, [&](const Piece& chunk) HWY_ATTR {
       A* out = weights_of(task, chunk);
       if (backward_) {
-        const A* grad_y = ports_.read(kGradY, task.part, chunk);
+        const A* grad_y = io_.read(kGradY, task.part, chunk);
         for_each_row_vector<A>(
             chunk.size(), width_, [=](int64_t i, int64_t column, auto span) HWY_ATTR {
               const V y = hn::Mul(load(out + i, span), load(factors + column));
@@ -234,7 +233,7 @@ class SoftmaxKernel final : public Kernel {
         is_long(task.piece) ? for_each_row_vector<A>(chunk.size(), width_, fetch_and_scale)
                             : for_each_row_vector<A>(chunk.size(), width_, scale);
       }
-      ports_.commit(kOut, task.part, chunk, out);
+      io_.commit(kOut, task.part, chunk, out);
     });
   }
 
@@ -242,7 +241,7 @@ class SoftmaxKernel final : public Kernel {
   int64_t width_;
   bool may_recompute_;
   int64_t most_kept_bytes_;
-  Ports<A> ports_;
+  RowIO<A> io_;
   ItemPass<A> pass_;
 };
 

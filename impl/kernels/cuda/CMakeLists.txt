@@ -14,7 +14,7 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# The flags below choose the cards. CMake's own would compile every kernel once for each.
+# The flags below choose the GPUs. CMake's own would compile every kernel once for each.
 set(CMAKE_CUDA_ARCHITECTURES OFF)
 enable_language(CUDA)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.5)
@@ -27,8 +27,8 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 # No kernel uses an instruction newer than sm_80, so one PTX serves all. It is kept, for the driver
-# to compile on any other card.
-set(cards sm_80 sm_90)
+# to compile on any other GPU.
+set(gpus sm_80 sm_90)
 execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
   OUTPUT_VARIABLE present ERROR_QUIET TIMEOUT 20)
 execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE known ERROR_QUIET)
@@ -36,14 +36,14 @@ string(REGEX MATCHALL "([89]|[1-9][0-9])\\.[0-9]" present "${present}")
 foreach(capability IN LISTS present)
   string(REPLACE "." "" capability "${capability}")
   if(known MATCHES "sm_${capability}\n")
-    list(APPEND cards sm_${capability})
+    list(APPEND gpus sm_${capability})
   endif()
 endforeach()
-list(REMOVE_DUPLICATES cards)
-set(JAGBENCH_CUDA_CARDS "${cards}" CACHE STRING "The cards to build machine code for")
-set(card_flags -arch=compute_80 -code=compute_80)
-foreach(card IN LISTS JAGBENCH_CUDA_CARDS)
-  list(APPEND card_flags -code=${card})
+list(REMOVE_DUPLICATES gpus)
+set(JAGBENCH_CUDA_CARDS "${gpus}" CACHE STRING "The GPUs to build machine code for")
+set(gpu_flags -arch=compute_80 -code=compute_80)
+foreach(gpu IN LISTS JAGBENCH_CUDA_CARDS)
+  list(APPEND gpu_flags -code=${gpu})
 endforeach()
 # Another nvcc may spill where ours does not, and that must not stop a user's build.
 set(spill_flags -Xptxas=--warn-on-spills)
@@ -51,7 +51,7 @@ if(DEFINED ENV{JAGBENCH_FORBID_SPILLS})
   list(APPEND spill_flags -Xptxas=--warning-as-error)
 endif()
 
-file(GLOB seams CONFIGURE_DEPENDS card/*.cpp)
+file(GLOB seams CONFIGURE_DEPENDS gpu/*.cpp)
 add_library(jagbench_cuda_seams OBJECT ${seams})
 target_link_libraries(jagbench_cuda_seams
   PUBLIC jagbench_impl CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
@@ -62,7 +62,7 @@ add_library(jagbench_cuda MODULE ${sources})
 set_target_properties(jagbench_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY Static LINKER_LANGUAGE CXX
   EXPORT_COMPILE_COMMANDS OFF)
-target_include_directories(jagbench_cuda PRIVATE card)
-target_compile_options(jagbench_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${card_flags};${spill_flags}>")
+target_include_directories(jagbench_cuda PRIVATE gpu)
+target_compile_options(jagbench_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${gpu_flags};${spill_flags}>")
 target_link_libraries(jagbench_cuda PRIVATE jagbench_cuda_seams)
 target_link_options(jagbench_cuda PRIVATE LINKER:--no-undefined,--as-needed)

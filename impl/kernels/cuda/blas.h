@@ -45,14 +45,14 @@ struct Strides {
 /// cublasGemmStridedBatchedEx.
 void gemm_strided(const Gemm& first, DType dtype, Strides strides, int count, float beta);
 
-/// Arrays on the card, of pointers that must each pass `suits_pointer_array`.
+/// Arrays on the GPU, of pointers that must each pass `suits_pointer_array`.
 struct Pointers {
   const void* const* a;
   const void* const* b;
   void* const* c;
 };
 
-/// The library cannot inspect pointers that are on the card. For 16-bit types its manual demands an
+/// The library cannot inspect pointers that are on the GPU. For 16-bit types its manual demands an
 /// alignment that follows from k. It may also choose its loads by a matrix's leading dim, in any
 /// type.
 inline bool suits_pointer_array(const void* pointer, int k, int leading, DType dtype) {

@@ -145,7 +145,7 @@ struct ReadZeros {
 
 void copy_strided(const Tensor& from, const Tensor& to) {
   if (lie_alike(from, to))
-    return driver::copy(from.data(), to.data(), to.bytes(), driver::Direction::within_card);
+    return driver::copy(from.data(), to.data(), to.bytes(), driver::Direction::within_gpu);
   if (size_of(to.dtype()) == 8) return copy_elements<uint64_t>(from, to);
   with_word_type(to.dtype(), [&]<class Word>(Word /*type*/) { copy_elements<Word>(from, to); });
 }
@@ -171,11 +171,11 @@ void copy_all(std::span<const Tensor> from, std::span<const Tensor> to, const Al
     offsets.push_back(offsets.back() + to[i].elements());
   }
   if (items.empty()) return;
-  const Tensor card_offsets = table_of(offsets, scratch);
+  const Tensor gpu_offsets = table_of(offsets, scratch);
   const Segments elements{.count = std::ssize(items),
                           .row_bytes = size_of(items.front().dtype()),
                           .offsets = offsets.data(),
-                          .card_offsets = card_offsets.data_as<const int64_t>()};
+                          .gpu_offsets = gpu_offsets.data_as<const int64_t>()};
   copy_from_table(items, targets, elements, 0, scratch);
 }
 

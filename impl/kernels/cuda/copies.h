@@ -2,7 +2,7 @@
 
 #include "impl/kernels/cuda/kernels.h"
 
-// Copies that no op makes: those of `Card`, which has their contracts. `scratch` gives their
+// Copies that no op makes: those of `Gpu`, which has their contracts. `scratch` gives their
 // tables.
 namespace jagbench::cuda {
 

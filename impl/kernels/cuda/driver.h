@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench::cuda {
 
@@ -11,12 +11,12 @@ inline constexpr int kWarp = 32;
 
 }  // namespace jagbench::cuda
 
-// The seam over the CUDA runtime: a call or two each, all on one stream. card/driver.cpp makes the
+// The seam over the CUDA runtime: a call or two each, all on one stream. gpu/driver.cpp makes the
 // calls, and the tests' simulator has bodies of its own. Failures throw DeviceFault or OutOfMemory.
 namespace jagbench::cuda::driver {
 
-/// Refuses, with the cause, if there is no driver or no suitable card.
-CardProperties open();
+/// Refuses, with the cause, if there is no driver or no suitable GPU.
+GpuProperties open();
 int64_t free_bytes();
 /// The cudaStream_t.
 void* stream_handle();
@@ -26,13 +26,13 @@ void release(std::byte* block) noexcept;
 std::byte* allocate_pinned(int64_t bytes);
 void release_pinned(std::byte* block) noexcept;
 
-enum class Direction : uint8_t { to_card, to_host, within_card };
+enum class Direction : uint8_t { to_gpu, to_host, within_gpu };
 void copy(const std::byte* from, std::byte* to, int64_t bytes, Direction direction);
 void fill(std::byte* to, int byte, int64_t bytes);
 void synchronize();
 
 void start_clock();
-/// Waits, and gives the card's time since the start.
+/// Waits, and gives the GPU's time since the start.
 double stop_clock_nanoseconds();
 
 struct Graph;

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "impl/core/half.h"
-#include "impl/kernels/card.h"
+#include "impl/kernels/gpu.h"
 
 // What the host's side of a kernel is put together from.
 namespace jagbench::cuda {
@@ -72,8 +72,8 @@ inline Tensor workspace(const KernelSetup& setup, const Dims& shape, DType dtype
 
 /// Does nothing in a dry run, or to a tensor that is undefined. It must be contiguous.
 inline void set_to_zero(const Tensor& tensor) {
-  if (tensor.defined() && tensor.storage().card() != nullptr)
-    tensor.storage().card()->fill(tensor.data(), 0, tensor.bytes());
+  if (tensor.defined() && tensor.storage().gpu() != nullptr)
+    tensor.storage().gpu()->fill(tensor.data(), 0, tensor.bytes());
 }
 
 /// Workspace that holds `entries` from the start.
@@ -81,8 +81,8 @@ template <class Entry>
 Tensor table_of(const std::vector<Entry>& entries, const Allocator& allocator) {
   Tensor table = Tensor::empty({std::ssize(entries), int64_t{sizeof(Entry)}}, DType::u8, allocator,
                                Purpose::workspace);
-  if (CardMemory* card = table.storage().card())
-    card->upload(reinterpret_cast<const std::byte*>(entries.data()), table.data(), table.bytes());
+  if (GpuMemory* gpu = table.storage().gpu())
+    gpu->upload(reinterpret_cast<const std::byte*>(entries.data()), table.data(), table.bytes());
   return table;
 }
 
@@ -106,7 +106,7 @@ inline Segments rows_like(const Segments& like, std::byte* base, int64_t row_byt
   rows.base = base;
   rows.row_bytes = row_bytes;
   rows.starts = nullptr;
-  rows.first_rows = rows.card_first_rows = nullptr;
+  rows.first_rows = rows.gpu_first_rows = nullptr;
   return rows;
 }
 

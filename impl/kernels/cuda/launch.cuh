@@ -21,14 +21,14 @@ constexpr size_t shared_bytes_of() {
 /// Does nothing for no blocks.
 template <class Body>
 void run(const Body& body, int64_t blocks, size_t shared_bytes = shared_bytes_of<Body>()) {
-  static_assert(Body::kResident * Body::kThreads <= 1536, "some cards hold no more threads");
+  static_assert(Body::kResident * Body::kThreads <= 1536, "some GPUs hold no more threads");
   if (blocks == 0) return;
   static size_t allowed = driver::kDefaultSharedBytes;
   if (shared_bytes > allowed) allow_shared_memory<Body>(allowed = shared_bytes);
   start_kernel({blocks, Body::kThreads, shared_bytes}, body);
 }
 
-/// A body on operands whose arrays are all on the card.
+/// A body on operands whose arrays are all on the GPU.
 template <class Body, size_t kOperands>
 struct OnBatch {
   static constexpr int kThreads = Body::kThreads;
@@ -99,7 +99,7 @@ struct OnTable {
 };
 
 inline Rows rows_of(const Segments& segments) {
-  return {segments.base,  nullptr,        segments.card_offsets, segments.card_first_rows,
+  return {segments.base,  nullptr,        segments.gpu_offsets,  segments.gpu_first_rows,
           segments.mask,  segments.count, segments.uniform_rows, segments.row_bytes,
           segments.pitch, segments.shift};
 }
@@ -108,12 +108,12 @@ inline Rows rows_of(const Segments& segments) {
 template <class Body, size_t kOperands>
 void run(const Body& body, int64_t blocks, const Launch& launch,
          const std::array<Segments, kOperands>& operands) {
-  Batch<kOperands> batch{{}, launch.first_item, launch.card_items};
+  Batch<kOperands> batch{{}, launch.first_item, launch.gpu_items};
   std::transform(operands.begin(), operands.end(), batch.operands, rows_of);
-  const bool on_card = std::all_of(operands.begin(), operands.end(), [](const Segments& segments) {
-    return segments.offsets == nullptr || segments.card_offsets != nullptr;
+  const bool on_gpu = std::all_of(operands.begin(), operands.end(), [](const Segments& segments) {
+    return segments.offsets == nullptr || segments.gpu_offsets != nullptr;
   });
-  if (on_card) return run(OnBatch<Body, kOperands>{body, batch}, blocks, shared_bytes_of<Body>());
+  if (on_gpu) return run(OnBatch<Body, kOperands>{body, batch}, blocks, shared_bytes_of<Body>());
   OnTable<Body, kOperands> table{body, batch, {}, {}, {}};
   static_assert(sizeof table <= 4096);
   table.fill(operands);

@@ -76,7 +76,7 @@ class LstmKernel final : public Kernel {
         from_state_(workspace(setup, {setup.largest_launch.segments, 4 * units_}, DType::f32)),
         hidden_(workspace(setup, {setup.largest_launch.segments, units_}, w_ih_.dtype())),
         cell_(workspace(setup, {setup.largest_launch.segments, units_}, DType::f32)),
-        card_order_(setup, setup.largest_launch.segments) {
+        gpu_order_(setup, setup.largest_launch.segments) {
     order_.reserve(static_cast<size_t>(setup.largest_launch.segments));
     const std::vector<int64_t>& lengths = setup.problem.lengths.values();
     has_empty_item_ = std::find(lengths.begin(), lengths.end(), 0) != lengths.end();
@@ -118,14 +118,14 @@ class LstmKernel final : public Kernel {
              {weight.dtype(), to.dtype()});
   }
 
-  /// Returns the order on the card, or null if all are as long.
+  /// Returns the order on the GPU, or null if all are as long.
   const int64_t* sort_longest_first(const Segments& x) {
     order_.resize(static_cast<size_t>(x.count));
     std::iota(order_.begin(), order_.end(), 0);
     if (x.offsets == nullptr) return nullptr;
     std::sort(order_.begin(), order_.end(),
               [&](int64_t a, int64_t b) { return x.rows(a) > x.rows(b); });
-    return card_order_.write(order_, x.starts == nullptr);
+    return gpu_order_.write(order_, x.starts == nullptr);
   }
 
   Operands<2> operands_;
@@ -140,7 +140,7 @@ class LstmKernel final : public Kernel {
   Tensor from_state_;
   Tensor hidden_;
   Tensor cell_;
-  WordTable card_order_;
+  WordTable gpu_order_;
   std::vector<int64_t> order_;
   bool has_empty_item_;
 };

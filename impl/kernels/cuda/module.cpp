@@ -1,4 +1,4 @@
-// The module's one export: a Card over the seams.
+// The module's one export: a Gpu over the seams.
 #include <map>
 
 #include "impl/kernels/cuda/copies.h"
@@ -9,12 +9,12 @@
 namespace jagbench::cuda {
 namespace {
 
-class CudaCard final : public Card {
+class CudaGpu final : public Gpu {
  public:
-  explicit CudaCard(Device device) : device_(device), properties_(driver::open()) {}
+  explicit CudaGpu(Device device) : device_(device), properties_(driver::open()) {}
 
   Device device() const override { return device_; }
-  const CardProperties& properties() const override { return properties_; }
+  const GpuProperties& properties() const override { return properties_; }
   int64_t free_bytes() override { return driver::free_bytes(); }
   void* stream() const override { return driver::stream_handle(); }
 
@@ -40,7 +40,7 @@ class CudaCard final : public Card {
     if (bytes > 0) driver::fill(to, byte, bytes);
   }
   void upload(const std::byte* from, std::byte* to, int64_t bytes) override {
-    if (bytes > 0) driver::copy(from, to, bytes, driver::Direction::to_card);
+    if (bytes > 0) driver::copy(from, to, bytes, driver::Direction::to_gpu);
   }
   void download(const std::byte* from, std::byte* to, int64_t bytes) override {
     if (bytes == 0) return;
@@ -100,8 +100,8 @@ class CudaCard final : public Card {
   }
 
   Device device_;
-  CardProperties properties_;
-  Allocator scratch_{{.card = this}};
+  GpuProperties properties_;
+  Allocator scratch_{{.gpu = this}};
   Tensor filler_;
   std::map<std::byte*, int64_t> pinned_;
   /// By size. Pinning takes milliseconds, and a timed call frees and asks for the same again.
@@ -111,9 +111,9 @@ class CudaCard final : public Card {
 }  // namespace
 }  // namespace jagbench::cuda
 
-extern "C" __attribute__((visibility("default"))) jagbench::CardMemory* jagbench_open_card(
+extern "C" __attribute__((visibility("default"))) jagbench::GpuMemory* jagbench_open_gpu(
     jagbench::Device device) {
   // Never destroyed: at exit the runtime may already be gone.
-  static auto* card = new jagbench::cuda::CudaCard(device);
-  return card;
+  static auto* gpu = new jagbench::cuda::CudaGpu(device);
+  return gpu;
 }

@@ -57,8 +57,8 @@ struct ToDense {
     if (sizes == nullptr) return real_part<Word>(x, segment, word);
     const Extent size = at(sizes, batch.item(segment));
     const int64_t pixel = words_in_row<Word>(x);
-    return within_plane(x.data<const Word>(segment), size.rows, size.across * pixel,
-                        (x.pitch > 0 ? x.pitch : size.across) * pixel, words_in_row<Word>(batch[0]),
+    return within_plane(x.data<const Word>(segment), size.rows, size.width * pixel,
+                        (x.pitch > 0 ? x.pitch : size.width) * pixel, words_in_row<Word>(batch[0]),
                         word);
   }
   JAGBENCH_DEVICE Word* target(const Batch<2>& batch, int64_t segment) const {

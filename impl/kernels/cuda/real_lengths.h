@@ -10,7 +10,7 @@ class RealLengths {
  public:
   explicit RealLengths(const KernelSetup& setup);
 
-  /// On the card, one for each segment. Null if there is no mask, and the segments' own hold.
+  /// On the GPU, one for each segment. Null if there is no mask, and the segments' own hold.
   const int64_t* of(const Segments& segments) const;
 
  private:

@@ -43,7 +43,7 @@ struct Place {
   int64_t row;
 };
 
-/// The card's `Segments`. Offsets start at 0.
+/// The GPU's `Segments`. Offsets start at 0.
 struct Rows {
   std::byte* base;
   std::byte* const* starts;

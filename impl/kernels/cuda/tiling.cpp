@@ -5,7 +5,7 @@
 namespace jagbench::cuda {
 namespace {
 
-/// Several waves of blocks, so that the card evens out tiles of unequal work.
+/// Several waves of blocks, so that the GPU evens out tiles of unequal work.
 constexpr int64_t kBlocksAMultiprocessor = 32;
 /// Enough to pay for a block's search and its barriers.
 constexpr int64_t kUnitsAWorker = 16;
@@ -47,7 +47,7 @@ Tiler::Tiler(const KernelSetup& setup, Units units, size_t state_bytes, int64_t 
   base_.lane_bits = logarithm_of(base_.lanes);
   base_.strips = static_cast<int>(ceil_div(packs, base_.lanes));
   base_.tile = fine_ ? kFineTile : kUnitsAWorker * kTileThreads / base_.lanes;
-  const int64_t multiprocessors = card_of(setup.allocator)->properties().multiprocessors;
+  const int64_t multiprocessors = gpu_of(setup.allocator)->properties().multiprocessors;
   most_tiles_ = ceil_div(kBlocksAMultiprocessor * multiprocessors, std::max(base_.strips, 1));
   fewest_tiles_ = ceil_div(3 * multiprocessors, std::max(base_.strips, 1));
   if (units_in(longest) <= base_.tile) return;
@@ -74,7 +74,7 @@ Tiling Tiler::tiling_for(const Segments& segments) const {
   Tiling tiling = base_;
   const int64_t rows = segments.total_rows();
   const int64_t path = path_of(segments.count, rows);
-  // A small launch gets shorter tiles, so as to fill the card, but not if that would split an item.
+  // A small launch gets shorter tiles, so as to fill the GPU, but not if that would split an item.
   const int64_t shortest = std::max(base_.tile / 4, units_in(longest_in(segments)));
   tiling.tile = std::min(base_.tile, std::max(shortest, path / fewest_tiles_));
   tiling.tile = std::max(tiling.tile, ceil_div(path, most_tiles_));

@@ -33,7 +33,7 @@ struct Tiling {
   int packs;
   int strips;
   /// Threads across a strip, and in a small team. Both are powers of two, and come with their
-  /// logarithms, since a card has no instruction to divide.
+  /// logarithms, since a GPU has no instruction to divide.
   int lanes;
   int lane_bits;
   int team_threads;

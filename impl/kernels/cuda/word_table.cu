@@ -21,12 +21,12 @@ struct WriteWords {
 }  // namespace
 
 WordTable::WordTable(const KernelSetup& setup, int64_t capacity)
-    : on_card_(workspace(setup, {capacity}, DType::i64)) {
+    : on_gpu_(workspace(setup, {capacity}, DType::i64)) {
   last_.reserve(static_cast<size_t>(capacity));
 }
 
 const int64_t* WordTable::write(std::span<const int64_t> words, bool may_keep) {
-  auto* table = on_card_.data_as<int64_t>();
+  auto* table = on_gpu_.data_as<int64_t>();
   if (may_keep && std::equal(words.begin(), words.end(), last_.begin(), last_.end())) return table;
   last_.assign(words.begin(), words.end());
   for (size_t done = 0; done < words.size(); done += WriteWords::kCapacity) {

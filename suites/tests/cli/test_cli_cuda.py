@@ -1,4 +1,4 @@
-"""`--device cuda` without a card, `--device cuda-sim`, and sweeps on a stand-in for a card."""
+"""`--device cuda` without a GPU, `--device cuda-sim`, and sweeps on a stand-in for a GPU."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ import pytest
 
 from driver import BIN, STRATEGIES, TINY, flags
 
-ON_CARD = TINY | {"device": "cuda", "batch": 3, "rows": 12}
+ON_GPU = TINY | {"device": "cuda", "batch": 3, "rows": 12}
 MAXIMUM = {
     "name": "a maximum",
     "op": "max",
@@ -17,21 +17,21 @@ MAXIMUM = {
 
 
 @pytest.fixture
-def no_card(monkeypatch):
+def no_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 @pytest.fixture
-def card(faulty, monkeypatch):
-    """A program whose `cuda` is the simulator, so that all of a sweep on a card can be tried."""
-    monkeypatch.setenv("JAGBENCH_FAULTY_CARD", "1")
+def gpu(faulty, monkeypatch):
+    """A program whose `cuda` is the simulator, so that all of a sweep on a GPU can be tried."""
+    monkeypatch.setenv("JAGBENCH_FAULTY_GPU", "1")
     return faulty
 
 
-@pytest.mark.usefixtures("no_card")
-def test_without_a_card_cuda_is_refused_with_the_cause(jagbench):
+@pytest.mark.usefixtures("no_gpu")
+def test_without_a_gpu_cuda_is_refused_with_the_cause(jagbench):
     built = (BIN.parent / "lib/libjagbench_cuda.so").exists()
-    cause = "no card was found" if built else "no CUDA kernels"
+    cause = "no GPU was found" if built else "no CUDA kernels"
     jagbench("check", "--device", "cuda").assert_refused("cuda cannot be used", cause)
     run = jagbench.sweep(device="cpu,cuda")
     run.assert_refused("cuda cannot be used", cause)
@@ -49,17 +49,17 @@ def test_a_cpu_run_loads_nothing_of_cuda(jagbench, monkeypatch):
     assert "libjagbench_cuda" not in run.stderr
 
 
-def test_the_support_table_says_what_has_never_run_on_a_card(jagbench):
+def test_the_support_table_says_what_has_never_run_on_a_gpu(jagbench):
     assert "only on the simulator" in jagbench("list", "backends").stdout
     assert [entry["name"] for entry in jagbench("list", "backends", "--json").json] == STRATEGIES
     listed = jagbench("list", "backends", "--device", "cuda", "--json").json
     backends = {entry["name"]: entry for entry in listed}
     ops = {entry["name"] for entry in jagbench("list", "ops", "--json").json}
     for name in STRATEGIES:
-        on_card = backends[name]["cuda_ops"]
-        assert set(on_card) == ops
-        assert on_card["softmax"] == {"dtypes": ["f32", "bf16", "f16"], "backward": True}
-        assert not on_card["attention"]["backward"]
+        on_gpu = backends[name]["cuda_ops"]
+        assert set(on_gpu) == ops
+        assert on_gpu["softmax"] == {"dtypes": ["f32", "bf16", "f16"], "backward": True}
+        assert not on_gpu["attention"]["backward"]
     assert (backends["cub"]["ops"], set(backends["cub"]["cuda_ops"])) == ({}, {"sum", "max"})
 
 
@@ -88,7 +88,7 @@ def test_a_failure_on_the_simulator_is_replayed_there(faulty, write):
 
 def test_a_fault_in_a_check_costs_only_its_own_backend(faulty, write):
     cases = write("cases.json", json.dumps(MAXIMUM))
-    settings = flags(case=cases, device="cuda-sim", backend="card-faults,jagged")
+    settings = flags(case=cases, device="cuda-sim", backend="gpu-faults,jagged")
     faulted, after = faulty("check", *settings, "--json").json["results"]
     assert "out of bounds" in faulted["reason"]
     assert (faulted["status"], after["status"]) == ("failed", "passed")
@@ -98,21 +98,21 @@ def test_the_simulator_is_never_timed(jagbench):
     jagbench.sweep(device="cuda-sim").assert_refused("only for check")
 
 
-def test_the_axes_of_a_card_are_refused_without_one(jagbench, write):
+def test_the_axes_of_a_gpu_are_refused_without_one(jagbench, write):
     grids = {"grids": [{"l2": "cold"}, {"device": "cuda"}]}
     jagbench.sweep(write("spec.json", json.dumps(grids))).assert_refused("its grid is on the cpu")
     jagbench.sweep(l2="cold").assert_refused("l2 applies only to --device cuda")
     jagbench.sweep(launch="graph").assert_refused("launch applies only to --device cuda")
 
 
-def test_a_spec_for_a_card_runs_on_the_cpu_when_told_to(jagbench, write):
+def test_a_spec_for_a_gpu_runs_on_the_cpu_when_told_to(jagbench, write):
     spec = write("spec.json", json.dumps({"device": "cuda", "l2": ["warm", "cold"]}))
     assert jagbench.sweep(spec, device="cpu").column("status", "l2") == [("ok", None)]
 
 
-def test_a_sweep_records_the_card_and_both_times(card):
+def test_a_sweep_records_the_gpu_and_both_times(gpu):
     backends = [*STRATEGIES, "cub"]
-    run = card.sweep(base=ON_CARD, backend=backends, threads="1,2")
+    run = gpu.sweep(base=ON_GPU, backend=backends, threads="1,2")
     assert run.column("backend", "status") == [(name, "ok") for name in backends]
     for cell in run.records:
         assert (cell["l2"], cell["launch"], cell["threads"]) == ("warm", "stream", 1)
@@ -125,14 +125,14 @@ def test_a_sweep_records_the_card_and_both_times(card):
     assert described["copy_gb_per_s"] > 0
     assert set(described["gemm_gflop_per_s"]) == {"f32", "bf16", "f16"}
     assert "device time" in run.stdout
-    assert card("report", run.folder).code == 0
+    assert gpu("report", run.folder).code == 0
     assert described["name"] in (run.folder / "report.html").read_text()
 
 
 @pytest.mark.parametrize("op", ["adamw", "bmm", "lstm", "transfer", "cross_entropy"])
-def test_every_way_of_timing_stays_right(card, op):
+def test_every_way_of_timing_stays_right(gpu, op):
     ways = {"l2": "cold", "launch": "stream,graph", "timing": "op,end-to-end", "min_time": 1e-6}
-    run = card.sweep(base=ON_CARD, op=op, backend="bucketed,foreach,jagged", **ways)
+    run = gpu.sweep(base=ON_GPU, op=op, backend="bucketed,foreach,jagged", **ways)
     assert set(run.column("timing", "launch", "status")) == {
         ("op", "stream", "ok"),
         ("op", "graph", "ok"),
@@ -141,23 +141,23 @@ def test_every_way_of_timing_stays_right(card, op):
     }
 
 
-def test_the_axes_of_a_card_leave_the_cpus_cells_alone(card):
-    alone = card.sweep(base=ON_CARD, device="cpu")
-    both = card.sweep(base=ON_CARD, device="cpu,cuda", l2="warm,cold")
+def test_the_axes_of_a_gpu_leave_the_cpus_cells_alone(gpu):
+    alone = gpu.sweep(base=ON_GPU, device="cpu")
+    both = gpu.sweep(base=ON_GPU, device="cpu,cuda", l2="warm,cold")
     assert both.column("device", "l2") == [("cpu", None), ("cuda", "warm"), ("cuda", "cold")]
     assert both.records[0]["id"] == alone.records[0]["id"]
     assert len(set(both.column("id"))) == 3
 
 
-def test_a_fault_or_a_lack_of_memory_costs_only_its_cell(card):
-    run = card.sweep(base=ON_CARD, backend="card-faults,card-overflows,jagged")
+def test_a_fault_or_a_lack_of_memory_costs_only_its_cell(gpu):
+    run = gpu.sweep(base=ON_GPU, backend="gpu-faults,gpu-overflows,jagged")
     assert (run.code, run.column("status")) == (1, ["crashed", "skipped", "ok"])
     assert "out of bounds" in run.records[0]["reason"]
     assert "out of memory" in run.records[1]["reason"]
 
 
-def test_a_cell_that_would_not_fit_on_the_card_is_skipped(card):
+def test_a_cell_that_would_not_fit_on_the_gpu_is_skipped(gpu):
     skewed = {"sizes": "one-outlier", "batch": 2000, "rows": 20000, "fill": 0.001, "dim": 64}
-    (cell,) = card.sweep(base=ON_CARD, backend="padded", **skewed).records
+    (cell,) = gpu.sweep(base=ON_GPU, backend="padded", **skewed).records
     assert cell["status"] == "skipped"
-    assert "free on the card" in cell["reason"]
+    assert "free on the GPU" in cell["reason"]

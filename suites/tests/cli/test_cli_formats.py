@@ -104,8 +104,8 @@ def test_every_format_has_a_stored_run(jagbench):
     assert formats == set(range(1, newest + 1))
 
 
-def test_run_on_a_card_is_valid(faulty, monkeypatch):
-    monkeypatch.setenv("JAGBENCH_FAULTY_CARD", "1")
+def test_run_on_a_gpu_is_valid(faulty, monkeypatch):
+    monkeypatch.setenv("JAGBENCH_FAULTY_GPU", "1")
     validate_run(faulty.sweep(device="cuda", batch=2).folder)
 
 

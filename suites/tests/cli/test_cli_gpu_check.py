@@ -1,4 +1,4 @@
-"""The control flow of scripts/gpu-check, with fakes for every program that needs a card."""
+"""The control flow of scripts/gpu-check, with fakes for every program that needs a GPU."""
 
 import json
 import re

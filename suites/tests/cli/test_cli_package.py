@@ -54,7 +54,7 @@ def test_it_sweeps(prefix, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_gpu_check_gets_as_far_as_the_missing_card(prefix, tmp_path):
+def test_gpu_check_gets_as_far_as_the_missing_gpu(prefix, tmp_path):
     done = run(prefix / "scripts/gpu-check", cwd=tmp_path)
     assert done.returncode == 2
     assert "cuda cannot be used" in done.stderr

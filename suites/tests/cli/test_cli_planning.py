@@ -49,7 +49,7 @@ def test_dry_run_sizes_what_no_machine_could_hold_and_says_what_would_not_run(ja
         assert words in run.stdout
 
 
-def test_dry_run_needs_no_card(plan):
+def test_dry_run_needs_no_gpu(plan):
     assert axes(plan({"device": "cuda"}), "device", "reason") == [("cuda", "")]
 
 

@@ -125,7 +125,7 @@ def test_scripts_list_all_that_is_missing_at_once(system, script):
     assert (ROOT / "environment.yml").exists()
 
 
-@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="with a card it is always wanted")
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="with a GPU it is always wanted")
 @pytest.mark.parametrize(
     ("arguments", "program", "built", "wanted"),
     [

@@ -156,7 +156,7 @@ def test_failure_fails_the_merge_until_its_shard_has_retried(jagbench, shards):
     [
         ("machine", "cpu", "Other CPU", "Other CPU"),
         ("machine", "cache_bytes", 1, "another machine"),
-        ("machine", "card", {"name": "Other Card"}, "Other Card"),
+        ("machine", "card", {"name": "Other Gpu"}, "Other Gpu"),
         ("build", "commit", "0000", "another build"),
         ("shard", "sweep_plan", "0000", "another sweep"),
         ("shard", "index", "two", "index"),

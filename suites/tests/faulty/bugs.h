@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/check/assessment.h"
+#include "harness/model/assessment.h"
 #include "suites/tests/faulty/tampering.h"
 
 namespace jagbench::faulty {

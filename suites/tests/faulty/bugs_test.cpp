@@ -1,6 +1,6 @@
 #include "suites/tests/faulty/bugs.h"
 
-#include "harness/check/case.h"
+#include "harness/worker/check/case.h"
 #include "suites/tests/support.h"
 
 namespace jagbench::faulty {
@@ -25,8 +25,8 @@ TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
     return generated.has_one_layout() == bug.needs_size && !generated.plugins_only;
   });
   for (const GeneratedCase& generated : cases) {
-    if (bug.dtype && generated.recipe.dtype != *bug.dtype) continue;
-    const Case test = make_case(catalog, generated.recipe, generated.judge);
+    if (bug.dtype && generated.input_spec.dtype != *bug.dtype) continue;
+    const Case test = make_case(catalog, generated.input_spec, generated.judge);
     const std::vector<Trial> trials = trials_of(generated);
     const Verdict verdict = try_case(test, faulty, trials, bug.least);
     if (verdict.outcome == Outcome::passed) continue;

@@ -58,12 +58,12 @@ Catalog misbehaving_catalog() {
   catalog.backends.back().why_unsupported = [](const Problem& /*problem*/) {
     return "never willing";
   };
-  add("card-faults", [](const Call& call) {
+  add("gpu-faults", [](const Call& call) {
     const Tensor y = call.output().tensor(0);
-    y.storage().card()->fill(y.data(), 0, y.storage().bytes() + 1024);
+    y.storage().gpu()->fill(y.data(), 0, y.storage().bytes() + 1024);
   });
-  add("card-overflows", [](const Call& call) {
-    call.output().tensor(0).storage().card()->allocate(int64_t{1} << 40, false);
+  add("gpu-overflows", [](const Call& call) {
+    call.output().tensor(0).storage().gpu()->allocate(int64_t{1} << 40, false);
   });
   for (const Bug& bug : all_bugs()) catalog.backends.push_back(bug.make(true));
   return catalog;
@@ -73,8 +73,8 @@ Catalog misbehaving_catalog() {
 }  // namespace jagbench::faulty
 
 int main(int argc, char** argv) {
-  // So that all of a sweep on a card can be tried without one. Its times mean nothing.
-  if (std::getenv("JAGBENCH_FAULTY_CARD") != nullptr)
-    jagbench::provide_card(jagbench::load_simulator_as(jagbench::Device::cuda));
+  // So that all of a sweep on a GPU can be tried without one. Its times mean nothing.
+  if (std::getenv("JAGBENCH_FAULTY_GPU") != nullptr)
+    jagbench::provide_gpu(jagbench::load_simulator_as(jagbench::Device::cuda));
   return jagbench::run_cli({argv, argv + argc}, jagbench::faulty::misbehaving_catalog());
 }

@@ -91,7 +91,7 @@ Numbers attention(const Item& item) {
   const Dims& q = problem.input("q").shape;
   const auto* scale = std::get_if<double>(&problem.params.at("scale"));
   return attend(item, item["q"], item["k"], item["v"],
-                {q[0], problem.input("k").shape[0], q[1], problem.extent(item.number).across,
+                {q[0], problem.input("k").shape[0], q[1], problem.extent(item.number).width,
                  problem.param<bool>("causal"), scale != nullptr ? *scale : 1 / std::sqrt(q[1])});
 }
 

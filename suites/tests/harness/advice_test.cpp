@@ -1,9 +1,9 @@
-#include "harness/advise/advice.h"
+#include "harness/supervisor/advise/advice.h"
 
 #include <gmock/gmock.h>
 
 #include "harness/cli/advice_text.h"
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench::advise {
 namespace {
@@ -11,20 +11,20 @@ namespace {
 using Times = std::map<std::string, double>;
 
 /// Each backend's rounds wander by `noise` of its time, out of step with the others'.
-Trial trial_of(const Times& times, double fill = 0.25, double noise = 0) {
-  const Effort effort{1, 1 / fill, 1};
-  Trial trial{effort, effort, false, fill};
+BatchSample trial_of(const Times& times, double fill = 0.25, double noise = 0) {
+  const CostEstimate cost{1, 1 / fill, 1};
+  BatchSample batch_sample{cost, cost, false, fill};
   for (const auto& [backend, time] : times) {
     Cell cell{backend, Status::ok};
     cell.peak_bytes = backend == "padded" ? 400 : 100;
     for (size_t round = 0; round < 10; ++round) {
-      const double sign = (round + trial.cells.size()) % 2 == 0 ? 1 : -1;
+      const double sign = (round + batch_sample.cells.size()) % 2 == 0 ? 1 : -1;
       cell.samples.nanoseconds.push_back(time * (1 + sign * noise));
     }
-    trial.whole_bytes[backend] = static_cast<double>(cell.peak_bytes);
-    trial.cells.push_back(cell);
+    batch_sample.whole_bytes[backend] = static_cast<double>(cell.peak_bytes);
+    batch_sample.cells.push_back(cell);
   }
-  return trial;
+  return batch_sample;
 }
 
 Survey survey_of(const Times& times, double noise = 0) {
@@ -94,9 +94,9 @@ TEST(Advice, PassesOverWhatDoesNotFit) {
 
 TEST(Advice, ExtrapolatesEachBackendByTheWorkThatItDoes) {
   Survey survey = survey_of(kJaggedWins);
-  for (Trial& trial : survey.random.trials) {
-    trial.whole = {10, 80, 10};
-    trial.downsized = true;
+  for (BatchSample& batch_sample : survey.random.batch_samples) {
+    batch_sample.whole = {10, 80, 10};
+    batch_sample.downsized = true;
   }
   const Json candidates = advice_on(survey)["candidates"];
   EXPECT_EQ(candidates[0]["measured_time_ns"], 100);

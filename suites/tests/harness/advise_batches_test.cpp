@@ -4,10 +4,10 @@
 #include <numeric>
 #include <set>
 
-#include "harness/advise/capacity.h"
-#include "harness/advise/downsizing.h"
-#include "harness/advise/effort.h"
-#include "harness/advise/population.h"
+#include "harness/supervisor/advise/batch_cost.h"
+#include "harness/supervisor/advise/capacity.h"
+#include "harness/supervisor/advise/dataset.h"
+#include "harness/supervisor/advise/subsample.h"
 
 namespace jagbench::advise {
 namespace {
@@ -21,8 +21,8 @@ BatchSizes ramp(int64_t items, int64_t step = 1) {
   return {Lengths(lengths)};
 }
 
-TEST(Population, DrawsNoItemTwiceInABatch) {
-  const auto batches = Population(ramp(20), true, 0).random_batches(15);
+TEST(Dataset, DrawsNoItemTwiceInABatch) {
+  const auto batches = Dataset(ramp(20), true, 0).random_batches(15);
   double total = 0;
   for (const BatchSizes& batch : batches) {
     const std::vector<int64_t>& lengths = batch.lengths.values();
@@ -32,29 +32,29 @@ TEST(Population, DrawsNoItemTwiceInABatch) {
   EXPECT_NEAR(total / std::ssize(batches), 15 * 10.5, 3);
 }
 
-TEST(Population, SortedBatchesKeepTheLargestItem) {
-  const auto batches = Population(ramp(7), true, 0).sorted_batches(3);
+TEST(Dataset, SortedBatchesKeepTheLargestItem) {
+  const auto batches = Dataset(ramp(7), true, 0).sorted_batches(3);
   ASSERT_EQ(batches.size(), 2U);
   EXPECT_THAT(batches[0].lengths.values(), ElementsAre(5, 6, 7));
   EXPECT_THAT(batches[1].lengths.values(), ElementsAre(2, 3, 4));
 }
 
-TEST(Population, TheWorstBatchOfASummaryRepeatsItsLargestItem) {
-  EXPECT_THAT(Population(ramp(9), true, 0).worst(3).lengths.values(), ElementsAre(9, 8, 7));
-  EXPECT_THAT(Population(ramp(9), false, 0).worst(3).lengths.values(), ElementsAre(9, 9, 9));
+TEST(Dataset, TheWorstBatchOfASummaryRepeatsItsLargestItem) {
+  EXPECT_THAT(Dataset(ramp(9), true, 0).worst(3).lengths.values(), ElementsAre(9, 8, 7));
+  EXPECT_THAT(Dataset(ramp(9), false, 0).worst(3).lengths.values(), ElementsAre(9, 9, 9));
 }
 
-TEST(Population, TheWorstBatchOfImagesIsAsTallAndAsWideAsAny) {
+TEST(Dataset, TheWorstBatchOfImagesIsAsTallAndAsWideAsAny) {
   const BatchSizes images{Lengths({90, 1, 20, 30}), Lengths({1, 80, 20, 30})};
-  const BatchSizes worst = Population(images, true, 0).worst(2);
+  const BatchSizes worst = Dataset(images, true, 0).worst(2);
   EXPECT_THAT(worst.lengths.values(), ElementsAre(90, 20));
   EXPECT_THAT(worst.widths->values(), ElementsAre(80, 20));
 }
 
 TEST(Representatives, CostWhatAllBatchesDoDespiteALongTail) {
-  std::vector<Effort> all;
+  std::vector<CostEstimate> all;
   for (int i = 1; i <= 256; ++i) all.push_back({1, 256.0 / i, 1});
-  std::vector<Effort> chosen;
+  std::vector<CostEstimate> chosen;
   for (const size_t index : representatives(all, 4)) chosen.push_back(all[index]);
   ASSERT_EQ(chosen.size(), 4U);
   EXPECT_NEAR(mean_of(chosen).padded / mean_of(all).padded, 1, 0.03);
@@ -64,11 +64,11 @@ TEST(Representatives, AreEachOfAFewBatchesOnce) {
   EXPECT_THAT(representatives({{1, 3, 1}, {1, 1, 1}, {1, 2, 1}}, 4), ElementsAre(2, 1, 0));
 }
 
-TEST(Downsizing, KeepsTheFillUntilItemsAreTiny) {
+TEST(Subsample, KeepsTheFillUntilItemsAreTiny) {
   const BatchSizes batch = ramp(1000, 10);
   int64_t rows = batch.lengths.total();
   int steps = 0;
-  for (auto step = Downsizing{1000}.next(batch); step; step = step->next(batch), ++steps) {
+  for (auto step = Subsample{1000}.next(batch); step; step = step->next(batch), ++steps) {
     const BatchSizes smaller = step->applied_to(batch);
     EXPECT_LE(smaller.lengths.total(), rows);
     rows = smaller.lengths.total();
@@ -79,9 +79,9 @@ TEST(Downsizing, KeepsTheFillUntilItemsAreTiny) {
   EXPECT_LT(rows, 20);
 }
 
-TEST(Downsizing, KeepsEmptyItemsEmptyAndOthersNot) {
+TEST(Subsample, KeepsEmptyItemsEmptyAndOthersNot) {
   const BatchSizes batch{Lengths({0, 1, 1000})};
-  EXPECT_THAT((Downsizing{3, 0.01}.applied_to(batch).lengths.values()), ElementsAre(0, 1, 10));
+  EXPECT_THAT((Subsample{3, 0.01}.applied_to(batch).lengths.values()), ElementsAre(0, 1, 10));
 }
 
 TEST(Capacity, IsExactOnLinesCurvesAndSteps) {

@@ -1,4 +1,4 @@
-#include "harness/measure/ceilings.h"
+#include "harness/worker/measure/ceilings.h"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "harness/check/case.h"
+#include "harness/worker/check/case.h"
 #include "impl/kernels/cpu/simd.h"
 #include "suites/cases/generated.h"
 #include "suites/tests/sampling.h"
@@ -33,7 +33,7 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
         if (large && (!best || !is_one_in(kSanitized ? 5 : 2, generated.name))) continue;
         ++cases;
         if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
-        const Case test = make_case(catalog, generated.recipe, generated.judge);
+        const Case test = make_case(catalog, generated.input_spec, generated.judge);
         size_t turn = 0;
         for (const char* backend :
              taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {

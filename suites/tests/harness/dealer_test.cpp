@@ -1,4 +1,4 @@
-#include "harness/check/dealer.h"
+#include "harness/supervisor/check/case_scheduler.h"
 
 #include "suites/tests/support.h"
 
@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Dealer::Clock::time_point kStart{};
+constexpr CaseScheduler::Clock::time_point kStart{};
 constexpr std::optional<size_t> kNewWorker;
 
 struct Stretch {
@@ -18,45 +18,46 @@ struct Stretch {
   Device device = Device::cpu;
 };
 
-Dealer dealer_of(const std::vector<Stretch>& stretches) {
+CaseScheduler scheduler_of(const std::vector<Stretch>& stretches) {
   std::vector<SuiteCase> cases;
   for (const auto& [count, op, dtype, pass, device] : stretches)
     cases.insert(cases.end(), count, {{"a case", op, dtype, pass}, std::nullopt, device});
   return {cases, Device::cpu, 10s};
 }
 
-std::vector<size_t> dealt_to_one_worker(Dealer dealer) {
+std::vector<size_t> dealt_to_one_worker(CaseScheduler scheduler) {
   std::vector<size_t> dealt;
-  for (auto held = dealer.next(kNewWorker, kStart); held; held = dealer.next(held, kStart))
+  for (auto held = scheduler.next(kNewWorker, kStart); held; held = scheduler.next(held, kStart))
     dealt.push_back(*held);
   return dealt;
 }
 
-TEST(Dealer, ALoneWorkerGetsEveryCaseOfItsDeviceInOrder) {
+TEST(CaseScheduler, ALoneWorkerGetsEveryCaseOfItsDeviceInOrder) {
   const Stretch simulated{.count = 2, .device = Device::cuda_sim};
-  EXPECT_THAT(dealt_to_one_worker(dealer_of({{2}, simulated, {1}, {2, "max"}})),
+  EXPECT_THAT(dealt_to_one_worker(scheduler_of({{2}, simulated, {1}, {2, "max"}})),
               ElementsAre(0, 1, 4, 5, 6));
-  EXPECT_THAT(dealt_to_one_worker(dealer_of({simulated})), ElementsAre());
+  EXPECT_THAT(dealt_to_one_worker(scheduler_of({simulated})), ElementsAre());
 }
 
-TEST(Dealer, EachWorkerKeepsToOneOpDtypeAndPass) {
-  Dealer dealer = dealer_of({{2}, {2, "max"}, {2, "max", "f16"}, {2, "max", "f16", "backward"}});
-  for (const size_t first : {0, 2, 4, 6}) EXPECT_EQ(dealer.next(kNewWorker, kStart), first);
-  for (const size_t first : {6, 0, 4, 2}) EXPECT_EQ(dealer.next(first, kStart), first + 1);
-  EXPECT_EQ(dealer.next(1, kStart), std::nullopt);
+TEST(CaseScheduler, EachWorkerKeepsToOneOpDtypeAndPass) {
+  CaseScheduler scheduler =
+      scheduler_of({{2}, {2, "max"}, {2, "max", "f16"}, {2, "max", "f16", "backward"}});
+  for (const size_t first : {0, 2, 4, 6}) EXPECT_EQ(scheduler.next(kNewWorker, kStart), first);
+  for (const size_t first : {6, 0, 4, 2}) EXPECT_EQ(scheduler.next(first, kStart), first + 1);
+  EXPECT_EQ(scheduler.next(1, kStart), std::nullopt);
 }
 
-TEST(Dealer, AWorkerWithNoRunOfItsOwnHelpsWithTheLongest) {
-  Dealer dealer = dealer_of({{2}, {4, "max"}});
-  for (const size_t index : {0, 2, 3}) EXPECT_EQ(dealer.next(kNewWorker, kStart), index);
+TEST(CaseScheduler, AWorkerWithNoRunOfItsOwnHelpsWithTheLongest) {
+  CaseScheduler scheduler = scheduler_of({{2}, {4, "max"}});
+  for (const size_t index : {0, 2, 3}) EXPECT_EQ(scheduler.next(kNewWorker, kStart), index);
 }
 
-TEST(Dealer, TheRunOfAWorkerThatHangsGoesToAnother) {
-  Dealer dealer = dealer_of({{3}, {1, "max"}, {1, "mean"}, {1, "var"}});
-  EXPECT_EQ(dealer.next(kNewWorker, kStart), 0);
-  EXPECT_EQ(dealer.next(kNewWorker, kStart), 3);
-  EXPECT_EQ(dealer.next(3, kStart + 9s), 4);
-  EXPECT_EQ(dealer.next(4, kStart + 11s), 1);
+TEST(CaseScheduler, TheRunOfAWorkerThatHangsGoesToAnother) {
+  CaseScheduler scheduler = scheduler_of({{3}, {1, "max"}, {1, "mean"}, {1, "var"}});
+  EXPECT_EQ(scheduler.next(kNewWorker, kStart), 0);
+  EXPECT_EQ(scheduler.next(kNewWorker, kStart), 3);
+  EXPECT_EQ(scheduler.next(3, kStart + 9s), 4);
+  EXPECT_EQ(scheduler.next(4, kStart + 11s), 1);
 }
 
 }  // namespace

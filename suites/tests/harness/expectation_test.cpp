@@ -1,7 +1,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "harness/check/case.h"
+#include "harness/worker/check/case.h"
 #include "impl/backends/call.h"
 #include "suites/tests/support.h"
 
@@ -109,13 +109,13 @@ TEST(Differences, CatchAGradientThatTheOracleHasWrongToo) {
   std::ranges::find(catalog.ops, "cos", &Op::name)->cpu_backward = catalog.op("sin").cpu_backward;
   std::ranges::find(catalog.references, "cos", &Reference::name)->backward =
       catalog.reference("sin").backward;
-  const Recipe recipe{.op = "cos",
-                      .dtype = DType::f64,
-                      .pass = Pass::backward,
-                      .lengths = Lengths({2, 1}),
-                      .dim = 2};
+  const InputSpec input_spec{.op = "cos",
+                             .dtype = DType::f64,
+                             .pass = Pass::backward,
+                             .lengths = Lengths({2, 1}),
+                             .dim = 2};
   const auto outcome = [&](Judge judge) {
-    return try_case(make_case(catalog, recipe, judge), catalog.backend("jagged"),
+    return try_case(make_case(catalog, input_spec, judge), catalog.backend("jagged"),
                     {{Layout::transposed, 1}})
         .outcome;
   };

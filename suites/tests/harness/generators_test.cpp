@@ -1,9 +1,9 @@
-#include "harness/workload/generators.h"
+#include "harness/supervisor/sizes/generators.h"
 
 #include <map>
 
-#include "harness/workload/size_source.h"
-#include "harness/workload/workloads.h"
+#include "harness/supervisor/sizes/size_source.h"
+#include "harness/supervisor/sizes/workloads.h"
 #include "impl/core/named.h"
 #include "suites/embedded.h"
 #include "suites/tests/support.h"

@@ -1,4 +1,4 @@
-#include "harness/results/machine.h"
+#include "harness/supervisor/results/machine.h"
 
 #include <unistd.h>
 

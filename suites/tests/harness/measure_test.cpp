@@ -1,8 +1,8 @@
 #include <map>
 
-#include "harness/measure/rounds.h"
-#include "harness/measure/statistics.h"
-#include "harness/measure/timer.h"
+#include "harness/supervisor/analysis/statistics.h"
+#include "harness/supervisor/run/rounds.h"
+#include "harness/worker/measure/timer.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
@@ -42,11 +42,11 @@ TEST(Statistics, CloseMediansTieOnlyIfTheIntervalIsNarrow) {
   EXPECT_EQ(rank_of({1.01, 0.5, 1.15}), Rank::undecided);
 }
 
-TEST(Rounds, EveryContenderTakesEveryPlaceEquallyOften) {
+TEST(Rounds, EveryBackendTakesEveryPlaceEquallyOften) {
   std::vector<size_t> turns;
-  const Sampler sampler = [&](size_t contender, int64_t warm_up, int64_t /*calls*/) {
-    if (warm_up > 0) turns.push_back(contender);
-    return 1e4 * static_cast<double>(contender + 1);
+  const Sampler sampler = [&](size_t backend, int64_t warm_up, int64_t /*calls*/) {
+    if (warm_up > 0) turns.push_back(backend);
+    return 1e4 * static_cast<double>(backend + 1);
   };
   const std::vector<Samples> samples = run_rounds(3, sampler, 1e-9, 5);
   ASSERT_EQ(turns.size(), 36);
@@ -68,15 +68,15 @@ TEST(Rounds, GoOnUntilTheTimeIsSpent) {
   EXPECT_EQ(run_rounds(1, tenth_of_a_second, 2.5, 0)[0].nanoseconds.size(), 25);
 }
 
-/// How many rounds are run, if the last of the contenders is slowed threefold in the rounds that
+/// How many rounds are run, if the last of the backends is slowed threefold in the rounds that
 /// `is_disturbed` picks. Otherwise all take the same time.
-size_t rounds_taken(size_t contenders, IfUnclear if_unclear, bool (*is_disturbed)(int round)) {
+size_t rounds_taken(size_t backends, IfUnclear if_unclear, bool (*is_disturbed)(int round)) {
   int round = -1;
-  const Sampler sampler = [&](size_t contender, int64_t /*warm_up*/, int64_t /*calls*/) {
-    return round >= 0 && contender + 1 == contenders && is_disturbed(round) ? 3e6 : 1e6;
+  const Sampler sampler = [&](size_t backend, int64_t /*warm_up*/, int64_t /*calls*/) {
+    return round >= 0 && backend + 1 == backends && is_disturbed(round) ? 3e6 : 1e6;
   };
   const std::vector<Samples> samples = run_rounds(
-      contenders, sampler, 1e-9, 0, kMostCalls, [&](double) { ++round; }, if_unclear);
+      backends, sampler, 1e-9, 0, kMostCalls, [&](double) { ++round; }, if_unclear);
   EXPECT_EQ(samples.front().nanoseconds.size(), samples.back().nanoseconds.size());
   return samples.front().nanoseconds.size();
 }

@@ -1,14 +1,14 @@
-#include "harness/check/shrink.h"
+#include "harness/worker/check/shrink.h"
 
-#include "harness/check/case_file.h"
-#include "harness/text/json.h"
+#include "harness/model/text/json.h"
+#include "harness/worker/check/case_file.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
 namespace {
 
-Example example_of(const Catalog& catalog, const Recipe& recipe) {
-  const Case test = make_case(catalog, recipe);
+Example example_of(const Catalog& catalog, const InputSpec& input_spec) {
+  const Case test = make_case(catalog, input_spec);
   return {*test.problem, test.given->inputs};
 }
 

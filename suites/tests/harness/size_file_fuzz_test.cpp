@@ -3,8 +3,8 @@
 
 #include <sstream>
 
-#include "harness/sizefile/image_header.h"
-#include "harness/sizefile/size_file.h"
+#include "harness/supervisor/sizes/files/image_header.h"
+#include "harness/supervisor/sizes/files/size_file.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {

@@ -47,13 +47,13 @@ TEST(Buckets, CostNoMoreThanTheBestOfEveryCut) {
 
 TEST(Buckets, InTwoDimsSeparateShapesThatNoOneOrderWould) {
   const std::vector<Extent> shapes{{9, 2}, {2, 9}, {2, 2}, {9, 9}, {2, 9}, {9, 2}, {9, 9}, {2, 2}};
-  const auto area = [](Extent extent) { return static_cast<double>(extent.rows * extent.across); };
+  const auto area = [](Extent extent) { return static_cast<double>(extent.rows * extent.width); };
   const Grouping grouping = buckets_in_two_dims(shapes, 8, area);
   ASSERT_THAT(grouping.ends, ElementsAre(2, 4, 6, 8));
   EXPECT_THAT(grouping.order, testing::UnorderedElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
   for (size_t i = 0; i < shapes.size(); i += 2) {
     EXPECT_EQ(shapes[grouping.order[i]].rows, shapes[grouping.order[i + 1]].rows);
-    EXPECT_EQ(shapes[grouping.order[i]].across, shapes[grouping.order[i + 1]].across);
+    EXPECT_EQ(shapes[grouping.order[i]].width, shapes[grouping.order[i + 1]].width);
   }
   EXPECT_EQ(buckets_in_two_dims(shapes, 3, area).ends.size(), 3);
 }

@@ -1,7 +1,7 @@
 #include "impl/backends/call.h"
 
 #include <cmath>
-#include "harness/catalog.h"
+#include "harness/model/catalog.h"
 
 #include "impl/core/copies.h"
 #include "impl/core/named.h"

@@ -13,10 +13,10 @@ RELU = """
         return x.values.relu()
 """
 
-# Host memory stands for the card's. It shows that the two ends agree, and nothing of a real card.
-MOCK_CARD = """
+# Host memory stands for the GPU's. It shows that the two ends agree, and nothing of a real GPU.
+MOCK_GPU = """
     import time, types
-    from jagbench._worker import card
+    from jagbench._worker import gpu
 
     class OnHost(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -29,7 +29,7 @@ MOCK_CARD = """
         def elapsed_time(self, later): return 1e3 * (later.at - self.at)
 
     OnHost().__enter__()
-    card._DLPACK_CUDA = 1
+    gpu._DLPACK_CUDA = 1
     facts = types.SimpleNamespace(
         name="mock", major=9, minor=0, multi_processor_count=1, total_memory=2**30, L2_cache_size=64
     )
@@ -63,13 +63,13 @@ def test_it_gets_the_threads_and_its_memory_is_exact(jagbench):
     assert "profiler" not in run.stderr
 
 
-def test_without_a_card_cuda_is_refused_in_pytorchs_terms(jagbench):
+def test_without_a_gpu_cuda_is_refused_in_pytorchs_terms(jagbench):
     run = jagbench.sweep(plugin=jagbench.plugin(RELU), op="relu", backend="mine", device="cuda")
-    run.assert_refused("cuda cannot be used", "PyTorch", "finds no card")
+    run.assert_refused("cuda cannot be used", "PyTorch", "finds no GPU")
 
 
-def test_a_card_is_reached_through_pytorch_alone(jagbench):
-    chosen = {"plugin": jagbench.plugin(RELU + MOCK_CARD), "op": "relu", "backend": "mine"}
+def test_a_gpu_is_reached_through_pytorch_alone(jagbench):
+    chosen = {"plugin": jagbench.plugin(RELU + MOCK_GPU), "op": "relu", "backend": "mine"}
     found = jagbench.verdicts(*flags(**chosen, device="cuda", dtype="f16"), "--pass", "forward")
     assert found["mine"].keys() == {"passed"}
     run = jagbench.sweep(**chosen, device="cuda", l2="cold", launch="stream,graph", layout="holes")

@@ -74,8 +74,8 @@ def test_bad_input_is_refused_as_by_the_program(command, tmp_path):
 def test_it_has_the_cuda_backends_if_the_build_has(command, tmp_path):
     done = run(command, "check", "--device", "cuda", cwd=tmp_path, CUDA_VISIBLE_DEVICES="")
     has_them = (BIN.parent / "lib/libjagbench_cuda.so").exists()
-    # Only the module itself looks for a card.
-    done.assert_refused("no card was found" if has_them else "nvcc")
+    # Only the module itself looks for a GPU.
+    done.assert_refused("no GPU was found" if has_them else "nvcc")
 
 
 @pytest.mark.parametrize("way", [["jagbench"], ["python", "-m", "jagbench"]])

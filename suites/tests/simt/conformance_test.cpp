@@ -14,11 +14,11 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
   const Op& op = catalog.op(GetParam());
   size_t count = 0;
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
-    if (pass != Pass::forward && op.on_card != OnCard::both) continue;
+    if (pass != Pass::forward && op.on_gpu != OnGpu::both) continue;
     for (const DType dtype : {DType::f32, DType::bf16, DType::f16, DType::u8}) {
       for (const GeneratedCase& generated :
            generated_cases(op, catalog.reference(op.name), dtype, pass, 0, kSim)) {
-        const Case test = make_case(catalog, generated.recipe, generated.judge);
+        const Case test = make_case(catalog, generated.input_spec, generated.judge);
         std::vector<const Backend*> backends;
         for (const Backend& backend : catalog.backends) {
           if (!backend.only_if_named || !backend.why_unsupported(*test.problem))
@@ -78,15 +78,15 @@ int64_t launches_of(const char* op, const char* backend, const std::vector<int64
                     const Allocator& allocator) {
   const Catalog catalog;
   const Reference& reference = catalog.reference(op);
-  const Recipe recipe{
+  const InputSpec input_spec{
       .op = op,
       .dtype = reference.variants.front().dtypes.front() == DType::u8 ? DType::u8 : DType::f32,
       .lengths = Lengths(lengths),
       .dim = 8,
       .device = kSim};
-  const Problem problem = problem_of(recipe, catalog.op(op), reference);
+  const Problem problem = problem_of(input_spec, catalog.op(op), reference);
   const auto execution = catalog.backend(backend).start(problem, {.allocator = allocator});
-  execution->load(mirrored(make_inputs(recipe, problem, reference), allocator));
+  execution->load(mirrored(make_inputs(input_spec, problem, reference), allocator));
   execution->plan();
   // The first call may also send a table.
   execution->run();

@@ -41,11 +41,11 @@ void require_not_capturing(const char* action) {
 }
 
 void require_on_host(const std::byte* address) {
-  if (simt::is_card_address(address))
-    simt::fault("a copy was given the card's memory for the host's");
+  if (simt::is_gpu_address(address))
+    simt::fault("a copy was given the GPU's memory for the host's");
 }
 
-std::byte* on_card(const std::byte* address, int64_t bytes) {
+std::byte* on_gpu(const std::byte* address, int64_t bytes) {
   return static_cast<std::byte*>(simt::reach(address, static_cast<size_t>(bytes), 1));
 }
 
@@ -91,7 +91,7 @@ void simt::forget_fault() {
 namespace cuda::driver {
 
 /// Few multiprocessors, so that a batch of modest size already has its tiles stretched.
-CardProperties open() { return {"SIMT simulator", "8.0", "none", 2, simt::kMemoryBytes, 1 << 14}; }
+GpuProperties open() { return {"SIMT simulator", "8.0", "none", 2, simt::kMemoryBytes, 1 << 14}; }
 
 void* stream_handle() { return &launches; }
 
@@ -121,22 +121,22 @@ void release_pinned(std::byte* block) noexcept {
 
 void copy(const std::byte* from, std::byte* to, int64_t bytes, Direction direction) {
   const auto size = static_cast<size_t>(bytes);
-  if (direction == Direction::within_card)
-    return simt::enqueue([=] { std::memcpy(on_card(to, bytes), on_card(from, bytes), size); });
+  if (direction == Direction::within_gpu)
+    return simt::enqueue([=] { std::memcpy(on_gpu(to, bytes), on_gpu(from, bytes), size); });
   require_on_host(direction == Direction::to_host ? to : from);
   if (!simt::is_pinned(direction == Direction::to_host ? to : from))
     require_not_capturing("copy pageable memory");
   if (direction == Direction::to_host)
-    return simt::enqueue([=] { std::memcpy(to, on_card(from, bytes), size); });
+    return simt::enqueue([=] { std::memcpy(to, on_gpu(from, bytes), size); });
   if (simt::is_pinned(from))
-    return simt::enqueue([=] { std::memcpy(on_card(to, bytes), from, size); });
+    return simt::enqueue([=] { std::memcpy(on_gpu(to, bytes), from, size); });
   simt::enqueue([=, staged = std::vector(from, from + bytes)] {
-    std::memcpy(on_card(to, bytes), staged.data(), size);
+    std::memcpy(on_gpu(to, bytes), staged.data(), size);
   });
 }
 
 void fill(std::byte* to, int byte, int64_t bytes) {
-  simt::enqueue([=] { std::memset(on_card(to, bytes), byte, static_cast<size_t>(bytes)); });
+  simt::enqueue([=] { std::memset(on_gpu(to, bytes), byte, static_cast<size_t>(bytes)); });
 }
 
 void synchronize() {

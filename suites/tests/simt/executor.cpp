@@ -143,7 +143,7 @@ void fault(std::string cause) {
   }
   for (Thread& thread : threads) thread.fiber.abandon();
   program_now = {};
-  throw DeviceFault("the simulated card faulted: " + cause);
+  throw DeviceFault("the simulated GPU faulted: " + cause);
 }
 
 bool is_in_arguments(const void* address, size_t bytes) {

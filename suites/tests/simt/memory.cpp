@@ -74,12 +74,12 @@ bool is_pinned(const std::byte* address) {
   return std::less<>()(address, block->first + block->second);
 }
 
-bool is_card_address(const void* address) { return number_of(address) < allocations.size(); }
+bool is_gpu_address(const void* address) { return number_of(address) < allocations.size(); }
 
 void* reach_elsewhere(const void* address, size_t bytes, size_t alignment) {
   if (is_in_arguments(address, bytes)) return const_cast<void*>(address);
   if (address == nullptr) fault("a null pointer was followed");
-  if (!is_card_address(address)) fault("a host pointer was followed on the card");
+  if (!is_gpu_address(address)) fault("a host pointer was followed on the GPU");
   if (reinterpret_cast<uint64_t>(address) % alignment != 0)
     fault(fmt::format("a misaligned access of {} bytes", bytes));
   const Allocation& allocation = allocations[number_of(address)];

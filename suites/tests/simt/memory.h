@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-// The simulated card's address space. Its addresses are outside any process's, so the host faults
+// The simulated GPU's address space. Its addresses are outside any process's, so the host faults
 // if it follows one; each names its allocation, so every access has exact bounds.
 namespace jagbench::simt {
 
@@ -30,12 +30,12 @@ std::byte* allocate_pinned(int64_t bytes);
 void release_pinned(std::byte* block);
 bool is_pinned(const std::byte* address);
 
-bool is_card_address(const void* address);
+bool is_gpu_address(const void* address);
 
 /// For an address that is in no allocation. Faults unless it is in the running kernel's arguments.
 void* reach_elsewhere(const void* address, size_t bytes, size_t alignment);
 
-/// Where the card's bytes really are. Faults as a card would, or as compute-sanitizer would.
+/// Where the GPU's bytes really are. Faults as a GPU would, or as compute-sanitizer would.
 inline void* reach(const void* address, size_t bytes, size_t alignment) {
   const auto bits = reinterpret_cast<uint64_t>(address);
   const uint64_t number = (bits >> kOffsetBits) - kFirstNumber;

@@ -1,4 +1,4 @@
-// Small kernels with one bug each, which a card would punish or get away with, and the simulator
+// Small kernels with one bug each, which a GPU would punish or get away with, and the simulator
 // must name. races_test.cpp takes each barrier out of the real kernels too.
 #include "impl/kernels/cuda/launch.cuh"
 #include "suites/tests/simt/support.h"
@@ -62,8 +62,8 @@ class PlantedKernelBug : public Simulated {
   }
   std::string outcome_of(Bug bug) { return outcome_of(bug, x.data_as<float>()); }
 
-  Tensor x = on_card(counting({kElements}));
-  Tensor y = on_card(counting({kElements}));
+  Tensor x = on_gpu(counting({kElements}));
+  Tensor y = on_gpu(counting({kElements}));
 };
 
 TEST_F(PlantedKernelBug, NoneIsRight) { EXPECT_EQ(outcome_of(Bug::none), "right"); }
@@ -83,19 +83,19 @@ TEST_F(PlantedKernelBug, ABadReadFaults) {
               HasSubstr("16 bytes at 1024 of an allocation of 1024, in thread 63 of block 0"));
   EXPECT_THAT(outcome_of(Bug::read_before_the_start), HasSubstr("16 bytes at -16 of"));
   EXPECT_THAT(outcome_of(Bug::misaligned_read), HasSubstr("misaligned"));
-  const float* freed = on_card(counting({kElements})).data_as<float>();
+  const float* freed = on_gpu(counting({kElements})).data_as<float>();
   EXPECT_THAT(outcome_of(Bug::none, freed), HasSubstr("after it was freed"));
 }
 
 TEST_F(PlantedKernelBug, AHostPointerFaults) {
   const Tensor on_host = counting({kElements});
   EXPECT_THAT(outcome_of(Bug::none, on_host.data_as<float>()), HasSubstr("a host pointer"));
-  // One that the arguments do not show, as in a table on the card.
+  // One that the arguments do not show, as in a table on the GPU.
   EXPECT_THAT(fault_of([&] { at(on_host.data_as<float>()); }), HasSubstr("a host pointer"));
-  EXPECT_THAT(fault_of([&] { card.upload(x.data(), y.data(), 4); }), HasSubstr("for the host's"));
+  EXPECT_THAT(fault_of([&] { gpu.upload(x.data(), y.data(), 4); }), HasSubstr("for the host's"));
 }
 
-TEST_F(PlantedKernelBug, TheHostCannotReadTheCardsMemory) {
+TEST_F(PlantedKernelBug, TheHostCannotReadTheGpusMemory) {
   EXPECT_DEATH(static_cast<void>(*x.data_as<volatile float>()), "");
 }
 
@@ -124,18 +124,18 @@ TEST_F(PlantedKernelBug, LaunchesHaveLimits) {
   EXPECT_THAT(fault_at({1, 32, 0}, Idle<4097>{}), HasSubstr("4097 bytes of arguments"));
 }
 
-TEST_F(PlantedKernelBug, AFaultLastsAsOnACard) {
+TEST_F(PlantedKernelBug, AFaultLastsAsOnAGpu) {
   run(Reverse{x.data_as<float>(), y.data_as<float>(), Bug::read_past_the_end}, 1);
-  EXPECT_THROW(card.synchronize(), DeviceFault);
-  EXPECT_THROW(card.fill(y.data(), 0, 4), DeviceFault);
+  EXPECT_THROW(gpu.synchronize(), DeviceFault);
+  EXPECT_THROW(gpu.fill(y.data(), 0, 4), DeviceFault);
 }
 
 TEST_F(PlantedKernelBug, ACapturedGraphRunsOnlyWhenItIsReplayed) {
-  const auto replay = card.capture([&] { card.fill(y.data(), 0, y.bytes()); });
+  const auto replay = gpu.capture([&] { gpu.fill(y.data(), 0, y.bytes()); });
   EXPECT_EQ(y.to_doubles(), x.to_doubles());
   replay();
   EXPECT_THAT(y.to_doubles(), testing::Each(0));
-  EXPECT_THAT(fault_of([&] { card.capture([&] { y.to_doubles(); }); }),
+  EXPECT_THAT(fault_of([&] { gpu.capture([&] { y.to_doubles(); }); }),
               HasSubstr("while a graph is captured"));
 }
 

@@ -12,29 +12,29 @@ namespace {
 
 struct Example {
   const char* name;
-  Recipe recipe;
+  InputSpec input_spec;
 };
 
 /// Each kernel that shares memory, or whose threads add to one total.
 const std::vector<Example>& examples() {
-  const auto recipe = [](const char* op, DType dtype, Pass pass, std::vector<int64_t> lengths,
-                         int64_t dim) {
-    return Recipe{
+  const auto input_spec = [](const char* op, DType dtype, Pass pass, std::vector<int64_t> lengths,
+                             int64_t dim) {
+    return InputSpec{
         .op = op, .dtype = dtype, .pass = pass, .lengths = Lengths(std::move(lengths)), .dim = dim};
   };
   const std::vector<int64_t> skewed{3, 0, 70, 11, 9, 30, 1};
-  Recipe wide_image = recipe("resize", DType::u8, Pass::forward, {3}, 3);
-  wide_image.across = Lengths({1500});
+  InputSpec wide_image = input_spec("resize", DType::u8, Pass::forward, {3}, 3);
+  wide_image.widths = Lengths({1500});
   static const std::vector<Example> all{
-      {"sum", recipe("sum", DType::f32, Pass::forward, skewed, 36)},
-      {"var", recipe("var", DType::bf16, Pass::forward, skewed, 3)},
-      {"softmax", recipe("softmax", DType::bf16, Pass::train, skewed, 16)},
-      {"cumsum", recipe("cumsum", DType::f32, Pass::forward, skewed, 8)},
-      {"l2_norm", recipe("l2_norm", DType::f32, Pass::forward, skewed, 5)},
-      {"layer_norm", recipe("layer_norm", DType::f32, Pass::train, skewed, 12)},
-      {"cross_entropy", recipe("cross_entropy", DType::f32, Pass::forward, skewed, 40)},
-      {"flash_attention", recipe("attention", DType::bf16, Pass::forward, {70}, 16)},
-      {"plain_attention", recipe("attention", DType::f32, Pass::forward, {66}, 68)},
+      {"sum", input_spec("sum", DType::f32, Pass::forward, skewed, 36)},
+      {"var", input_spec("var", DType::bf16, Pass::forward, skewed, 3)},
+      {"softmax", input_spec("softmax", DType::bf16, Pass::train, skewed, 16)},
+      {"cumsum", input_spec("cumsum", DType::f32, Pass::forward, skewed, 8)},
+      {"l2_norm", input_spec("l2_norm", DType::f32, Pass::forward, skewed, 5)},
+      {"layer_norm", input_spec("layer_norm", DType::f32, Pass::train, skewed, 12)},
+      {"cross_entropy", input_spec("cross_entropy", DType::f32, Pass::forward, skewed, 40)},
+      {"flash_attention", input_spec("attention", DType::bf16, Pass::forward, {70}, 16)},
+      {"plain_attention", input_spec("attention", DType::f32, Pass::forward, {66}, 68)},
       {"resize", wide_image},
   };
   return all;
@@ -48,7 +48,7 @@ class Races : public Simulated, public testing::WithParamInterface<size_t> {
 
  private:
   Catalog catalog_;
-  Case test_ = make_case(catalog_, examples()[GetParam()].recipe);
+  Case test_ = make_case(catalog_, examples()[GetParam()].input_spec);
 };
 
 TEST_P(Races, ThereAreNone) {
@@ -75,7 +75,7 @@ TEST_P(ForgottenBarrier, IsCaught) {
       std::cerr << fault_of([&] { attempt("jagged"); });
       std::_Exit(1);
     };
-    EXPECT_DEATH(run_without_it(), "ThreadSanitizer: data race|card faulted")
+    EXPECT_DEATH(run_without_it(), "ThreadSanitizer: data race|GPU faulted")
         << site.first << ':' << site.second;
   }
 }

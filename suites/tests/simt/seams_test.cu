@@ -70,17 +70,17 @@ TEST_F(Fragments, MmaFollowsTheManual) {
   std::vector<double> expected(16 * 8, 1000);
   for (int i = 0; i < 16 * 8 * 16; ++i)
     expected[i / 16] += a_at(i / 128, i % 16) * b_at(i % 16, i / 16 % 8);
-  const Tensor product = on_card(counting({16, 8}));
+  const Tensor product = on_gpu(counting({16, 8}));
   run(MultiplyFragments<BFloat16>{product.data_as<float>()}, 1);
   EXPECT_EQ(product.to_doubles(), expected);
-  card.fill(product.data(), 0, product.bytes());
+  gpu.fill(product.data(), 0, product.bytes());
   run(MultiplyFragments<Float16>{product.data_as<float>()}, 1);
   EXPECT_EQ(product.to_doubles(), expected);
 }
 
 /// Lanes 8m to 8m + 7 name the rows of matrix m, and four lanes in turn receive a row.
 TEST_F(Fragments, LdmatrixFollowsTheManual) {
-  const Tensor received = on_card(counting({kWarp, 8}));
+  const Tensor received = on_gpu(counting({kWarp, 8}));
   const auto lane = [&](int number) { return received.select(0, number).to_doubles(); };
   run(LoadFragments<false>{received.data_as<float>()}, 1);
   EXPECT_THAT(lane(0), ElementsAre(0, 1, 100, 101, 200, 201, 300, 301));
@@ -94,9 +94,9 @@ TEST_F(Fragments, LdmatrixFollowsTheManual) {
 class Blas : public Simulated {
  protected:
   /// Column-major with a leading dim of 3, the 2 by 2 corners are [1 4; 2 5] and [7 10; 8 11].
-  Tensor a = on_card(counting({6}, 1, DType::bf16));
-  Tensor b = on_card(counting({6}, 7, DType::bf16));
-  Tensor c = on_card(counting({5}, 1, DType::bf16));
+  Tensor a = on_gpu(counting({6}, 1, DType::bf16));
+  Tensor b = on_gpu(counting({6}, 7, DType::bf16));
+  Tensor c = on_gpu(counting({5}, 1, DType::bf16));
 
   blas::Gemm gemm(bool transpose_a, bool transpose_b, int leading = 3) const {
     return {{transpose_a, transpose_b, 2, 2, 2, leading, 3, 3}, a.data(), b.data(), c.data()};
@@ -127,7 +127,7 @@ TEST_F(Blas, RefusesWhatTheLibraryWould) {
                          {pointers, pointers + 1, pointers + 2}, 1, 0);
     });
   };
-  EXPECT_THAT(listed_in(on_card(indices(addresses))), HasSubstr("must be aligned to 4"));
+  EXPECT_THAT(listed_in(on_gpu(indices(addresses))), HasSubstr("must be aligned to 4"));
   EXPECT_THAT(listed_in(indices(addresses)), HasSubstr("a host pointer"));
 }
 

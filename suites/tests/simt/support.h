@@ -1,11 +1,11 @@
 #pragma once
 
-#include "harness/check/case.h"
-#include "impl/kernels/card.h"
+#include "harness/worker/check/case.h"
+#include "impl/kernels/gpu.h"
 #include "suites/tests/simt/stream.h"
 #include "suites/tests/support.h"
 
-extern "C" jagbench::CardMemory* jagbench_open_card(jagbench::Device device);
+extern "C" jagbench::GpuMemory* jagbench_open_gpu(jagbench::Device device);
 
 namespace jagbench {
 
@@ -14,21 +14,21 @@ inline constexpr Device kSim = Device::cuda_sim;
 /// Tests on the simulator that is linked into their program, and not on the module.
 class Simulated : public testing::Test {
  protected:
-  Simulated() { provide_card(card); }
+  Simulated() { provide_gpu(gpu); }
   ~Simulated() override {
     simt::forget_fault();
     // Work that nobody waited for must be sound too.
-    EXPECT_NO_THROW(card.synchronize());
+    EXPECT_NO_THROW(gpu.synchronize());
   }
 
-  Tensor on_card(const Tensor& tensor) const { return contiguous_copy(tensor, allocator); }
+  Tensor on_gpu(const Tensor& tensor) const { return contiguous_copy(tensor, allocator); }
 
   /// What `body`, and the work that it leaves on the stream, fault with.
   template <class Body>
   std::string fault_of(const Body& body) {
     try {
       body();
-      card.synchronize();
+      gpu.synchronize();
     } catch (const DeviceFault& fault) {
       simt::forget_fault();
       return fault.what();
@@ -36,8 +36,8 @@ class Simulated : public testing::Test {
     return "(no fault)";
   }
 
-  Card& card = static_cast<Card&>(*jagbench_open_card(kSim));
-  Allocator allocator{{.card = &card}};
+  Gpu& gpu = static_cast<Gpu&>(*jagbench_open_gpu(kSim));
+  Allocator allocator{{.gpu = &gpu}};
 };
 
 }  // namespace jagbench

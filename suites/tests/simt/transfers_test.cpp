@@ -2,7 +2,7 @@
 
 #include "impl/backends/call.h"
 #include "impl/core/copies.h"
-#include "impl/plugins/laid_out.h"
+#include "impl/plugins/plugin_operand.h"
 #include "suites/tests/simt/memory.h"
 #include "suites/tests/simt/support.h"
 
@@ -46,11 +46,11 @@ TEST_F(Transfers, APluginGetsAnyBatchInEachLayout) {
     if (batch.ragged_dim() != 1) continue;
     for (const int32_t layout : {JAGBENCH_PACKED, JAGBENCH_PADDED, JAGBENCH_LIST}) {
       if (operand.grids && layout == JAGBENCH_PADDED) continue;
-      const LaidOut laid(operand, &given, layout, {.allocator = allocator});
+      const PluginOperand laid(operand, &given, layout, {.allocator = allocator});
       EXPECT_EQ(contents(laid.view().ragged()), contents(batch));
       if (layout == JAGBENCH_LIST) continue;
       int64_t total = 0;
-      card.download(
+      gpu.download(
           reinterpret_cast<const std::byte*>(laid.description().device_offsets + batch.size()),
           reinterpret_cast<std::byte*>(&total), sizeof(total));
       EXPECT_EQ(total, operand.lengths.total());
@@ -58,7 +58,7 @@ TEST_F(Transfers, APluginGetsAnyBatchInEachLayout) {
   }
 }
 
-TEST_F(Transfers, AViewOnTheCardComesBack) {
+TEST_F(Transfers, AViewOnTheGpuComesBack) {
   const Ragged batch = Ragged::packed(counting({6, 4}), indices({0, 1, 6}));
   const Ragged there = to(batch, {.device = kSim});
   const auto columns = [](const Ragged& whole) {
@@ -70,12 +70,12 @@ TEST_F(Transfers, AViewOnTheCardComesBack) {
 }
 
 TEST_F(Transfers, PackedRowsTakeOneCopy) {
-  const int64_t before = card.launches();
+  const int64_t before = gpu.launches();
   to(Ragged::packed(counting({9, 2}), indices({0, 3, 5, 9}), indices({1, 2, 3})), {.device = kSim});
-  EXPECT_EQ(card.launches() - before, 1);
+  EXPECT_EQ(gpu.launches() - before, 1);
 }
 
-TEST_F(Transfers, MuchPaddingStaysOnTheCard) {
+TEST_F(Transfers, MuchPaddingStaysOnTheGpu) {
   const Tensor padded = Tensor::empty({2, 50'000}, DType::f32, allocator, Purpose::padding);
   const Ragged views =
       Ragged::list({padded.select(0, 0).narrow(0, 0, 3), padded.select(0, 1).narrow(0, 0, 1)});
@@ -102,7 +102,7 @@ TEST_F(Transfers, APinnedCopyMayReturnBeforeItIsDone) {
   const Ragged back = to(there, {.device = Device::cpu, .non_blocking = true, .pinned_for = kSim});
   // The simulator does nothing until it must.
   EXPECT_NE(contents(back), contents(batch));
-  card.synchronize();
+  gpu.synchronize();
   EXPECT_EQ(contents(back), contents(batch));
   EXPECT_EQ(contents(to(there, {.device = Device::cpu, .pinned_for = kSim})), contents(batch));
   EXPECT_EQ(contents(to(there, {.device = Device::cpu, .non_blocking = true})), contents(batch));
@@ -110,23 +110,23 @@ TEST_F(Transfers, APinnedCopyMayReturnBeforeItIsDone) {
               HasSubstr("cannot be pinned"));
 }
 
-TEST_F(Transfers, ACardsAllocatorCountsOnlyTheCardsBytes) {
+TEST_F(Transfers, AGpusAllocatorCountsOnlyTheGpusBytes) {
   const Ragged batch =
       to(Ragged::list({counting({3, 2}), counting({1, 2})}), {.device = kSim}, allocator);
   EXPECT_EQ(allocator.live().total(), 8 * 4);
   EXPECT_THROW(allocator.allocate(simt::kMemoryBytes + 1, Purpose::values), OutOfMemory);
 }
 
-TEST_F(Transfers, GuardsWorkOnTheCard) {
-  const Allocator guarded({.guards = true, .card = &card});
+TEST_F(Transfers, GuardsWorkOnTheGpu) {
+  const Allocator guarded({.guards = true, .gpu = &gpu});
   const Tensor tensor = Tensor::empty({4}, DType::f32, guarded);
-  card.fill(tensor.data(), 0, tensor.bytes());
+  gpu.fill(tensor.data(), 0, tensor.bytes());
   EXPECT_EQ(guarded.damaged_guards(), 0);
-  card.fill(tensor.data(), 0, tensor.bytes() + 1);
+  gpu.fill(tensor.data(), 0, tensor.bytes() + 1);
   EXPECT_EQ(guarded.damaged_guards(), 1);
 }
 
-class CallOnCard : public Simulated, public testing::WithParamInterface<std::string> {
+class CallOnGpu : public Simulated, public testing::WithParamInterface<std::string> {
  protected:
   Values run(const char* op, const Values& inputs) const {
     const Catalog catalog;
@@ -135,7 +135,7 @@ class CallOnCard : public Simulated, public testing::WithParamInterface<std::str
   static Ragged there(const Ragged& batch) { return to(batch, {.device = kSim}); }
 };
 
-TEST_P(CallOnCard, RunsWhereItsInputsAre) {
+TEST_P(CallOnGpu, RunsWhereItsInputsAre) {
   const Ragged batch = Ragged::packed(counting({3, 2}, 1), indices({0, 1, 3}));
   const Tensor sums = run("sum", {{"x", there(batch)}}).front().dense();
   EXPECT_EQ(sums.device(), kSim);
@@ -146,13 +146,13 @@ TEST_P(CallOnCard, RunsWhereItsInputsAre) {
               HasSubstr("other is on cpu but x is on cuda-sim"));
 }
 
-TEST_P(CallOnCard, ChecksIndicesThatAreOnTheCard) {
+TEST_P(CallOnGpu, ChecksIndicesThatAreOnTheGpu) {
   const Values inputs{{"indices", there(Ragged::list({indices({0, 5})}))},
-                      {"table", on_card(counting({2, 2}))}};
+                      {"table", on_gpu(counting({2, 2}))}};
   EXPECT_THAT(refusal_of([&] { run("embedding_bag", inputs); }), HasSubstr("holds 5"));
 }
 
-TEST_P(CallOnCard, UpdatesTheCallersTensorsInPlace) {
+TEST_P(CallOnGpu, UpdatesTheCallersTensorsInPlace) {
   const auto state = [&](bool moved) {
     Values values;
     for (const char* name : {"param", "grad", "exp_avg", "exp_avg_sq"}) {
@@ -169,7 +169,7 @@ TEST_P(CallOnCard, UpdatesTheCallersTensorsInPlace) {
     EXPECT_THAT(got[item], testing::Pointwise(testing::DoubleNear(1e-5), expected[item]));
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, CallOnCard, testing::ValuesIn(Catalog().usual_backends()));
+INSTANTIATE_TEST_SUITE_P(Backends, CallOnGpu, testing::ValuesIn(Catalog().usual_backends()));
 
 }  // namespace
 }  // namespace jagbench

@@ -39,7 +39,7 @@ typedef struct JagbenchOperand {
   /* Null for a dense operand. Otherwise count + 1 running totals of rows from 0, on the host, in
    * every layout. Several ragged dims count as their product. */
   const int64_t* offsets;
-  /* The same where `values` is. Null in a list on a card. */
+  /* The same where `values` is. Null in a list on a GPU. */
   const int64_t* device_offsets;
   /* Each item with its whole shape: in a list, or if several dims are ragged. Otherwise null. */
   const DLTensor* items;
@@ -61,7 +61,7 @@ typedef struct JagbenchCall {
   DLDevice device;
   /* The CPU threads that `run` may use. Set from `workspace_bytes` on. */
   int32_t threads;
-  /* On a card, the cudaStream_t that all work must go to. `run` need not wait for it. Set from
+  /* On a GPU, the cudaStream_t that all work must go to. `run` need not wait for it. Set from
    * `plan` on. */
   void* stream;
   /* In the op's order, less optional inputs that were left out. An output with an input's name is

@@ -127,8 +127,8 @@ class Execution:
         if not self._audited:
             return Spans(())
         arrays = arrays_in(self._kind, getattr(self, "_backend", None), self._held)
-        on_card = self._problem.device != "cpu"
-        return Spans(each for each in arrays if getattr(each, "is_cuda", False) == on_card)
+        on_gpu = self._problem.device != "cpu"
+        return Spans(each for each in arrays if getattr(each, "is_cuda", False) == on_gpu)
 
     def _drop_results(self) -> None:
         self._result, self._lists = None, {}

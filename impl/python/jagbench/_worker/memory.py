@@ -20,7 +20,7 @@ class Growth(NamedTuple):
 def growth_during(work: Callable[[], None], framework: str, device: str) -> Growth:
     if framework != "torch":
         return _traced(work)
-    return _on_card(work) if device == "cuda" else _profiled(work)
+    return _on_gpu(work) if device == "cuda" else _profiled(work)
 
 
 def warm_frameworks(threads: int) -> None:
@@ -60,7 +60,7 @@ def _profiled(work: Callable[[], None]) -> Growth:
     return Growth(held[-1], max(held), "torch-profiler")
 
 
-def _on_card(work: Callable[[], None]) -> Growth:
+def _on_gpu(work: Callable[[], None]) -> Growth:
     cuda = importlib.import_module("torch").cuda
     cuda.reset_peak_memory_stats()
     before = cuda.memory_allocated()

@@ -14,9 +14,9 @@ from .._backend import Backend
 from .._problem import Operand, Problem
 from .._recycling import recycle
 from . import loans, memory, new_ops
-from .card import TorchCard
 from .execution import EndToEnd, Execution
 from .failures import RefusalError, headline
+from .gpu import TorchGpu
 from .plugins import Declarations, digests_of_neighbours, import_plugin
 
 Json = Mapping[str, Any]
@@ -47,11 +47,11 @@ class Requests:
         self._executions: dict[int, Execution] = {}
         self._numbers = itertools.count(_SYNCHRONIZE + 1)
         #: What each execution's number stands for inside the clock.
-        self.timed: dict[int, Callable[[], None]] = {_SYNCHRONIZE: lambda: self._card.synchronize()}
+        self.timed: dict[int, Callable[[], None]] = {_SYNCHRONIZE: lambda: self._gpu.synchronize()}
 
     @functools.cached_property
-    def _card(self) -> TorchCard:
-        return TorchCard()
+    def _gpu(self) -> TorchGpu:
+        return TorchGpu()
 
     def answer(self, request: Json) -> object:
         verb = request["do"]
@@ -166,12 +166,12 @@ class Requests:
         op = self._ops[request["op"]]
         return new_ops.reference(op, request, params)
 
-    def _on_card(self, request: Json) -> object:
+    def _on_gpu(self, request: Json) -> object:
         tensors = [loans.borrow("torch", loan) for loan in request.get("loans", ())]
-        return getattr(self._card, request["call"])(*tensors, *request.get("numbers", ()))
+        return getattr(self._gpu, request["call"])(*tensors, *request.get("numbers", ()))
 
     def _on_release(self, request: Json) -> None:
-        self._card.release(request["subject"])
+        self._gpu.release(request["subject"])
 
 
 def _import_torch() -> Declarations:

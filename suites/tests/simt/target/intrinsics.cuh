@@ -12,7 +12,7 @@
 #include "suites/tests/simt/stream.h"
 #include "suites/tests/simt/warp_operations.h"
 
-// CUDA's own words for a host compiler, and then the twins of card/target/intrinsics.cuh, which has
+// CUDA's own words for a host compiler, and then the twins of GPU/target/intrinsics.cuh, which has
 // their contracts.
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.

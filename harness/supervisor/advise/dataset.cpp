@@ -1,0 +1,109 @@
+#include "harness/supervisor/advise/dataset.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "impl/core/named.h"
+#include "suites/cases/random.h"
+
+namespace jagbench::advise {
+namespace {
+
+/// Enough for their mean cost to be within a few percent, unless that would take long to draw.
+int64_t batches_to_draw(int64_t items) {
+  return std::clamp<int64_t>((int64_t{1} << 20) / items, 4, 256);
+}
+
+}  // namespace
+
+BatchSizes picked(const BatchSizes& sizes, const std::vector<int64_t>& items) {
+  const auto from = [&](const Lengths& all) {
+    std::vector<int64_t> some;
+    some.reserve(items.size());
+    for (const int64_t item : items) some.push_back(all[item]);
+    return Lengths(std::move(some));
+  };
+  return {from(sizes.lengths), sizes.widths ? std::optional(from(*sizes.widths)) : std::nullopt};
+}
+
+std::vector<int64_t> order_by_size(const BatchSizes& sizes) {
+  std::vector<int64_t> order(sizes.lengths.values().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int64_t item) { return sizes.size_of(item); });
+  return order;
+}
+
+std::optional<BatchSizes> refilled(const BatchSizes& batch, const char* generator_name,
+                                   std::optional<double> fill, uint64_t seed) {
+  const Generator& generator = get_named(generators(), generator_name, "generator");
+  const int64_t items = batch.lengths.size();
+  int64_t rows = 0;
+  for (int64_t item = 0; item < items; ++item) rows += batch.size_of(item);
+  rows = std::max<int64_t>((rows + items / 2) / items, 1) * items;
+  try {
+    if (batch.widths) return generate_images(generator, items, rows, fill, seed);
+    return BatchSizes{generate_lengths(generator, items, rows, fill, seed)};
+  } catch (const Unreachable&) {
+    return std::nullopt;
+  }
+}
+
+Dataset::Dataset(BatchSizes sizes, bool whole, uint64_t seed)
+    : sizes_(std::move(sizes)), whole_(whole), seed_(seed), by_size_(order_by_size(sizes_)) {}
+
+std::vector<BatchSizes> Dataset::random_batches(int64_t items) const {
+  Random random(seed_, "random batches");
+  std::vector<int64_t> pool = by_size_;
+  std::vector<BatchSizes> batches;
+  while (std::ssize(batches) < batches_to_draw(items)) {
+    for (int64_t i = 0; i < items; ++i)
+      std::iter_swap(pool.begin() + i, pool.begin() + i + random.below(size() - i));
+    batches.push_back(picked(sizes_, {pool.begin(), pool.begin() + items}));
+  }
+  return batches;
+}
+
+std::vector<BatchSizes> Dataset::sorted_batches(int64_t items) const {
+  const int64_t in_epoch = size() / items;
+  const int64_t count = std::min(in_epoch, batches_to_draw(items));
+  std::vector<BatchSizes> batches;
+  for (int64_t i = 0; i < count; ++i) {
+    // Counted from the largest, so that the items left over are the cheapest.
+    const auto end = by_size_.end() - (2 * i + 1) * in_epoch / (2 * count) * items;
+    batches.push_back(picked(sizes_, {end - items, end}));
+  }
+  return batches;
+}
+
+std::vector<int64_t> Dataset::quantile_items(int64_t items) const {
+  std::vector<int64_t> chosen;
+  chosen.reserve(static_cast<size_t>(items));
+  for (int64_t i = 0; i < items; ++i)
+    chosen.push_back(by_size_[static_cast<size_t>((2 * i + 1) * size() / (2 * items))]);
+  return chosen;
+}
+
+BatchSizes Dataset::typical(int64_t items) const { return picked(sizes_, quantile_items(items)); }
+
+BatchSizes Dataset::typical_and_largest(int64_t items) const {
+  std::vector<int64_t> chosen = quantile_items(items);
+  chosen.back() = by_size_.back();
+  return picked(sizes_, chosen);
+}
+
+BatchSizes Dataset::worst(int64_t items) const {
+  std::vector<int64_t> chosen(static_cast<size_t>(items), by_size_.back());
+  if (whole_) std::copy_n(by_size_.rbegin(), std::min(items, size()), chosen.begin());
+  BatchSizes batch = picked(sizes_, chosen);
+  if (!sizes_.widths || items == 1) return batch;
+  // The tallest and the widest image decide the padding, and need not be among the largest.
+  const auto with_first = [](const Lengths& sides, int64_t first) {
+    std::vector<int64_t> values = sides.values();
+    values.front() = first;
+    return Lengths(std::move(values));
+  };
+  return {with_first(batch.lengths, sizes_.lengths.longest()),
+          with_first(*batch.widths, sizes_.widths->longest())};
+}
+
+}  // namespace jagbench::advise

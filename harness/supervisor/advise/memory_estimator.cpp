@@ -1,0 +1,82 @@
+#include "harness/supervisor/advise/memory_estimator.h"
+
+#include "harness/supervisor/advise/capacity.h"
+
+namespace jagbench::advise {
+
+void MemoryEstimator::size_up(const BatchSizes& batch) {
+  const auto even = refilled(batch, "constant", std::nullopt, 0);
+  const double padding = 1 / batch.fill() - 1;
+  for (Candidate& candidate : survey_.candidates) {
+    const auto bytes = runner_.bytes_on(batch, candidate.backend);
+    const auto least = even ? runner_.bytes_on(*even, candidate.backend) : std::nullopt;
+    if (!bytes || least.value_or(0) == 0 || padding <= 0) continue;
+    const double excess = static_cast<double>(*bytes) / static_cast<double>(*least) - 1;
+    candidate.padded_share = std::clamp(excess / padding, 0.0, 1.0);
+  }
+  free_bytes_ = static_cast<double>(runner_.free_bytes());
+  survey_.memory_limit = runner_.limits().max_memory_bytes.value_or(
+      static_cast<int64_t>(free_bytes_ * kUsableShareOfFreeMemory));
+}
+
+Subsample MemoryEstimator::fit(const std::vector<BatchSizes>& batches, Subsample subsample) {
+  const auto fits = [&](const BatchSizes& batch) {
+    const BatchSizes timed = subsample.applied_to(batch);
+    double together = 0;
+    for (const Candidate& candidate : survey_.candidates) {
+      const int64_t bytes = runner_.bytes_on(timed, candidate.backend).value_or(0);
+      if (bytes > survey_.memory_limit) return false;
+      together += static_cast<double>(bytes);
+    }
+    // The check needs about as much room again.
+    return together <= free_bytes_ * kUsableShareOfFreeMemory / 2;
+  };
+  const Subsample given = subsample;
+  while (!std::ranges::all_of(batches, fits)) {
+    const auto next = subsample.next(batches.front());
+    // Some backend fits at no size. It is skipped, and the others need not shrink for it.
+    if (!next) return given;
+    subsample = *next;
+  }
+  return subsample;
+}
+
+std::optional<double> MemoryEstimator::expected_bytes(const BatchSizes& batch,
+                                                      const std::string& backend) {
+  const auto bytes = runner_.bytes_on(batch, backend);
+  if (!bytes) return std::nullopt;
+  return excess_.at(backend) * static_cast<double>(*bytes);
+}
+
+void MemoryEstimator::note_whole_bytes(const BatchSizes& batch, BatchSample& batch_sample) {
+  for (const Candidate& candidate : survey_.candidates) {
+    const std::string& backend = candidate.backend;
+    const auto peak = static_cast<double>(batch_sample.measured(backend)->peak_bytes);
+    const int64_t dry = runner_.bytes_on(survey_.subsample.applied_to(batch), backend).value_or(0);
+    excess_[backend] = dry > 0 ? peak / static_cast<double>(dry) : 1;
+    batch_sample.whole_bytes[backend] =
+        batch_sample.downsized
+            ? expected_bytes(batch, backend)
+                  .value_or(peak * batch_sample.whole.rows / batch_sample.timed.rows)
+            : peak;
+  }
+}
+
+void MemoryEstimator::find_capacities(const Dataset& dataset) {
+  // A dry run of more takes a good part of a second.
+  constexpr int64_t kManyItemsToSize = 65'536;
+  const int64_t available = dataset.is_whole() ? dataset.size() : INT64_MAX;
+  survey_.most_items_sized = std::max(survey_.items, std::min(available, kManyItemsToSize));
+  for (Candidate& candidate : survey_.candidates) {
+    const auto largest = [&](BatchSizes (Dataset::*batch_of)(int64_t) const) {
+      const auto bytes_of = [&](int64_t items) {
+        return expected_bytes((dataset.*batch_of)(items), candidate.backend);
+      };
+      return largest_that_fits(bytes_of, static_cast<double>(survey_.memory_limit), survey_.items,
+                               survey_.most_items_sized);
+    };
+    candidate.capacity = {largest(&Dataset::typical), largest(&Dataset::worst)};
+  }
+}
+
+}  // namespace jagbench::advise

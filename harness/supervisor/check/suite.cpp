@@ -1,0 +1,215 @@
+#include "harness/supervisor/check/suite.h"
+
+#include <future>
+#include <mutex>
+
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/check/case_runner.h"
+#include "harness/supervisor/check/case_scheduler.h"
+#include "harness/supervisor/results/machine.h"
+#include "harness/supervisor/workers/gpu_probe.h"
+#include "harness/supervisor/workers/plugin_proxies.h"
+
+namespace jagbench {
+namespace {
+
+/// The inputs, a backend's list of them and its own layout of them, of 4.3 GB each, with room to
+/// spare.
+constexpr int64_t kLargeCaseBytes = 16'000'000'000;
+constexpr int kMostWorkers = 16;
+constexpr size_t kLongList = 4096;
+constexpr int64_t kFewItems = 8;
+
+bool allows(const std::vector<std::string>& chosen, const std::string& value) {
+  return chosen.empty() || std::ranges::count(chosen, value) > 0;
+}
+
+bool allows(const SuiteRequest& request, const StoredCase& test) {
+  return allows(request.ops, test.op) && allows(request.dtypes, test.dtype) &&
+         allows(request.passes, test.pass);
+}
+
+std::vector<SuiteCase> stored_cases(const Catalog& catalog, const SuiteRequest& request) {
+  std::vector<SuiteCase> cases;
+  for (const std::string& path : request.case_files) {
+    for (const StoredCase& stored : read_case_file(path)) {
+      if (!allows(request, stored)) continue;
+      with_context(stored.place, [&] { parse_case(catalog, Json::parse(stored.json)); });
+      for (const Device device : request.devices) cases.push_back({stored, std::nullopt, device});
+    }
+  }
+  return cases;
+}
+
+bool is_of_plugin(const Catalog& catalog, const std::string& backend) {
+  return is_users(catalog.backend(backend).plugin);
+}
+
+void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Device device,
+                       std::vector<SuiteCase>& cases) {
+  const bool any_plugin = std::ranges::any_of(catalog.backends, [&](const Backend& backend) {
+    return is_users(backend.plugin) && allows(request.backends, backend.name);
+  });
+  const auto add = [&](const std::vector<GeneratedCase>& batch) {
+    for (const GeneratedCase& generated : batch) {
+      if (generated.plugins_only && !any_plugin) continue;
+      if (trials_of(generated, request.layouts).empty()) continue;
+      const InputSpec& input_spec = generated.input_spec;
+      const StoredCase label{.name = generated.name,
+                             .op = input_spec.op,
+                             .dtype = name_of(input_spec.dtype),
+                             .pass = name_of(input_spec.pass)};
+      if (allows(request, label)) cases.push_back({label, generated, device});
+    }
+  };
+  for (const Op& op : catalog.ops) {
+    const Reference& reference = catalog.reference(op.name);
+    if (request.large) add(large_cases(reference, request.seed));
+    if (request.large || !allows(request.ops, op.name)) continue;
+    for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
+      for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::f16, DType::u8}) {
+        // No GPU has f64 kernels, and saying so is not worth the oracle's time unless it was
+        // asked.
+        if (is_gpu(device) && dtype == DType::f64 && request.dtypes.empty()) continue;
+        if (!allows(request.dtypes, name_of(dtype)) || !allows(request.passes, name_of(pass)))
+          continue;
+        add(generated_cases(op, reference, dtype, pass, request.seed, device));
+      }
+    }
+  }
+}
+
+std::vector<SuiteCase> cases_of(const Catalog& catalog, const SuiteRequest& request) {
+  if (!request.case_files.empty()) return stored_cases(catalog, request);
+  std::vector<SuiteCase> cases;
+  for (const Device device : request.devices) add_made_up_cases(catalog, request, device, cases);
+  return cases;
+}
+
+int workers_for(const SuiteRequest& request, Device device, size_t cases) {
+  // Processes take turns on a GPU, and one in exclusive mode admits only the first.
+  if (request.large || device == Device::cuda) return 1;
+  // A worker spends about half its time waiting for its own threads.
+  return std::min({2 * this_machine().cores, kMostWorkers, 1 + static_cast<int>(cases / 8)});
+}
+
+std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request) {
+  if (request.large) {
+    // On a GPU, more than one would mean tiny tiles, and not those that real sizes get.
+    const int threads = is_gpu(test.device) ? 1 : std::max(2, this_machine().cores);
+    return all_trials(request.layouts.empty() ? std::vector{Layout::contiguous} : request.layouts,
+                      request.threads.empty() ? std::vector{threads} : request.threads,
+                      test.device);
+  }
+  return test.generated ? trials_of(*test.generated, request.layouts, request.threads)
+                        : all_trials(request.layouts, request.threads, test.device);
+}
+
+bool is_wanted(const SuiteRequest& request, const SuiteCase& test, const std::string& backend) {
+  return !request.wanted || request.wanted(test, backend);
+}
+
+/// The verdicts that are known without putting `test` itself to a backend.
+std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog,
+                                                      const SuiteRequest& request,
+                                                      const SuiteCase& test,
+                                                      const std::vector<std::string>& backends,
+                                                      const Trial& trial, CaseRunner& runner) {
+  std::vector<std::optional<Verdict>> verdicts(backends.size());
+  for (size_t i = 0; i < backends.size(); ++i) {
+    if (!is_wanted(request, test, backends[i])) verdicts[i] = {Outcome::unsupported};
+  }
+  if (!test.generated || !test.generated->has_one_layout()) return verdicts;
+  // Most plug-ins have few of the ops and dtypes, and even describing a long list to them is slow.
+  const std::vector<int64_t>& lengths = test.generated->input_spec.lengths.values();
+  const bool long_list = lengths.size() > kLongList;
+  if (long_list) {
+    GeneratedCase few = *test.generated;
+    few.input_spec.lengths = Lengths({lengths.end() - kFewItems, lengths.end()});
+    runner.take(few);
+  }
+  for (size_t i = 0; i < backends.size(); ++i) {
+    if (verdicts[i]) continue;
+    if (test.generated->plugins_only && !is_of_plugin(catalog, backends[i])) {
+      verdicts[i] = {Outcome::unsupported, "this case is only for plug-ins"};
+    } else if (long_list && !catalog.backend(backends[i]).plugin.empty()) {
+      const Verdict verdict = runner.examine(backends[i], {trial});
+      if (verdict.outcome == Outcome::unsupported) verdicts[i] = verdict;
+    }
+  }
+  return verdicts;
+}
+
+void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase& test,
+                 const std::vector<std::string>& backends, CaseRunner& runner) {
+  const std::vector<Trial> trials = trials_for(test, request);
+  const auto foregone = foregone_verdicts(catalog, request, test, backends, trials.front(), runner);
+  test.generated ? runner.take(*test.generated)
+                 : runner.take_stored(test.stored.op, test.stored.json);
+  for (size_t i = 0; i < backends.size(); ++i)
+    test.verdicts.push_back(foregone[i] ? *foregone[i] : runner.examine(backends[i], trials));
+}
+
+void require_large_can_run(const SuiteRequest& request) {
+  if (!request.case_files.empty()) refuse("--large and --case cannot both be given");
+  if (std::ranges::count(request.devices, Device::cuda_sim) > 0)
+    refuse("--large is too large for cuda-sim");
+  for (const Layout layout : request.layouts) {
+    if (layout == Layout::expanded || layout == Layout::strided)
+      refuse("--large has no layout {}", quote(name_of(layout)));
+  }
+  const int64_t available = free_memory_bytes();
+  if (available < kLargeCaseBytes) {
+    refuse("--large needs {} of memory, and {} is free", format_bytes(kLargeCaseBytes),
+           format_bytes(static_cast<double>(available)));
+  }
+}
+
+}  // namespace
+
+Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
+                const SuiteObserver& observer) {
+  if (request.large) require_large_can_run(request);
+  Suite suite{request.backends.empty() ? catalog.usual_backends() : request.backends, {}};
+  describe_plugins(catalog, suite.backends);
+  for (const Device device : request.devices) {
+    if (is_gpu(device))
+      probe_gpu(device, false,
+                device == Device::cuda ? host_for_probe(catalog, suite.backends) : PluginSet());
+  }
+  suite.cases = cases_of(catalog, request);
+  std::erase_if(suite.cases, [&](const SuiteCase& test) {
+    return std::ranges::none_of(suite.backends,
+                                std::bind_front(is_wanted, std::cref(request), std::cref(test)));
+  });
+  std::mutex mutex;
+  size_t started = 0;
+  for (const Device device : request.devices) {
+    CaseScheduler scheduler(suite.cases, device,
+                            CaseScheduler::Seconds(request.timeout_seconds / 4));
+    const auto next_case = [&](std::optional<size_t>& held) -> SuiteCase* {
+      const std::lock_guard lock(mutex);
+      held = scheduler.next(held, CaseScheduler::Clock::now());
+      if (!held) return nullptr;
+      observer(started++, suite.cases.size(), suite.cases[*held].stored.op);
+      return &suite.cases[*held];
+    };
+    const auto work = [&] {
+      CaseRunner runner(catalog, request.timeout_seconds, request.accuracy,
+                        request.expects_crashes);
+      std::optional<size_t> held;
+      while (SuiteCase* test = next_case(held))
+        try_on_each(catalog, request, *test, suite.backends, runner);
+    };
+    std::vector<std::future<void>> helpers;
+    for (int helper = 1; helper < workers_for(request, device, suite.cases.size()); ++helper)
+      helpers.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+  }
+  observer(suite.cases.size(), suite.cases.size(), "");
+  return suite;
+}
+
+}  // namespace jagbench

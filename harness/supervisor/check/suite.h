@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/worker/check/case_file.h"
+
+namespace jagbench {
+
+struct SuiteCase;
+
+/// What `check` was asked for. An empty list means no restriction.
+struct SuiteRequest {
+  std::vector<std::string> case_files;  ///< Without any, the generated cases.
+  bool large = false;                   ///< The large cases in place of the usual ones.
+  std::vector<std::string> ops;
+  std::vector<std::string> backends;
+  std::vector<Device> devices{Device::cpu};
+  std::vector<std::string> dtypes;
+  std::vector<std::string> passes;
+  std::vector<Layout> layouts;
+  std::vector<int> threads;
+  uint64_t seed = 0;
+  double timeout_seconds = 0;
+  Accuracy accuracy = Accuracy::ordinary;
+  /// If set, a pair that it rejects is not tried, and is `unsupported` with no reason. It is called
+  /// from several threads.
+  std::function<bool(const SuiteCase& test, const std::string& backend)> wanted = nullptr;
+  /// Whether some crashes are already known, so that they must not use up the other cases' time.
+  bool expects_crashes = false;
+};
+
+/// A case of the suite, from a file or generated.
+struct SuiteCase {
+  StoredCase stored;  ///< If generated, without its JSON and its file.
+  std::optional<GeneratedCase> generated;
+  Device device;
+  /// One for each of `Suite::backends`.
+  std::vector<Verdict> verdicts{};
+};
+
+struct Suite {
+  std::vector<std::string> backends;
+  std::vector<SuiteCase> cases;
+};
+
+/// Told as cases start, and at the end, how many are done.
+using SuiteObserver = std::function<void(size_t done, size_t total, const std::string& next)>;
+
+/// Tries every case on every backend in workers, so that a crash or a hang fails only its own pair.
+/// A malformed case is refused before any is run.
+Suite run_suite(const Catalog& catalog, const SuiteRequest& request, const SuiteObserver& observer);
+
+}  // namespace jagbench

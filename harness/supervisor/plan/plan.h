@@ -1,0 +1,77 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/supervisor/plan/exclusions.h"
+#include "harness/supervisor/plan/spec.h"
+#include "harness/supervisor/sizes/size_source.h"
+#include "harness/worker/measure/problem_fixture.h"
+
+namespace jagbench {
+
+/// One point of a sweep and the backends to compare on it, each of which is a cell.
+struct PlannedProblem {
+  std::string id;
+  /// Every axis, parameter and seed that defines it, under its name in the results.
+  Json axes;
+  /// The one of the op's that suits the sizes.
+  const Variant* variant;
+  std::vector<std::string> backends{};
+  /// By backend, where a grid gave one. The last grid's stands.
+  std::map<std::string, double> thresholds{};
+
+  std::optional<double> own_threshold(const std::string& backend) const;
+  std::string cell_id(const std::string& backend) const;
+  /// A few words, for progress.
+  std::string label() const;
+};
+
+/// A spec's problems, each once.
+class Plan {
+ public:
+  /// Reads the size files, and refuses whatever would stop the sweep later or be silently ignored.
+  Plan(const Catalog& catalog, const Spec& spec);
+
+  const std::vector<PlannedProblem>& problems() const { return problems_; }
+  /// Drops the problems with other ids.
+  void keep_only(const std::set<std::string>& ids);
+  size_t cell_count() const;
+  bool uses_gpu() const;
+  /// Refuses if no cell has a backend or an op of one of the user's plug-ins.
+  void require_plugins_planned(const Catalog& catalog) const;
+  /// Equal for two plans of the same cells.
+  std::string digest() const;
+  std::vector<std::string> notes() const;
+  /// `name` is a problem's "sizes" or "kv_sizes".
+  const SizeSource& source(const std::string& name) const { return sources_.at(name); }
+
+  std::vector<std::string> source_names() const;
+
+  /// Draws the problem's sizes; throws Unreachable if its generator cannot.
+  ProblemSetup setup_of(const PlannedProblem& problem) const;
+
+ private:
+  void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point,
+           uint64_t seed);
+  const SizeSource& source_named(const Catalog& catalog, const Json& grid, const std::string& name);
+  std::string contents_of(const std::string& source) const;
+  void require_all_used(const Catalog& catalog, const Spec& spec) const;
+
+  SizeOptions size_options_;
+  Exclusions exclusions_;
+  std::map<std::string, SizeSource> sources_;
+  /// Of sources that a size setting passes by.
+  std::vector<std::string> size_notes_;
+  /// By op, a source that it was paired with and cannot take.
+  std::map<std::string, std::string> unsuited_;
+  /// Axes that were given and apply to none of the ops.
+  std::set<std::string> idle_axes_;
+  std::vector<PlannedProblem> problems_;
+  /// By id, while they are being added.
+  std::map<std::string, size_t> positions_;
+};
+
+}  // namespace jagbench

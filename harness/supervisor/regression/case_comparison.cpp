@@ -1,0 +1,153 @@
+#include "harness/supervisor/regression/case_comparison.h"
+
+#include <map>
+
+#include "harness/supervisor/check/replay.h"
+#include "harness/supervisor/plan/exclusions.h"
+#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/run/records.h"
+#include "harness/supervisor/workers/plugin_usage.h"
+
+namespace jagbench {
+namespace {
+
+/// A case's name, its device and a backend, which are the same in both versions' suites.
+using CaseKey = std::tuple<std::string, Device, std::string>;
+
+CaseKey key_of(const SuiteCase& test, const std::string& backend) {
+  return {test.stored.name, test.device, backend};
+}
+
+/// Whether a grid has the case's op, dtype, pass and device for the backend. The device apart, an
+/// axis that was not given rules nothing out, and neither do sizes and parameters.
+bool is_gated(const Spec& spec, const SuiteCase& test, const std::string& backend) {
+  Json axes{{"op", test.stored.op},
+            {"dtype", test.stored.dtype},
+            {"pass", test.stored.pass},
+            {"device", name_of(test.device)},
+            {"backend", backend}};
+  const auto is_in_grid = [&](size_t number) {
+    for (const auto& axis : axes.items()) {
+      if (axis.key() != "device" && !spec.given_axes[number].contains(axis.key())) continue;
+      const Json& values = spec.json["grids"][number][axis.key()];
+      if (std::find(values.begin(), values.end(), axis.value()) == values.end()) return false;
+    }
+    return true;
+  };
+  bool is_in_any = false;
+  for (size_t number = 0; number < spec.given_axes.size(); ++number)
+    is_in_any |= is_in_grid(number);
+  if (!is_in_any || !spec.json.contains("exclude")) return is_in_any;
+  for (const std::string& axis : record_axes()) axes.emplace(axis, nullptr);
+  return !Exclusions(spec.json).cover(axes, backend);
+}
+
+SuiteRequest request_for_gate(const Catalog& catalog, const Spec& spec) {
+  SuiteRequest request;
+  request.devices.clear();
+  request.seed = spec.seeds().front();
+  request.timeout_seconds = spec.get<double>("timeout");
+  request.accuracy = least_accuracy(spec.json);
+  // The base may crash on some cases too, and a regression behind those must still be found.
+  request.expects_crashes = true;
+  for (const Backend& backend : catalog.backends) {
+    if (is_users(backend.plugin)) request.backends.push_back(backend.name);
+  }
+  for (const Json& grid : spec.json["grids"]) {
+    for (const Json& name : grid["device"]) {
+      const Device device = parse_device(string_of(name));
+      if (std::ranges::count(request.devices, device) == 0) request.devices.push_back(device);
+    }
+  }
+  return request;
+}
+
+/// Runs the pairs of a case and a backend that `request` wants, and calls `visit` with each
+/// verdict.
+template <class Visit>
+void for_each_verdict(const Catalog& catalog, const SuiteRequest& request,
+                      const SuiteObserver& observer, const Visit& visit) {
+  // To run_suite, no backend would mean all of them.
+  if (request.backends.empty()) return;
+  const Suite suite = run_suite(catalog, request, observer);
+  for (const SuiteCase& test : suite.cases) {
+    for (size_t index = 0; index < suite.backends.size(); ++index) {
+      const std::string& backend = suite.backends[index];
+      if (request.wanted(test, backend)) visit(test, backend, test.verdicts[index]);
+    }
+  }
+}
+
+std::string case_outcome_of(const std::optional<Verdict>& side) {
+  if (!side) return "absent";
+  return outcome_names()[static_cast<size_t>(side->outcome)];
+}
+
+}  // namespace
+
+std::string CaseChange::remark() const {
+  const std::string reason = next ? ": " + next->reason.substr(0, next->reason.find('\n')) : "";
+  if (!fails_gate()) return "failed in both versions" + reason;
+  return fmt::format("{} in the base, and {} now{}", case_outcome_of(base), case_outcome_of(next),
+                     reason);
+}
+
+size_t CaseComparison::failed() const {
+  return static_cast<size_t>(std::ranges::count_if(changes, &CaseChange::fails_gate));
+}
+
+CaseComparison compare_cases(const PluginVersions& versions, const Spec& spec,
+                             const std::string& program, PluginUsage& usage,
+                             const SuiteObserver& observer) {
+  CaseComparison comparison;
+  std::vector<CaseChange>& changes = comparison.changes;
+  std::map<CaseKey, Verdict> next_verdicts;
+  std::map<CaseKey, size_t> change_positions;
+
+  SuiteRequest request = request_for_gate(versions.next, spec);
+  request.wanted = std::bind_front(is_gated, std::cref(spec));
+  const auto note_next = [&](const SuiteCase& test, const std::string& backend,
+                             const Verdict& verdict) {
+    next_verdicts[key_of(test, backend)] = verdict;
+    if (verdict.outcome == Outcome::unsupported)
+      return usage.note_not_run(backend, test.stored.op, verdict.reason);
+    usage.note_ran(backend, test.stored.op);
+    if (verdict.outcome == Outcome::passed) {
+      ++comparison.passed;
+      return;
+    }
+    change_positions[key_of(test, backend)] = changes.size();
+    changes.push_back({test.stored, test.device, backend,
+                       versions.differ() ? std::nullopt : std::optional(verdict), verdict,
+                       replay_command(versions.next, request, test, backend, verdict, program)});
+  };
+  for_each_verdict(versions.next, request, observer, note_next);
+  if (!versions.differ()) return comparison;
+
+  const auto next_verdict = [&](const SuiteCase& test, const std::string& backend) {
+    const auto found = next_verdicts.find(key_of(test, backend));
+    return found != next_verdicts.end() ? std::optional(found->second) : std::nullopt;
+  };
+  request = request_for_gate(versions.base, spec);
+  request.wanted = [&](const SuiteCase& test, const std::string& backend) {
+    const std::optional<Verdict> next = next_verdict(test, backend);
+    return next ? next->outcome != Outcome::passed : is_gated(spec, test, backend);
+  };
+  const auto note_base = [&](const SuiteCase& test, const std::string& backend,
+                             const Verdict& verdict) {
+    if (const auto failed = change_positions.find(key_of(test, backend));
+        failed != change_positions.end()) {
+      changes[failed->second].base = verdict;
+    } else if (verdict.outcome == Outcome::passed) {
+      // Where the new version lacks the backend or the op, only the base can show the case.
+      const std::optional<Verdict> next = next_verdict(test, backend);
+      changes.push_back({test.stored, test.device, backend, verdict, next,
+                         replay_command(next ? versions.next : versions.base, request, test,
+                                        backend, verdict, program)});
+    }
+  };
+  for_each_verdict(versions.base, request, observer, note_base);
+  return comparison;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "harness/supervisor/regression/comparison.h"
+#include "harness/supervisor/run/requests.h"
+
+namespace jagbench {
+
+/// One side of a gate.
+struct Build {
+  /// With this side's plug-ins.
+  const Catalog* catalog;
+  /// Empty for this executable.
+  std::string command{};
+};
+
+/// Refuses a build that will not start, speaks another protocol or cannot load its plug-ins.
+void require_startable(const Build& build, double timeout_seconds);
+
+/// Times one cell in two builds, turn by turn, on one fresh pair of processes after another.
+class PairedRun {
+ public:
+  /// `builds` are the base and then the new one. `change` must outlive the paired run. `seed` is of
+  /// the order of turns.
+  PairedRun(std::array<Build, 2> builds, const Limits& limits, uint64_t seed, Change& change);
+
+  /// Makes the new build do this share more calls than are counted.
+  void inject(double slowdown) { slowdown_ = slowdown; }
+
+  /// Adds a log ratio to the change, or else leaves one of its sides other than ok. There are more
+  /// than the fewest rounds while they have taken under `seconds`.
+  void run_pair(const ProblemSetup& setup, double seconds);
+
+ private:
+  class Pair;
+
+  std::array<Build, 2> builds_;
+  Limits limits_;
+  uint64_t seed_;
+  Change& change_;
+  double slowdown_ = 0;
+  /// The same for both sides, and chosen by the first pair.
+  std::optional<Turn> turn_;
+};
+
+}  // namespace jagbench

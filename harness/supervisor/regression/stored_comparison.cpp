@@ -1,0 +1,217 @@
+#include "harness/supervisor/regression/stored_comparison.h"
+
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "harness/supervisor/analysis/statistics.h"
+#include "harness/supervisor/regression/gate.h"
+#include "harness/supervisor/run/records.h"
+
+namespace jagbench {
+namespace {
+
+/// What is assumed of the noise, and for how many problems the assumption counts.
+constexpr double kAssumedDeviation = 0.1;
+constexpr double kAssumedProblems = 3;
+/// Threads wait for the slowest of them, so a neighbour on any one core slows the whole call. That
+/// can last for all of a problem's rounds, and then leaves no trace in its samples.
+constexpr double kThreadedNoiseFactor = 2;
+/// With fewer, one that changed cannot be told from the scatter.
+constexpr size_t kFewestProblemsForScatter = 5;
+/// A wider scatter is taken for changes in many cells, which must not hide themselves.
+constexpr double kWidestScatter = 0.15;
+/// Few enough to allow for tails heavier than a normal distribution's.
+constexpr double kTailDegreesOfFreedom = 10;
+constexpr double kDeviationsInMad = 1.4826;
+constexpr double kDeviationsInInterval = 2 * 1.96;
+
+/// A cell that both runs timed.
+struct Timed {
+  size_t place;
+  const Json* base;
+  const Json* next;
+
+  bool is_threaded() const {
+    const Json threads = next->value("threads", Json());
+    return threads.is_number() && threads > 1;
+  }
+
+  std::optional<double> log_ratio(const char* key) const {
+    if (!base->value(key, Json()).is_number() || !next->value(key, Json()).is_number()) return {};
+    return std::log(next->at(key).get<double>() / base->at(key).get<double>());
+  }
+};
+
+Cell side_from(const Json& record) {
+  const auto text = [&](const char* key, const char* otherwise) -> std::string {
+    return record.value(key, Json()).is_null() ? otherwise : string_of(record[key]);
+  };
+  Cell cell{record["backend"]};
+  cell.end(static_cast<Status>(choice_index("status", string_of(record["status"]), status_names())),
+           text("reason", ""));
+  if (cell.status != Status::ok) return cell;
+  cell.samples.nanoseconds = {record["time_ns"].get<double>()};
+  cell.peak_bytes = record["peak_bytes"];
+  cell.memory_method = text("memory_method", "allocator");
+  if (!record.value("launches", Json()).is_null())
+    cell.launches = record["launches"].get<int64_t>();
+  return cell;
+}
+
+/// Of the log of its median.
+double variance_within_run(const Json& record) {
+  const Json low = record.value("time_low_ns", Json());
+  const Json high = record.value("time_high_ns", Json());
+  if (low.is_null() || high.is_null()) return 0;
+  return std::pow(std::log(high.get<double>() / low.get<double>()) / kDeviationsInInterval, 2);
+}
+
+/// The log of a cell's median round over its fastest. Other work only ever adds time, and seldom to
+/// every round, so this is about how much it added to the median.
+double interference_in(const Json& record) {
+  const Json samples = record.value("samples_ns", Json());
+  const auto is_time = [](const Json& sample) { return sample.is_number() && sample > 0; };
+  if (!samples.is_array() || samples.empty() ||
+      !std::all_of(samples.begin(), samples.end(), is_time))
+    return 0;
+  const std::vector<double> times = samples;
+  return std::log(median_of(times) / std::ranges::min(times));
+}
+
+/// A machine that was slower for a whole run leaves no scatter, but its plain loops were slower
+/// too.
+double drift_of_ceilings(const std::vector<Timed>& timed) {
+  double drift = 0;
+  for (const char* ceiling : {"ceiling_gb_per_s", "ceiling_gflop_per_s"}) {
+    std::vector<double> changes;
+    for (const Timed& cell : timed) {
+      if (const auto change = cell.log_ratio(ceiling)) changes.push_back(*change);
+    }
+    if (!changes.empty()) drift = std::max(drift, std::abs(median_of(changes)));
+  }
+  return drift;
+}
+
+/// Cells on one thread and on several scatter so differently that neither can speak for the other.
+RunNoise noise_among(const std::vector<Timed>& timed, bool threaded) {
+  std::vector<double> log_ratios;
+  std::set<std::string> problems;
+  for (const Timed& cell : timed) {
+    if (cell.is_threaded() != threaded) continue;
+    log_ratios.push_back(cell.log_ratio("time_ns").value());
+    problems.insert(dump(cell.next->value("problem", Json())));
+  }
+  return noise_between_runs(log_ratios, problems.size(), threaded);
+}
+
+void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
+  std::vector<Timed> measured_twice;
+  for (const Timed& cell : timed) {
+    if (*cell.base == *cell.next) {
+      comparison.cells[cell.place].ratio = {1, 1, 1};
+      continue;
+    }
+    measured_twice.push_back(cell);
+  }
+  if (const size_t copies = timed.size() - measured_twice.size(); copies > 0) {
+    comparison.warnings.push_back(fmt::format(
+        "{} of {} results are one and the same measurement in both runs", copies, timed.size()));
+  }
+  const RunNoise of_one_thread = noise_among(measured_twice, false);
+  const RunNoise of_threads = noise_among(measured_twice, true);
+  const double drift = drift_of_ceilings(measured_twice);
+  if (drift > kDefaultThreshold) {
+    comparison.warnings.push_back(fmt::format(
+        "the machine's own speed differed by {:.0f}% between the runs, which widens every interval",
+        100 * std::expm1(drift)));
+  }
+  for (const Timed& cell : measured_twice) {
+    const RunNoise& noise = cell.is_threaded() ? of_threads : of_one_thread;
+    const double variance = noise.deviation * noise.deviation + variance_within_run(*cell.base) +
+                            variance_within_run(*cell.next);
+    const Ratio ratio = ratio_around(cell.log_ratio("time_ns").value(), std::sqrt(variance),
+                                     noise.degrees_of_freedom,
+                                     kFamilyError / static_cast<double>(measured_twice.size()));
+    // Interference can explain a change only in the direction of the run that had more of it.
+    const double interference = interference_in(*cell.next) - interference_in(*cell.base);
+    comparison.cells[cell.place].ratio = {
+        ratio.estimate, ratio.low * std::exp(-drift - std::max(interference, 0.0)),
+        ratio.high * std::exp(drift + std::max(-interference, 0.0))};
+  }
+}
+
+std::vector<std::string> differences_in_setting(const Json& base, const Json& next) {
+  std::vector<std::string> warnings;
+  const auto note = [&](const char* what, const std::string& pointer) {
+    const Json::json_pointer place(pointer);
+    const auto value = [&](const Json& header) {
+      return header.contains(place) ? header[place] : Json();
+    };
+    if (value(base) == value(next)) return;
+    warnings.push_back(fmt::format("the runs are of different {}: {} was {} and is {}", what,
+                                   pointer.substr(pointer.find('/', 1) + 1), dump(value(base)),
+                                   dump(value(next))));
+  };
+  for (const char* key : {"host", "cpu", "cores", "simd", "cache_bytes", "card/name"})
+    note("machines", std::string("/machine/") + key);
+  note("build types", "/build/type");
+  note("compilers", "/build/compiler");
+  return warnings;
+}
+
+}  // namespace
+
+RunNoise noise_between_runs(const std::vector<double>& log_ratios, size_t problems, bool threaded) {
+  const double factor = threaded ? kThreadedNoiseFactor : 1;
+  const double assumed = factor * kAssumedDeviation;
+  if (problems < kFewestProblemsForScatter) return {assumed, kTailDegreesOfFreedom};
+  const double centre = median_of(log_ratios);
+  std::vector<double> distances(log_ratios.size());
+  std::ranges::transform(log_ratios, distances.begin(),
+                         [&](double value) { return std::abs(value - centre); });
+  const double scatter = std::min(kDeviationsInMad * median_of(distances), factor * kWidestScatter);
+  const auto weight = static_cast<double>(problems - 1);
+  return {std::sqrt((kAssumedProblems * assumed * assumed + weight * scatter * scatter) /
+                    (kAssumedProblems + weight)),
+          kTailDegreesOfFreedom};
+}
+
+Comparison compare_runs(const StoredRun& base, const StoredRun& next,
+                        std::optional<double> threshold) {
+  Comparison comparison{{}, differences_in_setting(base.header, next.header)};
+  for (const StoredRun* run : {&base, &next})
+    comparison.warnings.insert(comparison.warnings.end(), run->warnings.begin(),
+                               run->warnings.end());
+  if (!threshold) {
+    threshold = with_context("the new run's threshold",
+                             [&] { return threshold_of(next.header.value("spec", Json())); });
+  }
+  std::map<std::string, const Json*> unmatched;
+  for (const Json& record : base.records) unmatched[record["id"]] = &record;
+
+  std::vector<Timed> timed;
+  for (const Json& record : next.records) {
+    const Json own = record.value("threshold", Json());
+    Change change{record["id"], axes_of_record(record),
+                  own.is_number() ? own.get<double>() : *threshold};
+    change.next = side_from(record);
+    if (const auto before = unmatched.extract(change.id)) {
+      change.base = side_from(*before.mapped());
+      if (change.base.status == Status::ok && change.next.status == Status::ok)
+        timed.push_back({comparison.cells.size(), before.mapped(), &record});
+    }
+    comparison.cells.push_back(std::move(change));
+  }
+  if (unmatched.size() == base.records.size())
+    refuse("the runs have no cell in common: their ops, backends, sizes, threads or seeds differ");
+  for (const Json& record : base.records) {
+    if (unmatched.contains(record["id"]))
+      comparison.cells.push_back(
+          {record["id"], axes_of_record(record), *threshold, side_from(record)});
+  }
+  add_ratios(timed, comparison);
+  return comparison;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "harness/model/text/json.h"
+#include "harness/supervisor/results/open_file.h"
+
+namespace jagbench {
+
+using RecordVisitor = std::function<void(const Json&)>;
+
+/// A run's folder, locked against other sweeps while this lives. Whenever the process dies or the
+/// disk fills, the folder holds a whole header and whole lines, and at worst the half of one more.
+class RunFolder {
+ public:
+  /// Starts a run described by `header`, or opens one that was left and changes nothing in it.
+  /// Refuses a folder whose run has another `plan`, build or machine, or is still being written.
+  RunFolder(std::filesystem::path folder, const Json& header);
+
+  const std::filesystem::path& path() const { return folder_; }
+  /// As it is stored.
+  const Json& header() const { return header_; }
+  void update_header(const Json& header);
+
+  /// Calls `visit` for each cell that the folder holds.
+  void for_each_record(const RecordVisitor& visit) const;
+  /// All of them or, if the disk is full, none.
+  void append(const std::vector<Json>& records);
+  /// With those that `produce` hands to its argument. It may read the old ones meanwhile.
+  void replace_records(const std::function<void(const RecordVisitor&)>& produce);
+
+ private:
+  void lock(const OpenFile& file) const;
+  void open_results();
+  /// Returns how many bytes are whole lines.
+  uintmax_t read_records(const RecordVisitor& visit) const;
+
+  std::filesystem::path folder_;
+  Json header_;
+  OpenFile directory_;
+  std::optional<OpenFile> results_;
+  /// Of the results' whole lines.
+  uintmax_t bytes_ = 0;
+};
+
+}  // namespace jagbench

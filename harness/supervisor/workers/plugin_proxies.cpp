@@ -1,0 +1,169 @@
+#include "harness/supervisor/workers/plugin_proxies.h"
+
+#include <array>
+#include <filesystem>
+
+#include "harness/model/text/json.h"
+#include "harness/supervisor/workers/python.h"
+#include "harness/supervisor/workers/worker.h"
+#include "harness/worker/plugins/declared_op.h"
+
+namespace jagbench {
+namespace {
+
+constexpr std::array kPeerNames{"torch-padded",  "torch-bucketed", "torch-loop",
+                                "torch-foreach", "torch-njt",      "torch-njt-compiled",
+                                "torch-packed",  "fbgemm"};
+
+/// Its reason becomes a refusal: the user gave a plug-in that cannot be used.
+template <class Body>
+decltype(auto) refusing_failure(const Body& body) {
+  try {
+    return body();
+  } catch (const WorkerFailure& failure) {
+    throw InputError(failure.what());
+  }
+}
+
+Json ask_python(Worker& worker, const Json& request) {
+  return refusing_failure([&] {
+    return worker.ask({{"do", "ask python"}, {"request", request}}, kWorkerStartSeconds)
+        .at("answer");
+  });
+}
+
+/// Names go into comma-separated lists, file names and commands.
+void require_plain_name(const std::string& name) {
+  const auto is_word = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
+  const auto allowed = [&](char c) { return is_word(c) || c == '_' || c == '-' || c == '.'; };
+  if (name.empty() || !is_word(name[0]) || !std::ranges::all_of(name, allowed))
+    refuse("the name {} must be letters, digits, '_', '-' and '.'", quote(name));
+}
+
+void add_stand_in(Catalog& catalog, Backend backend) {
+  require_plain_name(backend.name);
+  if (find_named(catalog.backends, backend.name) != nullptr)
+    refuse("there is already a backend {}", quote(backend.name));
+  catalog.backends.push_back(std::move(backend));
+}
+
+/// Returns the ops that its backends name.
+std::vector<std::string> add_plugin(Catalog& catalog, const Plugin& plugin) {
+  catalog.plugins.push_back(plugin);
+  const auto worker = refusing_failure([&] { return std::make_shared<Worker>(PluginSet{plugin}); });
+  const Json& declared = worker->declared().at(0);
+  if (declared.at("backends").empty() && declared.at("ops").empty())
+    refuse("it declares no backend and no op");
+  for (const Json& op : declared["ops"]) {
+    require_plain_name(op.at("name"));
+    const auto ask = [worker](const Json& request) { return ask_python(*worker, request); };
+    add_declared_op(catalog, plugin.file, op, ask, false);
+  }
+  std::vector<std::string> named_ops;
+  for (const Json& backend : declared["backends"]) {
+    add_stand_in(catalog, {.name = backend.at("name"),
+                           .summary = printable(string_of(backend.at("summary"))),
+                           .why_unsupported = nullptr,
+                           .start = nullptr,
+                           .plugin = plugin.file});
+    for (const Json& op : backend.value("ops", Json::array())) named_ops.push_back(op);
+  }
+  return named_ops;
+}
+
+std::string summary_if_installed(const Worker& peers, const std::string& name) {
+  for (const Json& peer : peers.declared().at(0).at("backends")) {
+    if (peer.at("name") == name) return peer.at("summary");
+  }
+  const bool fbgemm = name == "fbgemm";
+  refuse(
+      "{} needs {}, which {} lacks; run 'pip install {}' there, or set JAGBENCH_PYTHON to a Python "
+      "that has it",
+      name, fbgemm ? "PyTorch and FBGEMM" : "PyTorch", quote(python_for_workers()),
+      fbgemm ? "torch fbgemm-gpu" : "torch");
+}
+
+Catalog with_files(Catalog catalog, const std::vector<std::string>& files,
+                   const std::string& flag) {
+  std::map<std::string, std::vector<std::string>> named_ops;
+  for (const std::string& file : files) {
+    with_context(flag + ' ' + quote(file), [&] {
+      const std::string digest = digest_of_file(file);
+      const Plugin plugin{std::filesystem::absolute(file).lexically_normal().string(), digest};
+      if (std::ranges::count(catalog.plugins, plugin) == 0)
+        named_ops[file] = add_plugin(catalog, plugin);
+    });
+  }
+  // Only now, as one plug-in may have a backend for another's op.
+  for (const auto& entry : named_ops) {
+    for (const std::string& op : entry.second)
+      with_context(flag + ' ' + quote(entry.first), [&] { catalog.op(op); });
+  }
+  return catalog;
+}
+
+}  // namespace
+
+Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
+  catalog.plugins.push_back({kPeers});
+  for (const char* name : kPeerNames) {
+    add_stand_in(catalog, {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers});
+  }
+  return with_files(std::move(catalog), files, "--plugin");
+}
+
+Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files) {
+  std::erase_if(catalog.references,
+                [&](const Reference& entry) { return is_users(catalog.op(entry.name).plugin); });
+  std::erase_if(catalog.ops, [](const Op& entry) { return is_users(entry.plugin); });
+  std::erase_if(catalog.backends, [](const Backend& entry) { return is_users(entry.plugin); });
+  std::erase_if(catalog.plugins, [](const Plugin& entry) { return is_users(entry.file); });
+  return with_files(std::move(catalog), files, "--base-plugin");
+}
+
+Catalog merged(Catalog catalog, const Catalog& other) {
+  const auto add_missing = [](auto& own, const auto& others) {
+    for (const auto& entry : others) {
+      if (find_named(own, entry.name) == nullptr) own.push_back(entry);
+    }
+  };
+  add_missing(catalog.ops, other.ops);
+  add_missing(catalog.references, other.references);
+  add_missing(catalog.backends, other.backends);
+  for (const Plugin& plugin : other.plugins) {
+    if (std::ranges::count(catalog.plugins, plugin) == 0) catalog.plugins.push_back(plugin);
+  }
+  return catalog;
+}
+
+Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& backends,
+                      const std::vector<std::string>& ops) {
+  Json described = Json::array();
+  for (const Plugin& plugin : catalog.plugins) {
+    std::vector<std::string> names = backends;
+    std::erase_if(names,
+                  [&](const auto& name) { return catalog.backend(name).plugin != plugin.file; });
+    const auto is_its_op = [&](const auto& name) { return catalog.op(name).plugin == plugin.file; };
+    if (names.empty() && std::ranges::none_of(ops, is_its_op)) continue;
+    const bool peers = plugin.file == kPeers;
+    Json& entry = described.emplace_back(Json{{"file", peers ? Json() : Json(plugin.file)},
+                                              {"digest", peers ? Json() : Json(plugin.digest)},
+                                              {"backends", Json::object()},
+                                              {"versions", Json::object()}});
+    for (const std::string& name : names) entry["backends"][name] = catalog.backend(name).summary;
+    for (const std::string& op : ops) {
+      if (is_its_op(op)) entry["ops"].push_back(op);
+    }
+    if (!plugin.is_python()) continue;
+    const auto worker = with_context(
+        peers ? names.front() + " needs a Python with PyTorch" : quote(plugin.file), [&] {
+          return refusing_failure([&] { return std::make_unique<Worker>(PluginSet{plugin}); });
+        });
+    for (size_t i = 0; peers && i < names.size(); ++i)
+      entry["backends"][names[i]] = summary_if_installed(*worker, names[i]);
+    entry["versions"] = ask_python(*worker, {{"do", "versions"}, {"backends", names}});
+  }
+  return described;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "harness/model/catalog.h"
+#include "harness/model/text/json_fwd.h"
+
+// A supervisor runs no plug-in's code, so that none can crash or hang it. Its catalog has only the
+// names of their backends, and workers do the rest.
+namespace jagbench {
+
+/// `catalog` with the peers, installed or not, and with what each of `files` declares. Refuses a
+/// file that cannot be loaded, and a name that is taken.
+Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files);
+
+/// The same for a gate's base, which has `files` in place of the plug-ins that `catalog` has.
+Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files);
+
+/// `catalog`, and what `other` has under names that it lacks.
+Catalog merged(Catalog catalog, const Catalog& other);
+
+/// Refuses, saying what to install, any of `backends` that is a peer and cannot run here. Returns
+/// the file, digest, backends, ops and versions of each plug-in that these or `ops` come from.
+Json describe_plugins(const Catalog& catalog, const std::vector<std::string>& backends,
+                      const std::vector<std::string>& ops = {});
+
+}  // namespace jagbench

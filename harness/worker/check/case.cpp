@@ -1,0 +1,280 @@
+#include "harness/worker/check/case.h"
+
+#include <array>
+
+#include "harness/worker/check/backend_instance.h"
+#include "harness/worker/check/differences.h"
+#include "harness/worker/check/other_lengths.h"
+#include "impl/core/recycler.h"
+#include "impl/kernels/gpu.h"
+#include "suites/cases/random.h"
+
+namespace jagbench {
+namespace {
+
+/// As every byte of an element, a huge finite number in each float type. It shows the leaks that a
+/// NaN does not, such as into a maximum that drops NaN.
+constexpr int kHugeByte = 0x7b;
+
+/// More than a counter of one byte holds. A fault in one call of 100 shows 19 times in 20.
+constexpr int64_t kManyCalls = 300;
+/// A plug-in's reference is called through Python for each item, so beyond about this many items
+/// only a sample of them is compared, which has the first and the last.
+constexpr int64_t kMostReferenceItems = 512;
+
+Context strict_context(const Problem& problem, const Trial& trial) {
+  // Even a tiny launch is shared among all threads, unless a loop would make a thousand of them.
+  const bool few_items = problem.batch() <= 64;
+  // The simulator knows each allocation's exact bounds, which guards would blur.
+  return {.allocator = Allocator({.poison = true,
+                                  .guards = trial.device != Device::cuda_sim,
+                                  .gpu = gpu_if_any(trial.device)}),
+          .threads = {trial.threads, few_items ? 1.0 : 200.0,
+                      trial.threads == 2 ? std::optional<int64_t>(0) : std::nullopt},
+          .padding_byte = static_cast<int>(trial.layout) % 2 == 0 ? kPoisonByte : kHugeByte,
+          .split_finely = trial.threads > 1};
+}
+
+Values other_values(const Problem& problem, const Values& inputs) {
+  Values values;
+  for (const Operand& operand : problem.inputs) {
+    const Value& value =
+        values.emplace_back(present(operand, &get_named(inputs, operand.name, "input"),
+                                    Layout::contiguous, default_allocator()));
+    // Dense indices give the problem its shape.
+    const bool fixed = operand.dtype == DType::i64 && !operand.is_ragged();
+    for (int64_t i = 0; !fixed && i < value.tensor_count(); ++i) {
+      std::vector<double> elements = value.tensor(i).to_doubles();
+      if (is_float(operand.dtype)) {
+        for (double& element : elements) element = 0.25 - element / 2;
+      } else {
+        std::ranges::reverse(elements);
+      }
+      value.tensor(i).assign(elements);
+    }
+  }
+  return values;
+}
+
+/// One backend in one trial of a case. It makes no more calls once one has had a fault.
+class Sitting {
+ public:
+  Sitting(const Case& test, const Problem& problem, const Backend& backend, const Trial& trial,
+          Accuracy least)
+      : test_(test),
+        problem_(problem),
+        backend_(backend),
+        trial_(trial),
+        least_(least),
+        context_(strict_context(problem, trial)) {}
+
+  Assessment run() {
+    std::optional<Recycler> recycler;
+    if (test_.follow_up.other_lengths) recycler.emplace(context_.allocator);
+    if (passes_execution()) try_other_lengths();
+    return assessment_;
+  }
+
+ private:
+  /// Elements that share memory cannot take other values.
+  bool is_expanded() const { return trial_.layout == Layout::expanded; }
+
+  bool passes(BackendInstance& instance, const Question& question, const std::string& occasion) {
+    assessment_.add(instance.checked_call(question.inputs, question.expectation, least_));
+    if (assessment_.fault) assessment_.fault = occasion + *assessment_.fault;
+    return !assessment_.fault;
+  }
+
+  bool passes_execution() {
+    const Layout layout = trial_.layout;
+    const Question& first = is_expanded() ? test_.expanded.value() : test_.given.value();
+    BackendInstance instance(backend_, problem_, context_, Timing::op, layout, first.inputs);
+    if (!passes(instance, first, "")) return false;
+    // One list and one packed layout are enough to catch a backend that keeps a result.
+    if (test_.renewed && (layout == Layout::contiguous || layout == Layout::transposed)) {
+      instance.replace_inputs(test_.renewed->inputs);
+      if (!passes(instance, *test_.renewed, "on a second call, with new values, ")) return false;
+    }
+    return is_expanded() || passes_repeats(instance);
+  }
+
+  /// In the first half the values change at every call, so that what a race leaves over from the
+  /// last call is wrong. In the second they stay, which a result that is kept would need.
+  bool passes_repeats(BackendInstance& instance) {
+    const int64_t repeats = test_.follow_up.repeats;
+    const Question* question = &test_.given.value();
+    for (int64_t call = 0; call < repeats; ++call) {
+      if (call <= repeats / 2) {
+        question = call % 2 == 0 ? &test_.given.value() : &test_.renewed.value();
+        instance.replace_inputs(question->inputs);
+      }
+      if (!passes(instance, *question, fmt::format("on repeat {} of {}, ", call + 1, repeats)))
+        return false;
+    }
+    return true;
+  }
+
+  void try_other_lengths() {
+    if (is_expanded()) return;
+    for (const auto& [other, question] : test_.other_lengths) {
+      Problem problem = other;
+      problem.device = trial_.device;
+      if (backend_.why_unsupported(problem)) continue;
+      BackendInstance instance(backend_, problem, context_, Timing::op, trial_.layout,
+                               question.inputs);
+      if (!passes(instance, question,
+                  "on a later batch at the same addresses, with other lengths, "))
+        return;
+    }
+  }
+
+  const Case& test_;
+  const Problem& problem_;
+  const Backend& backend_;
+  const Trial& trial_;
+  Accuracy least_;
+  Context context_;
+  Assessment assessment_;
+};
+
+Assessment assess_trial(const Case& test, const Problem& problem, const Backend& backend,
+                        const Trial& trial, Accuracy least) {
+  try {
+    return Sitting(test, problem, backend, trial, least).run();
+  } catch (const DeviceFault&) {
+    throw;
+  } catch (const Unsupported&) {
+    throw;
+  } catch (const std::exception& error) {
+    return {fmt::format("threw: {}", error.what())};
+  }
+}
+
+}  // namespace
+
+Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Terms terms,
+               FollowUp follow_up) {
+  const auto question = [&](Values values, Terms known) {
+    Expectation expectation(problem, catalog.reference(problem.op->name), values, known);
+    return Question{std::move(values), std::move(expectation)};
+  };
+  Case test;
+  test.problem = problem;
+  test.follow_up = follow_up;
+  for (Example& other :
+       follow_up.other_lengths ? with_other_lengths({problem, inputs}) : std::vector<Example>()) {
+    Expectation expectation(other.problem, catalog.reference(problem.op->name), other.inputs,
+                            terms);
+    test.other_lengths.push_back(
+        {other.problem, {std::move(other.inputs), std::move(expectation)}});
+  }
+  test.renewed = question(other_values(problem, inputs), terms);
+  test.expanded = question(repeated(inputs), Terms::any);
+  test.given = question(std::move(inputs), terms);
+  return test;
+}
+
+Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge) {
+  const Reference& reference = catalog.reference(input_spec.op);
+  const Problem problem = problem_of(input_spec, catalog.op(input_spec.op), reference);
+  const Values inputs = make_inputs(input_spec, problem, reference);
+  const Terms terms = input_spec.pattern == "ordinary" ? Terms::random : Terms::any;
+  Case test;
+  if (judge == Judge::sample || judge == Judge::one_call) {
+    double budget = judge == Judge::sample ? kOracleBudget : kUnlimitedBudget;
+    // The oracle counts an item of a few elements as about 100.
+    if (!problem.op->plugin.empty() && problem.batch() > kMostReferenceItems)
+      budget = 100 * kMostReferenceItems;
+    test.problem = problem;
+    test.given = {inputs, {problem, reference, inputs, terms, budget, input_spec.seed}};
+    return test;
+  }
+  test = make_case(catalog, problem, inputs, terms,
+                   {judge == Judge::many_calls ? kManyCalls : 0, judge == Judge::other_lengths});
+  if (judge == Judge::differences)
+    test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
+                                           kDifferenceError);
+  return test;
+}
+
+std::vector<Trial> all_trials(const std::vector<Layout>& layouts, const std::vector<int>& threads,
+                              Device device) {
+  std::vector<Trial> trials;
+  // One thread, the usual split in two, and more threads than most cases have items.
+  const std::vector usual = is_gpu(device) ? std::vector{1, 2} : std::vector{1, 2, 7};
+  for (const int count : threads.empty() ? usual : threads) {
+    for (size_t index = 0; index < layout_names().size(); ++index) {
+      const auto layout = static_cast<Layout>(index);
+      if (layouts.empty() || std::ranges::count(layouts, layout) > 0)
+        trials.push_back({layout, count, device});
+    }
+  }
+  return trials;
+}
+
+std::vector<Trial> rotating_trials(const std::string& name, Device device) {
+  if (is_gpu(device)) {
+    constexpr std::array kLists{Layout::contiguous, Layout::strided, Layout::contiguous,
+                                Layout::expanded};
+    constexpr std::array kPacked{Layout::packed, Layout::holes, Layout::offset, Layout::transposed};
+    Random random(0, name);
+    const auto threads = static_cast<int>(1 + random.below(2));
+    return {{kLists[random.next() % kLists.size()], threads, device},
+            {kPacked[random.next() % kPacked.size()], 3 - threads, device}};
+  }
+  // Waking threads is most of a small trial's time, so most layouts get one.
+  constexpr std::array kCounts{1, 2, 1, 7, 1, 2, 1};
+  const uint64_t turn = stable_hash(name) % kCounts.size();
+  std::vector<Trial> trials = all_trials();
+  std::erase_if(trials, [&](const Trial& trial) {
+    return trial.threads != kCounts[(static_cast<size_t>(trial.layout) + turn) % kCounts.size()];
+  });
+  return trials;
+}
+
+std::vector<Trial> trials_of(const GeneratedCase& generated, const std::vector<Layout>& layouts,
+                             const std::vector<int>& threads) {
+  const Device device = generated.input_spec.device;
+  if (!generated.has_one_layout()) {
+    return layouts.empty() && threads.empty() ? rotating_trials(generated.name, device)
+                                              : all_trials(layouts, threads, device);
+  }
+  if (!layouts.empty() && std::ranges::count(layouts, Layout::packed) == 0) return {};
+  // On a GPU, more than one would mean tiny tiles, and not those that real sizes get.
+  const std::vector usual{is_gpu(device) ? 1 : 2};
+  return all_trials({Layout::packed}, threads.empty() ? usual : threads, device);
+}
+
+const std::vector<std::string>& outcome_names() {
+  static const std::vector<std::string> names{"passed", "failed", "unsupported"};
+  return names;
+}
+
+Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials,
+                 Accuracy least) {
+  if (test.expect_error) {
+    const Op* op = test.problem ? test.problem->op : nullptr;
+    const bool refused =
+        op == nullptr || (op->why_unsupported && op->why_unsupported(*test.problem));
+    return refused ? Verdict{} : Verdict{Outcome::failed, "the inputs were not refused"};
+  }
+  Problem problem = *test.problem;
+  problem.device = trials.at(0).device;
+  if (auto reason = backend.why_unsupported(problem)) return {Outcome::unsupported, *reason};
+  Verdict verdict{Outcome::unsupported};
+  for (const Trial& trial : trials) {
+    try {
+      const Assessment assessment = assess_trial(test, problem, backend, trial, least);
+      if (assessment.fault) return {Outcome::failed, *assessment.fault, trial};
+      verdict.outcome = Outcome::passed;
+      verdict.accuracy = std::min(verdict.accuracy, assessment.accuracy);
+      verdict.error_ulps = std::max(verdict.error_ulps, assessment.error_ulps);
+    } catch (const Unsupported& refusal) {
+      if (verdict.reason.empty())
+        verdict.reason = fmt::format("layout {}: {}", name_of(trial.layout), refusal.what());
+    }
+  }
+  return verdict;
+}
+
+}  // namespace jagbench

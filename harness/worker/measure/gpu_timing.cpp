@@ -1,0 +1,93 @@
+#include "harness/worker/measure/gpu_timing.h"
+
+#include <chrono>
+
+#include "harness/model/text/json.h"
+#include "suites/cases/random.h"
+
+namespace jagbench {
+namespace {
+
+constexpr int64_t kMostDeviceTimings = 4;
+constexpr int kCeilingTries = 10;
+
+double least_nanoseconds(Gpu& gpu, const std::function<void()>& work) {
+  double least = HUGE_VAL;
+  for (int attempt = 0; attempt < kCeilingTries; ++attempt)
+    least = std::min(least, gpu.device_nanoseconds(work));
+  return least;
+}
+
+/// Bytes read plus bytes written, a nanosecond.
+double copy_ceiling(Gpu& gpu) {
+  const Allocator allocator({.poison = true, .gpu = &gpu});
+  const int64_t bytes = std::min(16 * gpu.properties().cache_bytes, gpu.free_bytes() / 4);
+  const Tensor from = Tensor::empty({bytes}, DType::u8, allocator);
+  const Tensor to = Tensor::empty({bytes}, DType::u8, allocator);
+  return 2 * static_cast<double>(bytes) / least_nanoseconds(gpu, [&] { gpu.copy(from, to); });
+}
+
+/// Operations a nanosecond.
+double product_ceiling(Gpu& gpu, DType dtype) {
+  // Whole waves of tiles, and near 8,192 on the largest GPUs.
+  const int64_t side = int64_t{64} * gpu.properties().multiprocessors;
+  // Random, since zeros draw less power and so run at a higher clock than real data.
+  Random random(0, "ceiling");
+  std::vector<double> values(static_cast<size_t>(2 * side));
+  for (double& value : values) value = random.uniform() - 0.5;
+  const Allocator allocator({.gpu = &gpu});
+  const Tensor seed = contiguous_copy(Tensor::of({2 * side}, dtype, values), allocator);
+  const Tensor factor = contiguous_copy(seed.as_strided({side, side}, {1, 1}), allocator);
+  const Tensor product = Tensor::empty({side, side}, dtype, allocator);
+  return 2 * std::pow(static_cast<double>(side), 3) /
+         least_nanoseconds(gpu, [&] { gpu.multiply(factor, factor, product); });
+}
+
+}  // namespace
+
+const std::vector<std::string>& l2_names() {
+  static const std::vector<std::string> names{"warm", "cold"};
+  return names;
+}
+
+const std::vector<std::string>& launch_names() {
+  static const std::vector<std::string> names{"stream", "graph"};
+  return names;
+}
+
+GpuSample time_on_gpu(Gpu& gpu, BackendInstance& instance, int64_t calls, bool cold) {
+  const auto mean_of = [&](int64_t count, const auto& time_one) {
+    double total = 0;
+    for (int64_t call = 0; call < count; ++call) {
+      if (cold) gpu.flush_cache();
+      gpu.synchronize();
+      total += time_one();
+    }
+    return total / static_cast<double>(count);
+  };
+  const double wall = mean_of(calls, [&] {
+    const auto start = std::chrono::steady_clock::now();
+    instance.call();
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+        .count();
+  });
+  return {wall, mean_of(std::min(calls, kMostDeviceTimings),
+                        [&] { return gpu.device_nanoseconds([&] { instance.begin_call(); }); })};
+}
+
+Json describe_gpu(Gpu& gpu, bool ceilings) {
+  const GpuProperties& properties = gpu.properties();
+  Json facts{{"name", properties.name},
+             {"capability", properties.capability},
+             {"multiprocessors", properties.multiprocessors},
+             {"memory_bytes", properties.memory_bytes},
+             {"cache_bytes", properties.cache_bytes},
+             {"driver", properties.driver}};
+  if (!ceilings) return facts;
+  facts["copy_gb_per_s"] = copy_ceiling(gpu);
+  for (const DType dtype : {DType::f32, DType::bf16, DType::f16})
+    facts["gemm_gflop_per_s"][name_of(dtype)] = product_ceiling(gpu, dtype);
+  return facts;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "harness/model/resident.h"
+#include "harness/worker/measure/problem_fixture.h"
+
+namespace jagbench {
+
+/// In bytes, over what the process held before the backend was set up.
+struct MemoryReading {
+  /// Since the last reading.
+  int64_t calls;
+  int64_t held;
+  int64_t peak;
+};
+
+/// Finds what a backend adds to a fresh process, from before its first call and however it
+/// allocates. Nothing can be timed in that process afterwards.
+class MemoryProbe {
+ public:
+  /// Makes the inputs, and has the frameworks do their one-time set-up. `fixture` must outlive it.
+  explicit MemoryProbe(const ProblemFixture& fixture);
+
+  /// Makes `calls` more calls, or as many as start within `seconds`.
+  MemoryReading read_after(const Backend& backend, int64_t calls, double seconds);
+
+ private:
+  const ProblemFixture& fixture_;
+  Values inputs_;
+  int64_t modules_ = 0;
+  std::optional<ResidentMeter> meter_;
+  std::optional<BackendInstance> instance_;
+};
+
+}  // namespace jagbench

@@ -1,0 +1,162 @@
+#include "harness/worker/measure/timed_backend.h"
+
+#include <chrono>
+
+#include "harness/model/plugin.h"
+#include "harness/worker/measure/core_limit.h"
+#include "harness/worker/measure/timer.h"
+#include "impl/core/named.h"
+
+namespace jagbench {
+namespace {
+
+constexpr const char* kOnARepeat = "on a later call, after a few inputs had changed: ";
+
+template <class Work>
+double nanoseconds_of(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Flips the last bits of each element at random. That leaves signs and sizes alone, so it changes
+/// no branch that an honest kernel takes.
+void add_noise(const Tensor& contiguous, Random& random) {
+  const int64_t size = size_of(contiguous.dtype());
+  const uint8_t mask = size > 2 ? 0xff : 3;
+  auto* lowest = contiguous.data_as<uint8_t>();
+  uint64_t bits = 0;
+  for (int64_t i = 0, count = contiguous.elements(); i < count; ++i, bits >>= 8) {
+    if (i % 8 == 0) bits = random.next();
+    lowest[i * size] ^= static_cast<uint8_t>(bits) & mask;
+  }
+}
+
+/// Other indices would miss the cache, and a whole new order would upset the branch predictor. Both
+/// are honest costs, so an item's indices become new by one swap of neighbours.
+void swap_two_indices(const Tensor& contiguous, Random& random) {
+  if (contiguous.elements() < 2) return;
+  int64_t* first = contiguous.data_as<int64_t>() + random.below(contiguous.elements() - 1);
+  std::swap(first[0], first[1]);
+}
+
+}  // namespace
+
+Accuracy least_for(const Backend& backend, Accuracy asked) {
+  return backend.plugin.empty() ? Accuracy::tight : asked;
+}
+
+TimedBackend::TimedBackend(const Backend& backend, const Problem& problem, const Context& context,
+                           Timing timing, Layout layout, InputPair& pair, Accuracy asked)
+    : backend_(backend),
+      instance_(backend, problem, context, timing, layout, pair.inputs(0)),
+      least_(least_for(backend, asked)),
+      threads_(context.threads.count),
+      updates_inputs_(std::ranges::any_of(problem.outputs, [&](const Operand& output) {
+        return problem.updates_in_place(output.name);
+      })) {
+  check_first_set(pair);
+  if (!assessment_.fault) switch_.emplace(pair, instance_.input_views());
+}
+
+BackendInstance::Assessor TimedBackend::assessor(InputPair& pair) const {
+  return [&pair, side = switch_ ? switch_->side() : 0, least = least_](const Values& outputs) {
+    return pair.assess(side, outputs, least);
+  };
+}
+
+void TimedBackend::note(Assessment found, const char* occasion) {
+  ++checked_calls_;
+  if (found.fault && !found.late) found.fault = occasion + *found.fault;
+  assessment_.add(found);
+}
+
+void TimedBackend::check_first_set(InputPair& pair) {
+  note(instance_.checked_call(pair.inputs(0), true, assessor(pair)), "");
+}
+
+double TimedBackend::time_turn(InputPair& pair, int64_t warm_up, int64_t calls) {
+  instance_.restore(pair.inputs(0));
+  instance_.begin_turn();
+  // With an even number of calls, every turn would end on the same set.
+  if (warm_up > 0) warm_up += turns_++ % 2;
+  const auto call = [this] {
+    switch_->flip();
+    instance_.call();
+  };
+  std::optional<CoreLimit> limit;
+  if (!backend_.plugin.empty()) limit.emplace(threads_);
+  for (int64_t left = warm_up; left > 0; --left) call();
+  const double call_ns = time_calls(call, calls);
+  limit.reset();
+
+  turns_ns_ += call_ns * static_cast<double>(warm_up + calls);
+  const double affordable_ns = turns_ns_ * (is_users(backend_.plugin) ? 1 : 0.05);
+  if (!assessment_.fault && !updates_inputs_ && pair.has_expectation(1) &&
+      checks_ns_ <= affordable_ns) {
+    checks_ns_ +=
+        nanoseconds_of([&] { note(instance_.assess_last_call(assessor(pair)), kOnARepeat); });
+  }
+  return call_ns;
+}
+
+void TimedBackend::check_repeats(InputPair& pair, int64_t calls, double seconds) {
+  instance_.begin_turn();
+  double spent_ns = 0;
+  for (int64_t made = 0; made < calls && !assessment_.fault; ++made) {
+    if (made >= 2 && spent_ns > seconds * 1e9) break;
+    spent_ns += nanoseconds_of([&] {
+      switch_->flip();
+      // Poison shows what was not written, and its absence what is written only over poison.
+      const bool poison = random_.below(2) == 0;
+      note(instance_.watched_call(pair.inputs(0), poison, assessor(pair)), kOnARepeat);
+    });
+  }
+}
+
+double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
+  const auto rewrite = [&](bool noisy) {
+    switch_->set(0);
+    for (const Value& input : pair.inputs(0)) {
+      const Value& view = get_named(instance_.input_views(), input.name, "input");
+      for (int64_t i = 0; i < input.tensor_count(); ++i) {
+        const Tensor tensor = contiguous_copy(input.tensor(i));
+        if (noisy && tensor.dtype() != DType::i64) add_noise(tensor, random_);
+        // Dense indices give the problem its shape.
+        if (noisy && tensor.dtype() == DType::i64 && input.is_ragged())
+          swap_two_indices(tensor, random_);
+        copy(tensor, view.tensor(i));
+      }
+    }
+  };
+  // These calls give a cache what the timed calls gave it, even if an earlier sample has emptied
+  // it.
+  rewrite(false);
+  for (int call = 0; call < 3; ++call) {
+    switch_->flip();
+    instance_.call();
+  }
+  rewrite(unseen);
+  return nanoseconds_of([&] { instance_.call(); });
+}
+
+ReuseSample TimedBackend::sample_reuse(const InputPair& pair) {
+  instance_.begin_turn();
+  const bool unseen_first = random_.below(2) == 0;
+  const double first = time_rewritten(pair, unseen_first);
+  const double second = time_rewritten(pair, !unseen_first);
+  return unseen_first ? ReuseSample{second, first} : ReuseSample{first, second};
+}
+
+void TimedBackend::check_on(const Values& inputs, const Expectation& expectation,
+                            const char* occasion) {
+  if (assessment_.fault) return;
+  instance_.replace_inputs(inputs);
+  // Without poison, so that nothing tells this call from a timed one.
+  note(instance_.checked_call(
+           inputs, false,
+           [&](const Values& outputs) { return expectation.assess(outputs, least_); }),
+       occasion);
+}
+
+}  // namespace jagbench

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "harness/worker/check/backend_instance.h"
+#include "harness/worker/measure/input_pair.h"
+
+namespace jagbench {
+
+/// The lowest grade that passes. The built-in strategies are always held to tight.
+Accuracy least_for(const Backend& backend, Accuracy asked);
+
+/// The times of one call, in nanoseconds, with the caches in the same state.
+struct ReuseSample {
+  /// On inputs that the backend has had before.
+  double seen;
+  /// On inputs in which every row is new to it.
+  double unseen;
+};
+
+/// A backend that is open on a problem, with what checking has found of its calls so far. Every
+/// `pair` is the one whose first set it was opened on.
+class TimedBackend {
+ public:
+  /// Sets the backend up and checks its first call. `backend` must outlive it.
+  TimedBackend(const Backend& backend, const Problem& problem, const Context& context,
+               Timing timing, Layout layout, InputPair& pair, Accuracy asked);
+
+  BackendInstance& instance() { return instance_; }
+  /// The worst of all its checked calls.
+  const Assessment& assessment() const { return assessment_; }
+  int64_t checked_calls() const { return checked_calls_; }
+  bool updates_inputs() const { return updates_inputs_; }
+
+  /// Checks a call on the first set, before there has been any on the second.
+  void check_first_set(InputPair& pair);
+  /// The mean nanoseconds of `calls` calls on the host, after about `warm_up` untimed ones. The
+  /// outputs of the last are checked, as often as that costs little.
+  double time_turn(InputPair& pair, int64_t warm_up, int64_t calls);
+  /// Checks up to `calls` more calls. It makes no more than two once `seconds` have passed.
+  void check_repeats(InputPair& pair, int64_t calls, double seconds);
+  ReuseSample sample_reuse(const InputPair& pair);
+  /// Checks a call on wholly other values. No pair is of any use afterwards. `occasion` begins the
+  /// text of a fault.
+  void check_on(const Values& inputs, const Expectation& expectation, const char* occasion);
+
+ private:
+  BackendInstance::Assessor assessor(InputPair& pair) const;
+  void note(Assessment found, const char* occasion);
+  double time_rewritten(const InputPair& pair, bool unseen);
+
+  const Backend& backend_;
+  BackendInstance instance_;
+  Accuracy least_;
+  int threads_;
+  /// The outputs of a timed call are unknown if earlier calls have updated its inputs.
+  bool updates_inputs_;
+  std::optional<InputSwitch> switch_;
+  Assessment assessment_;
+  int64_t checked_calls_ = 0;
+  int64_t turns_ = 0;
+  double turns_ns_ = 0;
+  double checks_ns_ = 0;
+  Random random_{0, "timed backend"};
+};
+
+}  // namespace jagbench

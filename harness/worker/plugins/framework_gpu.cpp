@@ -1,0 +1,110 @@
+#include "harness/worker/plugins/framework_gpu.h"
+
+#include "harness/model/text/json.h"
+#include "harness/worker/plugins/dlpack_exchange.h"
+#include "harness/worker/plugins/interpreter.h"
+#include "impl/backends/backend.h"
+
+namespace jagbench {
+namespace {
+
+using interpreter::lend;
+
+class FrameworkGpu final : public Gpu {
+ public:
+  Device device() const override { return Device::cuda; }
+
+  const GpuProperties& properties() const override {
+    if (properties_) return *properties_;
+    const Json gpu = interpreter::ask({{"do", "card"}, {"call", "describe"}});
+    interpreter::set_gpu_device_type(gpu.at("device_type"));
+    return properties_.emplace(GpuProperties{gpu.at("name"), gpu.at("capability"), gpu.at("driver"),
+                                             gpu.at("multiprocessors"), gpu.at("memory_bytes"),
+                                             gpu.at("cache_bytes")});
+  }
+
+  int64_t free_bytes() override { return call("free_bytes"); }
+  void* stream() const override { return address_in(call("stream")); }
+
+  std::byte* allocate(int64_t bytes, bool pinned) override {
+    return address_in(call("allocate", {{"numbers", {bytes, pinned}}}));
+  }
+  void release(std::byte* block, bool /*pinned*/) noexcept override {
+    interpreter::tell("release", reinterpret_cast<intptr_t>(block));
+  }
+
+  void fill(std::byte* to, int byte, int64_t bytes) override {
+    if (bytes > 0)
+      call("fill", {{"loans", Json::array({lend(over(to, bytes, this))})}, {"numbers", {byte}}});
+  }
+  void upload(const std::byte* from, std::byte* to, int64_t bytes) override {
+    if (bytes > 0) copy(over(from, bytes, nullptr), over(to, bytes, this));
+  }
+  void download(const std::byte* from, std::byte* to, int64_t bytes) override {
+    if (bytes > 0) copy(over(from, bytes, this), over(to, bytes, nullptr));
+  }
+  void copy(const Tensor& from, const Tensor& to) override {
+    call("copy", {{"loans", {lend(from), lend(to)}}});
+  }
+  void synchronize() override { interpreter::run(interpreter::kSynchronize); }
+
+  double device_nanoseconds(const std::function<void()>& work) override {
+    call("start_clock");
+    work();
+    return call("stop_clock");
+  }
+  void flush_cache() override { call("flush_cache"); }
+  void multiply(const Tensor& left, const Tensor& right, const Tensor& product) override {
+    call("multiply", {{"loans", {lend(left), lend(right), lend(product)}}});
+  }
+
+  // Only the built-in kernels and layouts need the rest.
+  std::unique_ptr<Kernel> make_kernel(const KernelSetup& /*setup*/, KernelSet /*set*/,
+                                      bool /*backward*/) override {
+    only_native();
+  }
+  void gather(std::span<const Tensor> /*items*/, const Segments& /*target*/,
+              uint64_t /*padding*/) override {
+    only_native();
+  }
+  void copy_all(std::span<const Tensor> /*from*/, std::span<const Tensor> /*to*/) override {
+    only_native();
+  }
+  int64_t launches() const override { only_native(); }
+  std::function<void()> capture(const std::function<void()>& /*work*/) override {
+    throw Unsupported("no graph is captured of a backend in Python");
+  }
+
+ private:
+  [[noreturn]] static void only_native() {
+    throw Unsupported("on a GPU, an op that is declared in Python needs a backend in Python");
+  }
+
+  static std::byte* address_in(const Json& number) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<std::byte*>(number.get<uintptr_t>());
+  }
+
+  static Tensor over(const std::byte* start, int64_t bytes, GpuMemory* gpu) {
+    return Tensor::over(
+        std::make_shared<Storage>(const_cast<std::byte*>(start), bytes, gpu, nullptr));
+  }
+
+  Json call(const char* name, Json request = Json::object()) const {
+    properties();
+    request.update({{"do", "card"}, {"call", name}});
+    return interpreter::ask(request);
+  }
+
+  mutable std::optional<GpuProperties> properties_;
+};
+
+}  // namespace
+
+Gpu& framework_gpu() {
+  // Never destroyed: storages may outlive any owner.
+  static auto* gpu = new FrameworkGpu;
+  return *gpu;
+}
+
+}  // namespace jagbench

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "harness/model/text/json_fwd.h"
+
+// A worker's calls to the Python interpreter that hosts it. The other end is jagbench/_worker. Both
+// ship together, so none of this is a promise to anyone.
+namespace jagbench::interpreter {
+
+/// Each may answer by `jagbench_reply(reply, json)`.
+struct Callbacks {
+  void (*ask)(const char* request, void* reply);
+  /// The one call that is inside the clock. It answers only if it fails.
+  void (*run)(int64_t execution, void* reply);
+};
+
+/// As an execution's number: wait for the GPU.
+inline constexpr int64_t kSynchronize = 0;
+
+void connect(Callbacks callbacks);
+/// Whether an interpreter hosts this worker.
+bool is_connected();
+
+/// Both throw what Python raised: Unsupported, MalformedOutput, InputError, std::bad_alloc, or else
+/// a runtime_error with the traceback.
+Json ask(const Json& request);
+void run(int64_t execution);
+/// For destructors, which can do nothing about a failure.
+void tell(const char* verb, int64_t instance) noexcept;
+
+}  // namespace jagbench::interpreter

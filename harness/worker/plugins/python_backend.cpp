@@ -1,0 +1,185 @@
+#include "harness/worker/plugins/python_backend.h"
+
+#include <malloc.h>
+
+#include "harness/model/text/json.h"
+#include "harness/worker/plugins/dlpack_exchange.h"
+#include "harness/worker/plugins/interpreter.h"
+#include "impl/core/named.h"
+#include "impl/core/recycler.h"
+
+namespace jagbench {
+namespace {
+
+std::vector<int64_t> list_of_dims(const Dims& dims) { return {dims.begin(), dims.end()}; }
+
+Json operands_to_json(const std::vector<Operand>& operands) {
+  Json all = Json::array();
+  for (const Operand& operand : operands) {
+    Json& entry = all.emplace_back(Json{{"name", operand.name},
+                                        {"dtype", name_of(operand.dtype)},
+                                        {"shape", list_of_dims(operand.shape)}});
+    if (operand.is_ragged()) entry["lengths"] = operand.lengths.values();
+    if (!operand.grids) continue;
+    entry["grids"] = Json::array();
+    for (const Dims& grid : *operand.grids) entry["grids"].push_back(list_of_dims(grid));
+  }
+  return all;
+}
+
+Json request_about(const char* verb, const std::string& backend, const Problem& problem,
+                   const Context& context) {
+  return {{"do", verb},
+          {"backend", backend},
+          {"problem",
+           {{"op", problem.op->name},
+            {"pass", name_of(problem.pass)},
+            {"dtype", name_of(problem.dtype())},
+            {"device", name_of(problem.device)},
+            {"threads", context.threads.count},
+            {"buckets", context.buckets},
+            {"params", params_to_json(problem.params)},
+            {"inputs", operands_to_json(problem.inputs)},
+            {"outputs", operands_to_json(problem.outputs)}}}};
+}
+
+/// While it lives, and if the allocator poisons, so does malloc: a framework's `empty` must not
+/// hand back an earlier result.
+class MallocPoisoning {
+ public:
+  explicit MallocPoisoning(const Allocator& allocator) : on_(allocator.options().poison) {
+    // glibc fills with the complement of the low byte, and takes 0 for off.
+    if (on_) mallopt(M_PERTURB, 0x100 | (~kPoisonByte & 0xff));
+  }
+  MallocPoisoning(const MallocPoisoning&) = delete;
+  MallocPoisoning& operator=(const MallocPoisoning&) = delete;
+  ~MallocPoisoning() {
+    if (on_) mallopt(M_PERTURB, 0);
+  }
+
+ private:
+  bool on_;
+};
+
+class PythonExecution final : public Execution {
+ public:
+  PythonExecution(const std::string& backend, Problem problem, Context context)
+      : problem_(std::move(problem)), context_(std::move(context)) {
+    Json request = request_about("start", backend, problem_, context_);
+    request.update({{"from_lists", context_.from_lists},
+                    {"measured", context_.measured},
+                    {"recycled", Recycler::of(context_.allocator.options()) != nullptr},
+                    {"poison_padding", context_.padding_byte != 0}});
+    number_ = interpreter::ask(request);
+  }
+  PythonExecution(const PythonExecution&) = delete;
+  PythonExecution& operator=(const PythonExecution&) = delete;
+  ~PythonExecution() override { interpreter::tell("close", number_); }
+
+  void load(const Values& inputs) override {
+    Json loans = Json::object();
+    for (const Operand& operand : problem_.inputs) {
+      Value value = get_named(inputs, operand.name, "input");
+      if (!value.is_ragged()) value.data = contiguous(value.dense(), context_.allocator);
+      loans[operand.name] = interpreter::lend(value);
+    }
+    ask("load", {{"inputs", loans}});
+  }
+
+  void plan() override {
+    const MallocPoisoning poisoning(context_.allocator);
+    ask("plan");
+  }
+
+  void run() override {
+    const MallocPoisoning poisoning(context_.allocator);
+    interpreter::run(number_);
+  }
+
+  void run_watched() override {
+    const MallocPoisoning poisoning(context_.allocator);
+    context_.measured ? static_cast<void>(ask("run_watched")) : interpreter::run(number_);
+  }
+
+  std::optional<std::string> late_work() override {
+    const Json reason = context_.measured ? ask("late_work") : Json();
+    return reason.is_null() ? std::nullopt : std::optional(string_of(reason));
+  }
+
+  void begin_turn() override { ask("begin_turn"); }
+
+  Values inputs() const override { return borrowed(ask("inputs"), problem_.inputs); }
+  Values outputs() const override { return borrowed(ask("outputs"), problem_.outputs); }
+  std::optional<int64_t> launches() const override { return std::nullopt; }
+
+  void inputs_replaced() override { ask("forget"); }
+
+  std::optional<FrameworkMemory> framework_memory() override {
+    const Json memory = ask("measure");
+    return FrameworkMemory{memory.at("bytes"), memory.at("method")};
+  }
+
+ private:
+  Json ask(const char* verb, Json request = Json::object()) const {
+    request.update({{"do", verb}, {"instance", number_}});
+    return interpreter::ask(request);
+  }
+
+  /// `loans` has a list for each operand.
+  Values borrowed(const Json& loans, const std::vector<Operand>& operands) const {
+    Values values;
+    for (const Operand& operand : operands) {
+      try {
+        std::vector<Tensor> tensors;
+        for (const Json& loan : loans.at(operand.name))
+          tensors.push_back(interpreter::borrow(loan, problem_.device));
+        values.push_back(operand.is_ragged() ? Value{operand.name, Ragged::list(std::move(tensors))}
+                                             : Value{operand.name, tensors.at(0)});
+      } catch (const InputError& error) {
+        throw MalformedOutput(fmt::format("{}: {}", operand.name, error.what()));
+      }
+    }
+    return values;
+  }
+
+  Problem problem_;
+  Context context_;
+  int64_t number_ = 0;
+};
+
+int64_t operand_bytes(const Problem& problem, bool padded) {
+  const double growth = padded ? 1 / problem.fill() : 1;
+  double bytes = 0;
+  const auto add = [&](const Operand& operand) {
+    bytes += static_cast<double>(operand.bytes()) * (operand.is_ragged() ? growth : 1);
+  };
+  std::ranges::for_each(problem.inputs, add);
+  for (const Operand& output : problem.outputs) {
+    if (!problem.updates_in_place(output.name)) add(output);
+  }
+  return static_cast<int64_t>(std::min(bytes, 0x1p62));
+}
+
+}  // namespace
+
+Backend python_backend(const Json& description) {
+  const std::string name = description.at("name");
+  return {.name = name,
+          .summary = description.at("summary"),
+          .why_unsupported = [name](const Problem& problem) -> std::optional<std::string> {
+            const Json reason =
+                interpreter::ask(request_about("why unsupported", name, problem, {}));
+            return reason.is_null() ? std::nullopt : std::optional(string_of(reason));
+          },
+          .start =
+              [name](const Problem& problem, const Context& context) {
+                return std::make_unique<PythonExecution>(name, problem, context);
+              },
+          .least_bytes =
+              [name](const Problem& problem) {
+                return operand_bytes(problem,
+                                     interpreter::ask(request_about("pads", name, problem, {})));
+              }};
+}
+
+}  // namespace jagbench

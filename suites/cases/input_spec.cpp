@@ -1,0 +1,124 @@
+#include "suites/cases/input_spec.h"
+
+#include "impl/core/named.h"
+#include "suites/cases/patterns.h"
+
+namespace jagbench {
+namespace {
+
+const Variant& variant_of(const InputSpec& input_spec, const Reference& reference) {
+  return get_named(reference.variants, input_spec.variant, "variant");
+}
+
+std::vector<InputPlan> plans_of(const InputSpec& input_spec, const Reference& reference) {
+  return variant_of(input_spec, reference)
+      .inputs({input_spec.lengths, input_spec.dim, input_spec.widths, input_spec.heads,
+               input_spec.kv_heads, input_spec.table_rows});
+}
+
+Operand operand_of(const InputPlan& plan, const InputSpec& input_spec) {
+  if (plan.indices)
+    return {.name = plan.name,
+            .dtype = DType::i64,
+            .shape = plan.shape,
+            .indices = shared_indices(*plan.indices)};
+  if (!plan.ragged) return {plan.name, Role::shared, input_spec.dtype, plan.shape};
+  Operand operand{plan.name, Role::ragged, plan.index_range ? DType::i64 : input_spec.dtype,
+                  plan.shape, plan.lengths.value_or(input_spec.lengths)};
+  if (!plan.second_lengths || operand.has_no_items()) return operand;
+  std::vector<Dims> grids;
+  grids.reserve(static_cast<size_t>(operand.lengths.size()));
+  for (int64_t item = 0; item < operand.lengths.size(); ++item)
+    grids.push_back({operand.lengths[item], (*plan.second_lengths)[item]});
+  set_grids(operand, std::move(grids));
+  return operand;
+}
+
+/// The ordinary range of values, [-2, 2), spans a byte's. NaN is black.
+double as_byte(double value) {
+  return value > -2 ? std::min(std::floor(64 * (value + 2)), 255.0) : 0;
+}
+
+const Pattern& pattern_of(const InputSpec& input_spec) {
+  const Pattern* targeted = find_named(targeted_patterns(), input_spec.pattern);
+  return targeted != nullptr ? *targeted : get_named(patterns(), input_spec.pattern, "pattern");
+}
+
+double draw_index(const IndexRange& range, const Pattern& pattern, Random& random,
+                  Position position) {
+  const bool other = range.limit == 0 || random.uniform() < range.other_share;
+  if (other) return static_cast<double>(range.other);
+  return static_cast<double>(pattern.draw_index != nullptr
+                                 ? pattern.draw_index(random, position, range.limit)
+                                 : random.below(range.limit));
+}
+
+template <class Draw>
+void fill(const Tensor& tensor, int64_t item, const Site& site, const Draw& draw) {
+  constexpr int64_t kChunk = 4096;
+  const int64_t count = tensor.elements();
+  std::vector<double> values(static_cast<size_t>(std::min(count, kChunk)));
+  for (int64_t done = 0; done < count; done += kChunk) {
+    const int64_t size = std::min(kChunk, count - done);
+    for (int64_t i = 0; i < size; ++i) {
+      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count, &site});
+    }
+    write_elements(values.data(), size, tensor.dtype(),
+                   tensor.data() + done * size_of(tensor.dtype()), 1);
+  }
+}
+
+}  // namespace
+
+Problem problem_of(const InputSpec& input_spec, const Op& op, const Reference& reference) {
+  std::vector<Operand> inputs;
+  for (const InputPlan& plan : plans_of(input_spec, reference)) {
+    inputs.push_back(operand_of(plan, input_spec));
+  }
+  Params params = input_spec.params;
+  params.merge(Params(variant_of(input_spec, reference).params));
+  if (input_spec.pass != Pass::forward) {
+    Operand grad_y = make_problem(op, inputs, params).outputs.front();
+    grad_y.name = "grad_y";
+    inputs.push_back(std::move(grad_y));
+  }
+  Problem problem = make_problem(op, std::move(inputs), params, input_spec.pass);
+  problem.device = input_spec.device;
+  return problem;
+}
+
+Values make_inputs(const InputSpec& input_spec, const Problem& problem,
+                   const Reference& reference) {
+  const std::vector<InputPlan> plans = plans_of(input_spec, reference);
+  const Pattern& chosen = pattern_of(input_spec);
+  const auto first_values =
+      std::ranges::find_if(plans, [](const InputPlan& plan) { return !plan.index_range; });
+  Values inputs;
+  for (const Operand& operand : problem.inputs) {
+    if (operand.indices) {
+      inputs.push_back({operand.name, Tensor::index(*operand.indices)});
+      continue;
+    }
+    const InputPlan* found = find_named(plans, operand.name);
+    const InputPlan plan = found != nullptr ? *found : InputPlan{};
+    const bool patterned =
+        found == nullptr ? chosen.suits_gradients : operand.is_ragged() || found == &*first_values;
+    const Pattern& pattern = patterned ? chosen : patterns().front();
+    Random random(input_spec.seed, operand.name);
+    const auto draw = [&](Position position) {
+      if (plan.index_range) return draw_index(*plan.index_range, pattern, random, position);
+      const double value = plan.scale * pattern.draw(random, position);
+      return operand.dtype == DType::u8 ? as_byte(value)
+             : plan.not_negative        ? std::abs(value)
+                                        : value;
+    };
+    const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
+    for (int64_t item = 0; item < value.tensor_count(); ++item) {
+      const Tensor tensor = value.tensor(item);
+      fill(tensor, item, {tensor.shape(), value.tensor_count(), std::ssize(inputs) - 1}, draw);
+    }
+  }
+  return inputs;
+}
+
+}  // namespace jagbench
