@@ -3,17 +3,28 @@
 # Compiles the sources in each folder of `target` as one, but for those that match the optional
 # pattern. Most of a small file's time goes on templates that its neighbours instantiate too.
 # Names in anonymous namespaces must therefore differ within a folder.
+# CMake's own unity files name their sources by absolute paths, so no two clones would share objects.
 function(compile_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
+  set(groups "")
   foreach(source IN LISTS sources)
     get_filename_component(source "${source}" ABSOLUTE)
     cmake_path(IS_PREFIX CMAKE_CURRENT_BINARY_DIR "${source}" generated)
-    if(NOT generated AND NOT (ARGC GREATER 1 AND source MATCHES "${ARGV1}"))
-      cmake_path(GET source PARENT_PATH folder)
-      cmake_path(GET folder FILENAME folder)
-      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
+    if(generated OR (ARGC GREATER 1 AND source MATCHES "${ARGV1}"))
+      continue()
     endif()
+    set_source_files_properties("${source}" PROPERTIES HEADER_FILE_ONLY ON)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    list(APPEND groups ${group})
+    string(APPEND includes_${group} "#include \"${source}\"\n")
+  endforeach()
+  list(REMOVE_DUPLICATES groups)
+  foreach(group IN LISTS groups)
+    set(unity "${CMAKE_CURRENT_BINARY_DIR}/unity/${target}/${group}.cpp")
+    file(CONFIGURE OUTPUT "${unity}" CONTENT "${includes_${group}}")
+    target_sources(${target} PRIVATE "${unity}")
   endforeach()
 endfunction()
 
