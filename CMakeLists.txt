@@ -20,6 +20,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi>")
 
 include(cmake/build_time.cmake)
+include(cmake/layers.cmake)
 # For precompiling. The lint preset does without, and so finds an include that a file lacks.
 set(common_headers <algorithm> <cmath> <fmt/core.h> <functional> <map> <memory> <numeric> <optional>
                    <span> <string> <variant> <vector>)
