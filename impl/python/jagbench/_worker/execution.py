@@ -10,7 +10,7 @@ from .._backend import Backend
 from .._frameworks import Array, framework_named
 from .._layouts import Batch, WrongShapeError, require_array
 from .._problem import Problem
-from . import loans
+from . import dlpack
 from .memory import growth_during
 from .reachable import Spans, arrays_in
 from .watch import OutputWatch
@@ -141,8 +141,8 @@ class Execution:
         return None
 
     def _borrow(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        def borrow(loan: loans.Loan) -> Array:
-            return loans.borrow(self._kind.framework, loan)
+        def borrow(addresses: dlpack.Addresses) -> Array:
+            return dlpack.borrow(self._kind.framework, addresses)
 
         def value_of(lent: Mapping[str, Any]) -> Any:
             if "dense" in lent:
@@ -158,7 +158,7 @@ class Execution:
             for array in arrays:
                 require_array(self._arrays, array, name)
         framework = self._kind.framework
-        return {name: [loans.lend(framework, one) for one in all_] for name, all_ in views.items()}
+        return {name: [dlpack.lend(framework, one) for one in all_] for name, all_ in views.items()}
 
     def _pack(self, given: Mapping[str, Any]) -> None:
         self._backend = backend = self._kind(self._problem)

@@ -9,7 +9,7 @@ from typing import Any
 from .._backend import UnsupportedError
 from .._frameworks import Array
 from .._new_op import NewOp
-from . import loans
+from . import dlpack
 from .failures import RefusalError, headline
 
 #: With this many, the largest response is almost never far below the typical one.
@@ -119,7 +119,9 @@ def reference(
     request says whether the last two are wanted.
     """
     numpy = importlib.import_module("numpy")
-    inputs = {name: loans.borrow("numpy", loan) for name, loan in request["inputs"].items()}
+    inputs = {
+        name: dlpack.borrow("numpy", addresses) for name, addresses in request["inputs"].items()
+    }
 
     def evaluate(given: Mapping[str, Array]) -> list[Array]:
         try:
@@ -143,7 +145,7 @@ def reference(
             answers.append(_scales(evaluate, inputs, answers[0]))
         if "roundoffs" in request:
             answers.append(_steps(op, evaluate, inputs, request, answers))
-    return [[loans.lend("numpy", each) for each in parts] for parts in zip(*answers, strict=True)]
+    return [[dlpack.lend("numpy", each) for each in parts] for parts in zip(*answers, strict=True)]
 
 
 def _scales(evaluate: _Evaluate, inputs: Mapping[str, Array], values: list[Array]) -> list[Array]:

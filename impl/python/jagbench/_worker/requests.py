@@ -13,7 +13,7 @@ from .. import _peers
 from .._backend import Backend
 from .._problem import Operand, Problem
 from .._recycling import recycle
-from . import loans, memory, new_ops
+from . import dlpack, memory, new_ops
 from .execution import EndToEnd, Execution
 from .failures import RefusalError, headline
 from .gpu import TorchGpu
@@ -56,7 +56,7 @@ class Requests:
     def answer(self, request: Json) -> object:
         verb = request["do"]
         if verb in _STEPS_OF_AN_EXECUTION:
-            return getattr(self._executions[request["subject"]], verb)()
+            return getattr(self._executions[request["instance"]], verb)()
         return getattr(self, "_on_" + verb.replace(" ", "_"))(request)
 
     def _on_describe(self, request: Json) -> Json:
@@ -145,10 +145,10 @@ class Requests:
         return number
 
     def _on_load(self, request: Json) -> None:
-        self._executions[request["subject"]].load(request["inputs"])
+        self._executions[request["instance"]].load(request["inputs"])
 
     def _on_close(self, request: Json) -> None:
-        del self._executions[request["subject"]], self.timed[request["subject"]]
+        del self._executions[request["instance"]], self.timed[request["instance"]]
 
     def _on_warm_frameworks(self, request: Json) -> None:
         memory.warm_frameworks(request["threads"])
@@ -167,11 +167,11 @@ class Requests:
         return new_ops.reference(op, request, params)
 
     def _on_gpu(self, request: Json) -> object:
-        tensors = [loans.borrow("torch", loan) for loan in request.get("loans", ())]
+        tensors = [dlpack.borrow("torch", addresses) for addresses in request.get("loans", ())]
         return getattr(self._gpu, request["call"])(*tensors, *request.get("numbers", ()))
 
     def _on_release(self, request: Json) -> None:
-        self._gpu.release(request["subject"])
+        self._gpu.release(request["instance"])
 
 
 def _import_torch() -> Declarations:

@@ -8,7 +8,7 @@ from typing import Any
 from .._frameworks import Array
 
 #: The addresses of an unversioned and a versioned description of one tensor.
-Loan = Sequence[int]
+Addresses = Sequence[int]
 
 # A capsule keeps the pointer to its name, so these must never be freed.
 _UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"
@@ -28,23 +28,23 @@ _rename = _python_api("PyCapsule_SetName", ctypes.c_int, _capsule, _text)
 
 
 class _HostTensor:
-    def __init__(self, loan: Loan) -> None:
-        self._loan = loan
+    def __init__(self, addresses: Addresses) -> None:
+        self._addresses = addresses
 
     def __dlpack__(self, max_version: tuple[int, int] | None = None, **_: object) -> object:
         if max_version is not None and max_version[0] >= 1:
-            return _new_capsule(self._loan[1], _VERSIONED, None)
-        return _new_capsule(self._loan[0], _UNVERSIONED, None)
+            return _new_capsule(self._addresses[1], _VERSIONED, None)
+        return _new_capsule(self._addresses[0], _UNVERSIONED, None)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU, 0
 
 
-def borrow(framework: str, loan: Loan) -> Array:
+def borrow(framework: str, addresses: Addresses) -> Array:
     module = importlib.import_module(framework)
     if framework == "torch":
-        return module.from_dlpack(_new_capsule(loan[0], _UNVERSIONED, None))
-    return module.from_dlpack(_HostTensor(loan))
+        return module.from_dlpack(_new_capsule(addresses[0], _UNVERSIONED, None))
+    return module.from_dlpack(_HostTensor(addresses))
 
 
 def _numpy_capsule(value: Array) -> object:
