@@ -21,6 +21,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi
 
 include(cmake/build_time.cmake)
 include(cmake/layers.cmake)
+include(cmake/registry.cmake)
 # For precompiling. The lint preset does without, and so finds an include that a file lacks.
 set(common_headers <algorithm> <cmath> <fmt/core.h> <functional> <map> <memory> <numeric> <optional>
                    <span> <string> <variant> <vector>)

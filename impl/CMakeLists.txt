@@ -10,8 +10,25 @@ target_include_directories(jagbench_impl PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(jagbench_impl SYSTEM PUBLIC "${JAGBENCH_DLPACK_INCLUDE_DIR}")
 target_link_libraries(jagbench_impl PUBLIC fmt::fmt PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
-# Highway compiles a kernel by including its file again, and every op's file has the same names.
-compile_by_folder(jagbench_impl "/impl/(kernels(/cpu)?|ops)/[^/]*$")
+# Highway compiles a kernel by including its file again.
+compile_by_folder(jagbench_impl "/impl/kernels/cpu/")
+enforce_layers(jagbench_impl
+  impl/core impl/ops impl/kernels impl/kernels/cpu impl/kernels/cuda impl/backends impl/plugins impl/python
+  suites harness
+  APART impl/kernels/cpu impl/kernels/cuda)
+
+# FIRST only sets the order of listings and tables. A new file needs no mention here.
+generate_registry(jagbench_impl FUNCTION op_definitions HEADER impl/ops/op.h TYPE Op NAMESPACE ops
+  GLOB ops/*.cpp
+  FIRST ops/pointwise.cpp ops/binary.cpp ops/reduce.cpp ops/cumsum.cpp ops/softmax.cpp ops/layer_norm.cpp
+        ops/linear.cpp ops/bmm.cpp ops/attention.cpp ops/encoder_layer.cpp ops/embedding_bag.cpp
+        ops/cross_entropy.cpp ops/lstm.cpp ops/images.cpp ops/adamw.cpp ops/l2_norm.cpp ops/to_padded.cpp
+        ops/from_padded.cpp ops/cat.cpp ops/cast.cpp ops/transfer.cpp)
+generate_registry(jagbench_impl FUNCTION builtin_backends HEADER impl/backends/backend.h TYPE Backend
+  NAMESPACE strategies GLOB backends/*.cpp
+  FIRST backends/padded.cpp backends/loop.cpp backends/foreach.cpp backends/jagged.cpp)
+generate_registry(jagbench_impl FUNCTION cpu::all_kernels HEADER impl/kernels/kernel.h TYPE OpKernels
+  NAMESPACE cpu GLOB kernels/cpu/*.cpp)
 # Without optimisation, GCC 12 cannot compile some of Highway's AVX-512.
 target_compile_options(jagbench_impl PRIVATE -fno-math-errno $<$<CONFIG:Sanitize,Debug>:-O1>)
 

@@ -26,5 +26,7 @@ add_library(jagbench_suites STATIC ${sources})
 target_link_libraries(jagbench_suites PUBLIC jagbench_impl PRIVATE Eigen3::Eigen)
 target_precompile_headers(jagbench_suites PRIVATE ${common_headers} <Eigen/Core>)
 target_compile_options(jagbench_suites PRIVATE $<$<CONFIG:Release>:-O2> $<$<CONFIG:Sanitize>:-O1> ${light_sanitizing})
+generate_registry(jagbench_suites FUNCTION builtin_references HEADER suites/reference/reference.h
+  TYPE Reference NAMESPACE references GLOB reference/*.cpp)
 embed_files(embedded_workloads workloads/*.csv)
 embed_files(embedded_sweeps sweeps/*.json)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "impl/kernels/kernel.h"
@@ -85,6 +86,29 @@ class Execution {
   virtual std::optional<FrameworkMemory> framework_memory() { return std::nullopt; }
 };
 
+/// How a backend holds a batch and calls its kernels, which decides what padding and conversion
+/// cost it. A backend whose ops differ in this declares the layout that most of them use.
+enum class BatchLayout : uint8_t {
+  padded,    ///< One dense tensor, padded to the longest item.
+  bucketed,  ///< A few dense tensors, each padded to its own longest item.
+  per_item,  ///< The caller's separate tensors, with one call for each.
+  list,      ///< The caller's separate tensors, many in one call.
+  packed,    ///< One tensor of all the items' rows, and offsets.
+};
+
+/// In the order of the enumeration.
+const std::vector<std::string>& batch_layout_names();
+const std::string& name_of(BatchLayout layout);
+BatchLayout parse_batch_layout(std::string_view name);
+
+constexpr bool has_padding(BatchLayout layout) {
+  return layout == BatchLayout::padded || layout == BatchLayout::bucketed;
+}
+/// Whether it runs on a list of tensors without copying them.
+constexpr bool keeps_lists(BatchLayout layout) {
+  return layout == BatchLayout::per_item || layout == BatchLayout::list;
+}
+
 struct Backend {
   std::string name;
   std::string summary;
@@ -99,10 +123,12 @@ struct Backend {
   /// Only for a backend in a framework, such as PyTorch, which allocates for itself and gives new
   /// outputs at each `run`. It can have no dry run, so this is the least that it might hold.
   std::function<int64_t(const Problem&)> least_bytes{};
+  BatchLayout layout = BatchLayout::packed;
 
   bool in_framework() const { return least_bytes != nullptr; }
 };
 
+/// Every `Backend name() {...}` in impl/backends, as the build finds them.
 const std::vector<Backend>& builtin_backends();
 
 /// Brings updates in place from a backend's layout back to the caller's `inputs`, wherever the

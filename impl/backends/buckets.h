@@ -1,10 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
-#include "impl/backends/padded_layout.h"
+#include "impl/ops/op.h"
 
 namespace jagbench {
+
+/// Items in groups. Group g is `order[ends[g - 1]]` up to `order[ends[g]]`.
+struct Grouping {
+  std::vector<int64_t> order;  ///< Empty for the batch's own order.
+  std::vector<int64_t> ends;
+};
 
 /// Sorts items by length and cuts them into at most `most_buckets` groups, so that the total cost
 /// is the least possible when each item costs what the longest of its group does. `item_cost` must

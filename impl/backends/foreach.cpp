@@ -1,5 +1,4 @@
 #include "impl/backends/list_layout.h"
-#include "impl/backends/strategies.h"
 
 namespace jagbench::strategies {
 namespace {
@@ -83,6 +82,7 @@ class Foreach final : public ListLayout {
 
 Backend foreach () {
   return strategy_backend("foreach", "a list of tensors, one launch over a table of pointers",
+                          BatchLayout::list,
                           std::make_unique<Foreach, const Problem&, const Context&>);
 }
 

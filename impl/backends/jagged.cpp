@@ -1,7 +1,6 @@
 #include <deque>
 
 #include "impl/backends/item_copies.h"
-#include "impl/backends/strategies.h"
 #include "impl/backends/strategy.h"
 
 namespace jagbench::strategies {
@@ -102,13 +101,15 @@ class Jagged final : public Strategy {
 
 Backend jagged() {
   return strategy_backend("jagged", "packed values and offsets, one fused launch",
+                          BatchLayout::packed,
                           std::make_unique<Jagged, const Problem&, const Context&>);
 }
 
+/// `jagged`'s layout under CUB's segmented reduce, as an outside baseline.
 Backend cub() {
-  Backend backend =
-      strategy_backend("cub", "packed values and offsets, CUB's segmented reduce",
-                       std::make_unique<Jagged, const Problem&, const Context&>, KernelSet::cub);
+  Backend backend = strategy_backend(
+      "cub", "packed values and offsets, CUB's segmented reduce", BatchLayout::packed,
+      std::make_unique<Jagged, const Problem&, const Context&>, KernelSet::cub);
   backend.why_unsupported = [usual = backend.why_unsupported](const Problem& problem) {
     using Reason = std::optional<std::string>;
     if (!is_gpu(problem.device)) return Reason("cub needs --device cuda");

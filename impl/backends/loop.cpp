@@ -1,5 +1,4 @@
 #include "impl/backends/list_layout.h"
-#include "impl/backends/strategies.h"
 
 namespace jagbench::strategies {
 namespace {
@@ -27,7 +26,7 @@ class Loop final : public ListLayout {
 }  // namespace
 
 Backend loop() {
-  return strategy_backend("loop", "a list of tensors, one launch an item",
+  return strategy_backend("loop", "a list of tensors, one launch an item", BatchLayout::per_item,
                           std::make_unique<Loop, const Problem&, const Context&>);
 }
 

@@ -145,13 +145,17 @@ std::optional<std::string> why_unsupported(const Problem& problem) {
 
 }  // namespace
 
-Backend strategy_backend(std::string name, std::string summary, StrategyFactory make_strategy,
-                         KernelSet kernels) {
-  return {
-      std::move(name), std::move(summary), why_unsupported,
-      [make = std::move(make_strategy), kernels](const Problem& problem, const Context& context) {
-        return std::make_unique<StrategyExecution>(problem, context, make, kernels);
-      }};
+Backend strategy_backend(std::string name, std::string summary, BatchLayout layout,
+                         StrategyFactory make_strategy, KernelSet kernels) {
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .why_unsupported = why_unsupported,
+          .start =
+              [make = std::move(make_strategy), kernels](const Problem& problem,
+                                                         const Context& context) {
+                return std::make_unique<StrategyExecution>(problem, context, make, kernels);
+              },
+          .layout = layout};
 }
 
 }  // namespace jagbench

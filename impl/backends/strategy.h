@@ -41,7 +41,7 @@ class Strategy {
 using StrategyFactory = std::function<std::unique_ptr<Strategy>(const Problem&, const Context&)>;
 
 /// A backend that runs each op's kernel under a strategy.
-Backend strategy_backend(std::string name, std::string summary, StrategyFactory make_strategy,
-                         KernelSet kernels = KernelSet::own);
+Backend strategy_backend(std::string name, std::string summary, BatchLayout layout,
+                         StrategyFactory make_strategy, KernelSet kernels = KernelSet::own);
 
 }  // namespace jagbench

@@ -7,8 +7,7 @@ namespace {
 
 class Fused final : public Kernel {
  public:
-  Fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second)
-      : halves_{std::move(first), std::move(second)} {}
+  Fused(KernelPtr first, KernelPtr second) : halves_{std::move(first), std::move(second)} {}
 
   void begin() override {
     for (const auto& half : halves_) half->begin();
@@ -21,12 +20,36 @@ class Fused final : public Kernel {
   }
 
  private:
-  std::unique_ptr<Kernel> halves_[2];
+  KernelPtr halves_[2];
 };
+
+std::vector<Op> with_cpu_kernels(std::vector<Op> ops) {
+  for (Op& op : ops) {
+    op.cpu_kernel = find_kernel(cpu::all_kernels(), op.name, false);
+    op.cpu_backward = find_kernel(cpu::all_kernels(), op.name, true);
+    if (!op.cpu_kernel)
+      throw std::logic_error(fmt::format("no OpKernels in impl/kernels/cpu names {}", op.name));
+  }
+  return ops;
+}
 
 }  // namespace
 
-std::unique_ptr<Kernel> fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second) {
+OpKernels::Factory find_kernel(const std::vector<OpKernels>& entries, std::string_view op,
+                               bool backward) {
+  for (const OpKernels& entry : entries) {
+    const OpKernels::Factory make = backward ? entry.backward : entry.forward;
+    if (make != nullptr && std::ranges::count(entry.ops, op) > 0) return make;
+  }
+  return nullptr;
+}
+
+const std::vector<Op>& builtin_ops() {
+  static const std::vector<Op> all = with_cpu_kernels(op_definitions());
+  return all;
+}
+
+KernelPtr fused(KernelPtr first, KernelPtr second) {
   return std::make_unique<Fused>(std::move(first), std::move(second));
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "impl/core/value.h"
 #include "impl/kernels/segments.h"
@@ -68,7 +71,31 @@ class Kernel {
   virtual void finish() {}
 };
 
+using KernelPtr = std::unique_ptr<Kernel>;
+
+/// Offers one device's kernels to the ops that it names. The build collects every function
+/// `OpKernels name() {...}` in a device's folder. Another entry may supply a pass that is null
+/// here.
+struct OpKernels {
+  using Factory = KernelPtr (*)(const KernelSetup&);
+
+  std::vector<std::string> ops;
+  Factory forward;
+  Factory backward = nullptr;
+};
+
+/// Null if no entry has that pass of the op.
+OpKernels::Factory find_kernel(const std::vector<OpKernels>& entries, std::string_view op,
+                               bool backward);
+
+namespace cpu {
+const std::vector<OpKernels>& all_kernels();
+}  // namespace cpu
+
+/// The ops that impl/ops defines, with their CPU kernels.
+const std::vector<Op>& builtin_ops();
+
 /// One kernel that does each step of `first` and then of `second`. Each must need only one round.
-std::unique_ptr<Kernel> fused(std::unique_ptr<Kernel> first, std::unique_ptr<Kernel> second);
+KernelPtr fused(KernelPtr first, KernelPtr second);
 
 }  // namespace jagbench

@@ -1,12 +1,10 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void adamw_rule(Problem& problem) {
   for (const char* name : {"lr", "eps", "weight_decay"}) require_not_negative(problem, name);
   for (const char* name : {"beta1", "beta2"}) {
     const double beta = require_not_negative(problem, name);
@@ -32,10 +30,9 @@ Op adamw() {
                    {"eps", 1e-8},
                    {"weight_decay", 0.01},
                    {"step", 1.0}},
-      .shape_rule = shape_rule,
+      .shape_rule = adamw_rule,
       // Three for the mean, four for the squares, three for the divisor and four for the step.
       .item_flops = flops_per_element(14),
-      .cpu_kernel = cpu::adamw,
       .on_gpu = OnGpu::forward,
       .elementwise = true,
       .padded_with_mask = false,

@@ -1,8 +1,6 @@
 #include <cmath>
 
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -16,7 +14,7 @@ const Operand& require_heads(Problem& problem, const char* name, const char* ite
   return operand;
 }
 
-void shape_rule(Problem& problem) {
+void attention_rule(Problem& problem) {
   const auto* scale = std::get_if<double>(&problem.params.at("scale"));
   if (scale != nullptr && !std::isfinite(*scale)) refuse("scale must be finite, got {}", *scale);
   const Operand& q = require_heads(problem, "q", "<L, heads, E>");
@@ -31,7 +29,7 @@ void shape_rule(Problem& problem) {
 }
 
 /// Two products for each key that a query sees. The softmax is left out, as is usual.
-double item_flops(const Problem& problem, Extent extent) {
+double attention_flops(const Problem& problem, Extent extent) {
   const int64_t seeing = std::min(extent.rows, extent.width);
   const double pairs = problem.param<bool>("causal")
                            ? product_of(seeing, extent.width) - product_of(0.5, seeing, seeing - 1)
@@ -47,10 +45,8 @@ Op attention() {
       .summary = "scaled dot-product attention within each item",
       .inputs = {{"q"}, {"k"}, {"v"}},
       .defaults = {{"causal", false}, {"scale", std::monostate()}},
-      .shape_rule = shape_rule,
-      .item_flops = item_flops,
-      .cpu_kernel = cpu::attention,
-      .cpu_backward = cpu::attention_backward,
+      .shape_rule = attention_rule,
+      .item_flops = attention_flops,
       .on_gpu = OnGpu::forward,
       // Four products for the gradients, and the scores again.
       .backward_flops = 2.5,

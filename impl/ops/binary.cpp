@@ -1,12 +1,11 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
+#include "impl/ops/families.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void binary_rule(Problem& problem) {
   Operand& other = problem.input("other");
   const int rank = other.shape.rank();
   const int64_t width = require_rows(problem, "x", rank > 0 ? other.shape[rank - 1] : 0);
@@ -25,8 +24,6 @@ void shape_rule(Problem& problem) {
   problem.outputs = {ragged_output("y", x, x.shape)};
 }
 
-}  // namespace
-
 Op binary(Arithmetic arithmetic) {
   const bool add = arithmetic == Arithmetic::add;
   return {
@@ -34,14 +31,8 @@ Op binary(Arithmetic arithmetic) {
       .summary = fmt::format("x {} a second batch, one row for all, or one row an item",
                              add ? "plus" : "times"),
       .inputs = {{"x"}, {"other"}},
-      .shape_rule = shape_rule,
+      .shape_rule = binary_rule,
       .item_flops = flops_per_element(1),
-      .cpu_kernel =
-          [arithmetic](const KernelSetup& setup) { return cpu::binary(setup, arithmetic); },
-      .cpu_backward =
-          [arithmetic](const KernelSetup& setup) {
-            return cpu::binary_backward(setup, arithmetic);
-          },
       .on_gpu = OnGpu::both,
       .backward_flops = add ? 0.0 : 2.0,
       .backward_reads_inputs = !add,
@@ -49,4 +40,13 @@ Op binary(Arithmetic arithmetic) {
   };
 }
 
+}  // namespace
+
+Op add() { return binary(Arithmetic::add); }
+Op mul() { return binary(Arithmetic::mul); }
+
 }  // namespace jagbench::ops
+
+jagbench::Arithmetic jagbench::arithmetic_of(const Problem& problem) {
+  return static_cast<Arithmetic>(choice_index("op", problem.op->name, {"add", "mul"}));
+}

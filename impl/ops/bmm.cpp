@@ -1,6 +1,4 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -53,8 +51,6 @@ Op bmm() {
       .inputs = {{"x"}, {"other"}},
       .shape_rule = bmm_rule,
       .item_flops = flops_with_n,
-      .cpu_kernel = cpu::bmm,
-      .cpu_backward = cpu::bmm_backward,
       .on_gpu = OnGpu::both,
   };
 }
@@ -66,7 +62,6 @@ Op bmm_tn() {
       .inputs = {{"x"}, {"other"}},
       .shape_rule = bmm_tn_rule,
       .item_flops = flops_with_n,
-      .cpu_kernel = cpu::bmm_tn,
       .on_gpu = OnGpu::forward,
   };
 }
@@ -81,7 +76,6 @@ Op bmm_nt() {
           [](const Problem& problem, Extent extent) {
             return product_of(2, extent.rows, extent.width, problem.input("x").shape[0]);
           },
-      .cpu_kernel = cpu::bmm_nt,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,6 +1,4 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -17,7 +15,6 @@ Op cast() {
             problem.outputs[0].dtype = parse_float_dtype(problem.param<std::string>("to"));
           },
       .item_flops = flops_per_element(0),
-      .cpu_kernel = cpu::cast,
       .on_gpu = OnGpu::forward,
       .elementwise = true,
   };

@@ -1,12 +1,10 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void cat_rule(Problem& problem) {
   const bool along_batch =
       choice_index("dim", problem.param<std::string>("dim"), {"batch", "ragged"}) == 0;
   const Operand& x = problem.input("x");
@@ -36,9 +34,8 @@ Op cat() {
       .summary = "two batches copied into one, along the batch or the ragged dim",
       .inputs = {{"x"}, {"other"}},
       .defaults = {{"dim", std::string("batch")}},
-      .shape_rule = shape_rule,
+      .shape_rule = cat_rule,
       .item_flops = flops_per_element(0),
-      .cpu_kernel = cpu::cat,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,11 +1,9 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void cross_entropy_rule(Problem& problem) {
   constexpr int64_t kLargestExact = int64_t{1} << 53;
   const int64_t ignored = require_whole("ignore_index", problem.param<double>("ignore_index"),
                                         -kLargestExact, kLargestExact);
@@ -23,11 +21,9 @@ Op cross_entropy() {
       .summary = "the mean loss of all the rows whose target is not ignored",
       .inputs = {{"logits"}, {"target"}},
       .defaults = {{"ignore_index", -100.0}},
-      .shape_rule = shape_rule,
+      .shape_rule = cross_entropy_rule,
       // Compare; subtract, exponentiate, add.
       .item_flops = flops_per_element(4),
-      .cpu_kernel = cpu::cross_entropy,
-      .cpu_backward = cpu::cross_entropy_backward,
       .on_gpu = OnGpu::forward,
       .backward_flops = 1.25,
       .padded_with_mask = false,

@@ -1,5 +1,3 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -11,7 +9,6 @@ Op cumsum() {
       .inputs = {{"x"}},
       .shape_rule = same_rows,
       .item_flops = flops_per_element(1),
-      .cpu_kernel = cpu::cumsum,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,12 +1,10 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void embedding_bag_rule(Problem& problem) {
   choice_index("mode", problem.param<std::string>("mode"), {"sum", "mean", "max"});
   const Operand& table = require_dense(problem, "table", 2);
   require_indices(problem, "indices", table.shape[0]).padding_index = -1;
@@ -19,7 +17,7 @@ void shape_rule(Problem& problem) {
   if (problem.pass != Pass::forward) problem.zero_bytes = static_cast<double>(table.bytes());
 }
 
-std::optional<std::string> why_unsupported(const Problem& problem) {
+std::optional<std::string> why_embedding_bag_is_unsupported(const Problem& problem) {
   if (problem.pass == Pass::forward || problem.param<std::string>("mode") != "max")
     return std::nullopt;
   return "embedding_bag has no backward pass in mode max";
@@ -33,18 +31,16 @@ Op embedding_bag() {
       .summary = "the sum, mean or maximum of the rows of a table that each item names",
       .inputs = {{"indices"}, {"table"}},
       .defaults = {{"mode", std::string("sum")}},
-      .shape_rule = shape_rule,
+      .shape_rule = embedding_bag_rule,
       .item_flops =
           [](const Problem& problem, Extent extent) {
             return product_of(extent.rows, problem.input("table").shape[1]);
           },
-      .cpu_kernel = cpu::embedding_bag,
-      .cpu_backward = cpu::embedding_bag_backward,
       .on_gpu = OnGpu::forward,
       .backward_flops = 1,
       .backward_reads_inputs = false,
       .padded_with_mask = false,
-      .why_unsupported = why_unsupported,
+      .why_unsupported = why_embedding_bag_is_unsupported,
   };
 }
 

@@ -1,12 +1,10 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void encoder_layer_rule(Problem& problem) {
   require_not_negative(problem, "eps");
   const int64_t heads = require_whole("heads", problem.param<double>("heads"), 1, INT32_MAX);
   const Dims ff1 = require_dense(problem, "ff1_weight", 2).shape;
@@ -26,12 +24,12 @@ void shape_rule(Problem& problem) {
 }
 
 /// The matrix products alone.
-double item_flops(const Problem& problem, Extent extent) {
+double encoder_layer_flops(const Problem& problem, Extent extent) {
   const Dims& ff1 = problem.input("ff1_weight").shape;
   return product_of(4, extent.rows, ff1[1], 2 * ff1[1] + ff1[0] + extent.rows);
 }
 
-std::vector<OpInput> inputs() {
+std::vector<OpInput> encoder_layer_inputs() {
   std::vector<OpInput> specs{{"x"}};
   for (const std::string layer : {"in", "out", "ff1", "ff2", "norm1", "norm2"}) {
     specs.push_back({layer + "_weight"});
@@ -46,11 +44,10 @@ Op encoder_layer() {
   return {
       .name = "encoder_layer",
       .summary = "a transformer encoder layer, with a norm after each residual",
-      .inputs = inputs(),
+      .inputs = encoder_layer_inputs(),
       .defaults = {{"heads", 4.0}, {"eps", 1e-5}},
-      .shape_rule = shape_rule,
-      .item_flops = item_flops,
-      .cpu_kernel = cpu::encoder_layer,
+      .shape_rule = encoder_layer_rule,
+      .item_flops = encoder_layer_flops,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,12 +1,10 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void from_padded_rule(Problem& problem) {
   const Dims shape = require_dense(problem, "x", 3).shape;
   Operand& lengths = problem.input("lengths");
   if (lengths.is_ragged() || lengths.dtype != DType::i64 || lengths.shape != Dims{shape[0]}) {
@@ -31,9 +29,8 @@ Op from_padded() {
       .name = "from_padded",
       .summary = "the real rows of a padded tensor, as a batch",
       .inputs = {{"x"}, {"lengths"}},
-      .shape_rule = shape_rule,
+      .shape_rule = from_padded_rule,
       .item_flops = flops_per_element(0),
-      .cpu_kernel = cpu::from_padded,
       .on_gpu = OnGpu::forward,
   };
 }

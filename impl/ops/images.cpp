@@ -1,8 +1,6 @@
 #include <cmath>
 
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/resampling.h"
 #include "impl/ops/shape_rules.h"
 
@@ -10,6 +8,8 @@ namespace jagbench {
 namespace {
 
 using Numbers = std::vector<double>;
+
+constexpr int64_t kLongestSide = int64_t{1} << 24;
 
 /// The source pixels along a side that its outputs depend on.
 double pixels_read(const Resampling& how, const Side& side) {
@@ -68,18 +68,38 @@ void preprocess_rule(Problem& problem) {
 }
 
 /// A multiply and an add for each tap, down the columns and then along the rows.
-double item_flops(const Problem& problem, Extent image) {
+double images_flops(const Problem& problem, Extent image) {
   const Resampling how = resampling_of(problem);
   if (how.filter == Filter::nearest) return 0;
-  const Side across = how.horizontal(image);
-  const double line = pixels_read(how, across) * how.reach(how.vertical(image)) +
-                      product_of(how.width, how.reach(across));
+  const Side horizontal = how.horizontal(image);
+  const double line = pixels_read(how, horizontal) * how.reach(how.vertical(image)) +
+                      product_of(how.width, how.reach(horizontal));
   return product_of(2, how.height, line, problem.inputs.front().shape[0]);
 }
 
 }  // namespace
 
-Op ops::resize() {
+Resampling resampling_of(const Problem& problem) {
+  const auto side = [](const char* name, double value) {
+    return require_whole(name, value, 1, kLongestSide);
+  };
+  if (problem.params.contains("crop")) {
+    const int64_t crop = side("crop", problem.param<double>("crop"));
+    const int64_t shorter = side("short", problem.param<double>("short"));
+    if (crop > shorter)
+      refuse("the crop of {} is larger than the image, whose short side is {}", crop, shorter);
+    return {.height = crop, .width = crop, .shorter = shorter};
+  }
+  static const std::vector<std::string> filters{"bilinear", "bicubic", "nearest"};
+  const auto& size = problem.param<std::vector<double>>("size");
+  if (size.size() != 2) refuse("size must be [height, width], got {} numbers", size.size());
+  return {static_cast<Filter>(choice_index("mode", problem.param<std::string>("mode"), filters)),
+          problem.param<bool>("antialias"), side("size", size[0]), side("size", size[1])};
+}
+
+namespace ops {
+
+Op resize() {
   return {
       .name = "resize",
       .summary = "each image interpolated to one size",
@@ -88,13 +108,12 @@ Op ops::resize() {
                    {"antialias", true},
                    {"mode", std::string("bilinear")}},
       .shape_rule = resize_rule,
-      .item_flops = item_flops,
-      .cpu_kernel = cpu::resize,
+      .item_flops = images_flops,
       .on_gpu = OnGpu::forward,
   };
 }
 
-Op ops::preprocess() {
+Op preprocess() {
   return {
       .name = "preprocess",
       .summary = "each image resized, cropped at its centre and normalised",
@@ -104,10 +123,10 @@ Op ops::preprocess() {
                    {"mean", Numbers{0.485, 0.456, 0.406}},
                    {"std", Numbers{0.229, 0.224, 0.225}}},
       .shape_rule = preprocess_rule,
-      .item_flops = item_flops,
-      .cpu_kernel = cpu::resize,
+      .item_flops = images_flops,
       .on_gpu = OnGpu::forward,
   };
 }
 
+}  // namespace ops
 }  // namespace jagbench

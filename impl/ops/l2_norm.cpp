@@ -1,5 +1,3 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -15,7 +13,6 @@ Op l2_norm() {
             problem.outputs = {{"y", Role::per_item, dtype, {problem.batch()}}};
           },
       .item_flops = flops_per_element(2),
-      .cpu_kernel = cpu::l2_norm,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,11 +1,9 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void layer_norm_rule(Problem& problem) {
   require_not_negative(problem, "eps");
   const int64_t width = require_rows(problem, "x", require_dense(problem, "weight", 1).shape[0]);
   require_shape(problem, "weight", {width});
@@ -21,11 +19,9 @@ Op layer_norm() {
       .summary = "each row normalised, scaled and shifted",
       .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
       .defaults = {{"eps", 1e-5}},
-      .shape_rule = shape_rule,
+      .shape_rule = layer_norm_rule,
       // Add; subtract, square, add; scale, weigh, shift.
       .item_flops = flops_per_element(7),
-      .cpu_kernel = cpu::layer_norm,
-      .cpu_backward = cpu::layer_norm_backward,
       .on_gpu = OnGpu::both,
   };
 }

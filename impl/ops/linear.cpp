@@ -1,11 +1,9 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void linear_rule(Problem& problem) {
   const Dims weight = require_dense(problem, "weight", 2).shape;
   require_shape(problem, "weight", {weight[0], require_rows(problem, "x", weight[1])});
   require_shape(problem, "bias", {weight[0]});
@@ -19,13 +17,11 @@ Op linear() {
       .name = "linear",
       .summary = "each row times a shared matrix, plus a bias",
       .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
-      .shape_rule = shape_rule,
+      .shape_rule = linear_rule,
       .item_flops =
           [](const Problem& problem, Extent extent) {
             return product_of(2, extent.rows, problem.input("weight").elements());
           },
-      .cpu_kernel = cpu::linear,
-      .cpu_backward = cpu::linear_backward,
       .on_gpu = OnGpu::both,
   };
 }

@@ -1,11 +1,9 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void lstm_rule(Problem& problem) {
   const int64_t units = require_dense(problem, "w_hh", 2).shape[1];
   const int64_t gates = checked_product(4, units);
   const int64_t width = require_rows(problem, "x", require_dense(problem, "w_ih", 2).shape[1]);
@@ -24,13 +22,12 @@ Op lstm() {
       .name = "lstm",
       .summary = "one LSTM layer along each item, and its last state",
       .inputs = {{"x"}, {"w_ih"}, {"w_hh"}, {.name = "bias", .optional = true}},
-      .shape_rule = shape_rule,
+      .shape_rule = lstm_rule,
       .item_flops =
           [](const Problem& problem, Extent extent) {
             return product_of(2, extent.rows,
                               problem.input("w_ih").elements() + problem.input("w_hh").elements());
           },
-      .cpu_kernel = cpu::lstm,
       .on_gpu = OnGpu::forward,
   };
 }

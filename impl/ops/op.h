@@ -28,7 +28,8 @@ Pass parse_pass(std::string_view name);
 
 using KernelFactory = std::function<std::unique_ptr<Kernel>(const KernelSetup&)>;
 
-/// The passes that have CUDA kernels, which impl/kernels/cuda/registry.cpp lists.
+/// The passes that have CUDA kernels. An op states them so that they are known without the CUDA
+/// module, which may be absent.
 enum class OnGpu : uint8_t { none, forward, both };
 
 struct OpInput {
@@ -56,9 +57,6 @@ struct Op {
   std::function<void(Problem&)> shape_rule;
   /// Floating-point operations for one item. A transcendental counts as one.
   std::function<double(const Problem&, Extent)> item_flops;
-  KernelFactory cpu_kernel;
-  /// Empty for an op with no backward pass.
-  KernelFactory cpu_backward{};
   OnGpu on_gpu = OnGpu::none;
   /// The backward pass's operations, as a multiple of the forward's.
   double backward_flops = 2;
@@ -73,6 +71,10 @@ struct Op {
 
   /// The plug-in that declares it. It then has no kernels.
   std::string plugin{};
+  /// A definition leaves these empty, and `builtin_ops` fills them from impl/kernels/cpu. An op has
+  /// a backward pass if a CPU kernel computes one.
+  KernelFactory cpu_kernel{};
+  KernelFactory cpu_backward{};
 
   bool has(Pass pass) const { return pass == Pass::forward || cpu_backward != nullptr; }
 };
@@ -139,6 +141,8 @@ struct Work {
 };
 Work work_of(const Problem& problem);
 
-const std::vector<Op>& builtin_ops();
+/// Every `Op name() {...}` in impl/ops, as the build finds them. They have no kernels yet: to run
+/// one, take it from `builtin_ops`.
+const std::vector<Op>& op_definitions();
 
 }  // namespace jagbench

@@ -1,31 +1,45 @@
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
-#include "impl/ops/functions.h"
+#include "impl/ops/families.h"
 #include "impl/ops/shape_rules.h"
 
-namespace jagbench::ops {
+namespace jagbench {
+namespace {
 
 using Names = std::vector<std::string>;
 
-Op pointwise(Function function) {
-  const std::string& name = function_names()[static_cast<size_t>(function)];
+Op pointwise(const std::string& name) {
   return {
       .name = name,
       .summary = name + " of each element",
       .inputs = {{"x"}},
       .shape_rule = same_shape,
       .item_flops = flops_per_element(1),
-      .cpu_kernel =
-          [function](const KernelSetup& setup) { return cpu::pointwise(setup, {function}); },
-      .cpu_backward =
-          [function](const KernelSetup& setup) {
-            return cpu::pointwise_backward(setup, {function});
-          },
       .on_gpu = OnGpu::both,
       .elementwise = true,
   };
 }
+
+}  // namespace
+
+std::vector<Function> functions_of(const Problem& problem) {
+  // In the order of the enumeration.
+  static const Names known{"relu", "gelu", "silu", "sin", "cos", "exp"};
+  const Names names =
+      problem.params.contains("fns") ? problem.param<Names>("fns") : Names{problem.op->name};
+  std::vector<Function> functions;
+  for (const std::string& name : names)
+    functions.push_back(static_cast<Function>(choice_index("function", name, known)));
+  return functions;
+}
+
+namespace ops {
+
+Op relu() { return pointwise("relu"); }
+Op gelu() { return pointwise("gelu"); }
+Op silu() { return pointwise("silu"); }
+Op sin() { return pointwise("sin"); }
+Op cos() { return pointwise("cos"); }
+Op exp() { return pointwise("exp"); }
 
 Op chain() {
   return {
@@ -43,14 +57,6 @@ Op chain() {
             const auto count = static_cast<double>(problem.param<Names>("fns").size());
             return flops_per_element(count)(problem, extent);
           },
-      .cpu_kernel =
-          [](const KernelSetup& setup) {
-            return cpu::pointwise(setup, functions_of(setup.problem));
-          },
-      .cpu_backward =
-          [](const KernelSetup& setup) {
-            return cpu::pointwise_backward(setup, functions_of(setup.problem));
-          },
       .on_gpu = OnGpu::both,
       .elementwise = true,
       .why_unsupported = [](const Problem& problem) -> std::optional<std::string> {
@@ -61,4 +67,5 @@ Op chain() {
   };
 }
 
-}  // namespace jagbench::ops
+}  // namespace ops
+}  // namespace jagbench

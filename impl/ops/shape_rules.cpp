@@ -166,6 +166,11 @@ void same_shape(Problem& problem) {
   problem.outputs = {ragged_output("y", x, x.shape)};
 }
 
+void one_row_an_item(Problem& problem) {
+  const int64_t width = require_rows(problem, "x");
+  problem.outputs = {{"y", Role::per_item, problem.dtype(), {problem.batch(), width}}};
+}
+
 std::function<double(const Problem&, Extent)> flops_per_element(double per_element) {
   return [per_element](const Problem& problem, Extent extent) {
     return product_of(per_element, extent.rows, problem.inputs.front().shape.product());

@@ -58,6 +58,9 @@ void same_rows(Problem& problem);
 /// The same from `x` <L, ...>.
 void same_shape(Problem& problem);
 
+/// The whole rule of a reduction, from `x` <L, D> to `y` (B, D).
+void one_row_an_item(Problem& problem);
+
 /// `per_element` operations on each element of the first input.
 std::function<double(const Problem&, Extent)> flops_per_element(double per_element);
 

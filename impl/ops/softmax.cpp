@@ -1,5 +1,3 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -12,8 +10,6 @@ Op softmax() {
       .shape_rule = same_rows,
       // Compare, subtract, exp, add, scale.
       .item_flops = flops_per_element(5),
-      .cpu_kernel = cpu::softmax,
-      .cpu_backward = cpu::softmax_backward,
       .on_gpu = OnGpu::both,
   };
 }

@@ -1,14 +1,12 @@
 #include <cmath>
 
 #include "impl/core/error.h"
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
 namespace {
 
-void shape_rule(Problem& problem) {
+void to_padded_rule(Problem& problem) {
   const Operand& x = problem.input("x");
   if (!x.is_ragged()) refuse("x must be ragged, got {}", shape_text(x));
   if (x.grids && (x.grids->front().rank() > 2 || x.shape.rank() == 0))
@@ -40,9 +38,8 @@ Op to_padded() {
       .summary = "one dense tensor, each item padded to the longest",
       .inputs = {{"x"}},
       .defaults = {{"value", 0.0}, {"length", std::monostate()}},
-      .shape_rule = shape_rule,
+      .shape_rule = to_padded_rule,
       .item_flops = flops_per_element(0),
-      .cpu_kernel = cpu::to_padded,
       .on_gpu = OnGpu::forward,
   };
 }

@@ -1,5 +1,3 @@
-#include "impl/kernels/cpu/kernels.h"
-#include "impl/ops/definitions.h"
 #include "impl/ops/shape_rules.h"
 
 namespace jagbench::ops {
@@ -11,7 +9,6 @@ Op transfer() {
       .inputs = {{"x"}},
       .shape_rule = same_shape,
       .item_flops = flops_per_element(0),
-      .cpu_kernel = cpu::cast,
       .on_gpu = OnGpu::forward,
       .elementwise = true,
   };

@@ -2,39 +2,9 @@
 
 #include "suites/reference/reference.h"
 
-// The references of the built-in ops. `builtin_references` lists them.
+// What the references of the built-in ops are put together from. The build collects every function
+// `Reference name() {...}` of this namespace into `builtin_references`.
 namespace jagbench::references {
-
-Reference pointwise(const std::string& function);
-Reference chain();
-Reference add();
-Reference mul();
-Reference sum();
-Reference mean();
-Reference max();
-Reference var();
-Reference sentence_embedding();
-Reference cumsum();
-Reference softmax();
-Reference layer_norm();
-Reference linear();
-Reference bmm();
-Reference bmm_tn();
-Reference bmm_nt();
-Reference attention();
-Reference encoder_layer();
-Reference embedding_bag();
-Reference cross_entropy();
-Reference lstm();
-Reference resize();
-Reference preprocess();
-Reference adamw();
-Reference l2_norm();
-Reference to_padded();
-Reference from_padded();
-Reference cat();
-Reference cast();
-Reference transfer();
 
 /// The variant of an op whose only input is `x` <L, dim>.
 Variant rows_only(std::string name = "", Params params = {});

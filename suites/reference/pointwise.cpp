@@ -161,9 +161,7 @@ Variant with_rows(std::string name, Dims (*row)(int64_t dim)) {
           }};
 }
 
-}  // namespace
-
-Reference pointwise(const std::string& function) {
+Reference of_function(const std::string& function) {
   const auto oracle = [function](bool gradient) {
     return [=](const OracleCall& call) { return evaluate({function}, call, gradient); };
   };
@@ -178,6 +176,15 @@ Reference pointwise(const std::string& function) {
            two_ragged_dims()},
           oracle(true)};
 }
+
+}  // namespace
+
+Reference relu() { return of_function("relu"); }
+Reference gelu() { return of_function("gelu"); }
+Reference silu() { return of_function("silu"); }
+Reference sin() { return of_function("sin"); }
+Reference cos() { return of_function("cos"); }
+Reference exp() { return of_function("exp"); }
 
 Reference chain() {
   const auto oracle = [](bool gradient) {

@@ -34,6 +34,7 @@ foreach(name layouts misbehaving other_version shortcuts)
   target_include_directories(plugin_${name} PRIVATE "${PROJECT_SOURCE_DIR}/impl/plugins/include")
   target_include_directories(plugin_${name} SYSTEM PRIVATE "${JAGBENCH_DLPACK_INCLUDE_DIR}")
 endforeach()
+add_dependencies(jagbench_tests plugin_layouts)
 # Only for the linter. The tests build it against the installed package.
 add_library(plugin_example MODULE EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/cpp/softmax.cpp")
 find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -10,7 +10,7 @@
 #include "impl/core/error.h"
 #include "impl/core/named.h"
 #include "impl/core/value.h"
-#include "impl/ops/op.h"
+#include "impl/kernels/kernel.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {

@@ -11,9 +11,14 @@
 namespace jagbench {
 namespace {
 
-constexpr std::array kPeerNames{"torch-padded",  "torch-bucketed", "torch-loop",
-                                "torch-foreach", "torch-njt",      "torch-njt-compiled",
-                                "torch-packed",  "fbgemm"};
+constexpr std::array kPeerLayouts{std::pair("torch-padded", BatchLayout::padded),
+                                  std::pair("torch-bucketed", BatchLayout::bucketed),
+                                  std::pair("torch-loop", BatchLayout::per_item),
+                                  std::pair("torch-foreach", BatchLayout::list),
+                                  std::pair("torch-njt", BatchLayout::packed),
+                                  std::pair("torch-njt-compiled", BatchLayout::packed),
+                                  std::pair("torch-packed", BatchLayout::packed),
+                                  std::pair("fbgemm", BatchLayout::packed)};
 
 /// Its reason becomes a refusal: the user gave a plug-in that cannot be used.
 template <class Body>
@@ -65,7 +70,8 @@ std::vector<std::string> add_plugin(Catalog& catalog, const Plugin& plugin) {
                            .summary = printable(string_of(backend.at("summary"))),
                            .why_unsupported = nullptr,
                            .start = nullptr,
-                           .plugin = plugin.file});
+                           .plugin = plugin.file,
+                           .layout = parse_batch_layout(string_of(backend.at("layout")))});
     for (const Json& op : backend.value("ops", Json::array())) named_ops.push_back(op);
   }
   return named_ops;
@@ -106,8 +112,9 @@ Catalog with_files(Catalog catalog, const std::vector<std::string>& files,
 
 Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
   catalog.plugins.push_back({kPeers});
-  for (const char* name : kPeerNames) {
-    add_stand_in(catalog, {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers});
+  for (const auto& [name, layout] : kPeerLayouts) {
+    add_stand_in(catalog,
+                 {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers, nullptr, layout});
   }
   return with_files(std::move(catalog), files, "--plugin");
 }

@@ -119,7 +119,6 @@ void add_declared_op(Catalog& catalog, const std::string& plugin, const Json& de
                              [=](const Problem& problem, Extent extent) {
                                return (*count)("flops", extent.rows, shapes.sizes_of(problem));
                              },
-                         .cpu_kernel = nullptr,
                          .plugin = plugin});
   const Oracle oracle =
       [ask, roundoffs = declaration.at("roundoffs").get<double>()](const OracleCall& call) {

@@ -22,7 +22,9 @@ Json load_plugin(Catalog& catalog, const Plugin& plugin) {
   }
   Json declared{{"backends", Json::array()}, {"ops", Json::array()}};
   for (const Backend& backend : load_shared_object(plugin.file)) {
-    declared["backends"].push_back({{"name", backend.name}, {"summary", backend.summary}});
+    declared["backends"].push_back({{"name", backend.name},
+                                    {"summary", backend.summary},
+                                    {"layout", name_of(backend.layout)}});
     catalog.backends.emplace_back(backend).plugin = plugin.file;
   }
   return declared;

@@ -179,7 +179,8 @@ Backend python_backend(const Json& description) {
               [name](const Problem& problem) {
                 return operand_bytes(problem,
                                      interpreter::ask(request_about("pads", name, problem, {})));
-              }};
+              },
+          .layout = parse_batch_layout(string_of(description.at("layout")))};
 }
 
 }  // namespace jagbench

@@ -78,5 +78,7 @@ HWY_EXPORT(make_adamw);
 
 KernelPtr adamw(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_adamw)(setup); }
 
+OpKernels adamw_kernels() { return {{"adamw"}, adamw}; }
+
 }  // namespace jagbench::cpu
 #endif

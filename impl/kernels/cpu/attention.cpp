@@ -234,4 +234,6 @@ KernelPtr attention_backward(const KernelSetup& setup) {
   return make_for_dtype<AttentionBackwardKernel>(setup);
 }
 
+OpKernels attention_kernels() { return {{"attention"}, attention, attention_backward}; }
+
 }  // namespace jagbench::cpu

@@ -3,6 +3,7 @@
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/lookahead.h"
+#include "impl/ops/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/binary.cpp"
@@ -53,10 +54,8 @@ HWY_INLINE void map_bf16(const BFloat16* a, const BFloat16* b, BFloat16* result,
   const Words high = hn::Set(words, 0xffff0000);
   // A NaN that comes of two bf16 has no low bits, so this rounding leaves it a NaN.
   const auto rounded = [=](Words left, Words right) HWY_ATTR {
-    const Words bits =
-        hn::BitCast(words, map(hn::BitCast(Tag<float>{}, left), hn::BitCast(Tag<float>{}, right)));
-    const Words odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-    return hn::Add(hn::Add(bits, hn::Set(words, 0x7fff)), odd);
+    return round_to_bf16(
+        hn::BitCast(words, map(hn::BitCast(Tag<float>{}, left), hn::BitCast(Tag<float>{}, right))));
   };
   constexpr int64_t kStep = 2 * kLanes<uint32_t>;
   // A pair need not be aligned, and `load` and `store` allow that. So does memcpy, but for AVX2 GCC
@@ -287,15 +286,17 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_binary);
 
-KernelPtr binary(const KernelSetup& setup, Arithmetic arithmetic) {
-  return HWY_DYNAMIC_DISPATCH(make_binary)(setup, arithmetic);
+KernelPtr binary(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_binary)(setup, arithmetic_of(setup.problem));
 }
 
 HWY_EXPORT(make_binary_backward);
 
-KernelPtr binary_backward(const KernelSetup& setup, Arithmetic arithmetic) {
-  return HWY_DYNAMIC_DISPATCH(make_binary_backward)(setup, arithmetic);
+KernelPtr binary_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_binary_backward)(setup, arithmetic_of(setup.problem));
 }
+
+OpKernels binary_kernels() { return {{"add", "mul"}, binary, binary_backward}; }
 
 }  // namespace jagbench::cpu
 #endif

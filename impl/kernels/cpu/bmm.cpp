@@ -192,4 +192,8 @@ KernelPtr bmm_tn(const KernelSetup& setup) {
 
 KernelPtr bmm_nt(const KernelSetup& setup) { return make_for_dtype<AllDotProducts>(setup); }
 
+OpKernels bmm_kernels() { return {{"bmm"}, bmm, bmm_backward}; }
+OpKernels bmm_tn_kernels() { return {{"bmm_tn"}, bmm_tn}; }
+OpKernels bmm_nt_kernels() { return {{"bmm_nt"}, bmm_nt}; }
+
 }  // namespace jagbench::cpu

@@ -37,4 +37,6 @@ KernelPtr cast(const KernelSetup& setup) {
   return make_for_dtype<CastKernel>(setup);
 }
 
+OpKernels cast_kernels() { return {{"cast", "transfer"}, cast}; }
+
 }  // namespace jagbench::cpu

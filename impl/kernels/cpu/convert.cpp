@@ -14,11 +14,9 @@ namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
 using Words = hn::RebindToUnsigned<Tag<float>>;
-using HalfWords = hn::Rebind<uint16_t, Tag<float>>;
 
 HWY_INLINE void convert_vector(const BFloat16* from, float* to) {
-  const auto bits = hn::LoadU(HalfWords{}, reinterpret_cast<const uint16_t*>(from));
-  store(hn::BitCast(Tag<float>{}, hn::ShiftLeft<16>(hn::PromoteTo(Words{}, bits))), to);
+  store(load_bf16(reinterpret_cast<const uint16_t*>(from), Full{}), to);
 }
 
 /// As BFloat16's constructor does. Highway's own demotions truncate, except to f16 on x86 from AVX2
@@ -27,10 +25,8 @@ HWY_INLINE void convert_vector(const float* from, BFloat16* to) {
   const Words words;
   const Vec<float> value = load(from);
   const auto wide = hn::BitCast(words, value);
-  const auto odd = hn::And(hn::ShiftRight<16>(wide), hn::Set(words, 1));
   const auto rounded = hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(value)),
-                                      hn::Or(wide, hn::Set(words, 0x400000)),
-                                      hn::Add(hn::Add(wide, hn::Set(words, 0x7fff)), odd));
+                                      hn::Or(wide, hn::Set(words, 0x400000)), round_to_bf16(wide));
   const auto high = hn::BitCast(hn::RebindToSigned<Words>{}, hn::ShiftRight<16>(rounded));
   hn::StoreU(hn::DemoteTo(HalfWords{}, high), HalfWords{}, reinterpret_cast<uint16_t*>(to));
 }

@@ -219,5 +219,9 @@ KernelPtr cross_entropy_backward(const KernelSetup& setup) {
   return HWY_DYNAMIC_DISPATCH(make_cross_entropy_backward)(setup);
 }
 
+OpKernels cross_entropy_kernels() {
+  return {{"cross_entropy"}, cross_entropy, cross_entropy_backward};
+}
+
 }  // namespace jagbench::cpu
 #endif

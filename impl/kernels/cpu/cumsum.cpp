@@ -85,5 +85,7 @@ HWY_EXPORT(make_cumsum);
 
 KernelPtr cumsum(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_cumsum)(setup); }
 
+OpKernels cumsum_kernels() { return {{"cumsum"}, cumsum}; }
+
 }  // namespace jagbench::cpu
 #endif

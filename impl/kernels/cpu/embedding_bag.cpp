@@ -260,5 +260,9 @@ KernelPtr embedding_bag_backward(const KernelSetup& setup) {
   return HWY_DYNAMIC_DISPATCH(make_embedding_bag_backward)(setup);
 }
 
+OpKernels embedding_bag_kernels() {
+  return {{"embedding_bag"}, embedding_bag, embedding_bag_backward};
+}
+
 }  // namespace jagbench::cpu
 #endif

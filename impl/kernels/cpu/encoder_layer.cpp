@@ -153,4 +153,6 @@ KernelPtr encoder_layer(const KernelSetup& setup) {
   return make_for_dtype<EncoderLayerKernel>(setup);
 }
 
+OpKernels encoder_layer_kernels() { return {{"encoder_layer"}, encoder_layer}; }
+
 }  // namespace jagbench::cpu

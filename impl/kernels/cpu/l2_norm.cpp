@@ -127,5 +127,7 @@ HWY_EXPORT(make_l2_norm);
 
 KernelPtr l2_norm(const KernelSetup& setup) { return HWY_DYNAMIC_DISPATCH(make_l2_norm)(setup); }
 
+OpKernels l2_norm_kernels() { return {{"l2_norm"}, l2_norm}; }
+
 }  // namespace jagbench::cpu
 #endif

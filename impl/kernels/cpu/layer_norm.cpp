@@ -377,5 +377,7 @@ KernelPtr layer_norm_backward(const KernelSetup& setup) {
   return HWY_DYNAMIC_DISPATCH(make_layer_norm_backward)(setup);
 }
 
+OpKernels layer_norm_kernels() { return {{"layer_norm"}, layer_norm, layer_norm_backward}; }
+
 }  // namespace jagbench::cpu
 #endif

@@ -262,4 +262,6 @@ KernelPtr linear_backward(const KernelSetup& setup) {
   return fused(rows_times_weight(setup, true), make_for_dtype<WeightGradient>(setup));
 }
 
+OpKernels linear_kernels() { return {{"linear"}, linear, linear_backward}; }
+
 }  // namespace jagbench::cpu

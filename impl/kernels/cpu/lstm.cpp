@@ -191,4 +191,6 @@ class LstmKernel final : public Kernel {
 
 KernelPtr lstm(const KernelSetup& setup) { return make_for_dtype<LstmKernel>(setup); }
 
+OpKernels lstm_kernels() { return {{"lstm"}, lstm}; }
+
 }  // namespace jagbench::cpu

@@ -149,4 +149,8 @@ KernelPtr from_padded(const KernelSetup& setup) {
 }
 KernelPtr cat(const KernelSetup& setup) { return std::make_unique<CatKernel>(setup); }
 
+OpKernels to_padded_kernels() { return {{"to_padded"}, to_padded}; }
+OpKernels from_padded_kernels() { return {{"from_padded"}, from_padded}; }
+OpKernels cat_kernels() { return {{"cat"}, cat}; }
+
 }  // namespace jagbench::cpu

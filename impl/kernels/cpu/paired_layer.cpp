@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "impl/core/half.h"
 #include "impl/kernels/cpu/strided_rows.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -49,7 +50,7 @@ const uint16_t* bits_of(const Tensor& tensor) {
   return reinterpret_cast<const uint16_t*>(tensor.data());
 }
 
-float widened(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+float widened(uint16_t bits) { return static_cast<float>(std::bit_cast<BFloat16>(bits)); }
 
 }  // namespace
 

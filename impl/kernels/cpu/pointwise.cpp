@@ -2,6 +2,7 @@
 #include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/row_io.h"
 #include "impl/kernels/cpu/stages.h"
+#include "impl/ops/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/pointwise.cpp"
@@ -185,14 +186,18 @@ Routines<Apply> pointwise_routines() { return HWY_DYNAMIC_DISPATCH(make_apply)()
 
 HWY_EXPORT(make_pointwise);
 
-KernelPtr pointwise(const KernelSetup& setup, const std::vector<Function>& functions) {
-  return HWY_DYNAMIC_DISPATCH(make_pointwise)(setup, functions);
+KernelPtr pointwise(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_pointwise)(setup, functions_of(setup.problem));
 }
 
 HWY_EXPORT(make_pointwise_backward);
 
-KernelPtr pointwise_backward(const KernelSetup& setup, const std::vector<Function>& functions) {
-  return HWY_DYNAMIC_DISPATCH(make_pointwise_backward)(setup, functions);
+KernelPtr pointwise_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_pointwise_backward)(setup, functions_of(setup.problem));
+}
+
+OpKernels pointwise_kernels() {
+  return {{"relu", "gelu", "silu", "sin", "cos", "exp", "chain"}, pointwise, pointwise_backward};
 }
 
 }  // namespace jagbench::cpu

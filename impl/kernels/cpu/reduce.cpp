@@ -1,6 +1,7 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/reduce.cpp"
@@ -11,19 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
-
-using HalfWords = hn::Rebind<uint16_t, Tag<float>>;
-
-HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Full /*span*/) {
-  const auto words = hn::PromoteTo(Tag<uint32_t>{}, hn::LoadU(HalfWords{}, from));
-  return hn::BitCast(Tag<float>{}, hn::ShiftLeft<16>(words));
-}
-
-HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Partial span) {
-  uint16_t lanes[kLanes<float>] = {};
-  std::copy_n(from, span.count, lanes);
-  return load_bf16(lanes, Full{});
-}
 
 /// Where the rows lie: a copy in floats would take longer than the additions.
 void sum_bf16(const RowIO<float>& io, const Piece& piece, float* result, float* spare) {
@@ -157,9 +145,11 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_reduce);
 
-KernelPtr reduce(const KernelSetup& setup, Reduction reduction) {
-  return HWY_DYNAMIC_DISPATCH(make_reduce)(setup, reduction);
+KernelPtr reduce(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_reduce)(setup, reduction_of(setup.problem));
 }
+
+OpKernels reduce_kernels() { return {{"sum", "mean", "max", "var", "sentence_embedding"}, reduce}; }
 
 }  // namespace jagbench::cpu
 #endif

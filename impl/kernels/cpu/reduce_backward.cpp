@@ -1,6 +1,7 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/item_pass.h"
 #include "impl/kernels/cpu/kernels.h"
+#include "impl/ops/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/reduce_backward.cpp"
@@ -128,9 +129,11 @@ namespace jagbench::cpu {
 
 HWY_EXPORT(make_reduce_backward);
 
-KernelPtr reduce_backward(const KernelSetup& setup, Reduction reduction) {
-  return HWY_DYNAMIC_DISPATCH(make_reduce_backward)(setup, reduction);
+KernelPtr reduce_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_reduce_backward)(setup, reduction_of(setup.problem));
 }
+
+OpKernels reduce_backward_kernels() { return {{"sum", "mean", "max"}, nullptr, reduce_backward}; }
 
 }  // namespace jagbench::cpu
 #endif

@@ -220,4 +220,6 @@ KernelPtr resize(const KernelSetup& setup) {
   return std::make_unique<FilterKernel>(setup);
 }
 
+OpKernels resize_kernels() { return {{"resize", "preprocess"}, resize}; }
+
 }  // namespace jagbench::cpu

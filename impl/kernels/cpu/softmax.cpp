@@ -270,5 +270,7 @@ KernelPtr softmax_backward(const KernelSetup& setup) {
   return HWY_DYNAMIC_DISPATCH(make_softmax_backward)(setup);
 }
 
+OpKernels softmax_kernels() { return {{"softmax"}, softmax, softmax_backward}; }
+
 }  // namespace jagbench::cpu
 #endif

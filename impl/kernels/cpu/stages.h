@@ -2,7 +2,7 @@
 
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/routines.h"
-#include "impl/kernels/functions.h"
+#include "impl/ops/families.h"
 
 // The arithmetic of whole kernels, on arrays, for kernels that are composed of them. `y` may be
 // `x`.

@@ -178,6 +178,28 @@ HWY_INLINE void for_each_strip(int64_t width, const Body& body) {
   if (column < width) body(column, Count<1>{}, Partial{width - column});
 }
 
+using HalfWords = hn::Rebind<uint16_t, Tag<float>>;
+
+/// Widens the bits of bf16 numbers to floats, which is exact.
+HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Full /*span*/) {
+  const auto words = hn::PromoteTo(Tag<uint32_t>{}, hn::LoadU(HalfWords{}, from));
+  return hn::BitCast(Tag<float>{}, hn::ShiftLeft<16>(words));
+}
+
+HWY_INLINE Vec<float> load_bf16(const uint16_t* from, Partial span) {
+  uint16_t lanes[kLanes<float>] = {};
+  std::copy_n(from, span.count, lanes);
+  return load_bf16(lanes, Full{});
+}
+
+/// Rounds the bits of floats to nearest even, leaving the bf16 in the high half of each word. A NaN
+/// stays one only if its low half is 0.
+HWY_INLINE Vec<uint32_t> round_to_bf16(Vec<uint32_t> bits) {
+  const Tag<uint32_t> words;
+  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+  return hn::Add(hn::Add(bits, hn::Set(words, 0x7fff)), odd);
+}
+
 }  // namespace jagbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

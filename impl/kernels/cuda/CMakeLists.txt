@@ -59,6 +59,8 @@ target_link_libraries(jagbench_cuda_seams
 # Tools that read the compilation database get these files as the simulator compiles them.
 file(GLOB sources CONFIGURE_DEPENDS *.cu *.cpp)
 add_library(jagbench_cuda MODULE ${sources})
+generate_registry(jagbench_cuda FUNCTION cuda::all_kernels HEADER impl/kernels/cuda/kernels.h TYPE OpKernels
+  NAMESPACE cuda GLOB *.cu *.cpp)
 set_target_properties(jagbench_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY Static LINKER_LANGUAGE CXX
   EXPORT_COMPILE_COMMANDS OFF)

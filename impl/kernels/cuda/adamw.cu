@@ -54,4 +54,6 @@ KernelPtr adamw(const KernelSetup& setup) {
   });
 }
 
+OpKernels adamw_kernels() { return {{"adamw"}, adamw}; }
+
 }  // namespace jagbench::cuda

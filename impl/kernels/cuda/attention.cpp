@@ -35,4 +35,6 @@ KernelPtr attention(const KernelSetup& setup) {
   });
 }
 
+OpKernels attention_kernels() { return {{"attention"}, attention}; }
+
 }  // namespace jagbench::cuda

@@ -136,4 +136,6 @@ KernelPtr binary_backward(const KernelSetup& setup) {
   });
 }
 
+OpKernels binary_kernels() { return {{"add", "mul"}, binary, binary_backward}; }
+
 }  // namespace jagbench::cuda

@@ -84,4 +84,8 @@ KernelPtr bmm_nt(const KernelSetup& setup) {
   });
 }
 
+OpKernels bmm_kernels() { return {{"bmm"}, bmm, bmm_backward}; }
+OpKernels bmm_tn_kernels() { return {{"bmm_tn"}, bmm_tn}; }
+OpKernels bmm_nt_kernels() { return {{"bmm_nt"}, bmm_nt}; }
+
 }  // namespace jagbench::cuda

@@ -40,4 +40,6 @@ void round_floats(const float* from, DType dtype, std::byte* to, int64_t count) 
       dtype, [&]<class To>(To /*type*/) { run_over_packs(Cast<float, To>{}, 1, {}, operands); });
 }
 
+OpKernels cast_kernels() { return {{"cast"}, cast}; }
+
 }  // namespace jagbench::cuda

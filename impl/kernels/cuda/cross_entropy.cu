@@ -105,4 +105,6 @@ KernelPtr cross_entropy(const KernelSetup& setup) {
   });
 }
 
+OpKernels cross_entropy_kernels() { return {{"cross_entropy"}, cross_entropy}; }
+
 }  // namespace jagbench::cuda

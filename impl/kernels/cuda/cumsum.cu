@@ -68,4 +68,6 @@ KernelPtr cumsum(const KernelSetup& setup) {
   });
 }
 
+OpKernels cumsum_kernels() { return {{"cumsum"}, cumsum}; }
+
 }  // namespace jagbench::cuda

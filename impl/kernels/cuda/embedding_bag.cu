@@ -63,4 +63,6 @@ KernelPtr embedding_bag(const KernelSetup& setup) {
   });
 }
 
+OpKernels embedding_bag_kernels() { return {{"embedding_bag"}, embedding_bag}; }
+
 }  // namespace jagbench::cuda

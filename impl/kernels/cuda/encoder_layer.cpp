@@ -91,4 +91,6 @@ class EncoderLayer {
 
 KernelPtr encoder_layer(const KernelSetup& setup) { return launching(EncoderLayer(setup)); }
 
+OpKernels encoder_layer_kernels() { return {{"encoder_layer"}, encoder_layer}; }
+
 }  // namespace jagbench::cuda

@@ -116,4 +116,6 @@ KernelPtr reduce_flat(const KernelSetup& setup) {
   });
 }
 
+OpKernels l2_norm_kernels() { return {{"l2_norm"}, reduce_flat}; }
+
 }  // namespace jagbench::cuda

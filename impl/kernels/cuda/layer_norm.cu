@@ -226,4 +226,6 @@ KernelPtr layer_norm_backward(const KernelSetup& setup) {
   return std::make_unique<BackwardKernel>(setup);
 }
 
+OpKernels layer_norm_kernels() { return {{"layer_norm"}, layer_norm, layer_norm_backward}; }
+
 }  // namespace jagbench::cuda

@@ -109,4 +109,6 @@ KernelPtr linear_backward(const KernelSetup& setup) {
                std::make_unique<SharedGradients>(setup));
 }
 
+OpKernels linear_kernels() { return {{"linear"}, linear, linear_backward}; }
+
 }  // namespace jagbench::cuda

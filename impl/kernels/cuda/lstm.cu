@@ -153,4 +153,6 @@ KernelPtr lstm(const KernelSetup& setup) {
   });
 }
 
+OpKernels lstm_kernels() { return {{"lstm"}, lstm}; }
+
 }  // namespace jagbench::cuda

@@ -1,6 +1,7 @@
 // The module's one export: a Gpu over the seams.
 #include <map>
 
+#include "impl/core/error.h"
 #include "impl/kernels/cuda/copies.h"
 #include "impl/kernels/cuda/driver.h"
 #include "impl/kernels/cuda/kernels.h"
@@ -53,7 +54,10 @@ class CudaGpu final : public Gpu {
 
   std::unique_ptr<Kernel> make_kernel(const KernelSetup& setup, KernelSet set,
                                       bool backward) override {
-    return cuda::make_kernel(setup, set, backward);
+    if (set == KernelSet::cub) return reduce_with_cub(setup);
+    const std::string& op = setup.problem.op->name;
+    if (const auto make = find_kernel(all_kernels(), op, backward)) return make(setup);
+    refuse("the {} pass of {} has no CUDA kernel", backward ? "backward" : "forward", op);
   }
   void gather(std::span<const Tensor> items, const Segments& target, uint64_t padding) override {
     cuda::gather(items, target, padding, scratch_);

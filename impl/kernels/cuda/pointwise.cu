@@ -1,6 +1,6 @@
 #include "impl/kernels/cuda/chunks.cuh"
 #include "impl/kernels/cuda/stages.h"
-#include "impl/ops/functions.h"
+#include "impl/ops/families.h"
 
 namespace jagbench::cuda {
 namespace {
@@ -137,6 +137,10 @@ void apply_in_place(Function function, DType dtype, std::byte* elements, int64_t
   with_float_type(dtype, [&]<class T>(T /*type*/) {
     run_over_packs(Forward<T>{Chain({&function, 1})}, 1, {}, std::array{all, all});
   });
+}
+
+OpKernels pointwise_kernels() {
+  return {{"relu", "gelu", "silu", "sin", "cos", "exp", "chain"}, pointwise, pointwise_backward};
 }
 
 }  // namespace jagbench::cuda

@@ -91,4 +91,6 @@ KernelPtr reduce(const KernelSetup& setup) {
   });
 }
 
+OpKernels reduce_kernels() { return {{"sum", "mean", "max", "var", "sentence_embedding"}, reduce}; }
+
 }  // namespace jagbench::cuda

@@ -90,4 +90,6 @@ KernelPtr reduce_backward(const KernelSetup& setup) {
   });
 }
 
+OpKernels reduce_backward_kernels() { return {{"sum", "mean", "max"}, nullptr, reduce_backward}; }
+
 }  // namespace jagbench::cuda

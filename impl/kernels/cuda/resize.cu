@@ -229,4 +229,6 @@ KernelPtr resize(const KernelSetup& setup) {
                                                : make_resize<uint8_t, float>(setup);
 }
 
+OpKernels resize_kernels() { return {{"resize", "preprocess"}, resize}; }
+
 }  // namespace jagbench::cuda

@@ -104,4 +104,6 @@ KernelPtr softmax_backward(const KernelSetup& setup) {
   });
 }
 
+OpKernels softmax_kernels() { return {{"softmax"}, softmax, softmax_backward}; }
+
 }  // namespace jagbench::cuda

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "impl/kernels/cuda/kernels.h"
-#include "impl/kernels/functions.h"
+#include "impl/ops/families.h"
 
 // Launches that other ops are built from. Segments must have the same items.
 namespace jagbench::cuda {

@@ -22,4 +22,6 @@ KernelPtr transfer(const KernelSetup& setup) {
   });
 }
 
+OpKernels transfer_kernels() { return {{"transfer"}, transfer}; }
+
 }  // namespace jagbench::cuda

@@ -1,5 +1,6 @@
 """Runs the built programs, and reads what they leave."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,13 +10,25 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 BIN = Path(os.environ.get("JAGBENCH_BUILD", ROOT / "build")).resolve() / "bin"
-STRATEGIES = ["padded", "bucketed", "loop", "foreach", "jagged"]
 # Only ever waited out by a test that is failing, so it can allow for sanitizers on a busy machine.
 PATIENCE_S = 120
 TINY = {"op": "sum", "backend": "jagged", "dim": 4, "threads": 1, "min_time": 0.001}
 # Each cell is planned, drawn and recorded, then skipped: the fast way to see how input was read.
 UNTIMED = {"max_memory": 1}
 STUCK = {"backend": "jagged,hangs-aloud", "out": "stuck"}
+
+
+@functools.cache
+def __getattr__(name):
+    """STRATEGIES, the built-in backends. They are listed late, since some tests need no build."""
+    if name != "STRATEGIES":
+        raise AttributeError(name)
+    # With no Python to run in, no peer is listed.
+    environment = os.environ | {"JAGBENCH_PYTHON": os.devnull}
+    command = [BIN / "jagbench", "list", "backends", "--json"]
+    listed = json.loads(subprocess.check_output(command, env=environment))
+    assert listed
+    return [entry["name"] for entry in listed]
 
 
 def flags(**settings):

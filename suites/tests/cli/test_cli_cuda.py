@@ -54,10 +54,9 @@ def test_the_support_table_says_what_has_never_run_on_a_gpu(jagbench):
     assert [entry["name"] for entry in jagbench("list", "backends", "--json").json] == STRATEGIES
     listed = jagbench("list", "backends", "--device", "cuda", "--json").json
     backends = {entry["name"]: entry for entry in listed}
-    ops = {entry["name"] for entry in jagbench("list", "ops", "--json").json}
     for name in STRATEGIES:
         on_gpu = backends[name]["cuda_ops"]
-        assert set(on_gpu) == ops
+        assert on_gpu == backends["jagged"]["cuda_ops"]
         assert on_gpu["softmax"] == {"dtypes": ["f32", "bf16", "f16"], "backward": True}
         assert not on_gpu["attention"]["backward"]
     assert (backends["cub"]["ops"], set(backends["cub"]["cuda_ops"])) == ({}, {"sum", "max"})

@@ -19,7 +19,7 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   const auto& [op, target] = GetParam();
   // The backends share their arithmetic, so one is enough for the other instruction sets.
   const bool best = target == cpu::simd_targets().front();
-  const std::vector strategies{"padded", "bucketed", "loop", "foreach", "jagged"};
+  const std::vector strategies = catalog.usual_backends();
   const size_t backends_a_case = best && !kSanitized ? strategies.size() : 1;
   size_t cases = 0;
   size_t count = 0;
@@ -35,9 +35,9 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
         if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
         const Case test = make_case(catalog, generated.input_spec, generated.judge);
         size_t turn = 0;
-        for (const char* backend :
+        for (const std::string& backend :
              taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {
-          // Between them, the five meet every layout.
+          // Between them, the backends meet every layout.
           const auto trials = taken_in_turn(trials_of(generated), 2, generated.name, turn++);
           const Verdict verdict = try_case(test, catalog.backend(backend), trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
@@ -61,7 +61,7 @@ TEST(WideMatrices, CrossEveryBlock) {
       const Case test = make_case(
           catalog,
           {.op = op, .dtype = dtype, .pass = pass, .lengths = Lengths({3, 70, 20}), .dim = dim});
-      for (const char* backend : {"padded", "loop", "jagged"}) {
+      for (const std::string& backend : catalog.usual_backends()) {
         const Verdict verdict = try_case(test, catalog.backend(backend),
                                          {{Layout::packed, 1}, {Layout::transposed, 2}});
         EXPECT_EQ(verdict.outcome, Outcome::passed)

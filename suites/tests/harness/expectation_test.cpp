@@ -106,7 +106,12 @@ TEST(SampledExpectation, StillSumsASharedGradientOverEveryRow) {
 TEST(Differences, CatchAGradientThatTheOracleHasWrongToo) {
   Catalog catalog;
   // Kernel and oracle both take the gradient of sin for that of cos.
-  std::ranges::find(catalog.ops, "cos", &Op::name)->cpu_backward = catalog.op("sin").cpu_backward;
+  std::ranges::find(catalog.ops, "cos", &Op::name)->cpu_backward = [](const KernelSetup& setup) {
+    Problem of_sin = setup.problem;
+    of_sin.op = &op("sin");
+    return op("sin").cpu_backward({of_sin, setup.dense_operands, setup.allocator, setup.threads,
+                                   setup.strided, setup.largest_launch});
+  };
   std::ranges::find(catalog.references, "cos", &Reference::name)->backward =
       catalog.reference("sin").backward;
   const InputSpec input_spec{.op = "cos",

@@ -1,8 +1,8 @@
 #include "impl/backends/call.h"
 
 #include <cmath>
-#include "harness/model/catalog.h"
 
+#include "harness/model/catalog.h"
 #include "impl/core/copies.h"
 #include "impl/core/named.h"
 #include "suites/tests/support.h"
@@ -12,10 +12,10 @@ namespace {
 
 class Call : public testing::TestWithParam<std::string> {
  protected:
+  static const Backend& backend() { return get_named(builtin_backends(), GetParam(), "backend"); }
+
   static Value run(const char* op, const Values& inputs, const CallOptions& options = {}) {
-    return call(get_named(builtin_backends(), GetParam(), "backend"),
-                get_named(builtin_ops(), op, "op"), inputs, options)
-        .front();
+    return call(backend(), get_named(builtin_ops(), op, "op"), inputs, options).front();
   }
 
   /// Rows (-2, -1); then (0, 1), (2, 3), (4, 5).
@@ -36,7 +36,23 @@ TEST_P(Call, PointwiseKeepsTheOrderInMemoryUnlessItPads) {
   const Ragged x = contiguous(batch_.transpose(1, 2)).transpose(1, 2);
   const Ragged y = run("relu", {{"x", x}}).ragged();
   EXPECT_EQ(contents(y), (Items{{0, 0}, {0, 1, 2, 3, 4, 5}}));
-  EXPECT_EQ(y.item(1).is_contiguous(), GetParam() == "padded" || GetParam() == "bucketed");
+  EXPECT_EQ(y.item(1).is_contiguous(), has_padding(backend().layout));
+}
+
+TEST_P(Call, TheBackendBehavesAsItsLayoutSays) {
+  const std::vector items{counting({1, 2}), counting({9, 2}), counting({2, 2})};
+  const Values inputs{{"x", Ragged::list(items)}};
+  const auto execution =
+      backend().start(make_problem(op("relu"), describe(inputs)), {.buckets = 2});
+  execution->load(inputs);
+  execution->plan();
+  execution->run();
+  const BatchLayout layout = backend().layout;
+  EXPECT_EQ(execution->inputs()[0].ragged().item(1).data() == items[1].data(), keeps_lists(layout));
+  EXPECT_EQ(execution->inputs()[0].ragged().is_packed(), layout == BatchLayout::packed);
+  EXPECT_EQ(execution->launches(), layout == BatchLayout::per_item   ? 3
+                                   : layout == BatchLayout::bucketed ? 2
+                                                                     : 1);
 }
 
 TEST_P(Call, LinearInBf16KeepsSubnormalInputs) {

@@ -23,6 +23,8 @@ endfunction()
 set(scheduler executor.cpp warp_operations.cpp)
 add_simt_objects(jagbench_simt_scheduler ${scheduler})
 add_simt_objects(jagbench_simt_host ${host_code} driver.cpp memory.cpp blas.cpp)
+generate_registry(jagbench_simt_host FUNCTION cuda::all_kernels HEADER impl/kernels/cuda/kernels.h
+  TYPE OpKernels NAMESPACE cuda GLOB "${kernels_folder}/*.cu" "${kernels_folder}/*.cpp")
 add_simt_objects(jagbench_simt_kernels ${kernels})
 set_source_files_properties(${scheduler} blas.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-O3;-fno-builtin")

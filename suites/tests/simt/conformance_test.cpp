@@ -1,4 +1,5 @@
 #include "impl/core/transfers.h"
+#include "impl/kernels/cuda/kernels.h"
 #include "suites/cases/random.h"
 #include "suites/tests/sampling.h"
 #include "suites/tests/simt/support.h"
@@ -39,8 +40,24 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
   EXPECT_GT(count, kSanitized ? 20 : 200);
 }
 
-INSTANTIATE_TEST_SUITE_P(Ops, SimulatedConformance, testing::ValuesIn(names_of(builtin_ops())),
+std::vector<std::string> ops_with_cuda_kernels() {
+  std::vector<Op> ops = builtin_ops();
+  std::erase_if(ops, [](const Op& each) { return each.on_gpu == OnGpu::none; });
+  return names_of(ops);
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, SimulatedConformance, testing::ValuesIn(ops_with_cuda_kernels()),
                          [](const auto& test) { return test.param; });
+
+TEST(CudaKernels, AreThoseThatTheOpsDeclare) {
+  for (const Op& each : builtin_ops()) {
+    const auto has = [&](bool backward) {
+      return find_kernel(cuda::all_kernels(), each.name, backward) != nullptr;
+    };
+    EXPECT_EQ(has(false), each.on_gpu != OnGpu::none) << each.name;
+    EXPECT_EQ(has(true), each.on_gpu == OnGpu::both) << each.name;
+  }
+}
 
 /// At the tile sizes of real runs, which the generated cases are too small to fill.
 class Skew : public Simulated {

@@ -11,26 +11,32 @@ from .._backend import Backend
 class _Entry(NamedTuple):
     #: The module here whose BACKENDS has the peer's classes.
     module: str
+    #: As `BatchLayout` in impl/backends/backend.h names it.
+    layout: str
     summary: str
     packages: tuple[str, ...] = ("torch",)
 
 
 _PEERS = {
-    "torch-padded": _Entry("padded", "PyTorch on one padded tensor, with masks"),
-    "torch-bucketed": _Entry("bucketed", "PyTorch on items sorted by length and padded by bucket"),
-    "torch-loop": _Entry("loop", "PyTorch on one item at a time"),
-    "torch-foreach": _Entry("foreach", "PyTorch's foreach calls on a list"),
-    "torch-njt": _Entry("nested", "PyTorch's jagged nested tensor"),
-    "torch-njt-compiled": _Entry("compiled", "PyTorch's jagged nested tensor under torch.compile"),
-    "torch-packed": _Entry("packed", "PyTorch by hand, on packed values and offsets"),
-    "fbgemm": _Entry("fbgemm", "FBGEMM's jagged operators", ("torch", "fbgemm_gpu")),
+    "torch-padded": _Entry("padded", "padded", "PyTorch on one padded tensor, with masks"),
+    "torch-bucketed": _Entry(
+        "bucketed", "bucketed", "PyTorch on items sorted by length and padded by bucket"
+    ),
+    "torch-loop": _Entry("loop", "per-item", "PyTorch on one item at a time"),
+    "torch-foreach": _Entry("foreach", "list", "PyTorch's foreach calls on a list"),
+    "torch-njt": _Entry("nested", "packed", "PyTorch's jagged nested tensor"),
+    "torch-njt-compiled": _Entry(
+        "compiled", "packed", "PyTorch's jagged nested tensor under torch.compile"
+    ),
+    "torch-packed": _Entry("packed", "packed", "PyTorch by hand, on packed values and offsets"),
+    "fbgemm": _Entry("fbgemm", "packed", "FBGEMM's jagged operators", ("torch", "fbgemm_gpu")),
 }
 
 
-def installed() -> dict[str, str]:
-    """The summary of each peer whose packages are there."""
+def installed() -> dict[str, _Entry]:
+    """The peers whose packages are there."""
     return {
-        name: entry.summary
+        name: entry
         for name, entry in _PEERS.items()
         if all(map(importlib.util.find_spec, entry.packages))
     }

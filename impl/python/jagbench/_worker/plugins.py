@@ -16,7 +16,7 @@ from .._new_op import NewOp
 from .failures import RefusalError, headline
 
 _CHOICES = {
-    "dtypes": ("f64", "f32", "bf16", "f16", "u8"),
+    "dtypes": Backend.dtypes,
     "passes": ("forward", "backward", "train"),
     "devices": ("cpu", "cuda"),
 }

@@ -1,10 +1,11 @@
-"""Answers the C++ worker's requests. harness/plugins has the other end."""
+"""Answers the C++ worker's requests. harness/worker/plugins has the other end."""
 
 import functools
 import gc
 import importlib
 import itertools
 import platform
+import statistics
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -64,12 +65,18 @@ class Requests:
         if isinstance(declared, RefusalError):
             raise declared
         if request["plugin"] == _PEERS:
-            peers = [{"name": name, "summary": text} for name, text in _peers.installed().items()]
+            peers = [
+                {"name": name, "summary": peer.summary, "layout": peer.layout}
+                for name, peer in _peers.installed().items()
+            ]
             return {"backends": peers, "ops": []}
         backends = [
             {
                 "name": name,
                 "summary": next((kind.summary for kind in self._classes[name] if kind.summary), ""),
+                "layout": statistics.mode(
+                    kind.layout for kind in self._classes[name] for _ in kind.ops
+                ),
                 "ops": [op for kind in self._classes[name] for op in kind.ops],
             }
             for name in dict.fromkeys(kind.name for kind in declared.backends)

@@ -41,46 +41,4 @@ Variant references::images(std::string name, std::string input, int64_t channels
   return {std::move(name), inputs, std::move(params), Takes::images, std::move(dtypes)};
 }
 
-const std::vector<Reference>& builtin_references() {
-  using namespace references;
-  static const std::vector<Reference> all{
-      pointwise("relu"),
-      pointwise("gelu"),
-      pointwise("silu"),
-      pointwise("sin"),
-      pointwise("cos"),
-      pointwise("exp"),
-      chain(),
-      add(),
-      mul(),
-      sum(),
-      mean(),
-      max(),
-      var(),
-      sentence_embedding(),
-      cumsum(),
-      softmax(),
-      layer_norm(),
-      linear(),
-      bmm(),
-      bmm_tn(),
-      bmm_nt(),
-      attention(),
-      encoder_layer(),
-      embedding_bag(),
-      cross_entropy(),
-      lstm(),
-      resize(),
-      preprocess(),
-      adamw(),
-      l2_norm(),
-      to_padded(),
-      from_padded(),
-      cat(),
-      cast(),
-      transfer(),
-  };
-  return all;
-}
-
 }  // namespace jagbench
