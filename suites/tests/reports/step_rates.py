@@ -1,4 +1,4 @@
-"""Made-up histories, and the rates in docs/report.md: run this with `reports/` on PYTHONPATH."""
+"""Made-up histories, and the rates in docs/history.md: run this with `reports/` on PYTHONPATH."""
 
 import math
 import random
