@@ -62,7 +62,12 @@ KNOWN_FAULTS = {
     "resize": ["bicubic", "no columns", "sides of one pixel"],
 }
 POINTWISE = {"relu", "gelu", "silu", "sin", "cos", "exp", "chain"}
-ON_LISTS_ONLY = {"resize", "preprocess"}
+REFUSED_ON_THE_CPU = {"torch-packed": {"attention"}}
+
+
+def declared_ops(peer):
+    code = f"from jagbench import _peers\nfor kind in _peers.backends([{peer!r}]): print(*kind.ops)"
+    return set(python("-c", code).split())
 
 
 def is_known(result):
@@ -84,18 +89,12 @@ def test_every_op_conforms_but_for_pytorchs_own_faults(jagbench):
         passed = select(results, backend=peer, status="passed", **{"pass": pass_})
         return {each["op"] for each in passed}
 
-    unpadded = ON_LISTS_ONLY | {"adamw", "to_padded", "from_padded"}
-    lacking = {
-        "torch-loop": set(),
-        "torch-padded": unpadded,
-        "torch-bucketed": unpadded | {"cat"},
-        "torch-packed": ON_LISTS_ONLY | {"attention", "bmm_nt", "cumsum"},
-        "torch-foreach": ops - {"sin", "add", "mul", "cast", "l2_norm", "adamw"},
-    }
+    assert ops <= declared_ops("torch-loop")
     with_gradients = {each["op"] for each in select(results, **{"pass": "train"})}
-    for peer, without in lacking.items():
-        assert covered(peer, "forward") == ops - without, peer
-        assert covered(peer, "train") == with_gradients - without, peer
+    for peer in set(EAGER) - {"torch-njt"}:
+        runs = (ops & declared_ops(peer)) - REFUSED_ON_THE_CPU.get(peer, set())
+        assert covered(peer, "forward") == runs, peer
+        assert covered(peer, "train") == runs & with_gradients, peer
     both = {"chain", "add", "mul", "layer_norm", "linear", "bmm", "attention", "embedding_bag"}
     assert covered("torch-njt", "train") >= both
     assert covered("torch-njt", "forward") >= both | {
