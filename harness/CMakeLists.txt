@@ -31,6 +31,12 @@ if(Iconv_FOUND AND NOT Iconv_IS_BUILT_IN)
 endif()
 target_precompile_headers(jagbench_harness PRIVATE ${common_headers} <nlohmann/json.hpp>)
 compile_by_folder(jagbench_harness)
+set(supervisor sizes/files sizes workers plan results analysis check run regression advise slurm)
+list(TRANSFORM supervisor PREPEND harness/supervisor/)
+enforce_layers(jagbench_harness harness/model/text harness/model
+  harness/worker/check harness/worker/plugins harness/worker/measure harness/worker
+  ${supervisor} harness/cli
+  APART harness/worker harness/supervisor)
 # Nothing here is inside the clock but one call, and JSON compiles much faster this way.
 target_compile_options(jagbench_harness PRIVATE $<$<CONFIG:Release>:-O1>)
 

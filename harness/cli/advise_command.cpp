@@ -7,7 +7,8 @@
 #include "harness/supervisor/advise/advice.h"
 #include "harness/supervisor/advise/advice_planner.h"
 #include "harness/supervisor/advise/boundaries.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
+#include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/results/run_folder.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/run/records.h"
@@ -22,8 +23,8 @@ constexpr double kAdviceBudgetSeconds = 30;
 bool is_torch_peer(const std::string& backend) { return backend.starts_with("torch-"); }
 
 /// Sets the backends to choose among, and the baseline, which is always one of them.
-void choose_candidates(const Catalog& catalog, Json& flags) {
-  std::vector<std::string> names = flags.value("backend", catalog.usual_backends());
+void choose_candidates(const Catalog& catalog, Overrides& flags) {
+  Names names = flags.has("backend") ? flags.grid.values(&Axes::backend) : catalog.usual_backends();
   const auto add = [&](const std::string& name) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   };
@@ -34,23 +35,23 @@ void choose_candidates(const Catalog& catalog, Json& flags) {
       if (is_torch_peer(backend.name) && !backend.name.ends_with("compiled")) add(backend.name);
     }
   }
-  if (!flags.contains("baseline")) flags["baseline"] = in_torch ? "torch-padded" : "padded";
-  add(flags["baseline"]);
-  flags["backend"] = names;
+  if (in_torch && flags.names.insert("baseline").second) flags.settings.baseline = "torch-padded";
+  add(flags.settings.baseline);
+  flags.grid = flags.grid.with(&Axes::backend, names);
 }
 
 Spec advice_spec(const Catalog& catalog, const Invocation& invocation) {
-  Json flags = invocation.flags(catalog);
-  if (!flags.contains("sizes")) refuse("advise needs --sizes, a file or a workload");
-  if (!flags.contains("op")) refuse("advise needs --op; 'jagbench list ops' has them");
+  Overrides flags = invocation.flags(catalog);
+  if (!flags.has("sizes")) refuse("advise needs --sizes, a file or a workload");
+  if (!flags.has("op")) refuse("advise needs --op; 'jagbench list ops' has them");
   for (const Setting& setting : settings()) {
-    if (setting.is_axis && setting.name != "backend" &&
-        flags.value(setting.name, Json()).size() > 1)
+    if (setting.is_swept() && setting.name != "backend" && flags.has(setting.name) &&
+        flags.grid.lists[setting.axis].size() > 1)
       refuse("advise takes one value of {}; sweep takes lists", setting.flag());
   }
   choose_candidates(catalog, flags);
-  Spec spec = load_spec(catalog, "", flags);
-  spec.json["name"] = "advise";
+  Spec spec = parse_spec(catalog, {}, flags);
+  spec.name = "advise";
   return spec;
 }
 
@@ -81,9 +82,10 @@ std::vector<std::string> kernel_makers(const Catalog& catalog, const advise::Sur
 
 Json circumstances(const Catalog& catalog, const PlannedProblem& planned,
                    const advise::Dataset& dataset, const advise::Survey& survey) {
+  const Json axes = planned.axes;
   Json measured = Json::object();
   for (const char* axis : {"op", "sizes", "device", "dtype", "pass", "dim", "threads"})
-    measured[axis] = planned.axes[axis];
+    measured[axis] = axes[axis];
   const bool cut = survey.subsample.items < survey.items || survey.subsample.scale < 1;
   measured.update(
       {{"kernels", kernel_makers(catalog, survey)},
@@ -119,11 +121,11 @@ void require_plugins_measured(const Catalog& catalog, const std::string& op,
   usage.require_all_used();
 }
 
-void keep_run(const std::string& folder, Json header, const std::vector<Json>& records) {
-  header["cells"] = records.size();
+void keep_run(const std::string& folder, Json header, const std::vector<Result>& results) {
+  header["cells"] = results.size();
   // A sweep of the same spec has other cells, and must not add to these.
   header["plan"] = "advise " + string_of(header["plan"]);
-  RunFolder(folder, header).append(records);
+  RunFolder(folder, header).append(results);
 }
 
 }  // namespace
@@ -137,13 +139,13 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
   const Plan plan(catalog, spec);
   plan.require_plugins_planned(catalog);
   const PlannedProblem& planned = plan.problems().front();
-  const StagedProblem staged = stage(catalog, spec, plan, planned);
-  if (!staged.setup) refuse("{}", staged.reason);
+  const StagedProblem staged = stage(catalog, spec.settings, plan, planned);
+  if (!staged.setup) refuse("{}", staged.cells.front().reason);
   const InputSpec& input_spec = staged.setup->input_spec;
-  const SizeSource& source = plan.source(planned.axes["sizes"]);
+  const SizeSource& source = plan.source(planned.axes.sizes);
   const advise::Dataset dataset(
       source.is_generator() ? BatchSizes{input_spec.lengths, input_spec.widths} : source.stored(),
-      source.kind() == "file" || planned.axes["batch"] == "all", input_spec.seed);
+      source.kind() == "file" || !planned.axes.batch.items, input_spec.seed);
   if (dataset.all().lengths.total() == 0) refuse("every item is empty, so there is no work");
   const Json header = run_header(catalog, spec, plan, invocation.arguments);
   if (!invocation.out.empty()) require_unused(invocation.out);
@@ -153,7 +155,7 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
     fmt::print(stderr, "note: there are only {} items, so the batch repeats them\n",
                dataset.size());
 
-  advise::BatchRunner runner(catalog, planned, *staged.setup, limits_of(spec));
+  advise::BatchRunner runner(catalog, planned, *staged.setup, spec.settings);
   const advise::Survey survey = [&] {
     Progress progress("s");
     const auto total = static_cast<size_t>(std::ceil(time_budget.budget()));
@@ -161,8 +163,8 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
       progress.update(std::min(static_cast<size_t>(time_budget.spent()), total - 1), total, next);
     });
   }();
-  if (!invocation.out.empty() && !runner.records().empty())
-    keep_run(invocation.out, header, runner.records());
+  if (!invocation.out.empty() && !runner.results().empty())
+    keep_run(invocation.out, header, runner.results());
 
   const auto fault = std::ranges::find_if(
       survey.rejected, [](const Cell& cell) { return is_fault(cell.status.value()); });
@@ -174,7 +176,7 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
     refuse("{}", why);
   }
 
-  const auto baseline = spec.get<std::string>("baseline");
+  const std::string& baseline = spec.settings.baseline;
   Json advice = advice_from(survey, baseline);
   advice.update({{"baseline", baseline},
                  {"rejected", rejections(survey)},
@@ -185,7 +187,7 @@ int advise_command(const Catalog& catalog, const Invocation& invocation) {
   advice["measured"]["seconds"] = time_budget.spent();
   fmt::print("{}", invocation.json ? dump(advice) + '\n' : advice_text(advice));
   if (failed) return kExitFailed;
-  require_plugins_measured(catalog, planned.axes["op"], survey);
+  require_plugins_measured(catalog, planned.axes.op, survey);
   return kExitOk;
 }
 

@@ -1,11 +1,5 @@
 #include "harness/cli/axis_labels.h"
 
-#include <map>
-#include <set>
-
-#include "harness/model/text/json.h"
-#include "impl/core/error.h"
-
 namespace jagbench {
 
 std::string plain(const Json& value) {
@@ -14,46 +8,43 @@ std::string plain(const Json& value) {
   return value.is_string() ? string_of(value) : dump(value);
 }
 
-std::string fill_text(const Json& record) {
-  return plain(record.at(record.at("fill").is_null() ? "target_fill" : "fill"));
+std::string fill_text(const Result& cell) {
+  return plain(cell.fill ? cell.fill : cell.axes.target_fill);
 }
 
-std::vector<std::string> further_axes() {
-  return {"batch", "target_rows", "dim",     "heads",  "kv_heads", "kv_sizes", "dtype",  "device",
-          "pass",  "layout",      "threads", "timing", "l2",       "launch",   "params", "seed"};
-}
-
-std::vector<std::string> varying(const std::vector<Json>& records, std::vector<std::string> axes) {
-  std::erase_if(axes, [&](const std::string& axis) {
-    const Json* first = nullptr;
-    return std::ranges::all_of(records, [&](const Json& record) {
-      const Json& value = record.at(axis);
-      if (first == nullptr && !value.is_null()) first = &value;
-      // These two are null unless they tell problems apart.
-      return value.is_null() || (*first == value && axis != "kv_sizes" && axis != "params");
-    });
-  });
-  return axes;
-}
-
-void keep_varying_params(std::vector<Json>& records) {
-  std::map<std::string, const Json*> firsts;
-  std::set<std::pair<std::string, std::string>> varied;
-  for (const Json& record : records) {
-    const Json& first = *firsts.try_emplace(record.at("op"), &record.at("params")).first->second;
-    for (const auto& param : record.at("params").items()) {
-      if (first.value(param.key(), Json()) != param.value())
-        varied.emplace(record.at("op"), param.key());
-    }
+void AxisLabels::add(const Axes& cell) {
+  for (const Axis& axis : all_axes()) {
+    const Json value = axis.member.get(cell);
+    if (value.is_null() || value.is_object()) continue;
+    if (firsts_.try_emplace(&axis, value).first->second != value) varying_.insert(&axis);
   }
-  for (Json& record : records) {
-    std::string text;
-    for (const auto& param : record.at("params").items()) {
-      if (varied.contains({record.at("op"), param.key()}))
-        text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
-    }
-    record["params"] = text.empty() ? Json() : Json(text);
+  // Without it, the keys are the queries', so it is worth saying even if it is always the same.
+  if (cell.kv_sizes) varying_.insert(&axis_of(&Axes::kv_sizes));
+  Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
+  for (const auto& [name, param] : cell.params) {
+    if (first[name] == param) continue;
+    varying_params_.emplace(cell.op, name);
+    varying_.insert(&axis_of(&Axes::params));
   }
+}
+
+Json AxisLabels::value(const Axes& cell, const Axis& axis) const {
+  Json value = axis.member.get(cell);
+  if (!value.is_object()) return value;
+  std::string text;
+  for (const auto& param : value.items()) {
+    if (varying_params_.contains({cell.op, param.key()}))
+      text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
+  }
+  return text.empty() ? Json() : Json(text);
+}
+
+std::vector<const Axis*> AxisLabels::varying(const std::vector<Member<Axes>>& shown) const {
+  std::set<const Axis*> axes = varying_;
+  axes.erase(&axis_of(&Axes::backend));
+  axes.erase(&axis_of(&Axes::sizes_kind));
+  for (const Member<Axes>& member : shown) axes.erase(&axis_of(member));
+  return {axes.begin(), axes.end()};
 }
 
 }  // namespace jagbench

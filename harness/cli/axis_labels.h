@@ -1,24 +1,44 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/result.h"
 
-// Telling cells apart in a table by no more than they differ in.
 namespace jagbench {
 
+/// As a table shows it, with a dash for null.
 std::string plain(const Json& value);
+
 /// The fill reached, or the one asked for in vain.
-std::string fill_text(const Json& record);
+std::string fill_text(const Result& cell);
 
-/// What may tell problems apart, beside the op, the sizes and the fill.
-std::vector<std::string> further_axes();
+/// Tells cells apart by no more than they differ in.
+class AxisLabels {
+ public:
+  void add(const Axes& cell);
 
-/// Those of `axes` that are not the same throughout. One that an op has no use for is null.
-std::vector<std::string> varying(const std::vector<Json>& records, std::vector<std::string> axes);
+  /// Null where the axis does not apply. Of the parameters, it has as text only those that vary
+  /// within the cell's op.
+  Json value(const Axes& cell, const Axis& axis) const;
 
-/// Gives each record, as text, only the parameters that vary within its op.
-void keep_varying_params(std::vector<Json>& records);
+  /// The axes that tell the cells apart, but for the backend and those that are `shown` anyway.
+  std::vector<const Axis*> varying(const std::vector<Member<Axes>>& shown) const;
+
+  /// The same for a table whose first columns are the op, the sizes and the fill.
+  std::vector<const Axis*> further() const {
+    return varying({&Axes::op, &Axes::sizes, &Axes::target_fill});
+  }
+
+ private:
+  /// The first value that applied, by axis, and the first parameters, by op.
+  std::map<const Axis*, Json> firsts_;
+  std::map<std::string, Params> first_params_;
+  std::set<const Axis*> varying_;
+  /// An op and a parameter.
+  std::set<std::pair<std::string, std::string>> varying_params_;
+};
 
 }  // namespace jagbench

@@ -38,7 +38,7 @@ Json calibration_json(const Calibration& calibration) {
       {"false_alarm_rate_high", highest_likely_rate(calibration.false_alarms, calibration.runs)},
       {"same_share", share_of(calibration.cells_same, calibration.cells_timed)},
       {"detections", detections},
-      {"smallest_detectable", or_null(calibration.smallest_detectable)}};
+      {"smallest_detectable", Json(calibration.smallest_detectable)}};
 }
 
 }  // namespace jagbench

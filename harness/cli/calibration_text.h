@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/supervisor/regression/calibration.h"
+#include "harness/supervisor/regression/gate.h"
 
 namespace jagbench {
 

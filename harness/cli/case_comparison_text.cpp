@@ -11,8 +11,7 @@ constexpr size_t kMostCasesShown = 10;
 
 Json verdict_json(const std::optional<Verdict>& side) {
   if (!side) return nullptr;
-  return {{"status", outcome_names()[static_cast<size_t>(side->outcome)]},
-          {"reason", side->reason}};
+  return {{"status", name_of(side->outcome)}, {"reason", side->reason}};
 }
 
 }  // namespace

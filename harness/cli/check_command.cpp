@@ -5,7 +5,7 @@
 #include "harness/model/text/json.h"
 #include "harness/supervisor/check/known_failures.h"
 #include "harness/supervisor/check/replay.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/results/junit.h"
 #include "harness/supervisor/workers/plugin_usage.h"
 
@@ -43,7 +43,7 @@ struct Tally {
 };
 
 /// One case on one backend.
-struct Result {
+struct CaseResult {
   const StoredCase& test;
   Device device;
   const std::string& backend;
@@ -66,8 +66,9 @@ struct Result {
   const std::string& layout() const { return name_of(verdict.trial->layout); }
 };
 
-std::vector<Result> results_of(const Suite& suite, const Replays& replays, const Waivers& waivers) {
-  std::vector<Result> results;
+std::vector<CaseResult> case_results_of(const Suite& suite, const Replays& replays,
+                                        const Waivers& waivers) {
+  std::vector<CaseResult> results;
   for (size_t index = 0; index < suite.cases.size(); ++index) {
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
       const auto replay = replays.find({index, backend});
@@ -81,47 +82,36 @@ std::vector<Result> results_of(const Suite& suite, const Replays& replays, const
 }
 
 SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
-  const Json flags = invocation.flags(catalog);
-  const auto names = [&](const char* axis) {
-    return flags.value(axis, std::vector<std::string>());
-  };
-  const auto single = [&](const char* name) {
-    const Setting& setting = get_named(settings(), name, "setting");
-    return flags.value(name, setting.parse(catalog, setting.fallback));
-  };
-  std::vector<Layout> layouts;
-  for (const std::string& name : names("layout")) layouts.push_back(parse_layout(name));
-  std::vector<Device> devices;
-  for (const std::string& name : flags.value("device", std::vector<std::string>{"cpu"}))
-    devices.push_back(parse_device(name));
+  const Overrides flags = invocation.flags(catalog);
+  Overrides with_defaults = default_axes(catalog);
+  with_defaults.override_with(flags);
   return {.case_files = invocation.case_files,
           .large = invocation.large,
-          .ops = names("op"),
-          .backends = names("backend"),
-          .devices = devices,
-          .dtypes = names("dtype"),
-          .passes = names("pass"),
-          .layouts = layouts,
-          .threads = flags.value("threads", std::vector<int>()),
-          .seed = single("seed"),
-          .timeout_seconds = single("timeout"),
-          .accuracy = least_accuracy(flags),
+          .ops = flags.grid.values(&Axes::op),
+          .backends = flags.grid.values(&Axes::backend),
+          .devices = with_defaults.grid.values(&Axes::device),
+          .dtypes = Json(flags.grid.values(&Axes::dtype)),
+          .passes = Json(flags.grid.values(&Axes::pass)),
+          .layouts = flags.grid.values(&Axes::layout),
+          .threads = flags.grid.values(&Axes::threads),
+          .seed = with_defaults.grid.values(&Axes::seed).front(),
+          .timeout_seconds = flags.settings.timeout,
+          .accuracy = flags.settings.accuracy,
           .expects_crashes = invocation.known_failures.has_value()};
 }
 
-Json to_json(const std::vector<Result>& results, const Tally& total, const Waivers& waivers) {
+Json check_json(const std::vector<CaseResult>& results, const Tally& total,
+                const Waivers& waivers) {
   Json entries = Json::array();
-  for (const Result& result : results) {
-    Json entry{
-        {"case", result.test.name},
-        {"op", result.test.op},
-        {"dtype", result.test.dtype},
-        {"pass", result.test.pass},
-        {"backend", result.backend},
-        {"device", name_of(result.device)},
-        {"status", result.waived ? kWaivedStatus
-                                 : outcome_names()[static_cast<size_t>(result.verdict.outcome)]},
-        {"reason", result.verdict.reason}};
+  for (const CaseResult& result : results) {
+    Json entry{{"case", result.test.name},
+               {"op", result.test.op},
+               {"dtype", result.test.dtype},
+               {"pass", result.test.pass},
+               {"backend", result.backend},
+               {"device", name_of(result.device)},
+               {"status", result.waived ? kWaivedStatus : name_of(result.verdict.outcome)},
+               {"reason", result.verdict.reason}};
     if (result.verdict.outcome == Outcome::passed) {
       entry.update({{"accuracy", name_of(result.verdict.accuracy)},
                     {"error_ulps", result.verdict.error_ulps}});
@@ -143,9 +133,9 @@ Json to_json(const std::vector<Result>& results, const Tally& total, const Waive
           {"results", std::move(entries)}};
 }
 
-std::string to_junit(const std::vector<Result>& results) {
+std::string to_junit(const std::vector<CaseResult>& results) {
   std::vector<JUnitCase> cases;
-  for (const Result& result : results) {
+  for (const CaseResult& result : results) {
     const Outcome outcome = result.verdict.outcome;
     using Kind = JUnitCase::Result;
     cases.push_back({result.runner(), result.runner() + '.' + result.test.op, result.test.name,
@@ -160,11 +150,11 @@ std::string to_junit(const std::vector<Result>& results) {
   return junit_xml(cases);
 }
 
-std::string matrix_text(const std::vector<Result>& results,
+std::string matrix_text(const std::vector<CaseResult>& results,
                         const std::vector<std::string>& backends) {
   std::vector<std::string> ops;
   std::map<std::pair<std::string, std::string>, Tally> tallies;
-  for (const Result& result : results) {
+  for (const CaseResult& result : results) {
     const std::string op = result.device == Device::cpu
                                ? result.test.op
                                : fmt::format("{} ({})", result.test.op, name_of(result.device));
@@ -183,9 +173,9 @@ std::string matrix_text(const std::vector<Result>& results,
 }
 
 /// Every failure that was saved, and the first few of the rest.
-void print_failures(const std::vector<Result>& results) {
+void print_failures(const std::vector<CaseResult>& results) {
   size_t unsaved = 0;
-  for (const Result& result : results) {
+  for (const CaseResult& result : results) {
     if (result.waived) continue;
     if (result.replay == nullptr || (result.replay->file.empty() && ++unsaved > kMostUnsavedShown))
       continue;
@@ -211,9 +201,9 @@ void print_stale_entries(const Waivers& waivers) {
   }
 }
 
-void require_plugins_checked(const Catalog& catalog, const std::vector<Result>& results) {
+void require_plugins_checked(const Catalog& catalog, const std::vector<CaseResult>& results) {
   PluginUsage usage(catalog);
-  for (const Result& result : results) {
+  for (const CaseResult& result : results) {
     if (result.verdict.outcome == Outcome::unsupported) {
       usage.note_not_run(result.backend, result.test.op, result.verdict.reason);
     } else {
@@ -241,16 +231,16 @@ int check_command(const Catalog& catalog, const Invocation& invocation) {
   const Waivers waivers = apply_known_failures(known, suite);
   const Replays replays = make_replays(catalog, request, suite, invocation.arguments.front(),
                                        invocation.save, waivers.waived);
-  const std::vector<Result> results = results_of(suite, replays, waivers);
+  const std::vector<CaseResult> results = case_results_of(suite, replays, waivers);
 
   Tally total;
-  for (const Result& result : results) total.add(result.verdict, result.waived);
+  for (const CaseResult& result : results) total.add(result.verdict, result.waived);
   for (const auto& [place, replay] : replays) {
     if (!replay.problem.empty()) fmt::print(stderr, "note: {}\n", replay.problem);
   }
   print_stale_entries(waivers);
   if (invocation.json) {
-    fmt::print("{}\n", dump(to_json(results, total, waivers)));
+    fmt::print("{}\n", dump(check_json(results, total, waivers)));
   } else {
     print_failures(results);
     fmt::print("{}\n{}, {} failed, {} unsupported{}\n", matrix_text(results, suite.backends),

@@ -7,7 +7,9 @@
 #include "harness/cli/command_table.h"
 #include "harness/cli/completion.h"
 #include "harness/cli/overwrite_guard.h"
-#include "harness/model/protocol.h"
+#include "harness/cli/schemas.h"
+#include "harness/model/messages.h"
+#include "harness/supervisor/analysis/run_document.h"
 #include "harness/supervisor/results/build_info.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 #include "harness/supervisor/workers/python.h"
@@ -50,7 +52,10 @@ int run_command(const Command& command, const std::vector<std::string>& argument
   }
   refuse_leftovers(app, command.name);
   require_no_overwrite(invocation);
-  return command.run(with_plugins(catalog, invocation.plugins), invocation);
+  // A gate loads its plug-ins itself, so that its summaries say why one would not load.
+  return command.run(
+      command.run == gate_command ? catalog : with_plugins(catalog, invocation.plugins),
+      invocation);
 }
 
 std::string usage() {
@@ -79,6 +84,11 @@ int dispatch(const std::vector<std::string>& arguments, const Catalog& catalog) 
   } else if (first == kCompleteCommand) {
     for (const std::string& word : completions_of(catalog, arguments.back()))
       fmt::print("{}\n", word);
+  } else if (first == "--schema") {
+    fmt::print("{}", schema_text(arguments.back()));
+  } else if (first == "--read-runs") {
+    fmt::print("{}\n", dump(run_document(with_plugins(catalog, {}),
+                                         {arguments.begin() + 2, arguments.end()})));
   } else if (first == kWorkerCommand) {
     take_socket_from_input();
     if (arguments.size() > 2)

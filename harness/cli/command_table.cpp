@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <set>
 
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/plan/size_settings.h"
 
 namespace jagbench {
@@ -29,17 +29,17 @@ CLI::Option* add_optional(CLI::App& app, const std::string& flag, std::optional<
 }
 
 void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, bool with_default) {
-  if (setting.is_switch) {
+  if (setting.is_switch()) {
     std::vector<std::string>& texts = invocation.settings[setting.name];
     app.add_flag_function(
         setting.flag(), [&texts](int64_t count) { texts = {count > 0 ? "true" : "false"}; },
         setting.help);
     return;
   }
-  const bool shown = with_default && !setting.fallback.empty();
+  const bool shown = with_default && !setting.fallback().empty();
   add_repeated(app, setting.flag(), invocation.settings[setting.name],
-               setting.help + (shown ? fmt::format(" (default: {})", setting.fallback) : ""))
-      ->type_name(setting.is_axis ? "LIST" : "VALUE");
+               setting.help + (shown ? fmt::format(" (default: {})", setting.fallback()) : ""))
+      ->type_name(setting.is_swept() ? "LIST" : "VALUE");
 }
 
 void add_plugin_flag(CLI::App& app, Invocation& invocation) {
@@ -80,7 +80,7 @@ void declare_check(CLI::App& app, Invocation& invocation) {
   for (const char* name : {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed",
                            "timeout", "accuracy"}) {
     const Setting& setting = get_named(settings(), name, "setting");
-    add_setting(app, invocation, setting, !setting.is_axis);
+    add_setting(app, invocation, setting, !setting.is_swept());
   }
   add_plugin_flag(app, invocation);
   add_optional(app, "--known-failures", invocation.known_failures,
@@ -175,7 +175,7 @@ void declare_advise(CLI::App& app, Invocation& invocation) {
   reword("--max-memory", "What a batch must fit in, as in 2G (default: most of what is free)");
   for (const Setting& setting : settings()) {
     CLI::Option* option = app.get_option_no_throw(setting.flag());
-    if (option != nullptr && setting.is_axis && setting.name != "backend")
+    if (option != nullptr && setting.is_swept() && setting.name != "backend")
       option->type_name("VALUE");
   }
 }
@@ -201,7 +201,7 @@ void declare_report(CLI::App& app, Invocation& invocation) {
                  "Also save each plot as PDF, SVG and PNG, with its data as CSV")
       ->type_name("DIR");
   for (const Setting& setting : settings()) {
-    if (!setting.is_axis && setting.name != "baseline") continue;
+    if (!setting.is_swept() && setting.name != "baseline") continue;
     // Here an axis filters what is drawn, so a sweep's default does not apply.
     Setting filter = setting;
     filter.help = filter.help.substr(0, filter.help.find(" (default: "));

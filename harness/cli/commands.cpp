@@ -1,17 +1,18 @@
 #include "harness/cli/commands.h"
 
 #include "harness/model/text/json.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 
 namespace jagbench {
 
-Json Invocation::flags(const Catalog& catalog) const {
-  Json parsed{{"params", parse_param_flags(params)}};
+Overrides Invocation::flags(const Catalog& catalog) const {
+  Overrides parsed;
+  parsed.read_param_flags(params);
   for (const auto& [name, texts] : settings) {
-    if (texts.empty()) continue;
-    parsed[name] = parse_flag(catalog, get_named(jagbench::settings(), name, "setting"), texts);
+    if (!texts.empty())
+      parsed.read_flag(catalog, get_named(jagbench::settings(), name, "setting"), texts);
   }
-  if (!takes_several_seeds && parsed.value("seed", Json()).is_array())
+  if (!takes_several_seeds && parsed.grid.values(&Axes::seed).size() > 1)
     refuse("--seed: there can be only one value; sweep takes a list");
   return parsed;
 }

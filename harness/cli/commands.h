@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/model/catalog.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/supervisor/plan/overrides.h"
 
 namespace jagbench {
 
@@ -55,8 +55,8 @@ struct Invocation {
   bool takes_several_seeds = false;
 
   const std::string& command() const { return arguments.at(1); }
-  /// The settings that were given, parsed, and "params".
-  Json flags(const Catalog& catalog) const;
+  /// The settings and parameters that were given.
+  Overrides flags(const Catalog& catalog) const;
   /// The one operand, or empty.
   std::string spec_source(std::string_view command) const;
 };

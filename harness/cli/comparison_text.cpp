@@ -6,10 +6,9 @@
 #include "harness/cli/case_comparison_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/table.h"
+#include "harness/model/statistics.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/analysis/statistics.h"
 #include "harness/supervisor/results/junit.h"
-#include "harness/supervisor/run/records.h"
 
 namespace jagbench {
 namespace {
@@ -44,25 +43,16 @@ struct Row {
 
 /// A name is the op, the backend, and the axes that vary among that op's cells.
 std::vector<Row> rows_of(const Comparison& comparison) {
-  std::map<std::string, std::vector<Json>> by_op;
-  for (const Change& cell : comparison.cells)
-    by_op[cell.axes["op"]].push_back(axes_of_record(cell.axes));
-  std::map<std::string, std::vector<std::string>> shown;
-  for (auto& [op, cells] : by_op) {
-    keep_varying_params(cells);
-    shown[op] = varying(cells, record_axes());
-    std::erase_if(shown[op],
-                  [](const auto& axis) { return axis == "backend" || axis == "sizes_kind"; });
-  }
+  std::map<std::string, AxisLabels> by_op;
+  for (const Change& cell : comparison.cells) by_op[cell.axes.op].add(cell.axes);
   std::vector<Row> rows;
-  std::map<std::string, size_t> named;
   for (const Change& cell : comparison.cells) {
-    const std::string& op = string_of(cell.axes["op"]);
-    const Json& axes = by_op[op][named[op]++];
-    std::string name = op + ' ' + string_of(axes["backend"]);
-    for (const std::string& axis : shown[op]) {
-      if (axes[axis].is_null()) continue;
-      name += ", " + (axes[axis].is_string() ? "" : axis + ' ') + plain(axes[axis]);
+    const AxisLabels& labels = by_op[cell.axes.op];
+    std::string name = cell.axes.op + ' ' + cell.axes.backend;
+    for (const Axis* axis : labels.varying({})) {
+      const Json value = labels.value(cell.axes, *axis);
+      if (!value.is_null())
+        name += ", " + (value.is_string() ? "" : axis->key + ' ') + plain(value);
     }
     rows.push_back({cell, printable(name)});
   }
@@ -138,9 +128,9 @@ Json side_json(const Cell& side) {
   const bool ok = side.status == Status::ok;
   return {{"status", name_of(*side.status)},
           {"reason", side.reason},
-          {"time_ns", or_null(time_on(side))},
-          {"peak_bytes", ok ? Json(side.peak_bytes) : Json()},
-          {"launches", ok ? or_null(side.launches) : Json()}};
+          {"time_ns", Json(time_on(side))},
+          {"peak_bytes", ok ? Json(side.measured.peak_bytes) : Json()},
+          {"launches", ok ? Json(side.measured.launches) : Json()}};
 }
 
 }  // namespace
@@ -172,7 +162,7 @@ Json comparison_json(const Comparison& comparison, const Ending& ending) {
   for (const Row& row : rows_of(comparison)) {
     const Change& cell = row.cell;
     Json& entry = cells.emplace_back(Json{{"id", cell.id}, {"name", row.name}});
-    entry.update(axes_of_record(cell.axes));
+    entry.update(cell.axes);
     std::vector<double> pair_ratios(cell.log_ratios.size());
     std::ranges::transform(cell.log_ratios, pair_ratios.begin(),
                            [](double value) { return std::exp(value); });
@@ -225,17 +215,17 @@ std::string comparison_markdown(const Comparison& comparison, const Ending& endi
 }
 
 std::string comparison_junit(const Comparison& comparison, const Ending& ending) {
-  using Result = JUnitCase::Result;
+  using Kind = JUnitCase::Result;
   std::vector<JUnitCase> cases;
   for (const Row& row : rows_of(comparison)) {
     const bool undecided = row.cell.verdict() == TimeVerdict::inconclusive;
     const bool fails = !row.faults.empty() || (undecided && ending.status == kExitInconclusive);
     const std::vector<std::string> figures = figures_of(row.cell);
-    const std::string& backend = string_of(row.cell.axes["backend"]);
-    cases.push_back({backend, backend + '.' + string_of(row.cell.axes["op"]), row.name,
-                     fails                          ? Result::failed
-                     : undecided || !row.cell.ratio ? Result::skipped
-                                                    : Result::passed,
+    const std::string& backend = row.cell.axes.backend;
+    cases.push_back({backend, backend + '.' + row.cell.axes.op, row.name,
+                     fails                          ? Kind::failed
+                     : undecided || !row.cell.ratio ? Kind::skipped
+                                                    : Kind::passed,
                      row.remark().empty() ? figures[4] : row.remark(),
                      row.cell.ratio ? fmt::format("From {} to {}: a ratio of {}, within {}",
                                                   figures[0], figures[1], figures[2], figures[3])
@@ -245,7 +235,7 @@ std::string comparison_junit(const Comparison& comparison, const Ending& ending)
     std::ranges::move(cases_junit(*comparison.cases), std::back_inserter(cases));
   if (!ending.refusal.empty())
     cases.push_back(
-        {"jagbench", "jagbench", "something is judged", Result::failed, ending.refusal, ""});
+        {"jagbench", "jagbench", "something is judged", Kind::failed, ending.refusal, ""});
   return junit_xml(cases);
 }
 

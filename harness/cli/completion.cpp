@@ -5,11 +5,9 @@
 #include "harness/cli/command_table.h"
 #include "harness/cli/listing.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/sizes/size_source.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
-#include "harness/worker/check/backend_instance.h"
-#include "harness/worker/measure/gpu_timing.h"
 #include "suites/embedded.h"
 
 namespace jagbench {
@@ -44,19 +42,11 @@ compdef _jagbench jagbench
 }
 
 Choices values_of_flag(const Catalog& catalog, const std::string& flag) {
-  if (flag == "--op") return names_of(catalog.ops);
-  if (flag == "--backend" || flag == "--baseline")
-    return names_of(with_plugins(catalog, {}).backends);
-  if (flag == "--sizes" || flag == "--kv-sizes") return SizeSource::builtin_names();
-  if (flag == "--device") return {"cpu", "cuda"};
-  if (flag == "--dtype") return data_dtype_names();
-  if (flag == "--pass") return pass_names();
-  if (flag == "--layout") return layout_names();
-  if (flag == "--timing") return timing_names();
-  if (flag == "--l2") return l2_names();
-  if (flag == "--launch") return launch_names();
   if (flag == "--format") return {kExportFormats.begin(), kExportFormats.end()};
-  return {};
+  const auto setting = std::ranges::find(settings(), flag, &Setting::flag);
+  if (setting == settings().end()) return {};
+  if (setting->names_sources()) return SizeSource::builtin_names();
+  return setting->domain.choices ? setting->domain.choices(with_plugins(catalog, {})) : Choices();
 }
 
 Choices operands_of(const std::string& command) {

@@ -3,6 +3,7 @@
 #include "harness/cli/overwrite_guard.h"
 #include "harness/cli/progress.h"
 #include "harness/model/text/numbers.h"
+#include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/regression/plugin_spec.h"
 #include "harness/supervisor/run/records.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
@@ -14,7 +15,7 @@ constexpr double kDefaultBudgetSeconds = 60;
 constexpr int64_t kDefaultCalibrationRuns = 10;
 
 bool is_from_plugin(const Catalog& catalog, const Change& cell) {
-  const Backend* backend = find_named(catalog.backends, string_of(cell.axes["backend"]));
+  const Backend* backend = find_named(catalog.backends, cell.axes.backend);
   return backend != nullptr && is_users(backend->plugin);
 }
 
@@ -36,9 +37,9 @@ void refuse_idle_flags(const Invocation& invocation) {
 
 /// With no spec, no op and no plug-in, it is the built-in sweep.
 Spec asked_spec(const Catalog& catalog, const Invocation& invocation, const SpecText& text) {
-  const Json flags = invocation.flags(catalog);
-  if (text.name.empty() && !flags.contains("op") && invocation.plugins.empty())
-    return load_spec(catalog, "ci", flags);
+  const Overrides flags = invocation.flags(catalog);
+  if (text.name.empty() && !flags.has("op") && invocation.plugins.empty())
+    return parse_spec(catalog, read_spec("ci"), flags);
   return parse_spec(catalog, text, flags);
 }
 
@@ -49,14 +50,8 @@ std::string why_plugins_went_unjudged(const Catalog& catalog, const Comparison& 
   bool compared = false;
   std::string last = "the sweep has none; name its ops with --op";
   for (const Change& cell : comparison.cells) {
-    const std::string& backend = string_of(cell.axes["backend"]);
-    const std::string& op = string_of(cell.axes["op"]);
-    if (const auto status = cell.next.status;
-        status && (status == Status::ok || is_fault(*status))) {
-      usage.note_ran(backend, op);
-    } else {
-      usage.note_not_run(backend, op, status ? cell.next.reason : "only the base has " + op);
-    }
+    usage.note(cell.axes.backend, cell.axes.op, cell.next.status.value_or(Status::unsupported),
+               cell.next.status ? cell.next.reason : "only the base has " + cell.axes.op);
     if (!is_from_plugin(catalog, cell)) continue;
     compared |= cell.ratio.has_value();
     last = fmt::format("the last is {} in the base, and {} now", outcome_of(cell.base),
@@ -88,7 +83,7 @@ int calibrate_command(const Gate& gate, const Invocation& invocation, const Comp
   return kExitOk;
 }
 
-int run_gate(const Catalog& catalog, const Invocation& invocation) {
+int run_gate(const Catalog& built_in, const Invocation& invocation) {
   // This comes first, since any other refusal is written to the outputs.
   SpecText text;
   if (!invocation.operands.empty()) {
@@ -97,6 +92,7 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
     text.name = invocation.spec_source("gate");
   }
   refuse_idle_flags(invocation);
+  const Catalog catalog = with_plugins(built_in, invocation.plugins);
   const double budget = !invocation.budget ? kDefaultBudgetSeconds : with_context("--budget", [&] {
     return parse_number(*invocation.budget) == 0 ? 0 : parse_positive(*invocation.budget, 1e7);
   });
@@ -121,22 +117,21 @@ int run_gate(const Catalog& catalog, const Invocation& invocation) {
   PluginUsage usage(catalog);
   const Spec asked = asked_spec(of_both, invocation, text);
   const Spec spec = has_plugins ? spec_for_plugins(of_both, versions, asked, usage) : asked;
-  if (spec.json["grids"].empty()) refuse("none of the plug-in's cells ran; {}", usage.why_unused());
+  if (spec.grids.empty()) refuse("none of the plug-in's cells ran; {}", usage.why_unused());
   const Plan plan(of_both, spec);
   // It refuses a peer or a GPU that is not here.
   run_header(of_both, spec, plan, invocation.arguments);
   Gate gate{of_both, spec, plan, {&of_base, invocation.base.value_or("")}, {&catalog}, budget};
   if (invocation.base) {
     with_context("--base " + quote(*invocation.base),
-                 [&] { require_startable(gate.base, spec.get<double>("timeout")); });
+                 [&] { require_startable(gate.base, spec.settings.timeout); });
   }
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
 
   std::optional<Progress> progress;
   gate.observer = [&](size_t look, size_t done, size_t total, const Change& cell) {
     if (done == 0) progress.emplace(look == 0 ? "pairs" : "further pairs");
-    progress->update(done, total,
-                     printable(string_of(cell.axes["op"]) + ' ' + string_of(cell.axes["backend"])));
+    progress->update(done, total, printable(cell.axes.op + ' ' + cell.axes.backend));
   };
   Comparison comparison = gate.run({spec.seeds().front(), slowdown});
   progress.reset();

@@ -3,6 +3,8 @@
 #include "harness/cli/comparison_text.h"
 #include "harness/cli/output_file.h"
 #include "harness/cli/overwrite_guard.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/regression/stored_comparison.h"
 
 namespace jagbench {
 namespace {
@@ -65,6 +67,25 @@ int deliver(Comparison comparison, const Invocation& invocation, std::string ref
   write_outputs(comparison, ending, invocation);
   if (!ending.refusal.empty()) throw DeliveredRefusal(ending.refusal);
   return ending.status;
+}
+
+int compare_command(const Catalog& catalog, const Invocation& invocation) {
+  if (invocation.operands.size() != 2)
+    refuse("compare takes two folders that sweeps wrote: the base's, and then the new one");
+  const std::optional<Share> threshold = invocation.flags(catalog).settings.threshold;
+  const auto read_cells = [](const std::filesystem::path& folder) {
+    StoredRun run = read_run(folder);
+    if (run.results.empty())
+      refuse("{} holds no cell", printable((folder / kResultsFile).string()));
+    return run;
+  };
+  return with_outputs(invocation, [&] {
+    const StoredRun base = read_cells(invocation.operands[0]);
+    const StoredRun next = read_cells(invocation.operands[1]);
+    return deliver(
+        compare_runs(base, next, threshold ? std::optional(threshold->fraction) : std::nullopt),
+        invocation);
+  });
 }
 
 }  // namespace jagbench

@@ -1,7 +1,6 @@
 #include "harness/cli/listing.h"
 #include "harness/cli/table.h"
-#include "harness/supervisor/workers/workers.h"
-#include "harness/worker/check/support.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 namespace {
@@ -24,6 +23,28 @@ Json installed_peers(Workers& workers, std::string& note) {
   }
 }
 
+/// The "dtypes" in which the backend takes a small, usual call of the op, and whether it has the
+/// "backward" pass. Null if there are none.
+Json support_of(const Catalog& catalog, const Backend& backend, const Op& op, Device device,
+                Workers& workers) {
+  const auto supports = [&](DType dtype, Pass pass) {
+    const InputSpec call{.op = op.name,
+                         .dtype = dtype,
+                         .pass = pass,
+                         .lengths = Lengths({2, 1}),
+                         .dim = 8,
+                         .device = device};
+    return op.has(pass) &&
+           !workers.of(catalog.plugins_for(backend.name, op.name))
+                .ask(request::WhyUnsupported{backend.name, call}, kWorkerStartSeconds)
+                .reason;
+  };
+  std::vector<DType> dtypes = catalog.reference(op.name).variants.front().dtypes;
+  std::erase_if(dtypes, [&](DType dtype) { return !supports(dtype, Pass::forward); });
+  if (dtypes.empty()) return nullptr;
+  return {{"dtypes", dtypes}, {"backward", supports(dtypes.front(), Pass::backward)}};
+}
+
 Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) {
   Json entry{{"name", backend.name},
              {"summary", backend.summary},
@@ -34,13 +55,7 @@ Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) 
     for (const Op& op : catalog.ops) {
       if (backend.plugin == kPeers && !op.plugin.empty()) continue;
       for (const Device device : {Device::cpu, Device::cuda}) {
-        const Json request{
-            {"do", "support"}, {"backend", backend.name}, {"op", op.name}, {"device", device}};
-        const Json support =
-            backend.plugin.empty()
-                ? support_of(catalog, backend, op, device)
-                : workers.ask(catalog.host_of(backend.name, op.name), request, kWorkerStartSeconds)
-                      .at("support");
+        const Json support = support_of(catalog, backend, op, device, workers);
         if (!support.is_null()) entry[key_of(device)][op.name] = support;
       }
     }

@@ -1,9 +1,10 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/listing.h"
 #include "harness/cli/table.h"
+#include "harness/model/machine.h"
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/plan/plan.h"
-#include "harness/supervisor/results/machine.h"
+#include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/sizes/histogram.h"
 #include "harness/supervisor/sizes/workloads.h"
 #include "harness/supervisor/workers/gpu_probe.h"
@@ -92,13 +93,13 @@ Listing list_sweeps(const Catalog& catalog) {
   Json entries = Json::array();
   Table table({"sweep", "cells", "covers"}, "lrl");
   for (const std::string& name : names_of(embedded_sweeps())) {
-    const Spec spec = load_spec(catalog, name, Json::object());
+    const Spec spec = parse_spec(catalog, read_spec(name), {});
     const Plan plan(catalog, spec);
     const size_t cells = plan.cell_count();
     const auto is_peer = [&](const std::string& backend) {
       return catalog.backend(backend).plugin == kPeers;
     };
-    const auto summary = spec.get<std::string>("description");
+    const std::string& summary = spec.description;
     if (std::ranges::none_of(plan.problems().front().backends, is_peer) || peers_are_installed())
       entries.push_back({{"name", name}, {"summary", summary}, {"cells", cells}});
     table.add({name, std::to_string(cells), summary});
@@ -124,9 +125,8 @@ std::vector<Topic> topics(bool with_cuda) {
 std::vector<std::string> list_topics() { return names_of(topics(false)); }
 
 int list_command(const Catalog& catalog, const Invocation& invocation) {
-  const Json devices = invocation.flags(catalog).value("device", Json::array());
   const bool with_cuda =
-      std::any_of(devices.begin(), devices.end(), [](const Json& name) { return name != "cpu"; });
+      std::ranges::any_of(invocation.flags(catalog).grid.values(&Axes::device), is_gpu);
   const std::vector<Topic> all = topics(with_cuda);
   if (invocation.operands.size() != 1) refuse("list takes one of {}", joined(list_topics()));
   const Listing listing = get_named(all, invocation.operands[0], "list").list(catalog);

@@ -81,9 +81,9 @@ void add_size_files(const Invocation& invocation, std::vector<NamedPath>& inputs
     if (!SizeSource::is_builtin(name))
       inputs.push_back({"the size file", is_standard_input(name) ? "/dev/stdin" : name});
   };
-  for (const char* setting : {"sizes", "kv_sizes"}) {
-    const auto given = invocation.settings.find(setting);
-    if (given == invocation.settings.end()) continue;
+  for (const Setting& setting : settings()) {
+    const auto given = invocation.settings.find(setting.name);
+    if (!setting.names_sources() || given == invocation.settings.end()) continue;
     for (const std::string& text : given->second) {
       // A comma may be part of a file's name, or make a list.
       add(text);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.h"
-#include "harness/supervisor/plan/spec.h"
+#include "harness/supervisor/plan/spec_file.h"
 
 namespace jagbench {
 

@@ -2,9 +2,9 @@
 
 #include "harness/cli/axis_labels.h"
 #include "harness/cli/table.h"
+#include "harness/model/machine.h"
 #include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/results/machine.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -15,19 +15,16 @@ struct PreviewTotals {
   size_t unmeasured = 0;
   std::optional<int64_t> peak_bytes;
 
-  explicit PreviewTotals(const std::vector<Json>& cells) {
-    for (const Json& cell : cells) {
-      seconds += cell["estimated_seconds"].get<double>();
-      if (!string_of(cell["reason"]).empty()) {
-        ++unmeasured;
-      } else if (!cell["peak_bytes"].is_null()) {
-        peak_bytes = std::max(peak_bytes.value_or(0), cell["peak_bytes"].get<int64_t>());
-      }
+  explicit PreviewTotals(const std::vector<Preview>& previews) {
+    for (const Preview& preview : previews) {
+      seconds += preview.seconds;
+      if (preview.cell.reason.empty()) peak_bytes = std::max(peak_bytes, preview.peak_bytes);
+      unmeasured += preview.cell.reason.empty() ? 0 : 1;
     }
   }
 };
 
-std::string totals_text(const std::vector<Json>& cells) {
+std::string totals_text(const std::vector<Preview>& cells) {
   const PreviewTotals totals(cells);
   std::string text = fmt::format("{} cell{}", cells.size(), cells.size() > 1 ? "s" : "");
   if (totals.unmeasured > 0)
@@ -43,34 +40,38 @@ std::string totals_text(const std::vector<Json>& cells) {
 
 }  // namespace
 
-Json preview_json(std::vector<Json> cells) {
-  const PreviewTotals totals(cells);
+Json preview_json(const std::vector<Preview>& previews) {
+  const PreviewTotals totals(previews);
+  Json cells = Json::array();
+  for (const Preview& preview : previews) {
+    Json& cell = cells.emplace_back(preview.cell);
+    for (const char* key : {"size_quantiles", "host", "status"}) cell.erase(key);
+    cell.update({{"estimated_seconds", preview.seconds}, {"peak_bytes", preview.peak_bytes}});
+  }
   return {{"estimated_seconds", totals.seconds},
-          {"peak_bytes", or_null(totals.peak_bytes)},
+          {"peak_bytes", totals.peak_bytes},
           {"cells", std::move(cells)}};
 }
 
-std::string preview_text(std::vector<Json> cells) {
-  keep_varying_params(cells);
-  const std::vector<std::string> axes = varying(cells, further_axes());
-  std::vector<std::string> header{"op", "sizes", "backend", "fill"};
-  header.insert(header.end(), axes.begin(), axes.end());
+std::string preview_text(const std::vector<Preview>& previews) {
+  AxisLabels labels;
+  for (const Preview& preview : previews) labels.add(preview.cell.axes);
+  Names header{"op", "sizes", "backend", "fill"};
+  for (const Axis* axis : labels.further()) header.push_back(axis->key);
   header.insert(header.end(), {"time", "peak"});
   Table table(header, "lll" + std::string(header.size() - 3, 'r'));
-  for (const Json& cell : cells) {
-    std::vector<std::string> row{plain(cell["op"]), plain(cell["sizes"]), plain(cell["backend"]),
-                                 fill_text(cell)};
-    for (const std::string& axis : axes) row.push_back(plain(cell[axis]));
-    if (const std::string& reason = string_of(cell["reason"]); !reason.empty()) {
-      row.push_back("not measured: " + reason);
+  for (const auto& [cell, seconds, peak_bytes] : previews) {
+    Names row{cell.axes.op, cell.axes.sizes, cell.axes.backend, fill_text(cell)};
+    for (const Axis* axis : labels.further()) row.push_back(plain(labels.value(cell.axes, *axis)));
+    if (cell.reason.empty()) {
+      row.push_back(format_duration(seconds * 1e9));
+      row.push_back(peak_bytes ? format_bytes(static_cast<double>(*peak_bytes)) : "-");
     } else {
-      row.push_back(format_duration(cell["estimated_seconds"].get<double>() * 1e9));
-      row.push_back(cell["peak_bytes"].is_null() ? plain(Json())
-                                                 : format_bytes(cell["peak_bytes"]));
+      row.push_back("not measured: " + cell.reason);
     }
     table.add(std::move(row));
   }
-  return table.text() + '\n' + totals_text(cells);
+  return table.text() + '\n' + totals_text(previews);
 }
 
 }  // namespace jagbench

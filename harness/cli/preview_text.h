@@ -2,13 +2,12 @@
 
 #include <string>
 #include <vector>
-
-#include "harness/model/text/json_fwd.h"
+#include "harness/supervisor/run/sweep.h"
 
 namespace jagbench {
 
 /// The cells of `preview_sweep`, and their totals.
-Json preview_json(std::vector<Json> cells);
-std::string preview_text(std::vector<Json> cells);
+Json preview_json(const std::vector<Preview>& previews);
+std::string preview_text(const std::vector<Preview>& previews);
 
 }  // namespace jagbench

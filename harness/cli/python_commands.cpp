@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "harness/cli/commands.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/workers/python.h"
 #include "impl/core/installation.h"
 
@@ -11,12 +11,6 @@ namespace jagbench {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The user's choice, or the environment that scripts/run made beside the binary, or the one in
-/// PATH.
-std::string python_for_reports() {
-  return chosen_python().value_or(checkout_python().value_or("python3"));
-}
 
 /// Hands the process over to the Python package, whose exit status becomes ours.
 [[noreturn]] void hand_over(const std::vector<std::string>& options,
@@ -29,7 +23,7 @@ std::string python_for_reports() {
            quote(package.string()));
   }
 
-  std::vector<std::string> arguments{python_for_reports(), package.string()};
+  std::vector<std::string> arguments{find_python(PythonUse::reports), package.string()};
   arguments.insert(arguments.end(), options.begin(), options.end());
   arguments.emplace_back("--");
   arguments.insert(arguments.end(), folders.begin(), folders.end());

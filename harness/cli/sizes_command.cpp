@@ -8,24 +8,22 @@
 namespace jagbench {
 namespace {
 
-constexpr int64_t kGeneratedItems = 64;
-constexpr int64_t kGeneratedRowsAnItem = 128;
-
 /// The one batch that a sweep would draw from the generator with these flags.
-SizeSource generated_sizes(const SizeSource& generator, const Json& flags) {
-  const auto only_value = [&](const char* axis) {
-    if (!flags.contains(axis)) return Json();
-    if (flags[axis].size() > 1) refuse("--{} takes one value for a generator", axis);
-    return flags[axis][0];
-  };
-  const Json batch = only_value("batch");
-  const Json rows = only_value("rows");
-  const Json fill = only_value("fill");
-  if (batch == "all") refuse("--batch all needs a workload or a file; give the generator a number");
-  BatchRequest request{.items = batch.is_null() ? kGeneratedItems : batch.get<int64_t>(),
-                       .seed = flags.value("seed", uint64_t{0})};
-  request.rows = rows.is_null() ? kGeneratedRowsAnItem * *request.items : rows.get<int64_t>();
-  if (!fill.is_null()) request.fill = fill.get<double>();
+SizeSource generated_sizes(const Catalog& catalog, const SizeSource& generator,
+                           const Overrides& flags) {
+  for (const auto& [axis, values] : flags.grid.lists) {
+    if (values.size() > 1) refuse("--{} takes one value for a generator", axis->name);
+  }
+  Overrides with_defaults = default_axes(catalog);
+  with_defaults.override_with(flags);
+  Axes axes;
+  for (const auto& [axis, values] : with_defaults.grid.lists)
+    axis->member.set(axes, values.front());
+  if (!axes.batch.items)
+    refuse("--batch all needs a workload or a file; give the generator a number");
+  const BatchRequest request{axes.batch.items,
+                             axes.target_rows.value_or(SizeKind().typical_size * *axes.batch.items),
+                             axes.target_fill, axes.seed};
   try {
     return generator.with_stored_batch(request);
   } catch (const Unreachable& error) {
@@ -34,12 +32,12 @@ SizeSource generated_sizes(const SizeSource& generator, const Json& flags) {
 }
 
 /// Those asked for; or else the usual ones, as far as the items go.
-std::vector<int64_t> batch_sizes(const SizeSource& source, const Json& flags) {
+std::vector<int64_t> batch_sizes(const SizeSource& source, const Overrides& flags) {
   const int64_t count = source.stored().lengths.size();
   std::vector<int64_t> batches;
-  if (flags.contains("batch") && !source.is_generator()) {
-    for (const Json& batch : flags["batch"])
-      batches.push_back(batch == "all" ? count : batch.get<int64_t>());
+  if (flags.has("batch") && !source.is_generator()) {
+    for (const BatchCount& batch : flags.grid.values(&Axes::batch))
+      batches.push_back(batch.items.value_or(count));
     return batches;
   }
   for (int64_t batch = 8; batch <= 1024; batch *= 2) {
@@ -88,14 +86,14 @@ int sizes_command(const Catalog& catalog, const Invocation& invocation) {
   if (invocation.operands.size() > 1)
     refuse("sizes takes one source, and {} is a second", quote(invocation.operands[1]));
   const std::string& name = invocation.operands[0];
-  const Json flags = invocation.flags(catalog);
-  SizeSource source(name, size_options(flags));
-  require_size_settings_used(flags, {{name, source}});
+  const Overrides flags = invocation.flags(catalog);
+  SizeSource source(name, size_options(flags.settings));
+  require_size_settings_used(flags.settings, {{name, source}});
   for (const char* setting : {"fill", "rows", "seed"}) {
-    if (flags.contains(setting) && !source.is_generator())
+    if (flags.has(setting) && !source.is_generator())
       refuse("--{} applies only to generators, and not to {}", setting, quote(name));
   }
-  if (source.is_generator()) source = generated_sizes(source, flags);
+  if (source.is_generator()) source = generated_sizes(catalog, source, flags);
   const Json summary = sizes_summary(name, source, batch_sizes(source, flags));
   for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
   fmt::print("{}", invocation.json ? dump(summary) + '\n' : sizes_text(summary));

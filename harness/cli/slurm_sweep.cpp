@@ -8,7 +8,7 @@
 #include "harness/cli/progress.h"
 #include "harness/cli/run_summary.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/results/merge.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/run/resume.h"
@@ -67,12 +67,13 @@ std::vector<std::string> shard_folders(const slurm::Sweep& sweep) {
 /// What each task would refuse in its log, leaving the old results to pass for new ones.
 void require_resumable(const slurm::Sweep& sweep, const Json& header, bool retry_failed) {
   for (const std::string& folder : shard_folders(sweep)) {
-    const StoredRun run = read_run_so_far(folder);
+    const StoredRun run = read_run(folder);
     if (const auto other = which_plugin_differs(run.header, header))
       refuse("{} holds a run of {}; choose another --out", quote(sweep.out.string()), *other);
     if (retry_failed) continue;
-    for (const Json& record : run.records)
-      require_same_limits(sweep.out, run.header, header, record);
+    const Settings stored = settings_of(run.header);
+    const Settings asked = settings_of(header);
+    for (const Result& result : run.results) require_same_limits(sweep.out, stored, asked, result);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/supervisor/plan/plan.h"
+#include "harness/supervisor/plan/spec_file.h"
 
 namespace jagbench {
 

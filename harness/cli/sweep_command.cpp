@@ -5,10 +5,12 @@
 #include "harness/cli/run_summary.h"
 #include "harness/cli/slurm_sweep.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/run/preview.h"
+#include "harness/supervisor/plan/spec_file.h"
+#include "harness/supervisor/results/merge.h"
 #include "harness/supervisor/run/records.h"
 #include "harness/supervisor/run/resume.h"
 #include "harness/supervisor/run/shard.h"
+#include "harness/supervisor/run/sweep.h"
 #include "harness/supervisor/slurm/submission.h"
 
 namespace jagbench {
@@ -23,7 +25,7 @@ void refuse_idle_sweep_flags(const Invocation& invocation) {
 
 void print_plan_notes(const Invocation& invocation, const Spec& spec, const Plan& plan) {
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
-  const auto baseline = spec.get<std::string>("baseline");
+  const std::string& baseline = spec.settings.baseline;
   const auto runs_baseline = [&](const PlannedProblem& problem) {
     return std::ranges::count(problem.backends, baseline) > 0;
   };
@@ -37,10 +39,9 @@ void print_plan_notes(const Invocation& invocation, const Spec& spec, const Plan
 
 void print_preview(const Catalog& catalog, const Spec& spec, const Plan& plan, bool as_json) {
   Progress progress("cells");
-  std::vector<Json> cells = preview_sweep(
-      catalog, spec, plan, [&](const auto&... position) { progress.update(position...); });
-  fmt::print(
-      "{}", as_json ? dump(preview_json(std::move(cells))) + '\n' : preview_text(std::move(cells)));
+  const std::vector<Preview> cells = preview_sweep(
+      catalog, spec.settings, plan, [&](const auto&... position) { progress.update(position...); });
+  fmt::print("{}", as_json ? dump(preview_json(cells)) + '\n' : preview_text(cells));
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
   // The machine that only plans or submits need not have the GPU.
   const bool measures_here = !invocation.dry_run && jobs == 0;
   Json header = measures_here ? run_header(catalog, spec, plan, invocation.arguments)
-                              : Json{{"plugins", plugins_of(catalog, plan)}, {"spec", spec.json}};
+                              : Json{{"plugins", plugins_of(catalog, plan)}, {"spec", spec}};
   if (submitted) submitted->require_unchanged_in({text, plan, header["plugins"]});
   if (shard) narrow_to_shard(catalog, spec, *shard, plan, header);
   if (!measures_here) {
@@ -84,10 +85,22 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
     const auto finished = resume_run(folder, plan, header, invocation.retry_failed);
     print_plan_notes(invocation, spec, plan);
     Progress progress("cells");
-    run_sweep(catalog, spec, plan, finished, folder,
+    run_sweep(catalog, spec.settings, plan, finished, folder,
               [&](const auto&... position) { progress.update(position...); });
   }
   return summarise_run(folder, invocation.json);
+}
+
+int merge_command(const Catalog& /*catalog*/, const Invocation& invocation) {
+  if (invocation.operands.empty()) refuse("merge needs the folders of a sweep's shards");
+  if (invocation.out.empty()) refuse("merge needs --out DIR, the folder for the whole run");
+  Merger merger(invocation.operands);
+  RunFolder folder(invocation.out, merger.header());
+  merger.write_into(folder);
+  for (const std::string& warning : merger.warnings()) fmt::print(stderr, "warning: {}\n", warning);
+  if (!merger.gaps().empty()) fmt::print(stderr, "warning: {}\n", merger.gaps());
+  const int status = summarise_run(folder, invocation.json);
+  return merger.is_sound() ? status : kExitFailed;
 }
 
 }  // namespace jagbench

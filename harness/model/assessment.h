@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
+#include "harness/model/text/enums.h"
 
 namespace jagbench {
 
@@ -15,15 +15,7 @@ enum class Accuracy : uint8_t {
   tight,
 };
 
-/// In the order of the enumeration.
-inline const std::vector<std::string>& accuracy_names() {
-  static const std::vector<std::string> names{"ordinary", "tight"};
-  return names;
-}
-
-inline const std::string& name_of(Accuracy accuracy) {
-  return accuracy_names()[static_cast<size_t>(accuracy)];
-}
+inline Names names_for(Accuracy /*any*/) { return {"ordinary", "tight"}; }
 
 /// What checking found of a backend's outputs.
 struct Assessment {

@@ -3,12 +3,35 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/model/plugin.h"
+#include <string>
 #include "impl/backends/backend.h"
 #include "impl/core/named.h"
+#include "suites/cases/input_spec.h"
 #include "suites/reference/reference.h"
 
 namespace jagbench {
+
+/// In place of a file: the backends that are written over PyTorch, which come with the program.
+inline constexpr const char* kPeers = "peers";
+
+/// Of a backend's or an op's `plugin`, which is empty for a built-in one.
+inline bool is_users(const std::string& file) { return !file.empty() && file != kPeers; }
+
+struct Plugin {
+  std::string file;  ///< Absolute, or kPeers.
+  /// Of the file when the command began. A worker refuses one that has changed since.
+  std::string digest{};
+
+  bool is_python() const { return file == kPeers || file.ends_with(".py"); }
+  bool operator<(const Plugin& other) const { return file < other.file; }
+  bool operator==(const Plugin& other) const = default;
+};
+
+/// What a worker loads, and so which backends share a process. Empty for the built-in ones.
+using PluginSet = std::vector<Plugin>;
+
+/// Refuses a file that cannot be read.
+std::string digest_of_file(const std::string& path);
 
 /// The ops and backends that a process offers. The harness reaches them only through this, so an
 /// added entry appears in every command. Problems point into it: add nothing once it is in use.
@@ -36,13 +59,18 @@ struct Catalog {
     return get_named(backends, name, "backend");
   }
 
+  /// Refuses what the op would.
+  Problem problem(const InputSpec& input_spec) const {
+    return problem_of(input_spec, op(input_spec.op), reference(input_spec.op));
+  }
+
   /// What a worker must load to run the backend on the op.
-  PluginSet host_of(std::string_view backend_name, std::string_view op_name) const {
-    PluginSet host = plugins;
-    std::erase_if(host, [&](const Plugin& plugin) {
+  PluginSet plugins_for(std::string_view backend_name, std::string_view op_name) const {
+    PluginSet needed = plugins;
+    std::erase_if(needed, [&](const Plugin& plugin) {
       return plugin.file != backend(backend_name).plugin && plugin.file != op(op_name).plugin;
     });
-    return host;
+    return needed;
   }
 };
 

@@ -1,45 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/model/assessment.h"
-#include "harness/supervisor/run/rounds.h"
-#include "harness/worker/measure/ceilings.h"
-#include "impl/core/error.h"
+#include "harness/model/result.h"
+#include "harness/model/roofline.h"
 
 namespace jagbench {
 
-enum class Status : uint8_t { ok, wrong, unsupported, skipped, crashed, timeout, invalid };
-
-/// In the order of the enumeration.
-inline const std::vector<std::string>& status_names() {
-  static const std::vector<std::string> names{"ok",      "wrong",   "unsupported", "skipped",
-                                              "crashed", "timeout", "invalid"};
-  return names;
-}
-
-inline const std::string& name_of(Status status) {
-  return status_names()[static_cast<size_t>(status)];
-}
-
-/// Whether the backend is to blame, and a command exits 1.
-inline bool is_fault(Status status) {
-  return status == Status::wrong || status == Status::crashed || status == Status::timeout ||
-         status == Status::invalid;
-}
-
-/// Refuses a name that is no status.
-inline Status parse_status(std::string_view name) {
-  return static_cast<Status>(choice_index("status", name, status_names()));
-}
-
-/// Whether it is a finding about the backend's own code, which no other measurement may replace.
-inline bool is_refutation(Status status) {
-  return status == Status::wrong || status == Status::invalid;
-}
+struct Samples {
+  int64_t calls = 0;  ///< In each sample.
+  std::vector<double> nanoseconds;
+  int64_t warm_up = 0;  ///< Untimed calls before each.
+};
 
 /// What is known so far of one backend on one problem.
 struct Cell {
@@ -55,17 +29,8 @@ struct Cell {
   int64_t resident_slack = 0;
   /// In each call.
   std::optional<int64_t> leaked_bytes{};
-
-  int64_t peak_bytes = 0;
-  std::optional<int64_t> padding_bytes{};
-  std::optional<int64_t> workspace_bytes{};
-  std::string memory_method{};
-  std::optional<int64_t> launches{};
-  double checked_share = 0;
-  double compared_share = 0;
-  int64_t checked_calls = 0;
-  Accuracy accuracy = Accuracy::tight;
-  double error_ulps = 0;
+  /// The worker's part: memory, launches and accuracy.
+  Measurement measured{};
   Samples samples{};
   /// On a GPU: one for each sample.
   std::vector<double> device_nanoseconds{};
@@ -78,6 +43,16 @@ struct Cell {
     status = how;
     reason = std::move(why);
   }
+
+  /// Whether it has ended without a time.
+  bool is_out() const { return status && status != Status::ok; }
 };
+
+inline std::vector<Cell> cells_for(const Names& backends) {
+  std::vector<Cell> cells;
+  cells.reserve(backends.size());
+  for (const std::string& backend : backends) cells.push_back({backend});
+  return cells;
+}
 
 }  // namespace jagbench

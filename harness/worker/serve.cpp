@@ -10,11 +10,11 @@
 #include <csignal>
 #include <fstream>
 
+#include "harness/model/case_file.h"
 #include "harness/model/channel.h"
-#include "harness/model/protocol.h"
+#include "harness/model/messages.h"
 #include "harness/model/text/json.h"
-#include "harness/worker/check/case_file.h"
-#include "harness/worker/check/support.h"
+#include "harness/worker/check/case.h"
 #include "harness/worker/measure/ceilings.h"
 #include "harness/worker/measure/gpu_timing.h"
 #include "harness/worker/measure/memory_probe.h"
@@ -26,206 +26,176 @@
 namespace jagbench {
 namespace {
 
-Json reply_on(const Assessment& assessment) {
-  return {{"fault", or_null(assessment.fault)},
-          {"late", assessment.late},
-          {"accuracy", assessment.accuracy},
-          {"error_ulps", assessment.error_ulps}};
-}
-
 class Server {
  public:
   explicit Server(Catalog catalog) : catalog_(std::move(catalog)) {}
 
-  Json answer(const Json& request) {
-    const std::string& verb = string_of(request.at("do"));
-    if (verb == "hello") return {{"protocol", kProtocolVersion}, {"audits", true}};
-    if (verb == "load plugin") return load({request.at("file"), request.at("digest")});
-    if (verb == "ask python") return {{"answer", interpreter::ask(request.at("request"))}};
-    if (verb == "describe gpu")
-      return describe_gpu(gpu_of(parse_device(string_of(request.at("device")))),
-                          request.at("ceilings"));
-    if (verb == "sample ceilings") return sample_ceilings(request);
-    if (verb == "load case") return load_case(request);
-    if (verb == "load problem") return load_problem(request);
-    if (verb == "prepare") return prepare(request);
-    if (verb == "prepare memory") {
-      memory_probe_.emplace(fixture_.value());
-      return Json::object();
-    }
-    if (verb == "renew") {
-      fixture_.value().renew();
-      return Json::object();
-    }
-    const Backend& backend = catalog_.backend(string_of(request.at("backend")));
-    if (verb == "support") {
-      return {{"support", support_of(catalog_, backend, catalog_.op(string_of(request.at("op"))),
-                                     request.at("device"))}};
-    }
-    if (verb == "declines")
-      return declines(backend, input_spec_from_json(request.at("input_spec")));
-    if (verb == "try case") return try_on(backend, request);
-    if (verb == "size") return size(backend);
-    if (verb == "open") return open(backend, request);
-    if (verb == "sample") return sample(backend, request);
-    if (verb == "check repeats") return check_repeats(backend, request);
-    if (verb == "sample reuse") return sample_reuse(backend);
-    if (verb == "recheck") return recheck(backend);
-    if (verb == "read memory") return read_memory(backend, request);
-    refuse("unknown request {}", quote(verb));
+  Json answer(const Json& line) {
+    using namespace request;
+    if (line.at("do") == kHello) return {{"protocol", kProtocolVersion}};
+    return answer_one_of<LoadPlugin, AskInterpreter, DescribeGpu, WhyUnsupported, LoadCase, TryCase,
+                         LoadProblem, Size, Prepare, Open, Sample, SampleCeilings, CheckRepeats,
+                         SampleReuse, Renew, Recheck, PrepareMemory, ReadMemory>(line);
   }
 
  private:
-  Json load(const Plugin& plugin) {
+  template <class Request, class... Others>
+  Json answer_one_of(const Json& line) {
+    const std::string& verb = string_of(line.at("do"));
+    if (verb == Request::kVerb) return on(line.at("with").get<Request>());
+    if constexpr (sizeof...(Others) > 0) return answer_one_of<Others...>(line);
+    refuse("unknown request {}", quote(verb));
+  }
+
+  request::Document on(const request::LoadPlugin& load) {
     const int64_t before = resident_memory_of(getpid()).data;
-    Json declared = load_plugin(catalog_, plugin);
+    Json declared = load_plugin(catalog_, load.plugin);
     // What a shared object's globals take. A Python plug-in was imported before this.
-    if (!plugin.is_python()) load_bytes_[plugin.file] = resident_memory_of(getpid()).data - before;
-    return declared;
+    if (!load.plugin.is_python())
+      load_bytes_[load.plugin.file] = resident_memory_of(getpid()).data - before;
+    return {.json = std::move(declared)};
   }
 
-  Json load_case(const Json& request) {
+  static request::Document on(const request::AskInterpreter& ask) {
+    return {.json = interpreter::ask(ask.question)};
+  }
+
+  static request::Document on(const request::DescribeGpu& describe) {
+    return {.json = describe_gpu(gpu_of(describe.device), describe.ceilings)};
+  }
+
+  request::WhyUnsupported::Reply on(const request::WhyUnsupported& ask) const {
+    return {catalog_.backend(ask.backend).why_unsupported(catalog_.problem(ask.input_spec))};
+  }
+
+  request::Done on(const request::LoadCase& load) {
     case_.reset();
-    case_ =
-        request.contains("input_spec")
-            ? make_case(catalog_, input_spec_from_json(request["input_spec"]), request.at("judge"))
-            : parse_case(catalog_, Json::parse(string_of(request.at("stored"))));
-    return Json::object();
+    case_ = load.input_spec ? make_case(catalog_, *load.input_spec, load.judge)
+                            : make_case(catalog_, parse_case(catalog_, Json::parse(load.stored)));
+    return {};
   }
 
-  Json declines(const Backend& backend, const InputSpec& input_spec) const {
-    const Problem problem =
-        problem_of(input_spec, catalog_.op(input_spec.op), catalog_.reference(input_spec.op));
-    return {{"reason", or_null(backend.why_unsupported(problem))}};
+  Verdict on(const request::TryCase& ask) const {
+    const Backend& backend = catalog_.backend(ask.backend);
+    return try_case(case_.value(), backend, ask.trials, least_for(backend, ask.accuracy));
   }
 
-  Json try_on(const Backend& backend, const Json& request) const {
-    std::vector<Trial> trials;
-    for (const Json& trial : request.at("trials"))
-      trials.push_back({trial.at(0), trial.at(1), request.value("device", Device::cpu)});
-    const Verdict verdict =
-        try_case(case_.value(), backend, trials, least_for(backend, request.at("accuracy")));
-    Json reply{{"outcome", verdict.outcome},
-               {"reason", verdict.reason},
-               {"accuracy", verdict.accuracy},
-               {"error_ulps", verdict.error_ulps}};
-    if (verdict.trial) reply["trial"] = {verdict.trial->layout, verdict.trial->threads};
-    return reply;
-  }
-
-  Json load_problem(const Json& request) {
+  request::LoadProblem::Reply on(const request::LoadProblem& load) {
     // Even large blocks stay mapped when freed, which keeps page faults out of the clock.
     mallopt(M_MMAP_MAX, 0);
-    const size_t timing = choice_index("timing", string_of(request.at("timing")), timing_names());
-    fixture_.emplace(
-        catalog_,
-        ProblemSetup{input_spec_from_json(request.at("input_spec")), static_cast<Timing>(timing),
-                     parse_layout(string_of(request.at("layout"))), request.at("threads"),
-                     request.at("buckets"), request.value("cold_cache", false),
-                     request.value("graph", false)});
-    Json reply{{"overhead_bytes", fixture_->overhead_bytes()}};
-    if (Gpu* gpu = fixture_->gpu())
-      reply["card"] = {{"free_bytes", gpu->free_bytes()},
-                       {"cache_bytes", gpu->properties().cache_bytes}};
-    return reply;
-  }
-
-  Json size(const Backend& backend) const {
-    if (auto reason = backend.why_unsupported(fixture_.value().problem())) {
-      return {{"unsupported", *reason}};
-    }
-    return {{"bytes", fixture_->predict_memory(backend).total()}};
-  }
-
-  Json prepare(const Json& request) {
-    const Coverage coverage =
-        fixture_.value().prepare(request.value("brief", false), request.value("repeats", true));
-    return {{"checked_share", coverage.checked}, {"compared_share", coverage.compared}};
-  }
-
-  Json open(const Backend& backend, const Json& request) {
-    if (request.contains("placement")) vary_placement(request["placement"]);
-    const Assessment assessment =
-        fixture_.value().open(backend, request.value("accuracy", Accuracy::ordinary));
-    if (assessment.fault) return reply_on(assessment);
-    BackendInstance& instance = fixture_->opened(backend).instance();
-    const MemoryUse& counted = instance.memory();
-    Json reply{{"fault", nullptr},
-               {"peak_bytes", counted.total()},
-               {"padding_bytes", counted.padding},
-               {"workspace_bytes", counted.workspace},
-               {"memory_method", "allocator"},
-               {"launches", or_null(instance.launches())}};
-    if (const auto own = instance.framework_memory()) {
-      reply.update({{"peak_bytes", counted.total() + own->peak_bytes},
-                    {"padding_bytes", nullptr},
-                    {"workspace_bytes", nullptr},
-                    {"memory_method", own->method}});
-    }
-    return reply;
-  }
-
-  Json sample(const Backend& backend, const Json& request) {
-    TimedBackend& timed = fixture_.value().opened(backend);
+    fixture_.emplace(catalog_, load.setup);
     Gpu* gpu = fixture_->gpu();
-    if (gpu == nullptr)
-      return {
-          {"ns", timed.time_turn(fixture_->inputs(), request.at("warm_up"), request.at("calls"))}};
+    if (gpu == nullptr) return {fixture_->overhead_bytes()};
+    return {fixture_->overhead_bytes(), gpu->free_bytes(), gpu->properties().cache_bytes};
+  }
+
+  request::Size::Reply on(const request::Size& size) const {
+    const Backend& backend = catalog_.backend(size.backend);
+    if (auto reason = backend.why_unsupported(fixture_.value().problem())) return {reason};
+    return {std::nullopt, fixture_->predict_memory(backend).total()};
+  }
+
+  request::Done on(const request::Prepare& prepare) {
+    coverage_ = fixture_.value().prepare(prepare.brief, prepare.repeats);
+    return {};
+  }
+
+  Findings on(const request::Open& open) {
+    if (open.placement) vary_placement(*open.placement);
+    const Assessment assessment =
+        fixture_.value().open(catalog_.backend(open.backend), open.accuracy);
+    if (assessment.fault) return {assessment.fault, assessment.late, {}};
+
+    BackendInstance& instance = opened(open.backend).instance();
+    Measurement& measured = measured_[open.backend] = {};
+    measured.checked_share = coverage_.checked;
+    measured.compared_share = coverage_.compared;
+    const MemoryUse counted = instance.memory();
+    measured.peak_bytes = counted.total();
+    measured.launches = instance.launches();
+    if (const auto own = instance.framework_memory()) {
+      measured.peak_bytes += own->peak_bytes;
+      measured.memory_method = own->method;
+    } else {
+      measured.padding_bytes = counted.padding;
+      measured.workspace_bytes = counted.workspace;
+    }
+    return findings_on(open.backend);
+  }
+
+  request::Sample::Reply on(const request::Sample& sample) {
+    TimedBackend& timed = opened(sample.backend);
+    Gpu* gpu = fixture_->gpu();
+    if (gpu == nullptr) return {timed.time_turn(fixture_->inputs(), sample.warm_up, sample.calls)};
+
     BackendInstance& instance = timed.instance();
     instance.restore(fixture_->inputs().inputs(0));
-    for (int64_t left = request.at("warm_up"); left > 0; --left) instance.call();
-    const GpuSample sample =
-        time_on_gpu(*gpu, instance, request.at("calls"), fixture_->setup().cold_cache);
-    return {{"ns", sample.wall}, {"device_ns", sample.device}};
+    for (int64_t left = sample.warm_up; left > 0; --left) instance.call();
+    const GpuSample times =
+        time_on_gpu(*gpu, instance, sample.calls, fixture_->setup().axes.l2 == L2::cold);
+    return {times.wall, times.device};
   }
 
-  static Json findings_of(const TimedBackend& timed) {
-    Json reply = reply_on(timed.assessment());
-    reply["checked_calls"] = timed.checked_calls();
-    return reply;
+  Ceilings on(const request::SampleCeilings& sample) {
+    if (!ceiling_probe_) ceiling_probe_.emplace(sample.traffic, sample.dtype, sample.threads);
+    return ceiling_probe_->sample();
   }
 
-  Json check_repeats(const Backend& backend, const Json& request) {
-    TimedBackend& timed = fixture_.value().opened(backend);
-    timed.check_repeats(fixture_->inputs(), request.at("calls"), request.at("seconds"));
-    return findings_of(timed);
+  Findings on(const request::CheckRepeats& check) {
+    opened(check.backend).check_repeats(fixture_->inputs(), check.calls, check.seconds);
+    return findings_on(check.backend);
   }
 
-  Json sample_reuse(const Backend& backend) {
-    const ReuseSample sample = fixture_.value().opened(backend).sample_reuse(fixture_->inputs());
-    return {{"seen_ns", sample.seen}, {"unseen_ns", sample.unseen}};
+  request::SampleReuse::Reply on(const request::SampleReuse& sample) {
+    const ReuseSample times = opened(sample.backend).sample_reuse(fixture_->inputs());
+    return {times.seen, times.unseen};
   }
 
-  Json recheck(const Backend& backend) {
+  request::Done on(const request::Renew& /*renew*/) {
+    fixture_.value().renew();
+    return {};
+  }
+
+  Findings on(const request::Recheck& recheck) {
+    const Backend& backend = catalog_.backend(recheck.backend);
     fixture_.value().recheck(backend);
-    Json reply = findings_of(fixture_->opened(backend));
+    Findings findings = findings_on(recheck.backend);
     fixture_->close(backend);
-    return reply;
+    return findings;
   }
 
-  Json read_memory(const Backend& backend, const Json& request) {
+  request::Done on(const request::PrepareMemory& /*prepare*/) {
+    memory_probe_.emplace(fixture_.value());
+    return {};
+  }
+
+  request::ReadMemory::Reply on(const request::ReadMemory& read) {
+    const Backend& backend = catalog_.backend(read.backend);
     const MemoryReading reading =
-        memory_probe_.value().read_after(backend, request.at("calls"), request.at("seconds"));
-    return {{"calls", reading.calls},
-            {"held_bytes", reading.held},
-            {"peak_bytes", reading.peak + load_bytes_[backend.plugin]}};
+        memory_probe_.value().read_after(backend, read.calls, read.seconds);
+    return {reading.calls, reading.held, reading.peak + load_bytes_[backend.plugin]};
   }
 
-  /// A worker serves one problem, so every request is the same.
-  Json sample_ceilings(const Json& request) {
-    if (!probe_) {
-      probe_.emplace(Traffic{request.at("read"), request.at("updated"), request.at("written"),
-                             request.at("zero_share")},
-                     parse_dtype(string_of(request.at("dtype"))), request.at("threads"));
-    }
-    const Ceilings ceilings = probe_->sample();
-    return {{"gb_per_s", ceilings.gb_per_s}, {"gflop_per_s", ceilings.gflop_per_s}};
+  TimedBackend& opened(const std::string& backend) {
+    return fixture_.value().opened(catalog_.backend(backend));
+  }
+
+  Findings findings_on(const std::string& backend) {
+    const TimedBackend& timed = opened(backend);
+    Findings findings{timed.assessment().fault, timed.assessment().late, measured_.at(backend)};
+    findings.measured.accuracy = timed.assessment().accuracy;
+    findings.measured.error_ulps = timed.assessment().error_ulps;
+    findings.measured.checked_calls = timed.checked_calls();
+    return findings;
   }
 
   Catalog catalog_;
   std::optional<Case> case_;
   std::optional<ProblemFixture> fixture_;
-  std::optional<CeilingProbe> probe_;
+  Coverage coverage_{};
+  /// By backend, from when it was opened.
+  std::map<std::string, Measurement> measured_;
+  std::optional<CeilingProbe> ceiling_probe_;
   std::optional<MemoryProbe> memory_probe_;
   /// By plug-in.
   std::map<std::string, int64_t> load_bytes_;
@@ -247,10 +217,6 @@ void become_worker() {
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   mallopt(M_TRIM_THRESHOLD, -1);
   mallopt(M_TOP_PAD, 16 << 20);
-}
-
-Json failure(const char* reason, bool out_of_memory) {
-  return {{"error", reason}, {"out_of_memory", out_of_memory}};
 }
 
 }  // namespace
@@ -276,14 +242,13 @@ void serve(const Catalog& catalog) {
     try {
       reply = server.answer(Json::parse(*line));
     } catch (const Unsupported& error) {
-      reply = failure(error.what(), false);
-      reply["unsupported"] = true;
+      reply = Refusal{error.what(), Status::unsupported};
     } catch (const OutOfMemory& error) {
-      reply = failure(error.what(), true);
+      reply = Refusal{error.what(), Status::skipped};
     } catch (const std::bad_alloc&) {
-      reply = failure("out of memory", true);
+      reply = Refusal{"out of memory", Status::skipped};
     } catch (const std::exception& error) {
-      reply = failure(error.what(), false);
+      reply = Refusal{error.what()};
     }
     if (!channel.send(dump(reply))) return;
   }

@@ -91,9 +91,9 @@ void add_gpu_batches(std::vector<Shape>& shapes, const Variant& variant, bool ma
     shapes.push_back({name, std::move(lengths), dim, pattern});
   };
   add("whole packs", {70, 0, 3, 33}, 16);
-  if (variant.takes == Takes::images && main_variant)
+  if (variant.sizes.ragged_dims == 2 && main_variant)
     shapes.push_back({"lines longer than a block holds", {3, 2}, 3, "ordinary", {{1500, 700}}});
-  if (variant.takes == Takes::heads) {
+  if (variant.sizes.has_axis("heads")) {
     shapes.push_back(
         {"whole packs, and other keys", {66, 5, 130, 2}, 8, "ordinary", {{130, 0, 63, 65}}});
     add("heads of 72", {65, 9}, 72);
@@ -103,7 +103,7 @@ void add_gpu_batches(std::vector<Shape>& shapes, const Variant& variant, bool ma
   add("whole packs of large sums", {6, 21}, 8, "large sums");
   add("rows of one element", {5, 0, 230, 19, 8, 2}, 1);
   add("a row of many strips", {3, 2}, 264);
-  if (variant.takes == Takes::heads || variant.takes == Takes::elements)
+  if (variant.sizes.has_axis("heads") || variant.sizes.fixed_dim == 1)
     add("long items of 64", {257, 260}, 64);
 }
 
@@ -127,7 +127,8 @@ void add_random(std::vector<Shape>& shapes, int count, Random random) {
 GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant,
                               const InputSpec& base) {
   Shape shape{"other lengths at the same addresses", {4, 37, 2, 11, 20}, 8};
-  if (variant.takes == Takes::two_lengths) shape.widths = {{9, 3, 30, 14, 6}};
+  if (variant.sizes.second_batch && !variant.sizes.has_axis("heads"))
+    shape.widths = {{9, 3, 30, 14, 6}};
   GeneratedCase test = case_of(reference, variant, shape, base);
   test.judge = Judge::other_lengths;
   test.plugins_only =
@@ -152,9 +153,8 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
   if (is_gpu(base.device)) add_gpu_batches(shapes, variant, main_variant);
   const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
   // Blocks are cut alike in every dtype.
-  if (variant.takes == Takes::two_lengths || variant.takes == Takes::heads)
-    add_pairs(shapes, main_variant || base.dtype == DType::f32);
-  if (variant.takes == Takes::images) add_images(shapes);
+  if (variant.sizes.second_batch) add_pairs(shapes, main_variant || base.dtype == DType::f32);
+  if (variant.sizes.ragged_dims == 2) add_images(shapes);
   if (reference.independent == Independent::columns || reference.sums_rows ||
       (base.pass == Pass::backward && shared_input))
     add_long_items(shapes);

@@ -12,8 +12,8 @@ const Variant& variant_of(const InputSpec& input_spec, const Reference& referenc
 
 std::vector<InputPlan> plans_of(const InputSpec& input_spec, const Reference& reference) {
   return variant_of(input_spec, reference)
-      .inputs({input_spec.lengths, input_spec.dim, input_spec.widths, input_spec.heads,
-               input_spec.kv_heads, input_spec.table_rows});
+      .inputs({input_spec.lengths, input_spec.dim, input_spec.widths, input_spec.size_axes,
+               input_spec.table_rows});
 }
 
 Operand operand_of(const InputPlan& plan, const InputSpec& input_spec) {

@@ -22,8 +22,7 @@ struct InputSpec {
   uint64_t seed = 0;
   // The rest are as in Sizes.
   std::optional<Lengths> widths{};
-  int64_t heads = Sizes().heads;
-  int64_t kv_heads = Sizes().kv_heads;
+  std::map<std::string, int64_t> size_axes{};
   int64_t table_rows = Sizes().table_rows;
   /// It has no bearing on the inputs.
   Device device = Device::cpu;

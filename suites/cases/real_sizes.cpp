@@ -56,15 +56,15 @@ class RealSizes {
       : op_(op), reference_(reference), variant_(variant), base_(base) {}
 
   std::vector<GeneratedCase> cases() && {
-    const bool images = variant_.takes == Takes::images;
+    const bool images = variant_.sizes.ragged_dims == 2;
     if (!images && depends_on({.dim = 2})) add_widths();
     // A variant that differs from an earlier one only in its widths runs the same kernel.
     const auto is_alike = [&](const Variant& other) { return has_same_arguments(other, variant_); };
     if (&*std::ranges::find_if(reference_.variants, is_alike) != &variant_ && !images)
       return std::move(cases_);
     images ? add_image_sides() : add_lengths();
-    if (variant_.takes == Takes::two_lengths || variant_.takes == Takes::heads) add_keys();
-    if (variant_.takes == Takes::heads) add_heads();
+    if (variant_.sizes.second_batch) add_keys();
+    if (variant_.sizes.has_axis("heads")) add_heads();
     if (depends_on({.dim = 1, .table_rows = 1})) add_table_rows();
     add_items();
     add_repeats();
@@ -174,7 +174,7 @@ class RealSizes {
   }
 
   void add_widths() {
-    const bool heads = variant_.takes == Takes::heads;
+    const bool heads = variant_.sizes.has_axis("heads");
     const auto make_at = [&](int64_t dim) {
       return make({fmt::format("width {}", dim),
                    {kThin, 1},
@@ -228,8 +228,9 @@ class RealSizes {
       const std::vector<InputPlan> own = variant_.inputs({.dim = 1});
       test.input_spec.variant = reference_.variants.front().name;
       test.input_spec.params = variant_.params;
-      test.input_spec.heads = heads;
-      test.input_spec.kv_heads = own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
+      test.input_spec.size_axes["heads"] = heads;
+      test.input_spec.size_axes["kv_heads"] =
+          own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
       return test;
     });
   }

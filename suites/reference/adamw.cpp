@@ -74,7 +74,7 @@ Variant step(std::string name, Params params) {
         {"exp_avg", true, row},
         {.name = "exp_avg_sq", .ragged = true, .shape = row, .not_negative = true}};
   };
-  return {std::move(name), inputs, std::move(params), Takes::elements};
+  return {std::move(name), inputs, std::move(params), SizeKind::elements()};
 }
 
 }  // namespace

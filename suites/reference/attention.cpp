@@ -308,14 +308,28 @@ std::vector<Expected> backward(const OracleCall& call) {
   return {grad_q.result(flushed, call), grad_k.result(flushed, call), grad_v.result(flushed, call)};
 }
 
+SizeKind queries_and_keys() {
+  return {
+      .second_batch = true,
+      .axes = {{.name = "heads",
+                .help = "For attention and encoder_layer: heads that share the dim (default: 4)",
+                .fallback = 4,
+                .divides_dim = true,
+                .sets_parameter = true},
+               {.name = "kv_heads",
+                .help = "For attention: heads of keys and values (default: as the queries)",
+                .fallback = "heads"}}};
+}
+
 std::vector<InputPlan> inputs(const Sizes& sizes) {
-  if (sizes.dim % sizes.heads != 0)
-    refuse("attention: {} heads do not divide the dim {}", sizes.heads, sizes.dim);
-  if (sizes.heads % sizes.kv_heads != 0)
-    refuse("attention: kv_heads is {}, which does not divide the {} heads", sizes.kv_heads,
-           sizes.heads);
-  const Dims keys{sizes.kv_heads, sizes.dim / sizes.heads};
-  return {{"q", true, {sizes.heads, keys[1]}},
+  const int64_t heads = sizes.axis("heads");
+  const int64_t kv_heads = sizes.axis("kv_heads");
+  if (sizes.dim % heads != 0)
+    refuse("attention: {} heads do not divide the dim {}", heads, sizes.dim);
+  if (heads % kv_heads != 0)
+    refuse("attention: kv_heads is {}, which does not divide the {} heads", kv_heads, heads);
+  const Dims keys{kv_heads, sizes.dim / heads};
+  return {{"q", true, {heads, keys[1]}},
           {"k", true, keys, 1, sizes.widths},
           {"v", true, keys, 1, sizes.widths}};
 }
@@ -323,11 +337,12 @@ std::vector<InputPlan> inputs(const Sizes& sizes) {
 /// Heads that are each as wide as the dim.
 Variant with_heads(std::string name, int64_t heads, int64_t groups, bool cross, Params params) {
   const auto make = [=](const Sizes& sizes) {
-    return inputs({sizes.lengths, sizes.dim * heads,
-                   cross && !sizes.widths ? backwards(sizes.lengths) : sizes.widths, heads,
-                   groups});
+    return inputs({sizes.lengths,
+                   sizes.dim * heads,
+                   cross && !sizes.widths ? backwards(sizes.lengths) : sizes.widths,
+                   {{"heads", heads}, {"kv_heads", groups}}});
   };
-  return {std::move(name), make, std::move(params), Takes::heads};
+  return {std::move(name), make, std::move(params), queries_and_keys()};
 }
 
 }  // namespace
@@ -336,7 +351,7 @@ Reference attention() {
   return {.name = "attention",
           .independent = Independent::rows,
           .forward = oracle,
-          .variants = {{"", inputs, {}, Takes::heads},
+          .variants = {{"", inputs, {}, queries_and_keys()},
                        with_heads("causal", 2, 2, false, {{"causal", true}}),
                        with_heads("grouped heads, other keys, a set scale", 4, 2, true,
                                   {{"scale", -0.75}}),

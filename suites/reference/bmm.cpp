@@ -86,7 +86,7 @@ Reference bmm_nt() {
               [](const OracleCall& call) {
                 return std::vector{product(array_of(call["x"]), array_of(call["other"]), call)};
               },
-          .variants = {{"", inputs, {}, Takes::two_lengths}, {"other lengths", other_lengths}},
+          .variants = {{"", inputs, {}, {.second_batch = true}}, {"other lengths", other_lengths}},
           .whole_inputs = {"other"}};
 }
 

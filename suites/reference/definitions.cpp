@@ -38,7 +38,12 @@ Variant references::images(std::string name, std::string input, int64_t channels
     }
     return std::vector<InputPlan>{{input, true, {channels}, 1, Lengths(heights), Lengths(widths)}};
   };
-  return {std::move(name), inputs, std::move(params), Takes::images, std::move(dtypes)};
+  const SizeKind kind{.unit = "pixels",
+                      .typical_size = int64_t{384} * 512,
+                      .ragged_dims = 2,
+                      .fixed_dim = 3,
+                      .usual_dtype = DType::u8};
+  return {std::move(name), inputs, std::move(params), kind, std::move(dtypes)};
 }
 
 }  // namespace jagbench

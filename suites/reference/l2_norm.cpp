@@ -30,12 +30,13 @@ std::vector<InputPlan> inputs(const Sizes& sizes) { return {{"x", true, flat_or_
 }  // namespace
 
 Reference l2_norm() {
-  return {
-      .name = "l2_norm",
-      .independent = Independent::neither,
-      .forward = oracle,
-      .variants = {{"", inputs, {}, Takes::elements}, flat({"flat", inputs}), two_ragged_dims()},
-      .sums_rows = true};
+  return {.name = "l2_norm",
+          .independent = Independent::neither,
+          .forward = oracle,
+          .variants = {{"", inputs, {}, SizeKind::elements()},
+                       flat({"flat", inputs}),
+                       two_ragged_dims()},
+          .sums_rows = true};
 }
 
 }  // namespace jagbench::references

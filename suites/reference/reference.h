@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <variant>
 #include "impl/ops/op.h"
 
 namespace jagbench {
@@ -106,9 +107,12 @@ struct Sizes {
   int64_t dim = 0;
   /// Each item's keys, or an image's width. A variant chooses them where they are not given.
   std::optional<Lengths> widths{};
-  int64_t heads = 1;
-  int64_t kv_heads = 1;
+  /// The values of the variant's own SizeAxis entries, by name.
+  std::map<std::string, int64_t> axes{};
   int64_t table_rows = 37;
+
+  /// 1 for an axis that is not given, as in most conformance cases.
+  int64_t axis(const std::string& name) const { return axes.contains(name) ? axes.at(name) : 1; }
 };
 
 /// Random indices in [0, limit), but for a share that are `other`.
@@ -135,13 +139,43 @@ struct InputPlan {
   bool not_negative = false;
 };
 
+/// A count that shapes an op's inputs, such as its heads. Declaring it gives sweeps a flag, a key
+/// in specs and a key in results, all of this name. Ops that use the same name share the axis.
+struct SizeAxis {
+  std::string name;
+  std::string help;
+  /// A number, or the name of an earlier axis whose value it then takes.
+  std::variant<int64_t, std::string> fallback;
+  bool divides_dim = false;
+  /// Whether it also sets the parameter of its name, in any op that has one. That changes the ids
+  /// of those ops' cells, so no later axis may claim a name that a parameter already has.
+  bool sets_parameter = false;
+};
+
 /// What a variant makes of `Sizes`, and so which of a sweep's axes apply to it.
-enum class Takes : uint8_t {
-  rows,
-  elements,     ///< A sweep gives it a dim of 1, and its items are then flat.
-  two_lengths,  ///< Rows, and `widths` for a second batch.
-  heads,        ///< Those, and heads that share the dim.
-  images,       ///< A sweep gives it a dim of 3, for the channels.
+struct SizeKind {
+  /// What an item's size counts.
+  std::string unit = "rows";
+  /// What a generator gives an item, on average, unless it is told.
+  int64_t typical_size = 128;
+  /// 2 if each item has a height and a width.
+  int ragged_dims = 1;
+  /// Whether `widths` are the lengths of a second batch, such as the keys.
+  bool second_batch = false;
+  /// What a sweep gives it, whatever the axis says.
+  std::optional<int64_t> fixed_dim{};
+  /// What a sweep gives it if the axis says nothing.
+  DType usual_dtype = DType::f32;
+  std::vector<SizeAxis> axes{};
+
+  bool has_axis(std::string_view name) const {
+    return std::ranges::count(axes, name, &SizeAxis::name) > 0;
+  }
+
+  /// Flat items, each with as many elements as other ops have at the default dim.
+  static SizeKind elements() {
+    return {.unit = "elements", .typical_size = int64_t{128} * 256, .fixed_dim = 1};
+  }
 };
 
 /// One way of calling an op.
@@ -149,7 +183,7 @@ struct Variant {
   std::string name;
   std::function<std::vector<InputPlan>(const Sizes& sizes)> inputs;
   Params params{};
-  Takes takes = Takes::rows;
+  SizeKind sizes{};
   std::vector<DType> dtypes{DType::f64, DType::f32, DType::bf16, DType::f16};
   /// Whether the op's kernels do its backward pass, if the op has one.
   bool backward = true;
@@ -182,7 +216,6 @@ struct Reference {
   std::function<double(const Problem&, const Values& inputs)> divisor{};
   Softmax softmax = Softmax::none;
 
-  bool takes_only_images() const { return variants.front().takes == Takes::images; }
   Independent independent_in(Pass pass) const {
     return pass != Pass::forward && whole_backward ? Independent::neither : independent;
   }

@@ -12,14 +12,7 @@ namespace {
 /// One short batch sample at another fill must show this lead to count as a win.
 constexpr double kClearWin = 1.1;
 
-bool works_on_lists(const std::string& backend) {
-  return backend.ends_with("loop") || backend.ends_with("foreach");
-}
-
-bool packs(const BackendSummary& summary) {
-  return !works_on_lists(summary.name) && !summary.name.ends_with("padded") &&
-         !summary.name.ends_with("bucketed");
-}
+bool packs(const BackendSummary& summary) { return summary.layout == BatchLayout::packed; }
 
 /// Where a ratio of times reaches `target`, if it is a power of the fill between the two points.
 double fill_at_ratio(double target, double fill, double ratio, double other_fill,
@@ -162,18 +155,19 @@ class Adviser {
     };
     const BackendSummary* packed = fastest(packs);
     const BackendSummary* rival =
-        fastest([](const BackendSummary& each) { return works_on_lists(each.name); });
+        fastest([](const BackendSummary& each) { return keeps_lists(each.layout); });
     if (rival == nullptr) rival = fastest(std::not_fn(packs));
     if (packed == nullptr || rival == nullptr) return nullptr;
 
     const CostEstimate& batch = survey_.end_to_end->whole;
     const double packed_ns = whole_end_to_end_ns(*find_named(converted, packed->name));
     const double rival_ns = whole_end_to_end_ns(*find_named(converted, rival->name));
-    const double gain = rival->ns_for(batch) - packed->ns_for(batch);
+
     Json ops;
     const Rank rank = rank_against(*packed, *rival);
-    if (gain > 0 && rank == Rank::slower) {
-      ops = std::llround(1 + std::ceil(std::max(packed_ns - rival_ns, 0.0) / gain));
+    if (packed->ns_for(batch) < rival->ns_for(batch) && rank == Rank::slower) {
+      ops = ops_to_repay_conversion({packed->ns_for(batch), packed_ns},
+                                    {rival->ns_for(batch), rival_ns});
     } else if (kClearWin * packed_ns < rival_ns && rank_against(*rival, *packed) != Rank::slower) {
       // One allocation for the outputs can save more than packing costs.
       ops = 1;

@@ -1,5 +1,7 @@
 #include "harness/supervisor/advise/advice_planner.h"
 
+#include <algorithm>
+#include "harness/model/statistics.h"
 #include "harness/supervisor/advise/memory_estimator.h"
 
 namespace jagbench::advise {
@@ -11,10 +13,10 @@ constexpr size_t kSortedBatches = 3;
 /// A backend's ten turns, with their warm-ups, however short its call.
 constexpr double kLeastSecondsABackend = 0.05;
 /// Timing one batch for longer adds little.
-constexpr double kMostSecondsATrial = 1.5;
+constexpr double kMostSecondsASample = 1.5;
 /// A batch sample that is expected to take no longer needs no pilot, and is never downsized for
 /// time.
-constexpr double kShortTrialSeconds = 0.05;
+constexpr double kShortSampleSeconds = 0.05;
 
 using Batches = std::vector<BatchSizes>;
 
@@ -24,7 +26,7 @@ class AdvicePlanner {
                 const SurveyObserver& observer)
       : runner_(runner), dataset_(dataset), time_budget_(time_budget), observer_(observer) {
     for (const std::string& backend : runner.planned().backends)
-      survey_.candidates.push_back({backend});
+      survey_.candidates.push_back({backend, runner.catalog().backend(backend).layout});
     survey_.items = items;
     survey_.batches_an_epoch = static_cast<double>(dataset.size()) / static_cast<double>(items);
   }
@@ -80,7 +82,7 @@ class AdvicePlanner {
   }
 
   Subsample fit_to_time(const Batches& batches, Subsample subsample, double seconds) const {
-    seconds = std::max(seconds - least_seconds(batches), kShortTrialSeconds * std::ssize(batches));
+    seconds = std::max(seconds - least_seconds(batches), kShortSampleSeconds * std::ssize(batches));
     if (seconds_for(batches, subsample) <= seconds) return subsample;
     // A resize's output, say, costs the same however small its input. Cutting stops where it
     // no longer saves much.
@@ -96,7 +98,7 @@ class AdvicePlanner {
   void find_pace(const Batches& random) {
     const Batches first{random.front()};
     const Subsample none{survey_.items};
-    if (seconds_for(first, none) <= kShortTrialSeconds) return;
+    if (seconds_for(first, none) <= kShortSampleSeconds) return;
     observer_("finding how much fits the budget");
     double last = 0;
     for (int pilot = 0; !survey_.candidates.empty(); ++pilot) {
@@ -142,7 +144,9 @@ class AdvicePlanner {
   }
 
   void time_end_to_end(const BatchSizes& batch) {
-    if (runner_.setup().graph || !has_time_for({batch}, survey_.subsample)) return;
+    if (runner_.setup().axes.launch == LaunchMode::graph ||
+        !has_time_for({batch}, survey_.subsample))
+      return;
     observer_("with conversion");
     survey_.end_to_end =
         time(batch, survey_.subsample, Timing::end_to_end, time_budget_.left() / 6, "random 1");
@@ -197,7 +201,7 @@ class AdvicePlanner {
     for (const Candidate& candidate : survey_.candidates) backends.push_back(candidate.backend);
     const double start = time_budget_.spent();
     batch_sample.cells =
-        runner_.time(timed, backends, timing, std::min(seconds, kMostSecondsATrial),
+        runner_.time(timed, backends, timing, std::min(seconds, kMostSecondsASample),
                      batch_sample.downsized && !name.empty() ? name + ", downsized" : name);
     time_budget_.learn(load_of(batch_sample.timed), time_budget_.spent() - start,
                        batch_sample.cells);
@@ -222,6 +226,30 @@ class AdvicePlanner {
 };
 
 }  // namespace
+
+void TimeBudget::learn(double load, double seconds, const std::vector<Cell>& cells) {
+  // The check before, the calibration and the check after.
+  constexpr double kCallsBesideRounds = 4;
+  double in_calls = 0;
+  // Short calls are repeated to fill the time, and a larger batch sample would not repeat them.
+  double in_needed_calls = 0;
+  for (const Cell& cell : cells) {
+    const Samples& samples = cell.samples;
+    if (samples.nanoseconds.empty()) continue;
+    const double call = median_of(samples.nanoseconds) * 1e-9;
+    for (const double call_ns : samples.nanoseconds)
+      in_calls += call_ns * 1e-9 * static_cast<double>(samples.calls + samples.warm_up);
+    in_calls += call * kCallsBesideRounds;
+    in_needed_calls += call * (kCallsBesideRounds + kFewestRounds);
+  }
+  // Making inputs, the oracle and the like.
+  const double in_harness = std::max(seconds - in_calls, 0.0);
+  overhead_ = std::min(overhead_.value_or(in_harness), in_harness);
+  if (!trusted_) load_ = seconds_ = 0;
+  trusted_ = true;
+  load_ += load;
+  seconds_ += in_needed_calls + in_harness - *overhead_;
+}
 
 Survey run_survey(BatchRunner& runner, const Dataset& dataset, int64_t items,
                   TimeBudget& time_budget, const SurveyObserver& observer) {

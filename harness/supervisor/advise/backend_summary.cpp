@@ -12,14 +12,16 @@ std::vector<BackendSummary> summaries_in(const std::vector<BatchSample>& batch_s
       return batch_sample.measured(candidate.backend);
     };
     if (batch_samples.empty() || !std::ranges::all_of(batch_samples, has_it)) continue;
-    BackendSummary summary{.name = candidate.backend, .padded_share = candidate.padded_share};
+    BackendSummary summary{.name = candidate.backend,
+                           .layout = candidate.layout,
+                           .padded_share = candidate.padded_share};
     const auto count = static_cast<double>(batch_samples.size());
     double cost = 0;
     for (const BatchSample& batch_sample : batch_samples) {
       const Cell& cell = *has_it(batch_sample);
       const std::vector<double>& samples = cell.samples.nanoseconds;
       summary.measured_ns += median_of(samples) / count;
-      summary.measured_bytes += static_cast<double>(cell.peak_bytes) / count;
+      summary.measured_bytes += static_cast<double>(cell.measured.peak_bytes) / count;
       cost += batch_sample.timed.with(candidate.padded_share) / count;
       if (summary.rounds.empty() || samples.size() < summary.rounds.size())
         summary.rounds.resize(samples.size());

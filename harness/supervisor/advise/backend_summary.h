@@ -3,14 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "harness/model/statistics.h"
 #include "harness/supervisor/advise/survey.h"
-#include "harness/supervisor/analysis/statistics.h"
 
 namespace jagbench::advise {
 
 /// How a backend did on the average batch of some batch samples.
 struct BackendSummary {
   std::string name;
+  BatchLayout layout;
   /// As timed.
   double measured_ns = 0;
   double measured_bytes = 0;

@@ -7,8 +7,8 @@
 
 #include "harness/supervisor/advise/batch_cost.h"
 #include "harness/supervisor/plan/plan.h"
-#include "harness/supervisor/run/requests.h"
-#include "harness/supervisor/workers/workers.h"
+#include "harness/supervisor/run/conversation.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench::advise {
 
@@ -18,11 +18,12 @@ class BatchRunner {
  public:
   /// `setup` is the problem's, with any sizes. `catalog` and `planned` must outlive the runner.
   BatchRunner(const Catalog& catalog, const PlannedProblem& planned, ProblemSetup setup,
-              Limits limits);
+              Settings settings);
 
+  const Catalog& catalog() const { return catalog_; }
   const PlannedProblem& planned() const { return planned_; }
   const ProblemSetup& setup() const { return setup_; }
-  const Limits& limits() const { return limits_; }
+  const Settings& settings() const { return settings_; }
 
   Problem problem_on(const BatchSizes& batch) const;
   CostEstimate cost_on(const BatchSizes& batch) const { return cost_of(problem_on(batch)); }
@@ -32,11 +33,10 @@ class BatchRunner {
   int64_t free_bytes() const;
 
   /// Checks and times the backends, for at least `seconds`. `name` tells the batch from the
-  /// source's others in the records, and a batch without one is not recorded.
+  /// source's others in the results, and a batch without one is not recorded.
   std::vector<Cell> time(const BatchSizes& batch, const std::vector<std::string>& backends,
                          Timing timing, double seconds, const std::string& name);
-  /// Lines for results.jsonl.
-  const std::vector<Json>& records() const { return records_; }
+  const std::vector<Result>& results() const { return results_; }
 
  private:
   ProblemSetup setup_on(const BatchSizes& batch) const;
@@ -46,10 +46,10 @@ class BatchRunner {
   const Catalog& catalog_;
   const PlannedProblem& planned_;
   ProblemSetup setup_;
-  Limits limits_;
+  Settings settings_;
   Workers workers_;
   std::optional<int64_t> free_on_gpu_;
-  std::vector<Json> records_;
+  std::vector<Result> results_;
   /// Backends whose process has shown no more memory than was counted. Reading it again for each
   /// batch would spend most of the budget on importing a framework.
   std::set<std::string> fully_counted_;

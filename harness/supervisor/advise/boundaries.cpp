@@ -17,7 +17,7 @@ Json bucket_boundaries(const BatchRunner& runner, const Dataset& dataset) {
   extents.reserve(sizes.lengths.values().size());
   for (int64_t item = 0; item < sizes.lengths.size(); ++item)
     extents.push_back({sizes.lengths[item], sizes.widths.value_or(sizes.lengths)[item]});
-  const int64_t buckets = runner.setup().buckets;
+  const int64_t buckets = runner.setup().axes.buckets;
   const Grouping grouping = sizes.widths ? buckets_in_two_dims(extents, buckets, cost)
                                          : best_buckets(sizes.lengths, buckets, [&](int64_t rows) {
                                              return cost({rows, rows});

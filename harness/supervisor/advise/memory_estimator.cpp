@@ -1,8 +1,36 @@
 #include "harness/supervisor/advise/memory_estimator.h"
 
-#include "harness/supervisor/advise/capacity.h"
+#include <algorithm>
+#include <cmath>
+#include "harness/supervisor/advise/memory_estimator.h"
 
 namespace jagbench::advise {
+
+int64_t largest_that_fits(const BytesOf& bytes_of, double limit, int64_t start, int64_t most) {
+  // Interpolation can creep along a curve. Halving cannot.
+  constexpr int kMostInterpolations = 8;
+  int64_t fits = 0;
+  int64_t too_many = most + 1;
+  double last_items = 0;
+  double last_bytes = 0;
+  int64_t items = std::clamp<int64_t>(start, 1, most);
+  for (int tries = 1;; ++tries) {
+    const double bytes = bytes_of(items).value_or(HUGE_VAL);
+    (bytes <= limit ? fits : too_many) = items;
+    const int64_t step = std::max<int64_t>(fits / 1000, 1);
+    if (fits == most || (too_many <= most && too_many - fits <= step)) return fits;
+
+    const auto here = static_cast<double>(items);
+    const double slope = (bytes - last_bytes) / (here - last_items);
+    double guess = here + (limit - bytes) / slope;
+    if (tries > kMostInterpolations || !std::isfinite(guess) || slope <= 0)
+      guess = std::ceil(static_cast<double>(fits + too_many) / 2);
+    last_items = here;
+    last_bytes = bytes;
+    const auto lowest = static_cast<double>(std::min(fits + step, too_many - 1));
+    items = static_cast<int64_t>(std::clamp(guess, lowest, static_cast<double>(too_many - 1)));
+  }
+}
 
 void MemoryEstimator::size_up(const BatchSizes& batch) {
   const auto even = refilled(batch, "constant", std::nullopt, 0);
@@ -15,7 +43,7 @@ void MemoryEstimator::size_up(const BatchSizes& batch) {
     candidate.padded_share = std::clamp(excess / padding, 0.0, 1.0);
   }
   free_bytes_ = static_cast<double>(runner_.free_bytes());
-  survey_.memory_limit = runner_.limits().max_memory_bytes.value_or(
+  survey_.memory_limit = runner_.settings().max_memory.value_or(
       static_cast<int64_t>(free_bytes_ * kUsableShareOfFreeMemory));
 }
 
@@ -51,7 +79,7 @@ std::optional<double> MemoryEstimator::expected_bytes(const BatchSizes& batch,
 void MemoryEstimator::note_whole_bytes(const BatchSizes& batch, BatchSample& batch_sample) {
   for (const Candidate& candidate : survey_.candidates) {
     const std::string& backend = candidate.backend;
-    const auto peak = static_cast<double>(batch_sample.measured(backend)->peak_bytes);
+    const auto peak = static_cast<double>(batch_sample.measured(backend)->measured.peak_bytes);
     const int64_t dry = runner_.bytes_on(survey_.subsample.applied_to(batch), backend).value_or(0);
     excess_[backend] = dry > 0 ? peak / static_cast<double>(dry) : 1;
     batch_sample.whole_bytes[backend] =

@@ -53,6 +53,7 @@ struct Capacity {
 
 struct Candidate {
   std::string backend;
+  BatchLayout layout;
   /// How much of a padded batch's padding it holds, and so computes.
   double padded_share = 0;
   Capacity capacity{};

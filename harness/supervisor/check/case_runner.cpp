@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "harness/model/protocol.h"
+#include "harness/model/messages.h"
 #include "harness/model/text/json.h"
 
 namespace jagbench {
@@ -26,65 +26,46 @@ CaseRunner::CaseRunner(const Catalog& catalog, double timeout_seconds, Accuracy 
 
 void CaseRunner::take(const GeneratedCase& generated) {
   op_ = generated.input_spec.op;
-  input_spec_ = generated.input_spec;
-  load_request_ = dump({{"do", "load case"},
-                        {"input_spec", input_spec_to_json(generated.input_spec)},
-                        {"judge", generated.judge}});
+  case_ = {generated.input_spec, generated.judge};
   loaded_.clear();
 }
 
 void CaseRunner::take_stored(const std::string& op, const std::string& json) {
   op_ = op;
-  input_spec_.reset();
-  load_request_ = dump({{"do", "load case"}, {"stored", json}});
+  case_ = {.stored = json};
   loaded_.clear();
 }
 
-Verdict CaseRunner::ask(const PluginSet& host, const std::string& backend,
+Verdict CaseRunner::ask(const PluginSet& plugins, const std::string& backend,
                         const std::vector<Trial>& trials) {
   backend_answering_ = false;
+  Worker& worker = workers_.of(plugins);
   // Most plug-ins have few of the ops, and the oracle need not run for the rest.
-  if (!host.empty() && input_spec_) {
-    const Json declined = workers_.ask(host,
-                                       {{"do", "declines"},
-                                        {"backend", backend},
-                                        {"input_spec", input_spec_to_json(*input_spec_)}},
-                                       timeout_seconds_);
-    if (!declined["reason"].is_null()) return {Outcome::unsupported, declined["reason"]};
+  if (!plugins.empty() && case_.input_spec) {
+    const auto declined =
+        worker.ask(request::WhyUnsupported{backend, *case_.input_spec}, timeout_seconds_);
+    if (declined.reason) return {Outcome::unsupported, *declined.reason};
   }
-  if (loaded_.insert(host).second) {
-    const double fewest_seconds = catalog_.op(op_).plugin.empty() ? kHarnessSeconds : 0;
-    workers_.ask(host, Json::parse(load_request_), std::max(fewest_seconds, timeout_seconds_));
-  }
+  if (loaded_.insert(plugins).second)
+    worker.ask(case_, harness_seconds(catalog_.op(op_), timeout_seconds_));
   backend_answering_ = true;
-  Json request{{"do", "try case"},
-               {"backend", backend},
-               {"device", trials.at(0).device},
-               {"accuracy", least_},
-               {"trials", Json::array()}};
-  for (const Trial& trial : trials) request["trials"].push_back({trial.layout, trial.threads});
-  const Json reply = workers_.ask(host, request, timeout_seconds_);
-  Verdict verdict{reply.at("outcome"), reply.at("reason"), std::nullopt, reply.at("accuracy"),
-                  reply.at("error_ulps")};
-  if (reply.contains("trial"))
-    verdict.trial = {reply["trial"][0], reply["trial"][1], trials[0].device};
-  return verdict;
+  return worker.ask(request::TryCase{backend, trials, least_}, timeout_seconds_);
 }
 
 Verdict CaseRunner::examine(const std::string& backend, const std::vector<Trial>& trials) {
-  const PluginSet host = catalog_.host_of(backend, op_);
+  const PluginSet plugins = catalog_.plugins_for(backend, op_);
   Losses& losses = losses_[{backend, op_}];
-  gave_up_ = !host.empty() &&
+  gave_up_ = !plugins.empty() &&
              losses.seconds > (expects_crashes_ ? kMostSecondsLostInARow : kMostSecondsLost);
   if (gave_up_)
     return {Outcome::failed, "not tried, after earlier cases ended in: " + losses.reason};
   const auto start = std::chrono::steady_clock::now();
   try {
-    Verdict verdict = ask(host, backend, trials);
+    Verdict verdict = ask(plugins, backend, trials);
     if (expects_crashes_ && verdict.outcome == Outcome::passed) losses = {};
     return verdict;
   } catch (const WorkerFailure& failure) {
-    loaded_.erase(host);
+    loaded_.erase(plugins);
     losses.seconds +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     losses.reason = failure.what();
@@ -94,7 +75,7 @@ Verdict CaseRunner::examine(const std::string& backend, const std::vector<Trial>
 
 Verdict CaseRunner::after(const WorkerFailure& failure, const std::string& backend,
                           const std::vector<Trial>& trials) {
-  gave_up_ = failure.kind == WorkerFailure::Kind::timeout;
+  gave_up_ = failure.status == Status::timeout;
   if (!backend_answering_) return {Outcome::failed, failure.what()};
   if (trials.size() == 1) return {Outcome::failed, failure.what(), trials.front()};
   // The worker could not say which trial it was at. Waiting out a hang again is not worth knowing.

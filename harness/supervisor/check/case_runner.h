@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/workers/workers.h"
-#include "harness/worker/check/case.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 
@@ -32,7 +31,8 @@ class CaseRunner {
   bool gave_up() const { return gave_up_; }
 
  private:
-  Verdict ask(const PluginSet& host, const std::string& backend, const std::vector<Trial>& trials);
+  Verdict ask(const PluginSet& plugins, const std::string& backend,
+              const std::vector<Trial>& trials);
   Verdict after(const WorkerFailure& failure, const std::string& backend,
                 const std::vector<Trial>& trials);
 
@@ -47,9 +47,8 @@ class CaseRunner {
   bool expects_crashes_;
   Workers workers_;
   std::string op_;
-  std::optional<InputSpec> input_spec_;
-  std::string load_request_;
-  /// The hosts whose workers have the case.
+  request::LoadCase case_;
+  /// The plug-ins whose workers have the case.
   std::set<PluginSet> loaded_;
   /// Whether the request in hand is the backend's to answer, and not the oracle's.
   bool backend_answering_ = false;

@@ -27,7 +27,7 @@ bool fits_pattern(const std::string& pattern, const std::string& text) {
 std::optional<KnownFailure> parse_known_failure(const Json& json) {
   // A result that is pasted whole has keys that say how it failed, and later versions may add more.
   if (json.is_object() && json.contains("status")) {
-    std::vector<std::string> statuses = outcome_names();
+    std::vector<std::string> statuses = all_names<Outcome>();
     statuses.emplace_back(kWaivedStatus);
     const std::string& status =
         statuses[choice_index("status", string_of(json["status"]), statuses)];

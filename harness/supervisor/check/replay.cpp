@@ -6,7 +6,7 @@
 
 #include "harness/model/text/json.h"
 #include "harness/supervisor/check/case_runner.h"
-#include "harness/worker/check/shrink.h"
+#include "harness/supervisor/check/shrink.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -30,13 +30,13 @@ struct Failure {
   const SuiteCase& test;
   const std::string& backend;
   const Verdict& verdict;
-  PluginSet host;
+  PluginSet plugins;
   Accuracy least;
 
   std::string command(const std::string& program, const std::string& selection) const {
     std::string text = fmt::format("{} check {} --backend {}", shell_word(program), selection,
                                    shell_word(backend));
-    for (const Plugin& plugin : host) {
+    for (const Plugin& plugin : plugins) {
       if (plugin.file != kPeers) text += " --plugin " + shell_word(plugin.file);
     }
     if (test.device != Device::cpu) text += fmt::format(" --device {}", name_of(test.device));
@@ -68,19 +68,20 @@ struct SmallCase {
 std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failure,
                                     CaseRunner& runner, const SuiteRequest& request) {
   const SuiteCase& test = failure.test;
+  std::optional<SmallCase> small;
+  ParsedCase whole;
   if (test.generated) {
     const InputSpec& input_spec = test.generated->input_spec;
-    const Problem problem =
-        problem_of(input_spec, catalog.op(input_spec.op), catalog.reference(input_spec.op));
+    const Problem problem = catalog.problem(input_spec);
     if (weight_of(problem) > kMostWeightSaved) return std::nullopt;
+    whole.example = {problem, make_inputs(input_spec, problem, catalog.reference(input_spec.op))};
+    whole.follow_up = FollowUp::of(test.generated->judge);
+  } else {
+    whole = parse_case(catalog, Json::parse(test.stored.json));
+    small = {test.stored.json, failure.verdict.reason};
+    if (whole.expect_error) return small;
   }
-  const Case whole = test.generated
-                         ? make_case(catalog, test.generated->input_spec, test.generated->judge)
-                         : parse_case(catalog, Json::parse(test.stored.json));
-  std::optional<SmallCase> small;
-  if (!test.generated) small = {test.stored.json, failure.verdict.reason};
-  if (!whole.given) return small;
-  const Example original{*whole.problem, whole.given->inputs};
+  const Example& original = whole.example.value();
   const auto text_of = [&](const Example& example) {
     return case_text(test.stored.name, example.problem, example.inputs, whole.follow_up);
   };
@@ -143,7 +144,7 @@ fs::path save(const fs::path& folder, const Failure& failure, const std::string&
 std::string replay_command(const Catalog& catalog, const SuiteRequest& request,
                            const SuiteCase& test, const std::string& backend,
                            const Verdict& verdict, const std::string& program) {
-  const Failure failure{test, backend, verdict, catalog.host_of(backend, test.stored.op),
+  const Failure failure{test, backend, verdict, catalog.plugins_for(backend, test.stored.op),
                         request.accuracy};
   return failure.command(program, failure.selection(request));
 }
@@ -159,7 +160,7 @@ Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const 
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
       if (test.verdicts[backend].outcome != Outcome::failed) continue;
       const Failure failure{test, suite.backends[backend], test.verdicts[backend],
-                            catalog.host_of(suite.backends[backend], test.stored.op),
+                            catalog.plugins_for(suite.backends[backend], test.stored.op),
                             request.accuracy};
       Replay& replay =
           replays[{index, backend}] = {failure.command(program, failure.selection(request))};

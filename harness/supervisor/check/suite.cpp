@@ -3,11 +3,12 @@
 #include <future>
 #include <mutex>
 
+#include <algorithm>
+#include "harness/model/machine.h"
 #include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/check/case_runner.h"
-#include "harness/supervisor/check/case_scheduler.h"
-#include "harness/supervisor/results/machine.h"
+#include "harness/supervisor/check/suite.h"
 #include "harness/supervisor/workers/gpu_probe.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 
@@ -166,6 +167,10 @@ void require_large_can_run(const SuiteRequest& request) {
   }
 }
 
+bool are_alike(const StoredCase& a, const StoredCase& b) {
+  return a.op == b.op && a.pass == b.pass && a.dtype == b.dtype;
+}
+
 }  // namespace
 
 Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
@@ -176,7 +181,7 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   for (const Device device : request.devices) {
     if (is_gpu(device))
       probe_gpu(device, false,
-                device == Device::cuda ? host_for_probe(catalog, suite.backends) : PluginSet());
+                device == Device::cuda ? plugins_for_probe(catalog, suite.backends) : PluginSet());
   }
   suite.cases = cases_of(catalog, request);
   std::erase_if(suite.cases, [&](const SuiteCase& test) {
@@ -210,6 +215,31 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   }
   observer(suite.cases.size(), suite.cases.size(), "");
   return suite;
+}
+
+CaseScheduler::CaseScheduler(std::span<const SuiteCase> cases, Device device, Seconds patience)
+    : patience_(patience) {
+  for (size_t i = 0; i < cases.size(); ++i) {
+    if (cases[i].device != device) continue;
+    const bool continues =
+        !runs_.empty() && runs_.back().end == i && are_alike(cases[i - 1].stored, cases[i].stored);
+    if (!continues) runs_.push_back({i, i});
+    ++runs_.back().end;
+  }
+}
+
+std::optional<size_t> CaseScheduler::next(std::optional<size_t> previous, Clock::time_point now) {
+  auto run = previous ? std::ranges::upper_bound(runs_, *previous, {}, &Run::end) : runs_.end();
+  if (run == runs_.end() || run->left() == 0) {
+    run = std::ranges::find_if(runs_, [&](const Run& other) {
+      return other.left() > 0 && (!other.last_dealt || now - *other.last_dealt > patience_);
+    });
+  }
+  // Every run has its worker, so this one helps with the longest.
+  if (run == runs_.end()) run = std::ranges::max_element(runs_, {}, &Run::left);
+  if (run == runs_.end() || run->left() == 0) return std::nullopt;
+  run->last_dealt = now;
+  return run->next++;
 }
 
 }  // namespace jagbench

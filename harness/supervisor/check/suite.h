@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "harness/worker/check/case_file.h"
+#include <chrono>
+#include <span>
+#include "harness/model/case_file.h"
+#include "harness/model/trial.h"
 
 namespace jagbench {
 
@@ -52,5 +55,33 @@ using SuiteObserver = std::function<void(size_t done, size_t total, const std::s
 /// Tries every case on every backend in workers, so that a crash or a hang fails only its own pair.
 /// A malformed case is refused before any is run.
 Suite run_suite(const Catalog& catalog, const SuiteRequest& request, const SuiteObserver& observer);
+
+/// Says which case each worker tries next. A worker keeps to one run of cases with the same op,
+/// pass and dtype, since a backend that compiles must do so in every worker that meets them.
+/// Not thread-safe.
+class CaseScheduler {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+
+  /// Deals the cases that are for `device`. A run whose worker has not come back for `patience`
+  /// goes to another, so that a hang holds up only its own case.
+  CaseScheduler(std::span<const SuiteCase> cases, Device device, Seconds patience);
+
+  /// The index of a case for the worker that was last dealt `previous`. Empty once all are dealt.
+  std::optional<size_t> next(std::optional<size_t> previous, Clock::time_point now);
+
+ private:
+  struct Run {
+    size_t next;
+    size_t end;
+    std::optional<Clock::time_point> last_dealt{};
+
+    size_t left() const { return end - next; }
+  };
+
+  std::vector<Run> runs_;
+  Seconds patience_;
+};
 
 }  // namespace jagbench

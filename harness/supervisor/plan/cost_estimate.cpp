@@ -1,8 +1,26 @@
 #include "harness/supervisor/plan/cost_estimate.h"
 
 #include <algorithm>
+#include <cmath>
+#include "harness/model/statistics.h"
 
 namespace jagbench {
+namespace {
+
+// For two cores. docs/sweeps.md says how near they come on the built-in sweeps.
+constexpr double kSecondsAProblem = 0.05;
+/// Making the inputs and running the oracle, before the timing and after it.
+constexpr double kSecondsAUsefulByte = 4e-9;
+/// Laying out, poisoning and comparing a backend's copy.
+constexpr double kSecondsAHeldByte = 1e-9;
+/// A sample with its warm-up.
+constexpr double kShortestTurnSeconds = 4.5e-3;
+/// To check, and to calibrate.
+constexpr double kUntimedCalls = 4;
+/// Beyond these, memory is the limit.
+constexpr int kMostUsefulThreads = 16;
+
+}  // namespace
 
 CostEstimate cost_of(const Problem& problem) {
   const bool on_gpu = is_gpu(problem.device);
@@ -17,6 +35,42 @@ CostEstimate cost_of(const Problem& problem) {
   const double padded = items + traffic / problem.fill() + work.padded_flops / flops_a_second;
   return {useful, problem.computes_padding ? std::max(useful, padded) : useful,
           static_cast<double>(problem.lengths.total())};
+}
+
+double padded_share_of(const Backend& backend) {
+  return backend.layout == BatchLayout::padded     ? 1
+         : backend.layout == BatchLayout::bucketed ? 0.1
+                                                   : 0;
+}
+
+std::vector<double> estimated_seconds(const Catalog& catalog, const Problem& problem,
+                                      const std::vector<std::string>& backends, int threads,
+                                      double min_time_seconds) {
+  const CostEstimate cost = cost_of(problem);
+  const double slowness = is_gpu(problem.device) ? 1 : 2.0 / std::min(threads, kMostUsefulThreads);
+  const auto call_seconds = [&](const std::string& backend) {
+    return slowness * cost.with(padded_share_of(catalog.backend(backend)));
+  };
+  const auto turn_seconds = [&](const std::string& backend) {
+    return call_seconds(backend) + kShortestTurnSeconds;
+  };
+  double round_seconds = 0;
+  for (const std::string& backend : backends) round_seconds += turn_seconds(backend);
+  const auto count = static_cast<double>(backends.size());
+  const double rounds = std::max<double>(kFewestRounds, min_time_seconds / round_seconds);
+
+  const auto bytes = static_cast<double>(work_of(problem).bytes);
+  const double padding_bytes = bytes / problem.fill() - bytes;
+  std::vector<double> seconds;
+  seconds.reserve(backends.size());
+  for (const std::string& backend : backends) {
+    seconds.push_back((kSecondsAProblem + kSecondsAUsefulByte * bytes) / count +
+                      kSecondsAHeldByte *
+                          (bytes + padded_share_of(catalog.backend(backend)) * padding_bytes) +
+                      kUntimedCalls * call_seconds(backend) +
+                      std::ceil(rounds / count) * count * turn_seconds(backend));
+  }
+  return seconds;
 }
 
 }  // namespace jagbench

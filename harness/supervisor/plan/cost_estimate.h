@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+#include "harness/model/catalog.h"
 #include "impl/ops/op.h"
 
 namespace jagbench {
@@ -16,5 +19,14 @@ struct CostEstimate {
 };
 
 CostEstimate cost_of(const Problem& problem);
+
+/// About how much of a padded batch's padding a backend computes.
+double padded_share_of(const Backend& backend);
+
+/// About how many seconds each of a problem's cells adds to a sweep, checking included. It
+/// measures nothing, so it is the same on every machine.
+std::vector<double> estimated_seconds(const Catalog& catalog, const Problem& problem,
+                                      const std::vector<std::string>& backends, int threads,
+                                      double min_time_seconds);
 
 }  // namespace jagbench

@@ -1,7 +1,7 @@
 #include "harness/supervisor/plan/linked_axes.h"
 
 #include "harness/model/text/json.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 
 namespace jagbench {
 namespace {
@@ -23,7 +23,7 @@ Json tied_values(const Json& tie, const Json& top, const Json& grid, std::set<st
   Json values = Json::object();
   for (const Json& entry : tie) {
     const std::string& axis = string_of(entry);
-    choice_index("axis", axis, axis_names());
+    choice_index("axis", axis, swept_axis_names());
     if (!tied.insert(axis).second) refuse("{} is tied twice", axis);
     values[axis] = grid.value(axis, top.value(axis, Json()));
     if (!values[axis].is_array() || values[axis].empty()) refuse("{} has no list of values", axis);

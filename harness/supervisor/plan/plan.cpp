@@ -3,9 +3,7 @@
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/plan/op_axes.h"
 #include "harness/supervisor/plan/size_settings.h"
-#include "harness/supervisor/results/plan_digest.h"
 #include "harness/supervisor/workers/plugin_usage.h"
-#include "harness/worker/measure/gpu_timing.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -13,57 +11,30 @@ namespace {
 
 constexpr double kMostCells = 1e6;
 
-/// What a generator gives an item, on average, unless it is told.
-int64_t default_size(const Variant& variant) {
-  constexpr int64_t kRows = 128;
-  if (variant.takes == Takes::images) return int64_t{384} * 512;
-  // As many elements as other ops have at the default dim.
-  return variant.takes == Takes::elements ? kRows * 256 : kRows;
-}
+std::string digest_of(std::string_view text) { return hex_of(stable_hash(text)); }
 
-std::string digest_of(std::string_view text) { return fmt::format("{:016x}", stable_hash(text)); }
-
-double cells_in(const Json& grid) {
-  double cells = 1;
-  for (const Json& axis : grid) cells *= axis.is_array() ? static_cast<double>(axis.size()) : 1;
-  return cells;
-}
-
-/// Every combination of the grid's axes but the backend, the last axis varying fastest.
-template <class Visit>
-void for_each_point(const Json& grid, const Visit& visit) {
-  const auto points = static_cast<size_t>(cells_in(grid)) / grid["backend"].size();
-  for (size_t number = 0; number < points; ++number) {
-    Json point = Json::object();
-    size_t stride = points;
-    for (const auto& axis : grid.items()) {
-      const Json& values = axis.value();
-      if (!values.is_array() || axis.key() == "backend") continue;
-      stride /= values.size();
-      point[axis.key()] = values[number / stride % values.size()];
-    }
-    visit(point);
-  }
-}
-
-/// Leaves only the axes that apply on the point's device. One thread drives a GPU.
-void fit_to_device(Json& axes) {
-  const Device device = parse_device(string_of(axes["device"]));
-  if (device == Device::cuda_sim)
+/// Leaves only the axes that apply on the device. One thread drives a GPU.
+void fit_to_device(const Catalog& catalog, Axes& axes) {
+  if (axes.device == Device::cuda_sim)
     refuse("cuda-sim is only for check: a simulator's times mean nothing");
-  const bool on_gpu = is_gpu(device);
-  axes["l2"] = on_gpu ? Json(axes.value("l2", l2_names().front())) : Json();
-  axes["launch"] = on_gpu ? Json(axes.value("launch", launch_names().front())) : Json();
-  if (on_gpu) axes["threads"] = 1;
+  for (const Axis& axis : all_axes()) {
+    if (axis.scope != Axis::Scope::gpu) continue;
+    if (!is_gpu(axes.device)) {
+      axis.member.set(axes, nullptr);
+    } else if (axis.member.get(axes).is_null() && !axis.fallback.empty()) {
+      axis.member.set(axes, axis.domain.parse(catalog, axis.fallback));
+    }
+  }
+  if (is_gpu(axes.device)) axes.threads = 1;
 }
 
-/// Ids are stored, so this text must stay as it is. An axis that is added later must be left out
-/// wherever it does not apply.
-std::string problem_id(const Json& axes, const SizeSource& source, const SizeSource* keys) {
+/// Ids are stored, so this text must stay as it is.
+std::string problem_id(const Axes& axes, const SizeSource& source, const SizeSource* keys) {
   std::map<std::string, std::string> sorted;
-  for (const auto& axis : axes.items()) {
-    if (!axis.value().is_null()) sorted[axis.key()] = dump(axis.value());
+  for (const Axis& axis : all_axes()) {
+    if (const Json value = axis.member.get(axes); !value.is_null()) sorted[axis.key] = dump(value);
   }
+  sorted.erase("backend");
   sorted["sizes"] = source.identity();
   if (keys != nullptr) sorted["kv_sizes"] = keys->identity();
   std::string text;
@@ -72,6 +43,12 @@ std::string problem_id(const Json& axes, const SizeSource& source, const SizeSou
 }
 
 }  // namespace
+
+Axes PlannedProblem::cell_axes(const std::string& backend) const {
+  Axes cell = axes;
+  cell.backend = backend;
+  return cell;
+}
 
 std::string PlannedProblem::cell_id(const std::string& backend) const {
   return digest_of(id + '\n' + backend);
@@ -83,41 +60,38 @@ std::optional<double> PlannedProblem::own_threshold(const std::string& backend) 
 }
 
 std::string PlannedProblem::label() const {
-  const Json& fill = axes["target_fill"];
-  return fmt::format("{} on {}{}", string_of(axes["op"]), printable(string_of(axes["sizes"])),
-                     fill.is_null() ? "" : fmt::format(" at fill {}", fill.get<double>()));
+  return fmt::format("{} on {}{}", axes.op, printable(axes.sizes),
+                     axes.target_fill ? fmt::format(" at fill {}", *axes.target_fill) : "");
 }
 
-Plan::Plan(const Catalog& catalog, const Spec& spec)
-    : size_options_(size_options(spec.json)), exclusions_(spec.json) {
-  const std::vector<uint64_t> seeds = spec.seeds();
+Plan::Plan(const Catalog& catalog, const Spec& spec) : size_options_(size_options(spec.settings)) {
   double cells = 0;
-  for (const Json& grid : spec.json["grids"]) cells += cells_in(grid) * std::ssize(seeds);
+  for (const Grid& grid : spec.grids) cells += grid.cell_count();
   if (cells > kMostCells)
     refuse("the sweep has {:.0f} cells; the most is {:.0f}", cells, kMostCells);
+  for (size_t rule = 0; rule < spec.exclusions.size(); ++rule) idle_exclusions_.insert(rule);
+
   // Seeds go outermost, so that a problem's repeats meet the machine at different times.
-  for (const uint64_t seed : seeds) {
-    for (const Json& grid : spec.json["grids"])
-      for_each_point(grid, [&](const Json& point) { add(catalog, spec, grid, point, seed); });
+  for (const uint64_t seed : spec.seeds()) {
+    for (const Grid& grid : spec.grids) {
+      grid.with(&Axes::seed, {seed}).for_each_problem([&](const Axes& point) {
+        add(catalog, spec, grid, point);
+      });
+    }
   }
   positions_.clear();
+
   // An op that other sizes suit has lost nothing.
-  for (const PlannedProblem& problem : problems_) unsuited_.erase(string_of(problem.axes["op"]));
-  if (!unsuited_.empty() && (spec.ops_named || problems_.empty())) {
+  for (const PlannedProblem& problem : problems_) unsuited_.erase(problem.axes.op);
+  if (problems_.empty() && !unsuited_.empty()) {
     const auto& [op, sizes] = *unsuited_.begin();
     refuse("{} takes {}, but {}", op, sources_.at(sizes).holds_images() ? "lengths" : "image sizes",
            contents_of(sizes));
   }
   if (problems_.empty()) refuse("the spec excludes every cell");
-  for (const char* axis : {"heads", "kv_heads", "kv_sizes"}) {
-    const auto has_it = [&](const PlannedProblem& problem) {
-      return !problem.axes[axis].is_null();
-    };
-    if (spec.insisted.contains(axis) && std::ranges::none_of(problems_, has_it))
-      idle_axes_.insert(axis);
-  }
+  if (misfits_.size() == problems_.size()) refuse("{}", misfits_.front());
   require_all_used(catalog, spec);
-  size_notes_ = require_size_settings_used(spec.json, sources_);
+  size_notes_ = require_size_settings_used(spec.settings, sources_);
 }
 
 std::string Plan::contents_of(const std::string& source) const {
@@ -125,103 +99,112 @@ std::string Plan::contents_of(const std::string& source) const {
                      sources_.at(source).holds_images() ? "image sizes" : "lengths");
 }
 
-const SizeSource& Plan::source_named(const Catalog& catalog, const Json& grid,
+const SizeSource& Plan::source_named(const Catalog& catalog, const Grid& grid,
                                      const std::string& name) {
-  const auto takes_images = [&](const Json& op) {
-    return catalog.reference(string_of(op)).takes_only_images();
-  };
+  if (const auto found = sources_.find(name); found != sources_.end()) return found->second;
   SizeOptions options = size_options_;
-  options.expect_images = std::all_of(grid["op"].begin(), grid["op"].end(), takes_images);
+  options.expect_images = std::ranges::all_of(grid.values(&Axes::op), [&](const std::string& op) {
+    return catalog.reference(op).variants.front().sizes.ragged_dims == 2;
+  });
   return sources_.try_emplace(name, name, options).first->second;
 }
 
-void Plan::add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point,
-               uint64_t seed) {
-  const std::string& sizes = string_of(point["sizes"]);
-  const SizeSource& source = source_named(catalog, grid, sizes);
-  const Op& op = catalog.op(string_of(point["op"]));
-  const Reference& reference = catalog.reference(op.name);
-  const Variant* variant = variant_for(reference, source);
+Names Plan::wanted_backends(const Spec& spec, const Grid& grid, Axes axes) {
+  Names wanted;
+  for (const std::string& backend : grid.values(&Axes::backend)) {
+    axes.backend = backend;
+    bool excluded = false;
+    for (size_t rule = 0; rule < spec.exclusions.size(); ++rule) {
+      if (!spec.exclusions[rule].contains(axes)) continue;
+      excluded = true;
+      idle_exclusions_.erase(rule);
+    }
+    if (!excluded) wanted.push_back(backend);
+  }
+  return wanted;
+}
+
+/// Lets the op refuse its parameters now, before anything is measured. A dim that it cannot divide
+/// only skips the problem, since that dim may be meant for the sweep's other ops.
+void Plan::vet(const Catalog& catalog, const PlannedProblem& problem) {
+  InputSpec tiny = input_spec_of(problem.axes, *problem.variant, Lengths({0}));
+  tiny.pass = Pass::forward;
+  tiny.dtype = problem.variant->dtype_for(tiny.dtype);
+  try {
+    catalog.problem(tiny);
+  } catch (const InputError& error) {
+    tiny.dim = divisible_dim(problem.axes);
+    catalog.problem(tiny);
+    misfits_.emplace_back(error.what());
+  }
+}
+
+void Plan::add(const Catalog& catalog, const Spec& spec, const Grid& grid, const Axes& point) {
+  const SizeSource& source = source_named(catalog, grid, point.sizes);
+  const Variant* variant = variant_for(catalog.reference(point.op), source);
   if (variant == nullptr) {
-    unsuited_[op.name] = sizes;
+    unsuited_[point.op] = point.sizes;
     return;
   }
-
-  const std::string& layout = string_of(point["layout"]);
-  if (static_cast<size_t>(parse_layout(layout)) >= kTimedLayouts) {
+  if (static_cast<size_t>(point.layout) >= kTimedLayouts) {
     refuse("the layout {} is only for check; a sweep takes contiguous, transposed or holes",
-           quote(layout));
+           quote(name_of(point.layout)));
   }
 
-  Json axes = op_axes(op, *variant, point, grid["params"]);
-  const SizeSource* keys = axes["kv_sizes"].is_null()
-                               ? nullptr
-                               : &source_named(catalog, grid, string_of(axes["kv_sizes"]));
-  fit_to_device(axes);
-  axes.erase("fill");
-  axes.erase("rows");
-  axes["sizes_kind"] = source.kind();
-  axes["target_fill"] = nullptr;
-  axes["target_rows"] = nullptr;
+  Axes axes = fitted_to_op(point, catalog.op(point.op), *variant);
+  fit_to_device(catalog, axes);
+  axes.sizes_kind = source.kind();
+  const SizeSource* keys = axes.kv_sizes ? &source_named(catalog, grid, *axes.kv_sizes) : nullptr;
   const bool generated = source.is_generator() || (keys != nullptr && keys->is_generator());
-  if (generated && point["batch"] != "all") {
-    axes["target_fill"] = point.value("fill", Json());
-    axes["target_rows"] =
-        point.value("rows", default_size(*variant) * point["batch"].get<int64_t>());
+  if (generated && axes.batch.items) {
+    axes.target_rows = axes.target_rows.value_or(variant->sizes.typical_size * *axes.batch.items);
+  } else {
+    for (const Axis& axis : all_axes()) {
+      if (axis.scope == Axis::Scope::generators) axis.member.set(axes, nullptr);
+    }
   }
-  axes["buckets"] = spec.json["buckets"];
-  axes["seed"] = seed;
 
   // Before the refusals, since a spec may exclude just what makes no sense.
-  std::vector<std::string> wanted = grid["backend"];
-  std::erase_if(wanted,
-                [&](const std::string& backend) { return exclusions_.cover(axes, backend); });
+  const Names wanted = wanted_backends(spec, grid, axes);
   if (wanted.empty()) return;
-  if (keys != nullptr) require_keys_for(op, point, source, *keys);
-  if (generated && point["batch"] == "all") {
+  if (keys != nullptr) require_keys_for(axes, source, *keys);
+  if (generated && !axes.batch.items) {
     refuse("batch 'all' needs a workload or a file; give the generator {} a number",
-           quote(source.is_generator() ? sizes : keys->identity()));
+           quote(source.is_generator() ? axes.sizes : *axes.kv_sizes));
   }
 
   const std::string id = problem_id(axes, source, keys);
   const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
-  if (is_new) {
-    // Lets the op refuse its parameters now, before anything is measured.
-    InputSpec tiny = input_spec_of(axes, *variant, Lengths({0}));
-    tiny.pass = Pass::forward;
-    tiny.dtype = variant->dtype_for(tiny.dtype);
-    if (!spec.ops_named && !spec.heads_named) tiny.dim *= tiny.heads;
-    problem_of(tiny, op, reference);
-    problems_.push_back({id, std::move(axes), variant});
-  }
-  std::vector<std::string>& backends = problems_[position->second].backends;
+  if (is_new) vet(catalog, problems_.emplace_back(PlannedProblem{id, std::move(axes), variant}));
+  PlannedProblem& problem = problems_[position->second];
   for (const std::string& backend : wanted) {
-    if (std::ranges::count(backends, backend) == 0) backends.push_back(backend);
-    if (grid.contains("threshold"))
-      problems_[position->second].thresholds[backend] = parse_share(string_of(grid["threshold"]));
+    if (std::ranges::count(problem.backends, backend) == 0) problem.backends.push_back(backend);
+    if (grid.threshold) problem.thresholds[backend] = grid.threshold->fraction;
   }
 }
 
-void Plan::require_all_used(const Catalog& catalog, const Spec& spec) const {
+void Plan::require_all_used(const Catalog& catalog, const Spec& spec) {
+  const auto is_ever_set = [&](const Member<Axes>& axis) {
+    return std::ranges::any_of(problems_, [&](const PlannedProblem& problem) {
+      return !axis.get(problem.axes).is_null();
+    });
+  };
+  for (const Axis* axis : spec.insisted) {
+    if (axis->scope == Axis::Scope::generators && !is_ever_set(&Axes::target_rows))
+      refuse("{} applies only to generators, and the sweep has none", axis->name);
+    if (axis->scope == Axis::Scope::gpu && !uses_gpu())
+      refuse("{} applies only to --device cuda", axis->name);
+    if (axis->scope == Axis::Scope::some_ops && !is_ever_set(axis->member))
+      idle_axes_.push_back(axis->name);
+  }
   std::set<std::string> taken;
-  for (const Json& grid : spec.json["grids"]) {
-    for (const Json& op : grid["op"]) {
-      for (const auto& entry : catalog.op(string_of(op)).defaults) taken.insert(entry.first);
+  for (const Grid& grid : spec.grids) {
+    for (const std::string& op : grid.values(&Axes::op)) {
+      for (const auto& entry : catalog.op(op).defaults) taken.insert(entry.first);
     }
   }
-  const bool generated = std::ranges::any_of(problems_, [](const PlannedProblem& problem) {
-    return !problem.axes["target_rows"].is_null();
-  });
-  for (const std::string& axis : spec.insisted) {
-    if (!generated && (axis == "fill" || axis == "rows")) {
-      refuse("{} applies only to generators, and the sweep has none", axis);
-    }
-    if ((axis == "l2" || axis == "launch") && !uses_gpu())
-      refuse("{} applies only to --device cuda", axis);
-  }
-  for (const std::string& name : spec.insisted_params) {
+  for (const std::string& name : spec.insisted_params)
     choice_index("parameter", name, {taken.begin(), taken.end()});
-  }
 }
 
 void Plan::keep_only(const std::set<std::string>& ids) {
@@ -244,13 +227,13 @@ size_t Plan::cell_count() const {
 
 bool Plan::uses_gpu() const {
   return std::ranges::any_of(
-      problems_, [](const PlannedProblem& problem) { return problem.axes["device"] != "cpu"; });
+      problems_, [](const PlannedProblem& problem) { return is_gpu(problem.axes.device); });
 }
 
 void Plan::require_plugins_planned(const Catalog& catalog) const {
   PluginUsage usage(catalog);
   for (const PlannedProblem& problem : problems_) {
-    for (const std::string& backend : problem.backends) usage.note_ran(backend, problem.axes["op"]);
+    for (const std::string& backend : problem.backends) usage.note_ran(backend, problem.axes.op);
   }
   usage.require_all_used();
 }
@@ -264,7 +247,9 @@ std::string Plan::digest() const {
 }
 
 std::vector<std::string> Plan::notes() const {
-  std::vector<std::string> notes = exclusions_.notes();
+  Names notes;
+  for (const size_t rule : idle_exclusions_)
+    notes.push_back(fmt::format("exclusion {} matches no cell", rule + 1));
   notes.insert(notes.end(), size_notes_.begin(), size_notes_.end());
   for (const auto& [name, source] : sources_) {
     notes.insert(notes.end(), source.notes().begin(), source.notes().end());
@@ -281,10 +266,9 @@ std::vector<std::string> Plan::notes() const {
   for (const std::string& axis : idle_axes_)
     notes.push_back(axis + " applies to none of these ops");
   for (const PlannedProblem& problem : problems_) {
-    const Json& batch = problem.axes["batch"];
-    const std::string& sizes = string_of(problem.axes["sizes"]);
-    const auto missed =
-        batch == "all" ? std::nullopt : sources_.at(sizes).missed_tail(batch.get<int64_t>());
+    const auto items = problem.axes.batch.items;
+    const std::string& sizes = problem.axes.sizes;
+    const auto missed = items ? sources_.at(sizes).missed_tail(*items) : std::nullopt;
     if (!missed) continue;
     std::string note = fmt::format("{}: {}", printable(sizes), *missed);
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
@@ -293,28 +277,21 @@ std::vector<std::string> Plan::notes() const {
 }
 
 ProblemSetup Plan::setup_of(const PlannedProblem& problem) const {
-  const Json& axes = problem.axes;
-  BatchRequest request{.items = std::nullopt,
-                       .seed = axes["seed"],
-                       .images = problem.variant->takes == Takes::images};
-  if (axes["batch"] != "all") request.items = axes["batch"].get<int64_t>();
-  if (!axes["target_rows"].is_null()) request.rows = axes["target_rows"];
-  if (!axes["target_fill"].is_null()) request.fill = axes["target_fill"].get<double>();
-  const BatchSizes sizes = sources_.at(string_of(axes["sizes"])).draw(request);
+  const Axes& axes = problem.axes;
+  BatchRequest request{.items = axes.batch.items,
+                       .rows = axes.target_rows.value_or(0),
+                       .fill = axes.target_fill,
+                       .seed = axes.seed,
+                       .images = problem.variant->sizes.ragged_dims == 2};
+  const BatchSizes sizes = sources_.at(axes.sizes).draw(request);
   InputSpec input_spec = input_spec_of(axes, *problem.variant, sizes.lengths);
   input_spec.widths = sizes.widths;
-  if (!axes["kv_sizes"].is_null()) {
+  if (axes.kv_sizes) {
     // In another order, or the longest queries would always have the most keys.
     request.seed = stable_hash(fmt::format("keys {}", request.seed));
-    input_spec.widths = sources_.at(string_of(axes["kv_sizes"])).draw(request).lengths;
+    input_spec.widths = sources_.at(*axes.kv_sizes).draw(request).lengths;
   }
-  return {std::move(input_spec),
-          static_cast<Timing>(choice_index("timing", string_of(axes["timing"]), timing_names())),
-          parse_layout(string_of(axes["layout"])),
-          axes["threads"],
-          axes["buckets"],
-          axes["l2"] == "cold",
-          axes["launch"] == "graph"};
+  return {axes, std::move(input_spec)};
 }
 
 }  // namespace jagbench

@@ -5,18 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/plan/exclusions.h"
-#include "harness/supervisor/plan/spec.h"
+#include "harness/model/messages.h"
+#include "harness/model/spec.h"
 #include "harness/supervisor/sizes/size_source.h"
-#include "harness/worker/measure/problem_fixture.h"
 
 namespace jagbench {
 
 /// One point of a sweep and the backends to compare on it, each of which is a cell.
 struct PlannedProblem {
   std::string id;
-  /// Every axis, parameter and seed that defines it, under its name in the results.
-  Json axes;
+  Axes axes;
   /// The one of the op's that suits the sizes.
   const Variant* variant;
   std::vector<std::string> backends{};
@@ -25,6 +23,7 @@ struct PlannedProblem {
 
   std::optional<double> own_threshold(const std::string& backend) const;
   std::string cell_id(const std::string& backend) const;
+  Axes cell_axes(const std::string& backend) const;
   /// A few words, for progress.
   std::string label() const;
 };
@@ -54,21 +53,26 @@ class Plan {
   ProblemSetup setup_of(const PlannedProblem& problem) const;
 
  private:
-  void add(const Catalog& catalog, const Spec& spec, const Json& grid, const Json& point,
-           uint64_t seed);
-  const SizeSource& source_named(const Catalog& catalog, const Json& grid, const std::string& name);
+  void add(const Catalog& catalog, const Spec& spec, const Grid& grid, const Axes& point);
+  /// Those of the grid's backends that no exclusion covers.
+  Names wanted_backends(const Spec& spec, const Grid& grid, Axes axes);
+  void vet(const Catalog& catalog, const PlannedProblem& problem);
+  const SizeSource& source_named(const Catalog& catalog, const Grid& grid, const std::string& name);
   std::string contents_of(const std::string& source) const;
-  void require_all_used(const Catalog& catalog, const Spec& spec) const;
+  void require_all_used(const Catalog& catalog, const Spec& spec);
 
   SizeOptions size_options_;
-  Exclusions exclusions_;
+  /// The positions of the exclusions that have covered nothing.
+  std::set<size_t> idle_exclusions_;
   std::map<std::string, SizeSource> sources_;
   /// Of sources that a size setting passes by.
   std::vector<std::string> size_notes_;
   /// By op, a source that it was paired with and cannot take.
   std::map<std::string, std::string> unsuited_;
   /// Axes that were given and apply to none of the ops.
-  std::set<std::string> idle_axes_;
+  Names idle_axes_;
+  /// Why an op cannot take its dim, for each problem of which that is so.
+  Names misfits_;
   std::vector<PlannedProblem> problems_;
   /// By id, while they are being added.
   std::map<std::string, size_t> positions_;

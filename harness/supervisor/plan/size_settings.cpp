@@ -1,26 +1,24 @@
 #include "harness/supervisor/plan/size_settings.h"
 
 #include "harness/model/text/json.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "impl/core/named.h"
 
 namespace jagbench {
 
-SizeOptions size_options(const Json& values) {
-  SizeOptions options{.column = values.value("column", ""),
-                      .offsets = values.value("offsets", false)};
-  if (values.contains("scale")) options.scale = values["scale"].get<double>();
-  if (values.contains("max_length")) options.max_length = values["max_length"].get<int64_t>();
-  return options;
+SizeOptions size_options(const Settings& values) {
+  return {values.column.value_or(""), values.scale, values.offsets.value_or(false),
+          values.max_length};
 }
 
 std::vector<std::string> require_size_settings_used(
-    const Json& values, const std::map<std::string, SizeSource>& sources) {
+    const Settings& values, const std::map<std::string, SizeSource>& sources) {
   std::vector<std::string> notes;
   for (const std::string name : kSizeSettings) {
-    if (!values.contains(name) || values[name] == false) continue;
+    const Setting& setting = get_named(settings(), name, "setting");
+    if (const Json value = setting.member.get(values); value.is_null() || value == false) continue;
     const std::string rule =
-        fmt::format("{} applies only to {}", get_named(settings(), name, "setting").flag(),
+        fmt::format("{} applies only to {}", setting.flag(),
                     name == "column"       ? "files"
                     : name == "max_length" ? "the lengths of workloads and files"
                                            : "files of lengths");

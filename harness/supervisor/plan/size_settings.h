@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/spec.h"
 #include "harness/supervisor/sizes/size_source.h"
 
 // The settings that say how a source's numbers become sizes.
@@ -13,12 +13,11 @@ namespace jagbench {
 
 inline constexpr std::array kSizeSettings{"column", "scale", "offsets", "max_length"};
 
-/// `values` is an object of parsed settings.
-SizeOptions size_options(const Json& values);
+SizeOptions size_options(const Settings& values);
 
 /// Refuses a setting in `values` that bears on none of `sources`, which are by name. Returns a note
 /// for each other source that a setting passes by.
 std::vector<std::string> require_size_settings_used(
-    const Json& values, const std::map<std::string, SizeSource>& sources);
+    const Settings& values, const std::map<std::string, SizeSource>& sources);
 
 }  // namespace jagbench

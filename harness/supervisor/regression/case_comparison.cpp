@@ -2,10 +2,8 @@
 
 #include <map>
 
+#include "harness/model/spec.h"
 #include "harness/supervisor/check/replay.h"
-#include "harness/supervisor/plan/exclusions.h"
-#include "harness/supervisor/plan/settings.h"
-#include "harness/supervisor/run/records.h"
 #include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
@@ -21,41 +19,41 @@ CaseKey key_of(const SuiteCase& test, const std::string& backend) {
 /// Whether a grid has the case's op, dtype, pass and device for the backend. The device apart, an
 /// axis that was not given rules nothing out, and neither do sizes and parameters.
 bool is_gated(const Spec& spec, const SuiteCase& test, const std::string& backend) {
-  Json axes{{"op", test.stored.op},
-            {"dtype", test.stored.dtype},
-            {"pass", test.stored.pass},
-            {"device", name_of(test.device)},
-            {"backend", backend}};
-  const auto is_in_grid = [&](size_t number) {
-    for (const auto& axis : axes.items()) {
-      if (axis.key() != "device" && !spec.given_axes[number].contains(axis.key())) continue;
-      const Json& values = spec.json["grids"][number][axis.key()];
-      if (std::find(values.begin(), values.end(), axis.value()) == values.end()) return false;
-    }
-    return true;
+  Axes axes;
+  axes.op = test.stored.op;
+  axes.backend = backend;
+  axes.device = test.device;
+  axes.dtype = parse_dtype(test.stored.dtype);
+  axes.pass = parse_pass(test.stored.pass);
+  const std::set of_cases{&axis_of(&Axes::op), &axis_of(&Axes::backend), &axis_of(&Axes::device),
+                          &axis_of(&Axes::dtype), &axis_of(&Axes::pass)};
+  const auto has_case = [&](Grid grid) {
+    grid.given.insert(&axis_of(&Axes::device));
+    std::erase_if(grid.lists, [&](const auto& list) {
+      return !of_cases.contains(list.first) || !grid.given.contains(list.first);
+    });
+    return grid.contains(axes);
   };
-  bool is_in_any = false;
-  for (size_t number = 0; number < spec.given_axes.size(); ++number)
-    is_in_any |= is_in_grid(number);
-  if (!is_in_any || !spec.json.contains("exclude")) return is_in_any;
-  for (const std::string& axis : record_axes()) axes.emplace(axis, nullptr);
-  return !Exclusions(spec.json).cover(axes, backend);
+  const auto excludes_case = [&](const Grid& rule) {
+    return std::ranges::includes(of_cases, rule.given) && rule.contains(axes);
+  };
+  return std::ranges::any_of(spec.grids, has_case) &&
+         std::ranges::none_of(spec.exclusions, excludes_case);
 }
 
 SuiteRequest request_for_gate(const Catalog& catalog, const Spec& spec) {
   SuiteRequest request;
   request.devices.clear();
   request.seed = spec.seeds().front();
-  request.timeout_seconds = spec.get<double>("timeout");
-  request.accuracy = least_accuracy(spec.json);
+  request.timeout_seconds = spec.settings.timeout;
+  request.accuracy = spec.settings.accuracy;
   // The base may crash on some cases too, and a regression behind those must still be found.
   request.expects_crashes = true;
   for (const Backend& backend : catalog.backends) {
     if (is_users(backend.plugin)) request.backends.push_back(backend.name);
   }
-  for (const Json& grid : spec.json["grids"]) {
-    for (const Json& name : grid["device"]) {
-      const Device device = parse_device(string_of(name));
+  for (const Grid& grid : spec.grids) {
+    for (const Device device : grid.values(&Axes::device)) {
       if (std::ranges::count(request.devices, device) == 0) request.devices.push_back(device);
     }
   }
@@ -80,7 +78,7 @@ void for_each_verdict(const Catalog& catalog, const SuiteRequest& request,
 
 std::string case_outcome_of(const std::optional<Verdict>& side) {
   if (!side) return "absent";
-  return outcome_names()[static_cast<size_t>(side->outcome)];
+  return name_of(side->outcome);
 }
 
 }  // namespace

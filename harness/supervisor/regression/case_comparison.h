@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "harness/supervisor/check/suite.h"
-#include "harness/supervisor/regression/plugin_versions.h"
+#include "harness/supervisor/regression/plugin_spec.h"
 
 namespace jagbench {
 

@@ -1,19 +1,21 @@
 #include "harness/supervisor/regression/comparison.h"
 
+#include <numeric>
 #include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
 namespace {
 
-bool is_resident(const Cell& side) { return side.memory_method == "resident"; }
+bool is_resident(const Cell& side) { return side.measured.memory_method == "resident"; }
 
 /// By how much two peaks of one backend may differ.
 int64_t peak_slack(const Cell& base, const Cell& next) {
   constexpr int64_t kResidentSlack = 4 << 20;
-  if (is_resident(base) || is_resident(next)) return std::max(kResidentSlack, base.peak_bytes / 20);
+  if (is_resident(base) || is_resident(next))
+    return std::max(kResidentSlack, base.measured.peak_bytes / 20);
   // That method also counts the interpreter's own objects, which differ from process to process.
-  return base.memory_method == "tracemalloc" ? 65536 : 0;
+  return base.measured.memory_method == "tracemalloc" ? 65536 : 0;
 }
 
 }  // namespace
@@ -24,7 +26,8 @@ TimeVerdict Change::verdict() const {
 
 bool Change::has_comparable_peaks() const {
   // Resident memory is reported only where it is well above what was counted, by whatever method.
-  return base.memory_method == next.memory_method || is_resident(base) || is_resident(next);
+  return base.measured.memory_method == next.measured.memory_method || is_resident(base) ||
+         is_resident(next);
 }
 
 std::vector<std::string> Change::faults() const {
@@ -34,10 +37,13 @@ std::vector<std::string> Change::faults() const {
   std::vector<std::string> found;
   if (verdict() == TimeVerdict::slower)
     found.push_back(fmt::format("{:.1f}% slower", 100 * (ratio->estimate - 1)));
-  if (has_comparable_peaks() && next.peak_bytes > base.peak_bytes + peak_slack(base, next))
-    found.push_back(fmt::format("peak bytes grew from {} to {}", base.peak_bytes, next.peak_bytes));
-  if (base.launches && next.launches > base.launches)
-    found.push_back(fmt::format("launches grew from {} to {}", *base.launches, *next.launches));
+  if (has_comparable_peaks() &&
+      next.measured.peak_bytes > base.measured.peak_bytes + peak_slack(base, next))
+    found.push_back(fmt::format("peak bytes grew from {} to {}", base.measured.peak_bytes,
+                                next.measured.peak_bytes));
+  if (base.measured.launches && next.measured.launches > base.measured.launches)
+    found.push_back(fmt::format("launches grew from {} to {}", *base.measured.launches,
+                                *next.measured.launches));
   return found;
 }
 
@@ -55,6 +61,36 @@ std::string outcome_of(const Cell& side) {
   const std::string& status = name_of(*side.status);
   if (side.reason.empty()) return status;
   return status + ": " + side.reason.substr(0, side.reason.find('\n'));
+}
+
+void measure_until_settled(std::vector<Change>& cells, const Measurer& measurer, size_t family) {
+  std::vector<size_t> open(cells.size());
+  std::iota(open.begin(), open.end(), 0);
+  const auto has_dropped_out = [&](size_t cell) {
+    return cells[cell].base.status != Status::ok || cells[cell].next.status != Status::ok;
+  };
+  bool in_time = true;
+  for (size_t look = 0, pairs = 0; look < kLooks.size() && in_time; ++look) {
+    // A pair of every cell at a time, so that each cell's pairs meet the machine's other moods.
+    for (size_t done = 0; pairs < kLooks[look] && in_time; ++pairs) {
+      const size_t total = done + (kLooks[look] - pairs) * open.size();
+      for (const size_t cell : open) {
+        in_time = look == 0 || measurer.has_time();
+        if (!in_time) break;
+        if (measurer.observer) measurer.observer(look, done++, total, cells[cell]);
+        measurer.add_pair(cell);
+        if (has_dropped_out(cell)) cells[cell].ratio.reset();
+      }
+      std::erase_if(open, has_dropped_out);
+    }
+    family = std::max(family, open.size());
+    for (const size_t cell : open) {
+      cells[cell].ratio = ratio_across_pairs(
+          cells[cell].log_ratios, kFamilyError / static_cast<double>(family * kLooks.size()));
+    }
+    std::erase_if(
+        open, [&](size_t cell) { return is_settled(*cells[cell].ratio, cells[cell].threshold); });
+  }
 }
 
 }  // namespace jagbench

@@ -4,11 +4,9 @@
 
 #include <cmath>
 
+#include "harness/model/machine.h"
+#include "harness/model/statistics.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/analysis/statistics.h"
-#include "harness/supervisor/results/machine.h"
-#include "harness/supervisor/run/audit.h"
-#include "harness/supervisor/run/memory_audit.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -28,9 +26,10 @@ Turn fitted_to(Turn turn, double slowdown) {
 }  // namespace
 
 void require_startable(const Build& build, double timeout_seconds) {
-  const auto start = [&](const PluginSet& host) {
+  const auto start = [&](const PluginSet& plugins) {
     try {
-      Worker(host, {.pausable = true, .command = build.command, .start_seconds = timeout_seconds});
+      Worker(plugins,
+             {.pausable = true, .command = build.command, .start_seconds = timeout_seconds});
     } catch (const WorkerFailure& failure) {
       refuse("it will not start: {}", failure.what());
     }
@@ -44,136 +43,100 @@ void require_startable(const Build& build, double timeout_seconds) {
 /// The two workers, of which at most one runs.
 class PairedRun::Pair {
  public:
-  Pair(const PairedRun& paired_run, const ProblemSetup& setup)
-      : paired_run_(paired_run),
+  Pair(const PairedRun& run, const ProblemSetup& setup)
+      : run_(run),
         setup_(setup),
-        first_(paired_run.change_.log_ratios.empty()),
-        placement_(
-            Random(paired_run.seed_ + paired_run.change_.log_ratios.size(), "placement").next()),
-        backend_(string_of(paired_run.change_.axes["backend"])) {}
+        first_(run.change_.log_ratios.empty()),
+        placement_(Random(run.seed_ + run.change_.log_ratios.size(), "placement").next()) {}
 
   /// Starts and checks the side. Its cell stays without a status if it lacks the op or backend.
   void open(size_t side) {
-    const Catalog& catalog = *paired_run_.builds_[side].catalog;
-    if (find_named(catalog.backends, backend_) == nullptr ||
-        find_named(catalog.ops, setup_.input_spec.op) == nullptr)
+    const Catalog& catalog = *run_.builds_[side].catalog;
+    const Axes& axes = run_.change_.axes;
+    if (find_named(catalog.backends, axes.backend) == nullptr ||
+        find_named(catalog.ops, axes.op) == nullptr)
       return;
-    cell(side).backend = backend_;
+    cell(side).backend = axes.backend;
     cell(side).end(Status::ok);
-    blaming(side, [&] {
-      start(side, catalog.host_of(backend_, setup_.input_spec.op));
-      const Json loaded = ask_harness(side, load_request(setup_));
-      if (!catalog.backend(backend_).plugin.empty())
-        paired_run_.limits_.bind(*workers_[side], loaded);
+    blaming([&] {
+      const auto loaded = with(side).load({&cell(side)});
       if (first_) admit(side, loaded);
-      if (!is_ok(side)) return;
-      ask_harness(side, {{"do", "prepare"}, {"brief", !first_}, {"repeats", first_}});
-      note_opened(ask(side, {{"do", "open"},
-                             {"placement", placement_},
-                             {"accuracy", paired_run_.limits_.accuracy}}),
-                  paired_run_.limits_, cell(side));
+      with(side).open({&cell(side)}, {.brief = !first_, .repeats = first_}, placement_);
     });
   }
 
   bool is_ok(size_t side) const { return cell(side).status == Status::ok; }
 
-  /// Throws WorkerFailure, having ended that side's cell.
+  /// Throws CellFailure.
   double sample(size_t side, int64_t warm_up, int64_t calls) {
-    try {
-      return ask(side, {{"do", "sample"}, {"warm_up", warm_up}, {"calls", calls}}).at("ns");
-    } catch (const WorkerFailure& failure) {
-      cell(side).end(status_of(failure), failure.what());
-      throw;
-    }
+    return with(side).sample(cell(side), warm_up, calls);
+  }
+
+  Turn calibrated(size_t side) {
+    return calibrate(side, std::bind_front(&Pair::sample, this), with(side).most_calls());
   }
 
   /// With no rival, a side must still survive many calls and its second check.
   void try_alone(size_t side) {
-    if (!is_ok(side)) return;
-    blaming(side,
-            [&] { calibrate(side, std::bind_front(&Pair::sample, this), most_calls(setup_)); });
-    recheck(side);
+    if (is_ok(side)) blaming([&] { calibrated(side); });
+    verify(side);
   }
 
-  void recheck(size_t side) {
-    if (!first_ || !is_ok(side)) return;
-    blaming(side, [&] {
-      const bool users = is_users(paired_run_.builds_[side].catalog->backend(backend_).plugin);
-      if (workers_[side]->audits() &&
-          !passes_audit([&](Json request) { return ask(side, std::move(request)); },
-                        users ? Scrutiny::full : Scrutiny::light, cell(side)))
-        return;
-      ask_harness(side, {{"do", "renew"}});
-      note_rechecked(ask(side, {{"do", "recheck"}}), cell(side));
-    });
+  void verify(size_t side) {
+    if (first_ && is_ok(side)) blaming([&] { with(side).verify({&cell(side)}, Audit::full); });
   }
 
  private:
-  Cell& cell(size_t side) const {
-    return side == kBase ? paired_run_.change_.base : paired_run_.change_.next;
+  Cell& cell(size_t side) const { return side == kBase ? run_.change_.base : run_.change_.next; }
+
+  Conversation with(size_t side) {
+    return {*run_.builds_[side].catalog, setup_, run_.settings_,
+            std::bind_front(&Pair::wake, this, side)};
   }
 
-  template <class Body>
-  void blaming(size_t side, const Body& body) {
+  static void blaming(const std::function<void()>& steps) {
     try {
-      body();
-    } catch (const WorkerFailure& failure) {
-      cell(side).end(status_of(failure), failure.what());
+      steps();
+    } catch (const CellFailure& failure) {
+      failure.blame();
     }
   }
 
-  void start(size_t side, const PluginSet& host) {
-    wake(side);
+  Worker& wake(size_t side, const PluginSet& plugins) {
+    if (awake_ != side) {
+      if (workers_[1 - side]) workers_[1 - side]->pause();
+      if (workers_[side]) workers_[side]->resume();
+      awake_ = side;
+    }
+    if (workers_[side]) return *workers_[side];
     try {
-      workers_[side].emplace(host, WorkerOptions{.environment = timing_environment(setup_.threads),
-                                                 .pausable = true,
-                                                 .command = paired_run_.builds_[side].command});
+      workers_[side].emplace(plugins,
+                             WorkerOptions{.environment = timing_environment(setup_.axes.threads),
+                                           .pausable = true,
+                                           .command = run_.builds_[side].command});
     } catch (const WorkerFailure& failure) {
       // Its cell would otherwise pass as a new one.
       if (side == kBase) refuse("the base will not start: {}", failure.what());
       throw;
     }
     // Cores differ in speed for seconds at a time, as their neighbours come and go.
-    if (setup_.threads == 1) workers_[side]->keep_on(cpu_);
-  }
-
-  void wake(size_t side) {
-    if (awake_ == side) return;
-    if (workers_[1 - side]) workers_[1 - side]->pause();
-    if (workers_[side]) workers_[side]->resume();
-    awake_ = side;
-  }
-
-  Json ask_harness(size_t side, const Json& request) {
-    wake(side);
-    const Op& op = paired_run_.builds_[side].catalog->op(setup_.input_spec.op);
-    return workers_[side]->ask(request, paired_run_.limits_.harness_seconds(op));
-  }
-
-  Json ask(size_t side, Json request) {
-    wake(side);
-    request["backend"] = backend_;
-    return workers_[side]->ask(request, paired_run_.limits_.timeout_seconds);
+    if (setup_.axes.threads == 1) workers_[side]->keep_on(cpu_);
+    return *workers_[side];
   }
 
   /// Each side has half of the memory. Both are judged by one reading, or a cell near the limit
   /// would seem to have outgrown it.
-  void admit(size_t side, const Json& loaded) {
+  void admit(size_t side, const request::LoadProblem::Reply& loaded) {
     Cell& own = cell(side);
-    const Json size = ask(side, {{"do", "size"}});
-    if (size.contains("unsupported")) return own.end(Status::unsupported, size["unsupported"]);
-    own.needed_bytes = size.at("bytes").get<int64_t>();
-    const Build& build = paired_run_.builds_[side];
-    if (paired_run_.limits_.skip_if_over(own) ||
-        !passes_memory_audit(*build.catalog, setup_, paired_run_.limits_, build.command, own))
-      return;
+    with(side).size(own);
+    with(side).audit_memory(own, run_.builds_[side].command);
+    if (own.is_out()) return;
     if (!room_) {
-      const double share =
-          (paired_run_.limits_.max_memory_bytes ? 1 : kUsableShareOfFreeMemory) / 2;
+      const double share = (run_.settings_.max_memory ? 1 : kUsableShareOfFreeMemory) / 2;
       room_ = share * static_cast<double>(free_memory_bytes()) -
-              loaded.at("overhead_bytes").get<double>();
-      if (loaded.contains("card"))
-        room_ = std::min(*room_, share * loaded["card"].at("free_bytes").get<double>());
+              static_cast<double>(loaded.overhead_bytes);
+      if (loaded.gpu_free_bytes)
+        room_ = std::min(*room_, share * static_cast<double>(*loaded.gpu_free_bytes));
     }
     if (static_cast<double>(*own.needed_bytes) > *room_) {
       own.end(Status::skipped, fmt::format("{}, with room for {} in each build", needs(own),
@@ -181,11 +144,10 @@ class PairedRun::Pair {
     }
   }
 
-  const PairedRun& paired_run_;
+  const PairedRun& run_;
   const ProblemSetup& setup_;
   bool first_;
   uint64_t placement_;
-  std::string backend_;
   /// The scheduler has put us on one that is free.
   int cpu_ = sched_getcpu();
   std::array<std::optional<Worker>, 2> workers_;
@@ -193,9 +155,9 @@ class PairedRun::Pair {
   std::optional<double> room_;
 };
 
-PairedRun::PairedRun(std::array<Build, 2> builds, const Limits& limits, uint64_t seed,
+PairedRun::PairedRun(std::array<Build, 2> builds, const Settings& settings, uint64_t seed,
                      Change& change)
-    : builds_(std::move(builds)), limits_(limits), seed_(seed), change_(change) {}
+    : builds_(std::move(builds)), settings_(settings), seed_(seed), change_(change) {}
 
 void PairedRun::run_pair(const ProblemSetup& setup, double seconds) {
   const size_t number = change_.log_ratios.size();
@@ -206,7 +168,6 @@ void PairedRun::run_pair(const ProblemSetup& setup, double seconds) {
   pair.open(1 - starter);
   if (!pair.is_ok(kBase) || !pair.is_ok(kNext)) return pair.try_alone(kNext);
 
-  const Sampler plain = std::bind_front(&Pair::sample, &pair);
   const Sampler injecting = [&](size_t side, int64_t warm_up, int64_t calls) {
     const auto counted = static_cast<double>(calls);
     const int64_t made = calls + (side == kNext ? std::llround(counted * slowdown_) : 0);
@@ -215,18 +176,19 @@ void PairedRun::run_pair(const ProblemSetup& setup, double seconds) {
   std::vector<Samples> samples;
   try {
     if (!turn_) {
-      const Turn base = calibrate(kBase, plain, most_calls(setup));
-      const Turn next = calibrate(kNext, plain, most_calls(setup));
+      const Turn base = pair.calibrated(kBase);
+      const Turn next = pair.calibrated(kNext);
       turn_ = {std::min(base.warm_up, next.warm_up), std::min(base.calls, next.calls)};
       if (slowdown_ > 0) turn_ = fitted_to(*turn_, slowdown_);
     }
     samples = take_turns({*turn_, *turn_}, injecting, kFewestRoundsInAPair, seconds,
                          Random(seed_ + number, change_.id).next());
-  } catch (const WorkerFailure&) {
+  } catch (const CellFailure& failure) {
+    failure.blame();
     return pair.try_alone(kNext);
   }
-  pair.recheck(kBase);
-  pair.recheck(kNext);
+  pair.verify(kBase);
+  pair.verify(kNext);
 
   const std::vector<double>& base = samples[kBase].nanoseconds;
   const std::vector<double>& next = samples[kNext].nanoseconds;

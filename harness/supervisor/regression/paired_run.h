@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "harness/supervisor/regression/comparison.h"
-#include "harness/supervisor/run/requests.h"
+#include "harness/supervisor/run/conversation.h"
+#include "harness/supervisor/run/rounds.h"
 
 namespace jagbench {
 
@@ -24,7 +25,7 @@ class PairedRun {
  public:
   /// `builds` are the base and then the new one. `change` must outlive the paired run. `seed` is of
   /// the order of turns.
-  PairedRun(std::array<Build, 2> builds, const Limits& limits, uint64_t seed, Change& change);
+  PairedRun(std::array<Build, 2> builds, const Settings& settings, uint64_t seed, Change& change);
 
   /// Makes the new build do this share more calls than are counted.
   void inject(double slowdown) { slowdown_ = slowdown; }
@@ -37,7 +38,7 @@ class PairedRun {
   class Pair;
 
   std::array<Build, 2> builds_;
-  Limits limits_;
+  Settings settings_;
   uint64_t seed_;
   Change& change_;
   double slowdown_ = 0;

@@ -1,81 +1,84 @@
 #include "harness/supervisor/regression/plugin_spec.h"
 
-#include "harness/model/protocol.h"
+#include "harness/model/messages.h"
 #include "harness/supervisor/plan/op_axes.h"
 #include "harness/supervisor/sizes/size_source.h"
-#include "harness/supervisor/workers/workers.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 namespace {
 
 /// Each of `grids` once for each of `values`, with that as the only value of `axis`.
-std::vector<Json> split_along(const std::vector<Json>& grids, const char* axis,
-                              const Json& values) {
-  std::vector<Json> parts;
-  for (const Json& grid : grids) {
-    for (const Json& value : values) parts.emplace_back(grid)[axis] = Json::array({value});
+template <class T>
+std::vector<Grid> split_along(const std::vector<Grid>& grids, T Axes::*axis,
+                              const std::vector<T>& values) {
+  std::vector<Grid> parts;
+  for (const Grid& grid : grids) {
+    for (const T& value : values) parts.push_back(grid.with(axis, {value}));
   }
   return parts;
 }
 
 /// A grid for each dtype, pass and value of `causal` that `grid`, which has one op, leaves open.
-std::vector<Json> modes_of(const Op& op, const Json& grid, const std::set<std::string>& given) {
-  std::vector<Json> modes(1, grid);
+std::vector<Grid> modes_of(const Op& op, const Grid& grid) {
+  using enum DType;
+  using enum Pass;
+  std::vector<Grid> modes{grid};
   const auto causal = op.defaults.find("causal");
   if (causal != op.defaults.end() && std::holds_alternative<bool>(causal->second) &&
-      !grid["params"].contains("causal"))
-    modes.emplace_back(grid)["params"]["causal"] = !std::get<bool>(causal->second);
-  const Json dtypes{"f32", "f64", "bf16", "f16", "u8"};
-  modes = split_along(modes, "dtype", given.contains("dtype") ? grid["dtype"] : dtypes);
-  return split_along(modes, "pass", given.contains("pass") ? grid["pass"] : Json(pass_names()));
+      !grid.params.contains("causal"))
+    modes.emplace_back(grid).params["causal"] = !std::get<bool>(causal->second);
+  modes = split_along(modes, &Axes::dtype,
+                      grid.was_given(&Axes::dtype) ? grid.values(&Axes::dtype)
+                                                   : std::vector{f32, f64, bf16, f16, u8});
+  return split_along(modes, &Axes::pass,
+                     grid.was_given(&Axes::pass) ? grid.values(&Axes::pass)
+                                                 : std::vector{forward, backward, train});
 }
 
-/// The variants that a sweep may choose: the first, and for sizes of images the first that takes
-/// them.
-std::vector<const Variant*> swept_variants(const Reference& reference, const Json& grid) {
-  std::vector<const Variant*> variants{&reference.variants.front()};
-  const auto images = std::ranges::find(reference.variants, Takes::images, &Variant::takes);
-  const bool only_generators = std::all_of(
-      grid["sizes"].begin(), grid["sizes"].end(),
-      [](const Json& name) { return find_named(generators(), string_of(name)) != nullptr; });
-  if (images != reference.variants.end() && &*images != variants.front() && !only_generators)
-    variants.push_back(&*images);
+/// The variants that a sweep may choose: the first, and unless generators make all the sizes, the
+/// first for each other number of ragged dims.
+std::vector<const Variant*> swept_variants(const Reference& reference, const Grid& grid) {
+  const bool only_generators = std::ranges::all_of(
+      grid.values(&Axes::sizes),
+      [](const std::string& name) { return find_named(generators(), name) != nullptr; });
+  std::vector<const Variant*> variants;
+  std::set<int> kinds;
+  for (const Variant& variant : reference.variants) {
+    if (kinds.insert(variant.sizes.ragged_dims).second) variants.push_back(&variant);
+    if (only_generators) break;
+  }
   return variants;
 }
 
 /// The values of the axes that shape a call. A kernel may take only real widths or only small ones,
 /// so there are the grid's own dims and a small one.
-std::vector<Json> probe_points(const Json& mode) {
+std::vector<Axes> probe_points(Grid mode) {
   constexpr int64_t kSmallDim = 8;
-  Json dims = mode["dim"];
-  dims.push_back(kSmallDim * mode.value("heads", Json::array({1})).front().get<int64_t>());
-  std::vector<Json> grids = split_along(std::vector(1, mode), "dim", dims);
-  for (const char* axis : {"device", "heads", "kv_heads"}) {
-    if (mode.contains(axis)) grids = split_along(grids, axis, mode[axis]);
+  for (auto& [axis, values] : mode.lists) {
+    if (axis->declared == nullptr && axis != &axis_of(&Axes::dim) &&
+        axis != &axis_of(&Axes::device))
+      values.resize(1);
   }
-  std::vector<Json> points;
-  for (const Json& grid : grids) {
-    Json& point = points.emplace_back(Json{{"seed", 0}});
-    for (const char* axis : {"op", "dtype", "pass", "dim", "device", "heads", "kv_heads"}) {
-      if (grid.contains(axis)) point[axis] = grid[axis].front();
-    }
-  }
+  std::vector<Axes> points;
+  mode.for_each_problem([&](const Axes& point) { points.push_back(point); });
+  mode.with(&Axes::dim, {kSmallDim}).for_each_problem([&](const Axes& point) {
+    points.emplace_back(point).dim = divisible_dim(point);
+  });
   return points;
 }
 
 /// A few small calls in the mode, of those that the op itself takes.
-std::vector<InputSpec> probes_of(const Catalog& catalog, const Op& op, const Json& mode) {
-  const Reference& reference = catalog.reference(op.name);
+std::vector<InputSpec> probes_of(const Catalog& catalog, const Op& op, const Grid& mode) {
   std::vector<InputSpec> input_specs;
-  if (!op.has(parse_pass(string_of(mode["pass"].front())))) return input_specs;
-  for (const Variant* variant : swept_variants(reference, mode)) {
-    if (!variant->has(parse_dtype(string_of(mode["dtype"].front())))) continue;
-    for (const Json& point : probe_points(mode)) {
+  for (const Variant* variant : swept_variants(catalog.reference(op.name), mode)) {
+    for (const Axes& point : probe_points(mode)) {
+      if (!op.has(point.pass) || !variant->has(point.dtype)) break;
       for (const Lengths& lengths : {Lengths({2, 1}), Lengths({128, 128})}) {
         try {
           InputSpec input_spec =
-              input_spec_of(op_axes(op, *variant, point, mode["params"]), *variant, lengths);
-          problem_of(input_spec, op, reference);
+              input_spec_of(fitted_to_op(point, op, *variant), *variant, lengths);
+          catalog.problem(input_spec);
           input_specs.push_back(std::move(input_spec));
         } catch (const InputError&) {
           // The grid's parameters may be meant for another op.
@@ -95,10 +98,10 @@ class SupportProbe {
 
   /// Those of `modes` that either version of the backend supports. Its refusals explain why a
   /// plug-in did not run only if it was `chosen` to run.
-  std::vector<Json> supported(const std::string& backend, const std::vector<Json>& modes,
+  std::vector<Grid> supported(const std::string& backend, const std::vector<Grid>& modes,
                               bool chosen) {
-    std::vector<Json> found;
-    for (const Json& mode : modes) {
+    std::vector<Grid> found;
+    for (const Grid& mode : modes) {
       try {
         if (supports(versions_.next, backend, mode, chosen) ||
             (versions_.differ() && supports(versions_.base, backend, mode, chosen)))
@@ -113,17 +116,16 @@ class SupportProbe {
   }
 
  private:
-  bool supports(const Catalog& catalog, const std::string& backend, const Json& mode, bool chosen) {
-    const Op* op = find_named(catalog.ops, string_of(mode["op"].front()));
+  bool supports(const Catalog& catalog, const std::string& backend, const Grid& mode, bool chosen) {
+    const Op* op = find_named(catalog.ops, mode.values(&Axes::op).front());
     if (op == nullptr || find_named(catalog.backends, backend) == nullptr) return false;
     return std::ranges::any_of(probes_of(catalog, *op, mode), [&](const InputSpec& input_spec) {
-      const Json request{
-          {"do", "declines"}, {"backend", backend}, {"input_spec", input_spec_to_json(input_spec)}};
-      const Json reason =
-          workers_.ask(catalog.host_of(backend, op->name), request, timeout_seconds_).at("reason");
-      if (!reason.is_null() && chosen && &catalog == &versions_.next)
-        usage_.note_not_run(backend, op->name, reason);
-      return reason.is_null();
+      const auto reason = workers_.of(catalog.plugins_for(backend, op->name))
+                              .ask(request::WhyUnsupported{backend, input_spec}, timeout_seconds_)
+                              .reason;
+      if (reason && chosen && &catalog == &versions_.next)
+        usage_.note_not_run(backend, op->name, *reason);
+      return !reason;
     });
   }
 
@@ -134,20 +136,20 @@ class SupportProbe {
 };
 
 /// Appends to `grids` what becomes of `grid`, which has one op.
-void add_plugin_grids(const Catalog& catalog, const Json& grid, const std::set<std::string>& given,
-                      SupportProbe& probe, Json& grids) {
+void add_plugin_grids(const Catalog& catalog, const Grid& grid, SupportProbe& probe,
+                      std::vector<Grid>& grids) {
   const auto is_plugins = [&](const std::string& name) {
     return is_users(catalog.backend(name).plugin);
   };
-  std::vector<std::string> backends = grid["backend"];
-  if (!given.contains("backend")) std::erase_if(backends, std::not_fn(is_plugins));
+  std::vector<std::string> backends = grid.values(&Axes::backend);
+  if (!grid.was_given(&Axes::backend)) std::erase_if(backends, std::not_fn(is_plugins));
   // A grid that names only built-in backends has them on the plug-ins' ops.
   const std::vector<std::string> asked =
       std::ranges::any_of(backends, is_plugins) ? backends : names_of(catalog.backends);
 
-  const std::vector<Json> modes = modes_of(catalog.op(string_of(grid["op"].front())), grid, given);
-  std::map<std::string, std::vector<Json>> supported;
-  bool is_wanted = given.contains("op");
+  const std::vector<Grid> modes = modes_of(catalog.op(grid.values(&Axes::op).front()), grid);
+  std::map<std::string, std::vector<Grid>> supported;
+  bool is_wanted = grid.was_given(&Axes::op);
   for (const std::string& backend : asked) {
     if (is_plugins(backend))
       supported[backend] =
@@ -156,11 +158,10 @@ void add_plugin_grids(const Catalog& catalog, const Json& grid, const std::set<s
   }
   if (!is_wanted) return;
   for (const std::string& backend : backends) {
-    std::vector<Json>& parts = supported[backend];
+    std::vector<Grid>& parts = supported[backend];
     // A plug-in's backend that supports nothing keeps the usual cell, which will give its reason.
     if (parts.empty()) parts.push_back(grid);
-    for (const Json& part : split_along(parts, "backend", Json::array({backend})))
-      grids.push_back(part);
+    for (const Grid& part : parts) grids.push_back(part.with(&Axes::backend, {backend}));
   }
 }
 
@@ -168,15 +169,12 @@ void add_plugin_grids(const Catalog& catalog, const Json& grid, const std::set<s
 
 Spec spec_for_plugins(const Catalog& catalog, const PluginVersions& versions, const Spec& spec,
                       PluginUsage& usage) {
-  SupportProbe probe(versions, spec.get<double>("timeout"), usage);
+  SupportProbe probe(versions, spec.settings.timeout, usage);
   Spec result = spec;
-  Json& grids = result.json["grids"] = Json::array();
-  result.given_axes.clear();
-  for (size_t number = 0; const Json& grid : spec.json["grids"]) {
-    const std::set<std::string>& given = spec.given_axes[number++];
-    for (const Json& part : split_along(std::vector(1, grid), "op", grid["op"]))
-      add_plugin_grids(catalog, part, given, probe, grids);
-    result.given_axes.resize(grids.size(), given);
+  result.grids.clear();
+  for (const Grid& grid : spec.grids) {
+    for (const std::string& op : grid.values(&Axes::op))
+      add_plugin_grids(catalog, grid.with(&Axes::op, {op}), probe, result.grids);
   }
   return result;
 }

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "harness/supervisor/plan/spec.h"
-#include "harness/supervisor/regression/plugin_versions.h"
+#include "harness/model/catalog.h"
+#include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
+
+/// The catalogs with the two versions of a gate's plug-ins. Without --base-plugin, both are one
+/// object.
+struct PluginVersions {
+  const Catalog& base;
+  const Catalog& next;
+
+  bool differ() const { return &base != &next; }
+};
 
 /// The spec that gates the plug-ins. What `spec` or the flags gave stands. The backends otherwise
 /// default to the plug-ins' own, and the ops, dtypes, passes and values of `causal` to all that

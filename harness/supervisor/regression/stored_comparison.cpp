@@ -4,9 +4,7 @@
 #include <map>
 #include <set>
 
-#include "harness/supervisor/analysis/statistics.h"
-#include "harness/supervisor/regression/gate.h"
-#include "harness/supervisor/run/records.h"
+#include "harness/model/statistics.h"
 
 namespace jagbench {
 namespace {
@@ -29,53 +27,31 @@ constexpr double kDeviationsInInterval = 2 * 1.96;
 /// A cell that both runs timed.
 struct Timed {
   size_t place;
-  const Json* base;
-  const Json* next;
+  const StoredResult* base;
+  const StoredResult* next;
 
-  bool is_threaded() const {
-    const Json threads = next->value("threads", Json());
-    return threads.is_number() && threads > 1;
-  }
-
-  std::optional<double> log_ratio(const char* key) const {
-    if (!base->value(key, Json()).is_number() || !next->value(key, Json()).is_number()) return {};
-    return std::log(next->at(key).get<double>() / base->at(key).get<double>());
-  }
+  bool is_threaded() const { return next->axes.threads > 1; }
+  double log_ratio() const { return std::log(next->measured.time_ns / base->measured.time_ns); }
 };
 
-Cell side_from(const Json& record) {
-  const auto text = [&](const char* key, const char* otherwise) -> std::string {
-    return record.value(key, Json()).is_null() ? otherwise : string_of(record[key]);
-  };
-  Cell cell{record["backend"]};
-  cell.end(static_cast<Status>(choice_index("status", string_of(record["status"]), status_names())),
-           text("reason", ""));
-  if (cell.status != Status::ok) return cell;
-  cell.samples.nanoseconds = {record["time_ns"].get<double>()};
-  cell.peak_bytes = record["peak_bytes"];
-  cell.memory_method = text("memory_method", "allocator");
-  if (!record.value("launches", Json()).is_null())
-    cell.launches = record["launches"].get<int64_t>();
+Cell side_from(const Result& result) {
+  Cell cell{result.axes.backend, result.status, result.reason};
+  cell.measured = result.measured;
+  cell.samples.nanoseconds = {result.measured.time_ns};
   return cell;
 }
 
 /// Of the log of its median.
-double variance_within_run(const Json& record) {
-  const Json low = record.value("time_low_ns", Json());
-  const Json high = record.value("time_high_ns", Json());
-  if (low.is_null() || high.is_null()) return 0;
-  return std::pow(std::log(high.get<double>() / low.get<double>()) / kDeviationsInInterval, 2);
+double variance_within_run(const Result& result) {
+  return std::pow(
+      std::log(result.measured.time_high_ns / result.measured.time_low_ns) / kDeviationsInInterval,
+      2);
 }
 
 /// The log of a cell's median round over its fastest. Other work only ever adds time, and seldom to
 /// every round, so this is about how much it added to the median.
-double interference_in(const Json& record) {
-  const Json samples = record.value("samples_ns", Json());
-  const auto is_time = [](const Json& sample) { return sample.is_number() && sample > 0; };
-  if (!samples.is_array() || samples.empty() ||
-      !std::all_of(samples.begin(), samples.end(), is_time))
-    return 0;
-  const std::vector<double> times = samples;
+double interference_in(const Result& result) {
+  const std::vector<double>& times = result.measured.samples_ns;
   return std::log(median_of(times) / std::ranges::min(times));
 }
 
@@ -83,10 +59,12 @@ double interference_in(const Json& record) {
 /// too.
 double drift_of_ceilings(const std::vector<Timed>& timed) {
   double drift = 0;
-  for (const char* ceiling : {"ceiling_gb_per_s", "ceiling_gflop_per_s"}) {
+  for (const auto ceiling : {&Measurement::ceiling_gb_per_s, &Measurement::ceiling_gflop_per_s}) {
     std::vector<double> changes;
     for (const Timed& cell : timed) {
-      if (const auto change = cell.log_ratio(ceiling)) changes.push_back(*change);
+      const auto before = cell.base->measured.*ceiling;
+      const auto after = cell.next->measured.*ceiling;
+      if (before && after) changes.push_back(std::log(*after / *before));
     }
     if (!changes.empty()) drift = std::max(drift, std::abs(median_of(changes)));
   }
@@ -99,8 +77,8 @@ RunNoise noise_among(const std::vector<Timed>& timed, bool threaded) {
   std::set<std::string> problems;
   for (const Timed& cell : timed) {
     if (cell.is_threaded() != threaded) continue;
-    log_ratios.push_back(cell.log_ratio("time_ns").value());
-    problems.insert(dump(cell.next->value("problem", Json())));
+    log_ratios.push_back(cell.log_ratio());
+    problems.insert(cell.next->problem);
   }
   return noise_between_runs(log_ratios, problems.size(), threaded);
 }
@@ -108,7 +86,7 @@ RunNoise noise_among(const std::vector<Timed>& timed, bool threaded) {
 void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
   std::vector<Timed> measured_twice;
   for (const Timed& cell : timed) {
-    if (*cell.base == *cell.next) {
+    if (Json(cell.base->measured) == Json(cell.next->measured)) {
       comparison.cells[cell.place].ratio = {1, 1, 1};
       continue;
     }
@@ -130,9 +108,9 @@ void add_ratios(const std::vector<Timed>& timed, Comparison& comparison) {
     const RunNoise& noise = cell.is_threaded() ? of_threads : of_one_thread;
     const double variance = noise.deviation * noise.deviation + variance_within_run(*cell.base) +
                             variance_within_run(*cell.next);
-    const Ratio ratio = ratio_around(cell.log_ratio("time_ns").value(), std::sqrt(variance),
-                                     noise.degrees_of_freedom,
-                                     kFamilyError / static_cast<double>(measured_twice.size()));
+    const Ratio ratio =
+        ratio_around(cell.log_ratio(), std::sqrt(variance), noise.degrees_of_freedom,
+                     kFamilyError / static_cast<double>(measured_twice.size()));
     // Interference can explain a change only in the direction of the run that had more of it.
     const double interference = interference_in(*cell.next) - interference_in(*cell.base);
     comparison.cells[cell.place].ratio = {
@@ -183,32 +161,27 @@ Comparison compare_runs(const StoredRun& base, const StoredRun& next,
   for (const StoredRun* run : {&base, &next})
     comparison.warnings.insert(comparison.warnings.end(), run->warnings.begin(),
                                run->warnings.end());
-  if (!threshold) {
-    threshold = with_context("the new run's threshold",
-                             [&] { return threshold_of(next.header.value("spec", Json())); });
-  }
-  std::map<std::string, const Json*> unmatched;
-  for (const Json& record : base.records) unmatched[record["id"]] = &record;
+  if (!threshold) threshold = settings_of(next.header).threshold_or_default();
 
+  std::map<std::string, const StoredResult*> unmatched;
+  for (const StoredResult& result : base.results) unmatched[result.id] = &result;
+  const size_t in_base = unmatched.size();
   std::vector<Timed> timed;
-  for (const Json& record : next.records) {
-    const Json own = record.value("threshold", Json());
-    Change change{record["id"], axes_of_record(record),
-                  own.is_number() ? own.get<double>() : *threshold};
-    change.next = side_from(record);
+  for (const StoredResult& result : next.results) {
+    Change change{
+        result.id, result.axes, result.threshold.value_or(*threshold), {}, side_from(result)};
     if (const auto before = unmatched.extract(change.id)) {
       change.base = side_from(*before.mapped());
-      if (change.base.status == Status::ok && change.next.status == Status::ok)
-        timed.push_back({comparison.cells.size(), before.mapped(), &record});
+      if (before.mapped()->is_ok() && result.is_ok())
+        timed.push_back({comparison.cells.size(), before.mapped(), &result});
     }
     comparison.cells.push_back(std::move(change));
   }
-  if (unmatched.size() == base.records.size())
+  if (unmatched.size() == in_base)
     refuse("the runs have no cell in common: their ops, backends, sizes, threads or seeds differ");
-  for (const Json& record : base.records) {
-    if (unmatched.contains(record["id"]))
-      comparison.cells.push_back(
-          {record["id"], axes_of_record(record), *threshold, side_from(record)});
+  for (const Result& result : base.results) {
+    if (unmatched.contains(result.id))
+      comparison.cells.push_back({result.id, result.axes, *threshold, side_from(result)});
   }
   add_ratios(timed, comparison);
   return comparison;

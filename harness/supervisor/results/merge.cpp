@@ -5,7 +5,6 @@
 
 #include <set>
 
-#include "harness/supervisor/results/plan_digest.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "impl/core/error.h"
 
@@ -40,9 +39,9 @@ Json header_of_sweep(Json header, const std::string& folder) {
 
 /// Only a run that seems whole can be told by its digest.
 void require_own_cells(const StoredRun& run, const std::string& folder) {
-  if (run.header["cells"] > run.records.size()) return;
+  if (run.header["cells"] > run.results.size()) return;
   PlanDigest digest;
-  for (const Json& record : run.records) digest.add(string_of(record["id"]));
+  for (const Result& result : run.results) digest.add(result.id);
   if (run.header.value("plan", Json()) != digest.text())
     refuse("the {} of {} has cells of another sweep", kResultsFile, quote(folder));
 }
@@ -61,7 +60,7 @@ std::string shards_named(std::vector<int64_t> indices, int64_t count) {
 
 Merger::Merger(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
-    const StoredRun run = read_run_so_far(folder);
+    const StoredRun run = read_run(folder);
     const Json header = header_of_sweep(run.header, folder);
     if (sources_.empty()) header_ = header;
     if (const auto other = what_differs(header, header_)) {
@@ -69,31 +68,37 @@ Merger::Merger(const std::vector<std::string>& folders) {
              quote(folder), quote(sources_.front().folder), *other);
     }
     require_own_cells(run, folder);
-    for (const char* name :
-         {"min_time", "baseline", "threshold", "max_memory", "timeout", "accuracy"}) {
-      if (setting_of(header, name) == setting_of(header_, name)) continue;
+    const Settings theirs = settings_of(header);
+    const Settings ours = settings_of(header_);
+    for (const Setting& setting : settings()) {
+      if (setting.axis != nullptr || setting.member.get(theirs) == setting.member.get(ours))
+        continue;
       warnings_.push_back(fmt::format("{} has another {} than {}, whose value the merged run keeps",
-                                      quote(folder), name, quote(sources_.front().folder)));
+                                      quote(folder), setting.name, quote(sources_.front().folder)));
     }
     add_hosts(header, header_);
     sources_.push_back(
-        {folder, run.header.value("shard", Json()), run.header["cells"] <= run.records.size()});
+        {folder, run.header.value("shard", Json()), run.header["cells"] <= run.results.size()});
     warnings_.insert(warnings_.end(), run.warnings.begin(), run.warnings.end());
-    with_context(printable(folder), [&] { offer(run.records, folder); });
+    offer(run.results, folder);
   }
 }
 
-void Merger::offer(const std::vector<Json>& records, const std::string& folder) {
-  std::map<size_t, Cells> offered;
-  for (const Json& record : records) {
-    const Json problem = record.value("problem", Json());
-    if (!problem.is_string()) refuse("a result names no problem");
-    Cells& cells = offered[positions_.try_emplace(problem, positions_.size()).first->second];
-    cells.lines.push_back(dump(record));
-    cells.has_wrong |= is_refutation(parse_status(string_of(record["status"])));
-    cells.settled += is_worth_retrying(record) ? 0 : 1;
-  }
+size_t Merger::position_of(const std::string& problem) {
+  const size_t position = positions_.try_emplace(problem, positions_.size()).first->second;
   problems_.resize(positions_.size());
+  return position;
+}
+
+void Merger::offer(const std::vector<StoredResult>& results, const std::string& folder) {
+  std::map<size_t, Cells> offered;
+  for (const StoredResult& result : results) {
+    Cells& cells = offered[position_of(result.problem)];
+    cells.lines.push_back({result.id, result.status, dump(result.line)});
+    cells.has_wrong |= is_refutation(result.status);
+    cells.settled += result.is_worth_retrying() ? 0 : 1;
+  }
+
   const auto progress = [](const Cells& cells) {
     return std::tuple(cells.has_wrong, cells.lines.size(), cells.settled);
   };
@@ -110,53 +115,42 @@ void Merger::offer(const std::vector<Json>& records, const std::string& folder) 
   }
 }
 
-Merger::Cells& Merger::cells_of(const Json& record) {
-  const size_t position =
-      positions_.try_emplace(record["problem"], positions_.size()).first->second;
-  problems_.resize(positions_.size());
-  return problems_[position];
-}
-
-void Merger::keep_finished(const std::vector<Json>& records, const std::string& folder) {
+void Merger::keep_finished(const RunFolder& folder) {
+  const std::string name = quote(folder.path().string());
   std::set<std::string> repeated;
-  for (const Json& record : records) {
-    std::vector<std::string>& lines = cells_of(record).lines;
-    const auto offered = std::ranges::find_if(
-        lines, [&](const std::string& line) { return Json::parse(line)["id"] == record["id"]; });
-    const std::string line = dump(record);
-    if (offered == lines.end()) {
-      lines.push_back(line);
-      continue;
-    }
-    if (*offered == line || is_worth_retrying(record)) continue;
-    repeated.insert(string_of(record["problem"]));
-    const Status theirs = parse_status(string_of(Json::parse(*offered)["status"]));
-    if (is_refutation(theirs) && !is_refutation(parse_status(string_of(record["status"])))) {
+  folder.read().for_each([&](const StoredResult& kept) {
+    const size_t position = position_of(kept.problem);
+    std::vector<Line>& lines = problems_[position].lines;
+    const Line line{kept.id, kept.status, dump(kept.line)};
+    const auto offered = std::ranges::find(lines, kept.id, &Line::id);
+    if (offered == lines.end()) return lines.push_back(line);
+    if (*offered == line || kept.is_worth_retrying()) return;
+    repeated.insert(kept.problem);
+    if (is_refutation(offered->status) && !is_refutation(kept.status)) {
       contradicted_ = true;
       warnings_.push_back(fmt::format(
           "a shard found {} {} on {}, but {} keeps its own result; choose another --out",
-          quote(string_of(record["backend"])), name_of(theirs), quote(string_of(record["op"])),
-          quote(folder)));
+          quote(kept.axes.backend), name_of(offered->status), quote(kept.axes.op), name));
     }
     *offered = line;
-  }
+  });
   if (!repeated.empty()) {
     warnings_.push_back(fmt::format(
         "{} problem{} measured twice, and {} keeps the results that it had; for the new ones, "
         "choose another --out",
-        repeated.size(), repeated.size() > 1 ? "s were" : " was", quote(folder)));
+        repeated.size(), repeated.size() > 1 ? "s were" : " was", name));
   }
 }
 
 void Merger::write_into(RunFolder& folder) {
-  keep_finished(read_run_so_far(folder.path()).records, folder.path());
+  keep_finished(folder);
   Json header = folder.header();
   add_hosts(header_, header);
   folder.update_header(header);
   size_t count = 0;
-  folder.replace_records([&](const RecordVisitor& keep) {
+  folder.replace_results([&](const LineSink& keep) {
     for (const Cells& cells : problems_) {
-      for (const std::string& line : cells.lines) keep(Json::parse(line));
+      for (const Line& line : cells.lines) keep(Json::parse(line.text));
       count += cells.lines.size();
     }
   });

@@ -31,18 +31,27 @@ class Merger {
     Json shard;
     bool finished;
   };
+  /// All that is kept of a result, since a sweep may have a million.
+  struct Line {
+    std::string id;
+    Status status;
+    std::string text;
+
+    bool operator==(const Line& other) const = default;
+  };
+
   /// One problem's cells. Of the shards, only one gives them.
   struct Cells {
-    std::vector<std::string> lines{};
+    std::vector<Line> lines{};
     size_t settled = 0;
     bool has_wrong = false;
   };
 
   /// Of two runs of a problem, one with a wrong result wins, then the fuller, then the first.
-  void offer(const std::vector<Json>& records, const std::string& folder);
-  /// Puts the finished ones of `records`, which the merged run has, in place of the shards' own.
-  void keep_finished(const std::vector<Json>& records, const std::string& folder);
-  Cells& cells_of(const Json& record);
+  void offer(const std::vector<StoredResult>& results, const std::string& folder);
+  /// Puts the finished cells that the merged run has in place of the shards' own.
+  void keep_finished(const RunFolder& folder);
+  size_t position_of(const std::string& problem);
   std::string describe_gaps(size_t cells) const;
 
   Json header_;

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <fstream>
-
 #include "harness/supervisor/results/stored_run.h"
 #include "impl/core/error.h"
 
@@ -28,7 +26,9 @@ RunFolder::RunFolder(fs::path folder, const Json& header)
     update_header(header);
   }
   if (!has_results) open_results();
-  bytes_ = read_records([](const Json& /*record*/) {});
+  const RunReader reader = read();
+  bytes_ = reader.whole_bytes();
+  ends_its_line_ = reader.ends_its_line();
 }
 
 void RunFolder::lock(const OpenFile& file) const {
@@ -47,30 +47,9 @@ void RunFolder::update_header(const Json& header) {
   header_ = header;
 }
 
-uintmax_t RunFolder::read_records(const RecordVisitor& visit) const {
-  const fs::path path = folder_ / kResultsFile;
-  std::ifstream stream(path);
-  if (!stream) refuse("cannot read {}", quote(path.string()));
-  uintmax_t bytes = 0;
-  size_t number = 0;
-  for (std::string line; std::getline(stream, line) && !stream.eof(); bytes += line.size() + 1) {
-    ++number;
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    with_context(fmt::format("{}, line {}", printable(path.string()), number), [&] {
-      require_result(record);
-      if (!record.value("problem", Json()).is_string()) refuse("problem is not text");
-    });
-    visit(record);
-  }
-  return bytes;
-}
-
-void RunFolder::for_each_record(const RecordVisitor& visit) const { read_records(visit); }
-
-void RunFolder::append(const std::vector<Json>& records) {
-  std::string lines;
-  for (const Json& record : records) lines += dump(record) + '\n';
+void RunFolder::append(const std::vector<Result>& results) {
+  std::string lines = ends_its_line_ ? "" : "\n";
+  for (const Result& result : results) lines += dump(result) + '\n';
   // Drops the half of a line that an interrupted write left; its cell has been measured again.
   results_->truncate(bytes_);
   try {
@@ -81,9 +60,10 @@ void RunFolder::append(const std::vector<Json>& records) {
     throw;
   }
   bytes_ += lines.size();
+  ends_its_line_ = true;
 }
 
-void RunFolder::replace_records(const std::function<void(const RecordVisitor&)>& produce) {
+void RunFolder::replace_results(const std::function<void(const LineSink&)>& produce) {
   uintmax_t bytes = 0;
   replace_file(folder_ / kResultsFile, [&](const OpenFile& draft) {
     produce([&](const Json& record) {
@@ -93,6 +73,7 @@ void RunFolder::replace_records(const std::function<void(const RecordVisitor&)>&
     });
   });
   bytes_ = bytes;
+  ends_its_line_ = true;
   open_results();
 }
 

@@ -7,10 +7,11 @@
 
 #include "harness/model/text/json.h"
 #include "harness/supervisor/results/open_file.h"
+#include "harness/supervisor/results/stored_run.h"
 
 namespace jagbench {
 
-using RecordVisitor = std::function<void(const Json&)>;
+using LineSink = std::function<void(const Json& line)>;
 
 /// A run's folder, locked against other sweeps while this lives. Whenever the process dies or the
 /// disk fills, the folder holds a whole header and whole lines, and at worst the half of one more.
@@ -25,18 +26,15 @@ class RunFolder {
   const Json& header() const { return header_; }
   void update_header(const Json& header);
 
-  /// Calls `visit` for each cell that the folder holds.
-  void for_each_record(const RecordVisitor& visit) const;
+  RunReader read() const { return RunReader(folder_); }
   /// All of them or, if the disk is full, none.
-  void append(const std::vector<Json>& records);
+  void append(const std::vector<Result>& results);
   /// With those that `produce` hands to its argument. It may read the old ones meanwhile.
-  void replace_records(const std::function<void(const RecordVisitor&)>& produce);
+  void replace_results(const std::function<void(const LineSink&)>& produce);
 
  private:
   void lock(const OpenFile& file) const;
   void open_results();
-  /// Returns how many bytes are whole lines.
-  uintmax_t read_records(const RecordVisitor& visit) const;
 
   std::filesystem::path folder_;
   Json header_;
@@ -44,6 +42,7 @@ class RunFolder {
   std::optional<OpenFile> results_;
   /// Of the results' whole lines.
   uintmax_t bytes_ = 0;
+  bool ends_its_line_ = true;
 };
 
 }  // namespace jagbench

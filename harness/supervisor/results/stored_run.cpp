@@ -3,7 +3,8 @@
 #include <map>
 #include <set>
 
-#include "harness/model/cell.h"
+#include <cstring>
+#include <fstream>
 #include "harness/model/text/text_file.h"
 #include "impl/core/error.h"
 
@@ -14,7 +15,7 @@ namespace {
 std::set<std::string> plugin_builds(const Json& header) {
   std::set<std::string> builds;
   for (Json plugin : header.value("plugins", Json::array())) {
-    // Older headers do not list the ops, and the digest covers them anyway.
+    // The digest covers the ops, which not every header lists.
     for (const char* key : {"file", "ops"}) {
       if (plugin.is_object()) plugin.erase(key);
     }
@@ -52,35 +53,14 @@ Json whole_plan(const Json& header) {
 
 }  // namespace
 
-void require_result(const Json& record) {
-  if (!record.is_object()) refuse("this is not a result");
-  const auto require = [&](const char* key, const char* kind, const auto& holds) {
-    if (!holds(record.value(key, Json()))) refuse("{} is not {}", key, kind);
-  };
-  for (const char* key : {"id", "op", "backend", "status"})
-    require(key, "text", [](const Json& value) { return value.is_string(); });
-  parse_status(string_of(record["status"]));
-  for (const char* key : {"reason", "memory_method", "sizes"})
-    require(key, "text", [](const Json& value) { return value.is_string() || value.is_null(); });
-  require("params", "an object",
-          [](const Json& value) { return value.is_object() || value.is_null(); });
-  if (record["status"] != "ok") return;
-  const auto is_positive = [](const Json& value) { return value.is_number() && value > 0; };
-  const auto is_count = [](const Json& value) {
-    return value.is_number() && value >= 0 && value < 0x1p62;
-  };
-  require("time_ns", "a number above 0", is_positive);
-  require("peak_bytes", "a count", is_count);
-  require("launches", "a count",
-          [&](const Json& value) { return value.is_null() || is_count(value); });
-  for (const char* key :
-       {"time_low_ns", "time_high_ns", "ceiling_gb_per_s", "ceiling_gflop_per_s", "threshold"})
-    require(key, "a number above 0",
-            [&](const Json& value) { return value.is_null() || is_positive(value); });
-}
-
 Json read_header(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / kHeaderFile;
+  std::error_code error;
+  if (!std::filesystem::exists(folder, error) && !error)
+    refuse("no such folder: {}", printable(folder.string()));
+  if (!std::filesystem::exists(path, error) && !error)
+    refuse("no {} in {}; give the --out folder of a sweep", kHeaderFile,
+           printable(folder.string()));
   const std::string text = read_text_file(path);
   return with_context(printable(path.string()), [&] {
     Json header = parse_json(text);
@@ -93,37 +73,64 @@ Json read_header(const std::filesystem::path& folder) {
   });
 }
 
-StoredRun read_run_so_far(const std::filesystem::path& folder) {
-  StoredRun run{read_header(folder), {}};
+RunReader::RunReader(const std::filesystem::path& folder)
+    : path_(folder / kResultsFile), header_(read_header(folder)), like_hosts_(hosts_of(header_)) {
   std::error_code error;
-  if (!std::filesystem::exists(folder / kResultsFile, error) && !error) return run;
-  const std::string name = printable((folder / kResultsFile).string());
-  const std::string text = read_text_file(folder / kResultsFile);
-  const std::vector<std::string_view> lines = split(text, '\n');
-  std::map<std::string, size_t> positions;
-  for (size_t number = 1; number <= lines.size(); ++number) {
-    const std::string_view line = trim(lines[number - 1]);
-    if (line.empty()) continue;
-    if (number == lines.size() && !Json::accept(line)) {
-      run.warnings.push_back(fmt::format("{}: its last line was cut short, and is left out", name));
-      continue;
+  if (!std::filesystem::exists(path_, error) && !error) return;
+  std::ifstream stream(path_);
+  const std::string name = printable(path_.string());
+  std::map<std::string, size_t> last_lines;
+  std::vector<size_t> repeats;
+  size_t number = 0;
+  for (std::string line; std::getline(stream, line);) {
+    ++number;
+    if (!trim(line).empty() && line != "\xEF\xBB\xBF" && line != "\xEF\xBB\xBF\r") {
+      // A line that has its newline was written whole.
+      if (stream.eof() && !Json::accept(line)) {
+        warnings_.push_back(fmt::format("{}: its last line was cut short, and is left out", name));
+        break;
+      }
+      const StoredResult result = parse(line, number);
+      if (!last_lines.insert_or_assign(result.id + '\n' + result.machine, number).second)
+        repeats.push_back(number);
     }
-    with_context(fmt::format("{}, line {}", name, number), [&] {
-      Json record = parse_json(line);
-      require_result(record);
-      const auto [position, is_new] = positions.try_emplace(record["id"], run.records.size());
-      if (is_new) return run.records.push_back(std::move(record));
-      run.records[position->second] = std::move(record);
-      run.warnings.push_back(
-          fmt::format("{}, line {}: it replaces an earlier result of its cell", name, number));
-    });
+    ends_its_line_ = !stream.eof();
+    whole_bytes_ += line.size() + (ends_its_line_ ? 1 : 0);
   }
-  return run;
+  if (!stream.eof() || stream.bad())
+    refuse("cannot read {}: {}", quote(path_.string()), std::strerror(errno));
+  for (const auto& cell : last_lines) standing_.insert(cell.second);
+  if (repeats.empty()) return;
+  warnings_.push_back(
+      fmt::format("{}, line {}{}: it replaces an earlier result of its cell", name, repeats.front(),
+                  repeats.size() > 1 ? fmt::format(" (and {} more)", repeats.size() - 1) : ""));
+}
+
+StoredResult RunReader::parse(const std::string& line, size_t number) const {
+  StoredResult result;
+  with_context(fmt::format("{}, line {}", printable(path_.string()), number), [&] {
+    result.line = parse_json(line);
+    from_json(result.line, result);
+  });
+  const Json first_host = value_at(header_, "machine.host");
+  result.machine = like_hosts_.contains(result.host) && first_host.is_string()
+                       ? string_of(first_host)
+                       : result.host;
+  return result;
+}
+
+void RunReader::for_each(const ResultVisitor& visit) const {
+  std::ifstream stream(path_);
+  size_t number = 0;
+  for (std::string line; std::getline(stream, line);) {
+    if (standing_.contains(++number)) visit(parse(line, number));
+  }
 }
 
 StoredRun read_run(const std::filesystem::path& folder) {
-  StoredRun run = read_run_so_far(folder);
-  if (run.records.empty()) refuse("{} holds no cell", printable((folder / kResultsFile).string()));
+  const RunReader reader(folder);
+  StoredRun run{reader.header(), {}, reader.warnings()};
+  reader.for_each([&](const StoredResult& result) { run.results.push_back(result); });
   return run;
 }
 
@@ -162,19 +169,14 @@ std::optional<std::string> which_plugin_differs(const Json& one, const Json& oth
   return "another build of a plug-in, or of its framework";
 }
 
-Json setting_of(const Json& header, const char* name) {
-  return value_at(header, std::string("spec.") + name);
+Settings settings_of(const Json& header) {
+  return with_context("the run's spec", [&] { return settings_in(value_at(header, "spec")); });
 }
 
 void add_hosts(const Json& from, Json& to) {
   std::set<std::string> hosts = hosts_of(to);
   hosts.merge(hosts_of(from));
   if (hosts.size() > 1) to["hosts"] = hosts;
-}
-
-bool is_worth_retrying(const Json& record) {
-  return record["status"] == "crashed" || record["status"] == "timeout" ||
-         record.contains("needed_bytes");
 }
 
 }  // namespace jagbench

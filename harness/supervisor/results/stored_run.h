@@ -5,6 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <set>
+#include "harness/model/result.h"
+#include "harness/model/spec.h"
 #include "harness/model/text/json.h"
 
 namespace jagbench {
@@ -13,21 +17,56 @@ inline constexpr int kResultsFormat = 1;
 inline constexpr const char* kHeaderFile = "run.json";
 inline constexpr const char* kResultsFile = "results.jsonl";
 
-/// A run's folder, read whole and left as it is.
-struct StoredRun {
-  Json header;
-  /// One for each id: the last that was written. Those that are ok have a time and a peak.
-  std::vector<Json> records;
-  std::vector<std::string> warnings{};
+/// A result as a run holds it.
+struct StoredResult : Result {
+  /// Its line, with any keys that this build does not know.
+  Json line;
+  /// Its host, but the same for all those that the header lists as having the same hardware.
+  std::string machine;
 };
 
-/// Refuses a line that lacks what every reader relies on.
-void require_result(const Json& record);
+using ResultVisitor = std::function<void(const StoredResult&)>;
+
+/// The one reader of a run's folder, which it leaves as it is. Every command, the reports and
+/// `jagbench.load` see results through this. It holds one result at a time.
+class RunReader {
+ public:
+  /// Refuses a folder that is no run, is of a newer format, or is damaged.
+  explicit RunReader(const std::filesystem::path& folder);
+
+  const Json& header() const { return header_; }
+  const Names& warnings() const { return warnings_; }
+
+  /// Visits each cell once. Of several results of one cell on one machine, the last stands.
+  void for_each(const ResultVisitor& visit) const;
+
+  /// The size of the results, less a last line that an interrupted write cut short.
+  uintmax_t whole_bytes() const { return whole_bytes_; }
+  /// False if those bytes lack their last newline.
+  bool ends_its_line() const { return ends_its_line_; }
+
+ private:
+  StoredResult parse(const std::string& line, size_t number) const;
+
+  std::filesystem::path path_;
+  Json header_;
+  std::set<std::string> like_hosts_;
+  Names warnings_;
+  /// The numbers of the lines that stand.
+  std::set<size_t> standing_;
+  uintmax_t whole_bytes_ = 0;
+  bool ends_its_line_ = true;
+};
+
+/// A run's folder, read whole.
+struct StoredRun {
+  Json header;
+  std::vector<StoredResult> results{};
+  Names warnings{};
+};
+
 /// Refuses a folder that is no run, or is of a newer format.
 Json read_header(const std::filesystem::path& folder);
-/// Refuses one that is damaged too.
-StoredRun read_run_so_far(const std::filesystem::path& folder);
-/// And one that has no cell.
 StoredRun read_run(const std::filesystem::path& folder);
 
 /// Why the cells under the header `one` may not stand beside those under `other`, as in "another
@@ -35,12 +74,9 @@ StoredRun read_run(const std::filesystem::path& folder);
 std::optional<std::string> what_differs(const Json& one, const Json& other);
 /// The same, of their "plugins" alone.
 std::optional<std::string> which_plugin_differs(const Json& one, const Json& other);
-/// Of the header's spec. Null if it has none.
-Json setting_of(const Json& header, const char* name);
+/// Of the header's spec.
+Settings settings_of(const Json& header);
+
 /// Adds the hosts of the header `from` to those of `to`, whose hardware is the same.
 void add_hosts(const Json& from, Json& to);
-/// Whether the cell crashed, hung or lacked memory. A wrong result is not to be tried until it is
-/// right.
-bool is_worth_retrying(const Json& record);
-
 }  // namespace jagbench

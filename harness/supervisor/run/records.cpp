@@ -5,9 +5,9 @@
 #include <cmath>
 #include <ctime>
 
-#include "harness/supervisor/analysis/statistics.h"
+#include "harness/model/machine.h"
+#include "harness/model/statistics.h"
 #include "harness/supervisor/results/build_info.h"
-#include "harness/supervisor/results/machine.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/workers/gpu_probe.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
@@ -23,11 +23,6 @@ std::string utc_now() {
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
 }
 
-const char* unit_of(const Variant& variant) {
-  if (variant.takes == Takes::images) return "pixels";
-  return variant.takes == Takes::elements ? "elements" : "rows";
-}
-
 /// The sizes at evenly spaced ranks, from the least to the greatest. A small batch is kept whole.
 std::vector<int64_t> size_quantiles(std::vector<int64_t> sizes) {
   constexpr size_t kMost = 65;
@@ -38,56 +33,34 @@ std::vector<int64_t> size_quantiles(std::vector<int64_t> sizes) {
   return quantiles;
 }
 
-Json batch_facts(const std::optional<Problem>& problem) {
-  Json facts = Json::object();
-  for (const char* key : {"items", "rows", "longest", "size_quantiles", "fill", "work_fill"})
-    facts[key] = nullptr;
-  if (!problem) return facts;
-  const Work work = work_of(*problem);
-  facts["items"] = problem->batch();
-  facts["rows"] = problem->lengths.total();
-  facts["longest"] = problem->lengths.longest();
-  facts["size_quantiles"] = size_quantiles(problem->lengths.values());
-  facts["fill"] = problem->fill();
-  facts["work_fill"] = !problem->computes_padding ? 1
-                       : work.padded_flops > 0    ? work.flops / work.padded_flops
-                                                  : problem->fill();
-  return facts;
-}
-
-Json measurements(const Problem& problem, const Cell& cell) {
-  std::vector<double> samples = cell.samples.nanoseconds;
+/// Adds the supervisor's part to the worker's.
+Measurement measurement_of(const Problem& problem, const Cell& cell) {
+  Measurement measured = cell.measured;
+  measured.calls_per_sample = cell.samples.calls;
   // Digits below a picosecond would only lengthen the file.
-  for (double& sample : samples) sample = std::round(sample * 1000) / 1000;
-  const Estimate time = estimate_median(samples);
+  for (const double sample : cell.samples.nanoseconds)
+    measured.samples_ns.push_back(std::round(sample * 1000) / 1000);
+  const Estimate time = estimate_median(measured.samples_ns);
+  measured.time_ns = time.median;
+  measured.time_low_ns = time.low;
+  measured.time_high_ns = time.high;
+  if (!cell.device_nanoseconds.empty())
+    measured.device_time_ns = median_of(cell.device_nanoseconds);
+
   const Work work = work_of(problem);
-  const std::vector<double>& on_gpu = cell.device_nanoseconds;
-  const std::optional<Ceilings>& ceilings = cell.ceilings;
-  return {{"time_ns", time.median},
-          {"time_low_ns", time.low},
-          {"time_high_ns", time.high},
-          {"device_time_ns", on_gpu.empty() ? Json() : Json(estimate_median(on_gpu).median)},
-          {"rows_per_s", static_cast<double>(problem.lengths.total()) / time.median * 1e9},
-          {"gb_per_s", static_cast<double>(work.bytes) / time.median},
-          {"gflop_per_s", work.flops / time.median},
-          {"ceiling_gb_per_s", ceilings ? Json(ceilings->gb_per_s) : Json()},
-          {"ceiling_gflop_per_s", ceilings ? Json(ceilings->gflop_per_s) : Json()},
-          {"roofline_share", ceilings ? Json(ceilings->share(work, time.median)) : Json()},
-          {"useful_bytes", work.bytes},
-          {"useful_flops", work.flops},
-          {"peak_bytes", cell.peak_bytes},
-          {"padding_bytes", or_null(cell.padding_bytes)},
-          {"workspace_bytes", or_null(cell.workspace_bytes)},
-          {"memory_method", cell.memory_method},
-          {"fits_in_cache", cell.cache_bytes ? Json(cell.peak_bytes <= *cell.cache_bytes) : Json()},
-          {"launches", or_null(cell.launches)},
-          {"checked_share", cell.checked_share},
-          {"compared_share", cell.compared_share},
-          {"checked_calls", cell.checked_calls},
-          {"accuracy", name_of(cell.accuracy)},
-          {"error_ulps", std::round(cell.error_ulps * 100) / 100},
-          {"calls_per_sample", cell.samples.calls},
-          {"samples_ns", samples}};
+  measured.useful_bytes = work.bytes;
+  measured.useful_flops = work.flops;
+  measured.rows_per_s = static_cast<double>(problem.lengths.total()) / time.median * 1e9;
+  measured.gb_per_s = static_cast<double>(work.bytes) / time.median;
+  measured.gflop_per_s = work.flops / time.median;
+  if (cell.ceilings) {
+    measured.ceiling_gb_per_s = cell.ceilings->gb_per_s;
+    measured.ceiling_gflop_per_s = cell.ceilings->gflop_per_s;
+    measured.roofline_share = cell.ceilings->share(work, time.median);
+  }
+  if (cell.cache_bytes) measured.fits_in_cache = measured.peak_bytes <= *cell.cache_bytes;
+  if (measured.error_ulps) measured.error_ulps = std::round(*measured.error_ulps * 100) / 100;
+  return measured;
 }
 
 }  // namespace
@@ -96,7 +69,7 @@ Json plugins_of(const Catalog& catalog, const Plan& plan) {
   std::set<std::string> ops;
   std::set<std::string> backends;
   for (const PlannedProblem& problem : plan.problems()) {
-    ops.insert(string_of(problem.axes["op"]));
+    ops.insert(problem.axes.op);
     backends.insert(problem.backends.begin(), problem.backends.end());
   }
   return describe_plugins(catalog, {backends.begin(), backends.end()}, {ops.begin(), ops.end()});
@@ -109,12 +82,12 @@ Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
   Json machine = machine_to_json(this_machine());
   std::set<std::string> on_gpu;
   for (const PlannedProblem& problem : plan.problems()) {
-    if (problem.axes["device"] != "cpu")
+    if (is_gpu(problem.axes.device))
       on_gpu.insert(problem.backends.begin(), problem.backends.end());
   }
   if (!on_gpu.empty())
     machine["card"] =
-        probe_gpu(Device::cuda, true, host_for_probe(catalog, {on_gpu.begin(), on_gpu.end()}));
+        probe_gpu(Device::cuda, true, plugins_for_probe(catalog, {on_gpu.begin(), on_gpu.end()}));
   return {{"format", kResultsFormat},
           {"created", utc_now()},
           {"command", command},
@@ -128,49 +101,47 @@ Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
             {"compiler", build.compiler},
             {"type", build.type}}},
           {"plugins", plugins},
-          {"spec", spec.json}};
+          {"spec", spec}};
 }
 
-const std::vector<std::string>& record_axes() {
-  static const std::vector<std::string> names{
-      "op",          "backend",     "device",  "dtype", "pass",       "layout",
-      "timing",      "l2",          "launch",  "sizes", "sizes_kind", "batch",
-      "target_fill", "target_rows", "dim",     "heads", "kv_heads",   "kv_sizes",
-      "threads",     "params",      "buckets", "seed"};
-  return names;
+Result unmeasured_result(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                         const Backend& backend) {
+  Result result;
+  result.id = planned.cell_id(backend.name);
+  result.problem = planned.id;
+  result.axes = planned.cell_axes(backend.name);
+  result.backend_layout = backend.layout;
+  result.threshold = planned.own_threshold(backend.name);
+  result.unit = planned.variant->sizes.unit;
+  result.host = this_machine().host;
+  if (!problem) return result;
+
+  const Work work = work_of(*problem);
+  result.items = problem->batch();
+  result.rows = problem->lengths.total();
+  result.longest = problem->lengths.longest();
+  result.size_quantiles = size_quantiles(problem->lengths.values());
+  result.fill = problem->fill();
+  result.work_fill = !problem->computes_padding ? 1
+                     : work.padded_flops > 0    ? work.flops / work.padded_flops
+                                                : problem->fill();
+  return result;
 }
 
-Json axes_of_record(const Json& record) {
-  Json axes = Json::object();
-  for (const std::string& name : record_axes()) axes[name] = record.value(name, Json());
-  if (axes["params"].is_null()) axes["params"] = Json::object();
-  return axes;
-}
-
-Json cell_definition(const PlannedProblem& planned, const std::optional<Problem>& problem,
-                     const std::string& backend) {
-  Json record{{"id", planned.cell_id(backend)},
-              {"problem", planned.id},
-              {"op", planned.axes["op"]},
-              {"backend", backend}};
-  record.update(planned.axes);
-  if (const auto threshold = planned.own_threshold(backend)) record["threshold"] = *threshold;
-  record["unit"] = unit_of(*planned.variant);
-  record.update(batch_facts(problem));
-  return record;
-}
-
-Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
-                 const Cell& cell) {
-  Json record = cell_definition(planned, problem, cell.backend);
-  record["host"] = this_machine().host;
-  record["status"] = name_of(cell.status.value());
-  record["reason"] = cell.reason;
-  if (cell.status == Status::ok) record.update(measurements(problem.value(), cell));
-  if (cell.status == Status::skipped && cell.needed_bytes)
-    record["needed_bytes"] = *cell.needed_bytes;
-  if (cell.leaked_bytes) record["leaked_bytes"] = *cell.leaked_bytes;
-  return record;
+std::vector<Result> results_of(const Catalog& catalog, const PlannedProblem& planned,
+                               const std::optional<Problem>& problem,
+                               const std::vector<Cell>& cells) {
+  std::vector<Result> results;
+  for (const Cell& cell : cells) {
+    Result& result =
+        results.emplace_back(unmeasured_result(planned, problem, catalog.backend(cell.backend)));
+    result.status = cell.status.value();
+    result.reason = cell.reason;
+    result.leaked_bytes = cell.leaked_bytes;
+    if (result.is_ok()) result.measured = measurement_of(problem.value(), cell);
+    if (result.status == Status::skipped) result.needed_bytes = cell.needed_bytes;
+  }
+  return results;
 }
 
 }  // namespace jagbench

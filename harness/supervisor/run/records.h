@@ -16,16 +16,13 @@ Json plugins_of(const Catalog& catalog, const Plan& plan);
 Json run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
                 const std::vector<std::string>& command);
 
-/// The keys that define a cell.
-const std::vector<std::string>& record_axes();
-/// Those keys alone, null where the record has none.
-Json axes_of_record(const Json& record);
-
 /// What is known of a cell before it runs. `problem` is empty if no batch could be made.
-Json cell_definition(const PlannedProblem& planned, const std::optional<Problem>& problem,
-                     const std::string& backend);
-/// A line of results.jsonl.
-Json cell_record(const PlannedProblem& planned, const std::optional<Problem>& problem,
-                 const Cell& cell);
+Result unmeasured_result(const PlannedProblem& planned, const std::optional<Problem>& problem,
+                         const Backend& backend);
+
+/// Of cells that have all ended.
+std::vector<Result> results_of(const Catalog& catalog, const PlannedProblem& planned,
+                               const std::optional<Problem>& problem,
+                               const std::vector<Cell>& cells);
 
 }  // namespace jagbench

@@ -1,42 +1,44 @@
 #include "harness/supervisor/run/resume.h"
 
 #include "harness/model/cell.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/model/machine.h"
 #include "harness/supervisor/results/stored_run.h"
 
 namespace jagbench {
 
-void require_same_limits(const std::filesystem::path& folder, const Json& stored,
-                         const Json& header, const Json& record) {
-  const auto require_same = [&](const char* limit, const char* flag) {
-    if (setting_of(stored, limit) == setting_of(header, limit)) return;
+void require_same_limits(const std::filesystem::path& folder, const Settings& stored,
+                         const Settings& asked, const Result& result) {
+  const auto refuse_other = [&](const char* flag) {
     refuse("{} holds a run of another {}; add --retry-failed, or choose another --out",
            quote(folder.string()), flag);
   };
-  if (record.contains("needed_bytes")) require_same("max_memory", "--max-memory");
-  if (record["status"] == "timeout") require_same("timeout", "--timeout");
-  const bool graded = record["status"] == "wrong" || record.value("accuracy", Json()) == "ordinary";
-  if (graded && least_accuracy(stored["spec"]) != least_accuracy(header["spec"]))
+  if (result.needed_bytes && stored.max_memory != asked.max_memory) refuse_other("--max-memory");
+  if (result.status == Status::timeout && stored.timeout != asked.timeout)
+    refuse_other("--timeout");
+  const bool graded =
+      result.status == Status::wrong || result.measured.accuracy == Accuracy::ordinary;
+  if (graded && stored.accuracy != asked.accuracy)
     refuse("{} holds a run of another --accuracy; choose another --out", quote(folder.string()));
 }
 
 std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json& header,
                                  bool retry_failed) {
-  const Json& host = header["machine"]["host"];
+  const RunReader reader = folder.read();
+  const Settings stored = settings_of(folder.header());
+  const Settings asked = settings_of(header);
   std::set<std::string> standing;
   std::set<std::string> wrong;
   std::set<std::string> begun_elsewhere;
   bool has_dropped = false;
-  folder.for_each_record([&](const Json& record) {
-    if (retry_failed && is_worth_retrying(record)) {
+  reader.for_each([&](const Result& result) {
+    if (retry_failed && result.is_worth_retrying()) {
       has_dropped = true;
       return;
     }
-    require_same_limits(folder.path(), folder.header(), header, record);
-    if (is_refutation(parse_status(string_of(record["status"]))))
-      wrong.insert(string_of(record["id"]));
-    standing.insert(string_of(record["id"]));
-    if (record.value("host", Json()) != host) begun_elsewhere.insert(string_of(record["problem"]));
+    require_same_limits(folder.path(), stored, asked, result);
+    if (is_refutation(result.status)) wrong.insert(result.id);
+    standing.insert(result.id);
+    if (result.host != this_machine().host) begun_elsewhere.insert(result.problem);
   });
 
   bool has_work = false;
@@ -53,20 +55,23 @@ std::set<std::string> resume_run(RunFolder& folder, const Plan& plan, const Json
     has_dropped = true;
   }
   if (has_dropped) {
-    folder.replace_records([&](const RecordVisitor& keep) {
-      folder.for_each_record([&](const Json& record) {
-        if (standing.contains(string_of(record["id"]))) keep(record);
+    folder.replace_results([&](const LineSink& keep) {
+      reader.for_each([&](const StoredResult& result) {
+        if (standing.contains(result.id)) keep(result.line);
       });
     });
   }
 
   Json updated = folder.header();
-  for (const char* name : {"max_memory", "timeout", "baseline", "threshold", "accuracy"})
-    updated["spec"].merge_patch({{name, setting_of(header, name)}});
-  if (standing.empty()) updated["spec"]["min_time"] = setting_of(header, "min_time");
-  if (const Json first = setting_of(updated, "min_time"); first != setting_of(header, "min_time"))
+  for (const Setting& setting : settings()) {
+    if (setting.axis == nullptr)
+      updated["spec"].merge_patch({{setting.name, setting.member.get(asked)}});
+  }
+  if (!standing.empty() && stored.min_time != asked.min_time) {
+    updated["spec"]["min_time"] = stored.min_time;
     fmt::print(stderr, "note: the cells that are there were timed with --min-time {}\n",
-               dump(first));
+               stored.min_time);
+  }
   if (has_work) add_hosts(header, updated);
   folder.update_header(updated);
   return standing;

@@ -9,9 +9,9 @@
 namespace jagbench {
 
 /// A limit may change until it has stopped a cell, which would then stand as if the new one had.
-/// `record` is in `folder`, under the header `stored`.
-void require_same_limits(const std::filesystem::path& folder, const Json& stored,
-                         const Json& header, const Json& record);
+/// `result` is in `folder`, and was measured under `stored`.
+void require_same_limits(const std::filesystem::path& folder, const Settings& stored,
+                         const Settings& asked, const Result& result);
 
 /// Readies a folder for the sweep that `header` describes, and returns the ids of the cells that
 /// stand. The others are taken out of it: with `retry_failed` those that may do better, and all but

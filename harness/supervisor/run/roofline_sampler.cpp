@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "harness/model/statistics.h"
 #include "harness/model/text/json.h"
-#include "harness/supervisor/analysis/statistics.h"
 
 namespace jagbench {
 namespace {
@@ -20,7 +20,7 @@ RooflineSampler::RooflineSampler(const Problem& problem, int threads)
       possible_(!is_gpu(problem.device)) {}
 
 void RooflineSampler::start(double free_bytes) {
-  const bool fits = static_cast<double>(CeilingProbe::bytes_for(traffic_, threads_)) <= free_bytes;
+  const bool fits = static_cast<double>(traffic_.probe_bytes(threads_)) <= free_bytes;
   due_ns_ = possible_ && fits ? 0 : HUGE_VAL;
   gb_per_s_.clear();
   gflop_per_s_.clear();
@@ -30,17 +30,10 @@ void RooflineSampler::sample_if_due(Workers& workers, double spent_ns) {
   if (spent_ns < due_ns_) return;
   due_ns_ = spent_ns + kIntervalNs;
   try {
-    const Json sample = workers.ask(host(),
-                                    {{"do", "sample ceilings"},
-                                     {"read", traffic_.read},
-                                     {"updated", traffic_.updated},
-                                     {"written", traffic_.written},
-                                     {"zero_share", traffic_.zero_share},
-                                     {"dtype", name_of(dtype_)},
-                                     {"threads", threads_}},
-                                    kWorkerStartSeconds);
-    gb_per_s_.push_back(sample["gb_per_s"]);
-    gflop_per_s_.push_back(sample["gflop_per_s"]);
+    const Ceilings sample = workers.of(plugins()).ask(
+        request::SampleCeilings{traffic_, dtype_, threads_}, kWorkerStartSeconds);
+    gb_per_s_.push_back(sample.gb_per_s);
+    gflop_per_s_.push_back(sample.gflop_per_s);
   } catch (const WorkerFailure&) {
     possible_ = false;
     throw Failed();

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "harness/supervisor/workers/workers.h"
-#include "harness/worker/measure/ceilings.h"
+#include "harness/model/roofline.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 
@@ -16,7 +16,7 @@ class RooflineSampler {
   struct Failed : std::exception {};
 
   /// That of the built-in backends. A framework's worker may hold a second OpenMP runtime.
-  static PluginSet host() { return {}; }
+  static PluginSet plugins() { return {}; }
 
   RooflineSampler(const Problem& problem, int threads);
 

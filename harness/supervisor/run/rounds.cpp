@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "harness/supervisor/analysis/statistics.h"
+#include "harness/model/statistics.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {

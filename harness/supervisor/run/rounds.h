@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <functional>
 #include <vector>
+#include "harness/model/cell.h"
+#include "harness/model/statistics.h"
 
 namespace jagbench {
 
@@ -11,13 +13,6 @@ namespace jagbench {
 using Sampler = std::function<double(size_t backend, int64_t warm_up, int64_t calls)>;
 
 inline constexpr int64_t kMostCalls = 10'000'000;
-inline constexpr size_t kFewestRounds = 10;
-
-struct Samples {
-  int64_t calls = 0;  ///< In each sample.
-  std::vector<double> nanoseconds;
-  int64_t warm_up = 0;  ///< Untimed calls before each.
-};
 
 struct Turn {
   int64_t warm_up;

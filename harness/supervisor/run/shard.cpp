@@ -5,8 +5,8 @@
 
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/plan/estimate.h"
-#include "harness/supervisor/plan/settings.h"
+#include "harness/supervisor/plan/cost_estimate.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/run/staging.h"
 
 namespace jagbench {
@@ -14,20 +14,21 @@ namespace {
 
 /// In whole microseconds, above 0. A problem's own threads may be those of this machine, and its
 /// --timeout may change between two starts of a shard, so neither counts.
-std::vector<int64_t> costs_of(const Catalog& catalog, Spec spec, const Plan& plan) {
+std::vector<int64_t> costs_of(const Catalog& catalog, Settings settings, const Plan& plan) {
   constexpr int kThreads = 2;
   // One that is skipped for its memory takes no time, and must not have a shard to itself.
   constexpr double kMostSeconds = 3600;
-  spec.json["timeout"] = parse_number(get_named(settings(), "timeout", "setting").fallback).value();
+  settings.timeout = Settings().timeout;
   std::vector<int64_t> costs;
   costs.reserve(plan.problems().size());
   for (PlannedProblem planned : plan.problems()) {
-    planned.axes["threads"] = kThreads;
+    planned.axes.threads = kThreads;
+    std::ranges::sort(planned.backends);
+    const StagedProblem staged = stage(catalog, settings, plan, planned);
     double seconds = 0;
-    if (const auto problem = stage(catalog, spec, plan, planned).problem) {
-      std::ranges::sort(planned.backends);
+    if (const Names timed = staged.open_backends(); !timed.empty()) {
       const std::vector<double> cells =
-          estimated_seconds(*problem, planned.backends, kThreads, spec.get<double>("min_time"));
+          estimated_seconds(catalog, *staged.problem, timed, kThreads, settings.min_time);
       seconds = std::accumulate(cells.begin(), cells.end(), 0.0);
     }
     costs.push_back(1 + static_cast<int64_t>(std::min(seconds, kMostSeconds) * 1e6));
@@ -74,7 +75,7 @@ void narrow_to_shard(const Catalog& catalog, const Spec& spec, Shard shard, Plan
     refuse("shard {}/{} is empty: a problem is never split, and the sweep has only {}", shard.index,
            shard.count, problems);
   }
-  plan.keep_only(problems_of(shard, plan, costs_of(catalog, spec, plan)));
+  plan.keep_only(problems_of(shard, plan, costs_of(catalog, spec.settings, plan)));
   const Json whole{{"index", shard.index},
                    {"count", shard.count},
                    {"sweep_problems", problems},

@@ -1,46 +1,47 @@
 #include "harness/supervisor/run/staging.h"
 
-#include "harness/supervisor/plan/settings.h"
-
+#include "harness/model/machine.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/results/machine.h"
+#include "harness/supervisor/plan/cost_estimate.h"
 
 namespace jagbench {
 namespace {
 
-/// Long items that suit every other op can make one call of a quadratic op take hours. That must
-/// not fail a sweep whose user never asked for the op.
-void require_within_reach(const Problem& problem, int threads, double timeout_seconds) {
+/// Long items that suit every other op can make one call of a quadratic op take hours. The call
+/// would be reported as a hang, and fail the sweep.
+void skip_if_out_of_reach(const Problem& problem, const Backend& backend, int threads,
+                          double timeout_seconds, Cell& cell) {
   constexpr double kSlowFlopsAThread = 25e9;
-  const auto flops = [&](int64_t rows) { return problem.op->item_flops(problem, {rows, rows}); };
-  const bool quadratic = problem.computes_padding && flops(2) > 2 * flops(1);
-  const double padded = work_of(problem).padded_flops;
-  if (quadratic && padded > kSlowFlopsAThread * threads * timeout_seconds) {
-    refuse(
-        "a padded call is {:.2g} FLOPs, and might outlast --timeout; name the op to run it anyway",
-        padded);
-  }
+  const auto flops_of = [&](int64_t rows) { return problem.op->item_flops(problem, {rows, rows}); };
+  if (is_gpu(problem.device) || !problem.computes_padding || flops_of(2) <= 2 * flops_of(1)) return;
+  const Work work = work_of(problem);
+  const double flops = work.flops + padded_share_of(backend) * (work.padded_flops - work.flops);
+  if (flops <= kSlowFlopsAThread * threads * timeout_seconds) return;
+  cell.end(Status::skipped,
+           fmt::format(
+               "a call is {:.2g} FLOPs, and might outlast --timeout; raise that to run it anyway",
+               flops));
 }
 
-StagedProblem not_run(Status status, std::string reason) {
-  return {.status = status, .reason = std::move(reason)};
+StagedProblem not_run(const PlannedProblem& planned, Status status, const std::string& reason) {
+  StagedProblem staged{cells_for(planned.backends)};
+  for (Cell& cell : staged.cells) cell.end(status, reason);
+  return staged;
 }
 
 /// The bytes of a huge batch's ragged inputs, scaled up from a small batch with the same sizes.
 /// Empty for a batch that is quick to size exactly.
-std::optional<double> estimated_input_bytes(const Catalog& catalog, const Spec& spec,
+std::optional<double> estimated_input_bytes(const Catalog& catalog, const Settings& settings,
                                             const Plan& plan, PlannedProblem planned) {
   constexpr int64_t kMostItemsSizedExactly = 100'000;
   constexpr int64_t kSampledItems = 4096;
-  Json& axes = planned.axes;
-  const int64_t items = axes["batch"] == "all" ? plan.source(axes["sizes"]).stored().lengths.size()
-                                               : axes["batch"].get<int64_t>();
+  Axes& axes = planned.axes;
+  const int64_t items = axes.batch.items.value_or(plan.source(axes.sizes).stored().lengths.size());
   if (items <= kMostItemsSizedExactly) return std::nullopt;
-  axes["batch"] = kSampledItems;
-  axes["target_fill"] = nullptr;
-  if (!axes["target_rows"].is_null())
-    axes["target_rows"] = axes["target_rows"].get<int64_t>() * kSampledItems / items;
-  const std::optional<Problem> sample = stage(catalog, spec, plan, planned).problem;
+  axes.batch = {kSampledItems};
+  axes.target_fill.reset();
+  if (axes.target_rows) axes.target_rows = *axes.target_rows * kSampledItems / items;
+  const std::optional<Problem> sample = stage(catalog, settings, plan, planned).problem;
   if (!sample) return std::nullopt;
   double bytes = 0;
   for (const Operand& input : sample->inputs)
@@ -50,51 +51,57 @@ std::optional<double> estimated_input_bytes(const Catalog& catalog, const Spec& 
 
 }  // namespace
 
-Limits limits_of(const Spec& spec) {
-  Limits limits{spec.get<double>("min_time"), spec.get<double>("timeout"), std::nullopt};
-  if (spec.json.contains("max_memory")) limits.max_memory_bytes = spec.get<int64_t>("max_memory");
-  limits.accuracy = least_accuracy(spec.json);
-  return limits;
+Names StagedProblem::open_backends() const {
+  Names backends;
+  for (const Cell& cell : cells) {
+    if (!cell.status) backends.push_back(cell.backend);
+  }
+  return backends;
 }
 
-StagedProblem stage(const Catalog& catalog, const Spec& spec, const Plan& plan,
+StagedProblem stage(const Catalog& catalog, const Settings& settings, const Plan& plan,
                     const PlannedProblem& planned) {
+  const Axes& axes = planned.axes;
   try {
     ProblemSetup setup = plan.setup_of(planned);
-    const Op& op = catalog.op(setup.input_spec.op);
-    if (!planned.variant->has(setup.input_spec.dtype))
-      return not_run(Status::unsupported,
-                     fmt::format("{} does not take {}", op.name, name_of(setup.input_spec.dtype)));
-    if (!op.has(setup.input_spec.pass))
-      return not_run(Status::unsupported, op.name + " has no backward pass");
-    if (setup.graph && setup.timing != Timing::op)
-      return not_run(Status::unsupported,
+    if (!planned.variant->has(axes.dtype))
+      return not_run(planned, Status::unsupported,
+                     fmt::format("{} does not take {}", axes.op, name_of(axes.dtype)));
+    if (!catalog.op(axes.op).has(axes.pass))
+      return not_run(planned, Status::unsupported, axes.op + " has no backward pass");
+    if (axes.launch == LaunchMode::graph && axes.timing != Timing::op)
+      return not_run(planned, Status::unsupported,
                      "a graph replays a planned call, so it has only op timing");
-    Problem problem = problem_of(setup.input_spec, op, catalog.reference(op.name));
+    Problem problem = catalog.problem(setup.input_spec);
     work_of(problem);
-    if (!spec.ops_named && !is_gpu(problem.device))
-      require_within_reach(problem, setup.threads, spec.get<double>("timeout"));
-    return {std::move(setup), std::move(problem)};
+    std::vector<Cell> cells = cells_for(planned.backends);
+    for (Cell& cell : cells)
+      skip_if_out_of_reach(problem, catalog.backend(cell.backend), axes.threads, settings.timeout,
+                           cell);
+    return {std::move(cells), std::move(setup), std::move(problem)};
   } catch (const Unreachable& error) {
-    return not_run(Status::skipped, error.what());
+    return not_run(planned, Status::skipped, error.what());
   } catch (const InputError& error) {
     // The plan has vetted the parameters alone. This batch does not suit them, or overflows 64
     // bits.
-    return not_run(Status::skipped, error.what());
+    return not_run(planned, Status::skipped, error.what());
   }
 }
 
-StagedProblem stage_to_run(const Catalog& catalog, const Spec& spec, const Plan& plan,
+StagedProblem stage_to_run(const Catalog& catalog, const Settings& settings, const Plan& plan,
                            const PlannedProblem& planned) {
-  const std::optional<double> bytes = estimated_input_bytes(catalog, spec, plan, planned);
+  const std::optional<double> bytes = estimated_input_bytes(catalog, settings, plan, planned);
   const auto available = static_cast<double>(free_memory_bytes());
   // A worker needs room for three copies of the inputs, so two leave a margin for the estimate.
-  if (!bytes || 2 * *bytes <= available) return stage(catalog, spec, plan, planned);
-  return {
-      .reason = fmt::format("needs about {} for its inputs alone, and as much again to check it, "
-                            "with {} free",
-                            format_bytes(*bytes), format_bytes(available)),
-      .needed_bytes = static_cast<int64_t>(std::min(*bytes, 0x1p62))};
+  if (!bytes || 2 * *bytes <= available) return stage(catalog, settings, plan, planned);
+  StagedProblem staged = not_run(
+      planned, Status::skipped,
+      fmt::format(
+          "needs about {} for its inputs alone, and as much again to check it, with {} free",
+          format_bytes(*bytes), format_bytes(available)));
+  for (Cell& cell : staged.cells)
+    cell.needed_bytes = static_cast<int64_t>(std::min(*bytes, 0x1p62));
+  return staged;
 }
 
 }  // namespace jagbench

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "harness/supervisor/plan/plan.h"
+#include "harness/supervisor/plan/spec_file.h"
 
 namespace jagbench::slurm {
 

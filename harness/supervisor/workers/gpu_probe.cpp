@@ -6,26 +6,24 @@
 
 namespace jagbench {
 
-Json probe_gpu(Device device, bool ceilings, const PluginSet& host) {
+Json probe_gpu(Device device, bool ceilings, const PluginSet& plugins) {
   // On a GPU that has no machine code of ours, the driver may first compile the kernels.
   constexpr double kPatienceSeconds = 600;
   try {
-    return Worker(host).ask(
-        {{"do", "describe gpu"}, {"device", name_of(device)}, {"ceilings", ceilings}},
-        kPatienceSeconds);
+    return Worker(plugins).ask(request::DescribeGpu{device, ceilings}, kPatienceSeconds).json;
   } catch (const WorkerFailure& failure) {
     refuse("{} cannot be used: {}", name_of(device), failure.what());
   }
 }
 
-PluginSet host_for_probe(const Catalog& catalog, const std::vector<std::string>& backends) {
-  PluginSet host;
+PluginSet plugins_for_probe(const Catalog& catalog, const std::vector<std::string>& backends) {
+  PluginSet plugins;
   for (const std::string& name : backends) {
-    host = {{catalog.backend(name).plugin}};
-    if (!host.front().is_python()) return {};
-    host.front() = *std::ranges::find(catalog.plugins, host.front().file, &Plugin::file);
+    plugins = {{catalog.backend(name).plugin}};
+    if (!plugins.front().is_python()) return {};
+    plugins.front() = *std::ranges::find(catalog.plugins, plugins.front().file, &Plugin::file);
   }
-  return host;
+  return plugins;
 }
 
 }  // namespace jagbench

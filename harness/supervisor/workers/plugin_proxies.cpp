@@ -3,10 +3,10 @@
 #include <array>
 #include <filesystem>
 
+#include "harness/model/declared_op.h"
 #include "harness/model/text/json.h"
 #include "harness/supervisor/workers/python.h"
 #include "harness/supervisor/workers/worker.h"
-#include "harness/worker/plugins/declared_op.h"
 
 namespace jagbench {
 namespace {
@@ -30,11 +30,9 @@ decltype(auto) refusing_failure(const Body& body) {
   }
 }
 
-Json ask_python(Worker& worker, const Json& request) {
-  return refusing_failure([&] {
-    return worker.ask({{"do", "ask python"}, {"request", request}}, kWorkerStartSeconds)
-        .at("answer");
-  });
+Json ask_python(Worker& worker, const Json& question) {
+  return refusing_failure(
+      [&] { return worker.ask(request::AskInterpreter{question}, kWorkerStartSeconds).json; });
 }
 
 /// Names go into comma-separated lists, file names and commands.
@@ -45,7 +43,7 @@ void require_plain_name(const std::string& name) {
     refuse("the name {} must be letters, digits, '_', '-' and '.'", quote(name));
 }
 
-void add_stand_in(Catalog& catalog, Backend backend) {
+void add_proxy(Catalog& catalog, Backend backend) {
   require_plain_name(backend.name);
   if (find_named(catalog.backends, backend.name) != nullptr)
     refuse("there is already a backend {}", quote(backend.name));
@@ -62,16 +60,16 @@ std::vector<std::string> add_plugin(Catalog& catalog, const Plugin& plugin) {
   for (const Json& op : declared["ops"]) {
     require_plain_name(op.at("name"));
     const auto ask = [worker](const Json& request) { return ask_python(*worker, request); };
-    add_declared_op(catalog, plugin.file, op, ask, false);
+    add_declared_op(catalog, plugin.file, op, ask);
   }
   std::vector<std::string> named_ops;
   for (const Json& backend : declared["backends"]) {
-    add_stand_in(catalog, {.name = backend.at("name"),
-                           .summary = printable(string_of(backend.at("summary"))),
-                           .why_unsupported = nullptr,
-                           .start = nullptr,
-                           .plugin = plugin.file,
-                           .layout = parse_batch_layout(string_of(backend.at("layout")))});
+    add_proxy(catalog, {.name = backend.at("name"),
+                        .summary = printable(string_of(backend.at("summary"))),
+                        .why_unsupported = nullptr,
+                        .start = nullptr,
+                        .plugin = plugin.file,
+                        .layout = backend.at("layout")});
     for (const Json& op : backend.value("ops", Json::array())) named_ops.push_back(op);
   }
   return named_ops;
@@ -85,7 +83,7 @@ std::string summary_if_installed(const Worker& peers, const std::string& name) {
   refuse(
       "{} needs {}, which {} lacks; run 'pip install {}' there, or set JAGBENCH_PYTHON to a Python "
       "that has it",
-      name, fbgemm ? "PyTorch and FBGEMM" : "PyTorch", quote(python_for_workers()),
+      name, fbgemm ? "PyTorch and FBGEMM" : "PyTorch", quote(find_python(PythonUse::backends)),
       fbgemm ? "torch fbgemm-gpu" : "torch");
 }
 
@@ -113,8 +111,8 @@ Catalog with_files(Catalog catalog, const std::vector<std::string>& files,
 Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
   catalog.plugins.push_back({kPeers});
   for (const auto& [name, layout] : kPeerLayouts) {
-    add_stand_in(catalog,
-                 {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers, nullptr, layout});
+    add_proxy(catalog,
+              {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers, nullptr, layout});
   }
   return with_files(std::move(catalog), files, "--plugin");
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/model/catalog.h"
+#include "harness/model/result.h"
 #include "harness/model/text/json_fwd.h"
 
 namespace jagbench {
@@ -20,6 +21,12 @@ class PluginUsage {
   /// A wrong result, a crash and a hang all count as having run.
   void note_ran(const std::string& backend, const std::string& op);
   void note_not_run(const std::string& backend, const std::string& op, const std::string& reason);
+  /// One of those two, for a cell.
+  void note(const std::string& backend, const std::string& op, Status status,
+            const std::string& reason) {
+    status == Status::ok || is_fault(status) ? note_ran(backend, op)
+                                             : note_not_run(backend, op, reason);
+  }
 
   /// Names the first file of which nothing ran, and says why. Empty if there is none.
   std::string why_unused() const;

@@ -14,7 +14,7 @@
 #include <system_error>
 #include <thread>
 
-#include "harness/model/protocol.h"
+#include "harness/model/messages.h"
 #include "harness/model/text/c_strings.h"
 #include "impl/core/error.h"
 

@@ -40,28 +40,17 @@ bool can_host_backends(const std::string& python) {
   return status == 0;
 }
 
-std::string default_python_for_workers() {
-  const std::optional<std::string> own = checkout_python();
-  return own && !can_host_backends("python3") ? *own : "python3";
-}
-
 }  // namespace
 
-std::optional<std::string> chosen_python() {
+std::string find_python(PythonUse use) {
   const char* chosen = std::getenv("JAGBENCH_PYTHON");
-  return chosen != nullptr && *chosen != '\0' ? std::optional<std::string>(chosen) : std::nullopt;
-}
-
-std::optional<std::string> checkout_python() {
+  if (chosen != nullptr && *chosen != '\0') return chosen;
   const fs::path own = installation_prefix() / "venv/bin/python";
   std::error_code error;
-  return fs::exists(own, error) ? std::optional(own.string()) : std::nullopt;
-}
-
-std::string python_for_workers() {
-  if (const auto chosen = chosen_python()) return *chosen;
-  static const std::string python = default_python_for_workers();
-  return python;
+  if (!fs::exists(own, error)) return "python3";
+  if (use == PythonUse::reports) return own;
+  static const bool path_will_do = can_host_backends("python3");
+  return path_will_do ? "python3" : own;
 }
 
 std::vector<std::string> python_worker_command(const std::vector<std::string>& files) {
@@ -78,7 +67,8 @@ std::vector<std::string> python_worker_command(const std::vector<std::string>& f
       refuse("{} is missing; it is built beside the binary", quote(needed.string()));
   }
   // Unbuffered, since a worker ends by being killed.
-  std::vector<std::string> command{python_for_workers(), "-u", launcher.string(), module.string()};
+  std::vector<std::string> command{find_python(PythonUse::backends), "-u", launcher.string(),
+                                   module.string()};
   command.insert(command.end(), files.begin(), files.end());
   return command;
 }

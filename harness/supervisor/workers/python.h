@@ -6,15 +6,12 @@
 
 namespace jagbench {
 
-/// What JAGBENCH_PYTHON names.
-std::optional<std::string> chosen_python();
+enum class PythonUse : uint8_t { backends, reports };
 
-/// The Python of the environment that scripts/run makes beside the binary, if there is one.
-std::optional<std::string> checkout_python();
-
-/// The chosen one, or else the one in PATH, which is the active environment's. If that has neither
-/// NumPy nor PyTorch it can host no backend, and a checkout's own Python takes its place.
-std::string python_for_workers();
+/// The one that JAGBENCH_PYTHON names. Otherwise it is the environment that scripts/run makes
+/// beside the binary, if there is one, or else the Python in PATH. Backends get the one in PATH
+/// first if it has NumPy or PyTorch, since they are written for the user's own environment.
+std::string find_python(PythonUse use);
 
 /// The command that makes it a worker with these Python plug-ins imported.
 std::vector<std::string> python_worker_command(const std::vector<std::string>& files);

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "harness/model/protocol.h"
+#include "harness/model/messages.h"
 #include "harness/model/resident.h"
 #include "harness/model/text/json.h"
 #include "harness/supervisor/workers/python.h"
@@ -35,33 +35,29 @@ std::string describe_end(int status) {
 
 }  // namespace
 
-Worker::Worker(const PluginSet& host, const WorkerOptions& options) {
-  spawn(host, options);
-  const Json hello = ask({{"do", "hello"}}, options.start_seconds);
+Worker::Worker(const PluginSet& plugins, const WorkerOptions& options) {
+  spawn(plugins, options);
+  const Json hello = exchange({{"do", kHello}}, options.start_seconds);
   const Json version = hello.value("protocol", Json());
-  audits_ = hello.value("audits", false);
+
   process_->found_worker(channel_->sender());
   if (version != kProtocolVersion) {
     stop();
     refuse("the worker speaks protocol {}, not {}", dump(version), kProtocolVersion);
   }
-  declared_ = std::make_unique<Json>(Json::array());
-  for (const Plugin& plugin : host) {
-    declared_->push_back(
-        ask({{"do", "load plugin"}, {"file", plugin.file}, {"digest", plugin.digest}},
-            kWorkerStartSeconds));
-  }
+  for (const Plugin& plugin : plugins)
+    declared_.push_back(ask(request::LoadPlugin{plugin}, kWorkerStartSeconds).json);
 }
 
 Worker::~Worker() { stop(); }
 
-void Worker::spawn(const PluginSet& host, const WorkerOptions& options) {
+void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
   const bool foreign = !options.command.empty();
-  const bool in_python = std::ranges::any_of(host, &Plugin::is_python);
+  const bool in_python = std::ranges::any_of(plugins, &Plugin::is_python);
   std::vector<std::string> arguments{foreign ? options.command : "jagbench", kWorkerCommand};
   // Through /proc this is the same build even if the file has been replaced since.
   std::string program = foreign ? options.command : "/proc/self/exe";
-  for (const Plugin& plugin : host) {
+  for (const Plugin& plugin : plugins) {
     if (plugin.is_python()) arguments.push_back(plugin.file);
   }
   if (in_python && !foreign) {
@@ -83,13 +79,13 @@ void Worker::spawn(const PluginSet& host, const WorkerOptions& options) {
                          : program.find(' ') != std::string::npos
                              ? "; put a command that has arguments in a script"
                              : "";
-    throw WorkerFailure(
-        WorkerFailure::Kind::crashed,
-        fmt::format("cannot run {}: {}{}", quote(program), error.code().message(), advice));
+    throw WorkerFailure(Status::crashed, fmt::format("cannot run {}: {}{}", quote(program),
+                                                     error.code().message(), advice));
   }
 }
 
 int Worker::stop() {
+  has_stopped_ = true;
   channel_->hang_up();
   return process_->end();
 }
@@ -109,32 +105,50 @@ std::optional<std::string> Worker::receive(Channel::Deadline deadline) {
     if (line || std::chrono::steady_clock::now() < next_look) return line;
     if (resident_memory_of(process_->worker()).data <= *most_resident_bytes_) continue;
     stop();
-    throw WorkerFailure(WorkerFailure::Kind::out_of_memory, why_too_large_);
+    throw WorkerFailure(Status::skipped, why_too_large_);
   }
   return channel_->receive(deadline);
 }
 
-Json Worker::ask(const Json& request, double timeout_seconds) {
+void Worker::fail_as_garbled() {
+  stop();
+  throw WorkerFailure(Status::crashed, "the worker's answer was garbled");
+}
+
+Json Worker::exchange(const Json& request, double timeout_seconds) {
   using Clock = std::chrono::steady_clock;
-  using Kind = WorkerFailure::Kind;
+
   const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(
                                            std::chrono::duration<double>(timeout_seconds));
   const auto line = channel_->send(dump(request)) ? receive(deadline) : std::nullopt;
   if (!line) {
     const bool late = Clock::now() >= deadline;
     const int status = stop();
-    if (late) throw WorkerFailure(Kind::timeout, fmt::format("no answer in {} s", timeout_seconds));
+    if (late)
+      throw WorkerFailure(Status::timeout, fmt::format("no answer in {} s", timeout_seconds));
     // A scheduler signals a job's processes one by one. If ours is on its way, this is no crash.
     if (was_told_to_end(status)) std::this_thread::sleep_for(std::chrono::seconds(1));
-    throw WorkerFailure(Kind::crashed, describe_end(status));
+    throw WorkerFailure(Status::crashed, describe_end(status));
   }
   Json reply = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
-  if (reply.is_object() && !reply.contains("error")) return reply;
+  if (!reply.is_object()) fail_as_garbled();
+  if (!reply.contains("error")) return reply;
   stop();
-  if (!reply.is_object()) throw WorkerFailure(Kind::crashed, "the worker's answer was garbled");
-  if (reply.value("unsupported", false)) throw WorkerFailure(Kind::unsupported, reply.at("error"));
-  throw WorkerFailure(reply["out_of_memory"] == true ? Kind::out_of_memory : Kind::crashed,
-                      reply.at("error"));
+  const auto refusal = reply.get<Refusal>();
+  throw WorkerFailure(refusal.status, refusal.error);
+}
+
+Worker& Workers::of(const PluginSet& plugins) {
+  if (awake_ != nullptr && awake_->has_stopped()) awake_ = nullptr;
+  std::erase_if(workers_, [](const auto& entry) { return entry.second.has_stopped(); });
+  const auto found = workers_.find(plugins);
+  if (found != workers_.end() && &found->second == awake_) return found->second;
+  if (options_.pausable && awake_ != nullptr) awake_->pause();
+  awake_ = nullptr;
+  Worker& worker = workers_.try_emplace(plugins, plugins, options_).first->second;
+  if (options_.pausable) worker.resume();
+  awake_ = &worker;
+  return worker;
 }
 
 }  // namespace jagbench

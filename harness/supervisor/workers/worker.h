@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <map>
+#include "harness/model/catalog.h"
 #include "harness/model/channel.h"
-#include "harness/model/plugin.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/messages.h"
 #include "harness/supervisor/workers/process.h"
 
 namespace jagbench {
@@ -16,11 +17,10 @@ namespace jagbench {
 /// A request got no answer, and its worker is of no further use.
 class WorkerFailure : public std::runtime_error {
  public:
-  enum class Kind : uint8_t { crashed, timeout, out_of_memory, unsupported };
+  WorkerFailure(Status how, const std::string& reason) : std::runtime_error(reason), status(how) {}
 
-  WorkerFailure(Kind why, const std::string& reason) : std::runtime_error(reason), kind(why) {}
-
-  Kind kind;
+  /// What a cell that is to blame ends as.
+  Status status;
 };
 
 /// For a worker's environment: huge pages for the whole heap. Given only to large buffers they
@@ -31,8 +31,11 @@ inline constexpr const char* kHugePagesSetting = "GLIBC_TUNABLES=glibc.malloc.hu
 /// Importing a framework from a cold network disk can take minutes.
 inline constexpr double kWorkerStartSeconds = 300;
 
-/// --timeout is for backends and plug-ins. Our own inputs and oracles get at least this.
-inline constexpr double kHarnessSeconds = 1800;
+/// How long a worker may take to make an op's inputs and run its oracle. --timeout is for backends
+/// and plug-ins, so our own ops get half an hour at least.
+inline double harness_seconds(const Op& op, double timeout_seconds) {
+  return std::max(op.plugin.empty() ? 1800.0 : 0, timeout_seconds);
+}
 
 struct WorkerOptions {
   /// As in Process::Command.
@@ -48,22 +51,29 @@ struct WorkerOptions {
 /// The supervisor's handle on a worker process, which dies with the handle or with the supervisor.
 class Worker {
  public:
-  /// Starts a jagbench, or Python if `host` needs it, and has it load `host`. Throws
+  /// Starts a jagbench, or Python if `plugins` need it, and has it load them. Throws
   /// WorkerFailure.
-  explicit Worker(const PluginSet& host = {}, const WorkerOptions& options = {});
+  explicit Worker(const PluginSet& plugins = {}, const WorkerOptions& options = {});
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   /// Throws WorkerFailure.
-  Json ask(const Json& request, double timeout_seconds);
+  template <class Request>
+  typename Request::Reply ask(const Request& request, double timeout_seconds) {
+    const Json reply = exchange({{"do", Request::kVerb}, {"with", request}}, timeout_seconds);
+    try {
+      return reply.get<typename Request::Reply>();
+    } catch (const Json::exception&) {
+      fail_as_garbled();
+    }
+  }
 
-  /// For each of the host's plug-ins, what `load_plugin` gave.
-  const Json& declared() const { return *declared_; }
+  bool has_stopped() const { return has_stopped_; }
 
-  /// Whether it can check repeated calls, sample reuse and read its memory. A gate's base may be a
-  /// release that cannot.
-  bool audits() const { return audits_; }
+  /// For each of its plug-ins, what `load_plugin` gave.
+  const Json& declared() const { return declared_; }
+
   /// From now on, a request fails as out of memory, for `reason`, as soon as the worker has grown
   /// by more than `bytes`.
   void limit_growth(int64_t bytes, std::string reason);
@@ -73,7 +83,9 @@ class Worker {
   void keep_on(int cpu) const { process_->keep_on(cpu); }
 
  private:
-  void spawn(const PluginSet& host, const WorkerOptions& options);
+  void spawn(const PluginSet& plugins, const WorkerOptions& options);
+  Json exchange(const Json& request, double timeout_seconds);
+  [[noreturn]] void fail_as_garbled();
   std::optional<std::string> receive(Channel::Deadline deadline);
   /// Returns the status of `waitpid`.
   int stop();
@@ -81,10 +93,26 @@ class Worker {
   /// Ends after the channel has closed.
   std::optional<Process> process_;
   std::unique_ptr<Channel> channel_;
-  std::unique_ptr<Json> declared_;
-  bool audits_ = false;
+  Json declared_ = Json::array();
+  bool has_stopped_ = false;
   std::optional<int64_t> most_resident_bytes_;
   std::string why_too_large_;
+};
+
+/// A worker for each set of plug-ins, started when it is first wanted and replaced once it has
+/// failed.
+class Workers {
+ public:
+  explicit Workers(WorkerOptions options = {}) : options_(std::move(options)) {}
+
+  /// If workers are pausable, all others are stopped until they are wanted again: their threads
+  /// would spin. Throws WorkerFailure.
+  Worker& of(const PluginSet& plugins);
+
+ private:
+  WorkerOptions options_;
+  std::map<PluginSet, Worker> workers_;
+  const Worker* awake_ = nullptr;
 };
 
 }  // namespace jagbench

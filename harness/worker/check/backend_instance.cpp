@@ -95,11 +95,6 @@ class OutputSample {
 
 }  // namespace
 
-const std::vector<std::string>& timing_names() {
-  static const std::vector<std::string> names{"op", "end-to-end"};
-  return names;
-}
-
 BackendInstance::BackendInstance(const Backend& backend, Problem problem, Context context,
                                  Timing timing, Layout layout, const Values& inputs)
     : backend_(backend),

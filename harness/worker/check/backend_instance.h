@@ -10,15 +10,6 @@
 
 namespace jagbench {
 
-/// What one call includes.
-enum class Timing : uint8_t {
-  op,          ///< From the backend's own layout, planned.
-  end_to_end,  ///< From a list of tensors to a list of tensors.
-};
-
-/// In the order of the enumeration.
-const std::vector<std::string>& timing_names();
-
 /// A backend set up on its own copy of a problem's inputs, to be checked and timed. The calls that
 /// are timed are the calls that were checked, on the same memory.
 class BackendInstance {

@@ -1,13 +1,10 @@
 #include "harness/worker/check/case.h"
 
-#include <array>
-
 #include "harness/worker/check/backend_instance.h"
 #include "harness/worker/check/differences.h"
 #include "harness/worker/check/other_lengths.h"
 #include "impl/core/recycler.h"
 #include "impl/kernels/gpu.h"
-#include "suites/cases/random.h"
 
 namespace jagbench {
 namespace {
@@ -16,8 +13,6 @@ namespace {
 /// NaN does not, such as into a maximum that drops NaN.
 constexpr int kHugeByte = 0x7b;
 
-/// More than a counter of one byte holds. A fault in one call of 100 shows 19 times in 20.
-constexpr int64_t kManyCalls = 300;
 /// A plug-in's reference is called through Python for each item, so beyond about this many items
 /// only a sample of them is compared, which has the first and the last.
 constexpr int64_t kMostReferenceItems = 512;
@@ -189,65 +184,28 @@ Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge)
     test.given = {inputs, {problem, reference, inputs, terms, budget, input_spec.seed}};
     return test;
   }
-  test = make_case(catalog, problem, inputs, terms,
-                   {judge == Judge::many_calls ? kManyCalls : 0, judge == Judge::other_lengths});
+  test = make_case(catalog, problem, inputs, terms, FollowUp::of(judge));
   if (judge == Judge::differences)
     test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
                                            kDifferenceError);
   return test;
 }
 
-std::vector<Trial> all_trials(const std::vector<Layout>& layouts, const std::vector<int>& threads,
-                              Device device) {
-  std::vector<Trial> trials;
-  // One thread, the usual split in two, and more threads than most cases have items.
-  const std::vector usual = is_gpu(device) ? std::vector{1, 2} : std::vector{1, 2, 7};
-  for (const int count : threads.empty() ? usual : threads) {
-    for (size_t index = 0; index < layout_names().size(); ++index) {
-      const auto layout = static_cast<Layout>(index);
-      if (layouts.empty() || std::ranges::count(layouts, layout) > 0)
-        trials.push_back({layout, count, device});
-    }
-  }
-  return trials;
-}
+Case make_case(const Catalog& catalog, ParsedCase parsed) {
+  Case test;
+  if (parsed.example) test.problem = parsed.example->problem;
+  test.expect_error = parsed.expect_error;
+  if (parsed.expect_error) return test;
 
-std::vector<Trial> rotating_trials(const std::string& name, Device device) {
-  if (is_gpu(device)) {
-    constexpr std::array kLists{Layout::contiguous, Layout::strided, Layout::contiguous,
-                                Layout::expanded};
-    constexpr std::array kPacked{Layout::packed, Layout::holes, Layout::offset, Layout::transposed};
-    Random random(0, name);
-    const auto threads = static_cast<int>(1 + random.below(2));
-    return {{kLists[random.next() % kLists.size()], threads, device},
-            {kPacked[random.next() % kPacked.size()], 3 - threads, device}};
-  }
-  // Waking threads is most of a small trial's time, so most layouts get one.
-  constexpr std::array kCounts{1, 2, 1, 7, 1, 2, 1};
-  const uint64_t turn = stable_hash(name) % kCounts.size();
-  std::vector<Trial> trials = all_trials();
-  std::erase_if(trials, [&](const Trial& trial) {
-    return trial.threads != kCounts[(static_cast<size_t>(trial.layout) + turn) % kCounts.size()];
-  });
-  return trials;
-}
-
-std::vector<Trial> trials_of(const GeneratedCase& generated, const std::vector<Layout>& layouts,
-                             const std::vector<int>& threads) {
-  const Device device = generated.input_spec.device;
-  if (!generated.has_one_layout()) {
-    return layouts.empty() && threads.empty() ? rotating_trials(generated.name, device)
-                                              : all_trials(layouts, threads, device);
-  }
-  if (!layouts.empty() && std::ranges::count(layouts, Layout::packed) == 0) return {};
-  // On a GPU, more than one would mean tiny tiles, and not those that real sizes get.
-  const std::vector usual{is_gpu(device) ? 1 : 2};
-  return all_trials({Layout::packed}, threads.empty() ? usual : threads, device);
-}
-
-const std::vector<std::string>& outcome_names() {
-  static const std::vector<std::string> names{"passed", "failed", "unsupported"};
-  return names;
+  const Problem& problem = parsed.example->problem;
+  test =
+      make_case(catalog, problem, std::move(parsed.example->inputs), Terms::any, parsed.follow_up);
+  if (!parsed.stated_outputs) return test;
+  // The author worked from the numbers as written, and the kernel is given them rounded.
+  test.given->expectation.allow_difference_from(
+      Expectation(problem, catalog.reference(problem.op->name), parsed.inputs_as_written));
+  test.given->expectation.replace_values(*parsed.stated_outputs);
+  return test;
 }
 
 Verdict try_case(const Case& test, const Backend& backend, const std::vector<Trial>& trials,

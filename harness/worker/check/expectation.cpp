@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "harness/model/tensor_json.h"
 #include "harness/worker/check/suspects.h"
 #include "impl/core/named.h"
 #include "impl/core/strided_runs.h"
@@ -64,25 +65,6 @@ bool is_acceptable(double got, double want, double bound, DType dtype) {
   // Written so that a NaN, in the result or in the bound, fails.
   return std::abs(got - want) < bound ||
          (got >= round_to(dtype, want - bound) && got <= round_to(dtype, want + bound));
-}
-
-std::optional<std::string> shape_difference(const Value& value, const Operand& operand) {
-  if (value.is_ragged() != operand.is_ragged())
-    return fmt::format("{} must be {}", operand.name, operand.is_ragged() ? "ragged" : "dense");
-  if (operand.is_ragged() && value.tensor_count() != operand.lengths.size()) {
-    return fmt::format("{} has {} items, not {}", operand.name, value.tensor_count(),
-                       operand.lengths.size());
-  }
-  for (int64_t item = 0; item < value.tensor_count(); ++item) {
-    const Dims got = value.tensor(item).shape();
-    const Dims want = operand.is_ragged() ? operand.item_shape(item) : operand.shape;
-    if (got != want) {
-      return fmt::format("{}{} has the shape {}, not {}", operand.name,
-                         operand.is_ragged() ? fmt::format(", item {},", item) : "", to_string(got),
-                         to_string(want));
-    }
-  }
-  return std::nullopt;
 }
 
 Expectation::Expectation(Problem problem, const Reference& reference, const Values& inputs,

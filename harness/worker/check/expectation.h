@@ -13,9 +13,6 @@ namespace jagbench {
 /// NaN and infinities must match exactly.
 bool is_acceptable(double got, double want, double bound, DType dtype);
 
-/// Why `value` is not what `operand` describes, if it is not.
-std::optional<std::string> shape_difference(const Value& value, const Operand& operand);
-
 /// What the oracle says of one problem's outputs, computed once for all backends.
 class Expectation {
  public:

@@ -115,18 +115,6 @@ Value empty_in(const Operand& operand, Layout layout, const Allocator& allocator
 
 }  // namespace
 
-const std::vector<std::string>& layout_names() {
-  static const std::vector<std::string> names{"contiguous", "transposed", "holes",   "packed",
-                                              "offset",     "strided",    "expanded"};
-  return names;
-}
-
-const std::string& name_of(Layout layout) { return layout_names()[static_cast<size_t>(layout)]; }
-
-Layout parse_layout(std::string_view name) {
-  return static_cast<Layout>(choice_index("layout", name, layout_names()));
-}
-
 Value present(const Operand& operand, const Value* source, Layout layout,
               const Allocator& allocator) {
   if (layout == Layout::expanded) return expansion_of(*source, allocator);

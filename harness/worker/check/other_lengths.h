@@ -1,8 +1,7 @@
 #pragma once
 
 #include <vector>
-
-#include "harness/worker/check/shrink.h"
+#include "harness/model/case_file.h"
 
 namespace jagbench {
 

@@ -14,8 +14,6 @@ namespace {
 
 using cpu::Streams;
 
-/// A cache that does not evict in order keeps a part of a larger stream.
-constexpr int64_t kMostCaches = 8;
 constexpr int64_t kPageBytes = 4096;
 /// Between the arrays' places in their pages, so that they do not contend for a cache's sets.
 constexpr int64_t kStaggerBytes = 7 * cpu::kLineBytes;
@@ -56,16 +54,6 @@ Streams fewest_streams_like(const Traffic& traffic) {
 
 }  // namespace
 
-Traffic traffic_of(const Problem& problem) {
-  Traffic traffic;
-  for (const Operand& output : problem.outputs)
-    (problem.updates_in_place(output.name) ? traffic.updated : traffic.written) += output.bytes();
-  traffic.read = work_of(problem).bytes - traffic.written - 2 * traffic.updated;
-  if (traffic.written > 0)
-    traffic.zero_share = problem.zero_bytes / static_cast<double>(traffic.written);
-  return traffic;
-}
-
 std::vector<Streams> streams_like(const Traffic& traffic) {
   const Streams fewest = fewest_streams_like(traffic);
   std::vector<Streams> all;
@@ -88,19 +76,10 @@ std::vector<Streams> streams_like(const Traffic& traffic) {
   return all;
 }
 
-double Ceilings::share(const Work& work, double nanoseconds) const {
-  return std::max(static_cast<double>(work.bytes) / gb_per_s, work.flops / gflop_per_s) /
-         nanoseconds;
-}
-
-int64_t CeilingProbe::bytes_for(const Traffic& traffic, int threads) {
-  return std::min(traffic.footprint(), kMostCaches * cpu::cache_bytes_for(threads));
-}
-
 CeilingProbe::CeilingProbe(const Traffic& traffic, DType dtype, int threads)
     : dtype_(dtype),
       threads_{threads},
-      bytes_(bytes_for(traffic, threads)),
+      bytes_(traffic.probe_bytes(threads)),
       memory_(Tensor::empty({bytes_ + Streams::kMost * (2 * kPageBytes + kStaggerBytes)}, DType::u8,
                             default_allocator())) {
   // Each thread touches its own part first, which places the pages near it.

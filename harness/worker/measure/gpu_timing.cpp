@@ -45,16 +45,6 @@ double product_ceiling(Gpu& gpu, DType dtype) {
 
 }  // namespace
 
-const std::vector<std::string>& l2_names() {
-  static const std::vector<std::string> names{"warm", "cold"};
-  return names;
-}
-
-const std::vector<std::string>& launch_names() {
-  static const std::vector<std::string> names{"stream", "graph"};
-  return names;
-}
-
 GpuSample time_on_gpu(Gpu& gpu, BackendInstance& instance, int64_t calls, bool cold) {
   const auto mean_of = [&](int64_t count, const auto& time_one) {
     double total = 0;

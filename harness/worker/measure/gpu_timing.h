@@ -9,10 +9,6 @@
 
 namespace jagbench {
 
-/// Of the axes `l2` and `launch`. The first of each is the default.
-const std::vector<std::string>& l2_names();
-const std::vector<std::string>& launch_names();
-
 /// Means of one call, in nanoseconds.
 struct GpuSample {
   /// Until the host has seen it finish.

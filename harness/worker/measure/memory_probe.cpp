@@ -22,7 +22,7 @@ int64_t settle_python() {
 MemoryProbe::MemoryProbe(const ProblemFixture& fixture)
     : fixture_(fixture), inputs_(fixture.make_inputs(fixture.setup().input_spec.seed)) {
   if (interpreter::is_connected())
-    interpreter::ask({{"do", "warm frameworks"}, {"threads", fixture.setup().threads}});
+    interpreter::ask({{"do", "warm frameworks"}, {"threads", fixture.setup().axes.threads}});
   modules_ = settle_python();
   meter_.emplace();
 }
@@ -32,8 +32,8 @@ MemoryReading MemoryProbe::read_after(const Backend& backend, int64_t calls, dou
     Context context = fixture_.context();
     // A framework's own counter would take memory too.
     context.measured = false;
-    instance_.emplace(backend, fixture_.problem(), context, fixture_.setup().timing,
-                      fixture_.setup().layout, inputs_);
+    instance_.emplace(backend, fixture_.problem(), context, fixture_.setup().axes.timing,
+                      fixture_.setup().axes.layout, inputs_);
     meter_->reset_peak();
   }
   const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);

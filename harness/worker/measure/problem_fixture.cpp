@@ -12,8 +12,8 @@ ProblemFixture::ProblemFixture(const Catalog& catalog, ProblemSetup setup)
 
 Context ProblemFixture::context() const {
   return {.allocator = Allocator({.gpu = gpu()}),
-          .threads = {setup_.threads},
-          .buckets = setup_.buckets,
+          .threads = {setup_.axes.threads},
+          .buckets = setup_.axes.buckets,
           .measured = true};
 }
 
@@ -46,8 +46,8 @@ int64_t ProblemFixture::overhead_bytes() const {
 }
 
 MemoryUse ProblemFixture::predict_memory(const Backend& backend) const {
-  return BackendInstance::predict_memory(backend, problem_, context(), setup_.timing,
-                                         setup_.layout);
+  return BackendInstance::predict_memory(backend, problem_, context(), setup_.axes.timing,
+                                         setup_.axes.layout);
 }
 
 Values ProblemFixture::make_inputs(uint64_t seed) const {
@@ -71,7 +71,7 @@ Values ProblemFixture::witness_of(const Values& values) const {
     return OracleRunner(problem_, reference_, values, Terms::random).unsummed_values();
   BackendInstance instance(strategy, problem,
                            {.allocator = Allocator({.gpu = gpu_if_any(problem.device)}),
-                            .threads = {hosted ? 1 : setup_.threads}},
+                            .threads = {hosted ? 1 : setup_.axes.threads}},
                            Timing::op, Layout::contiguous, values);
   instance.call();
   return instance.outputs();
@@ -102,12 +102,12 @@ void ProblemFixture::renew() {
 }
 
 Assessment ProblemFixture::open(const Backend& backend, Accuracy asked) {
-  opened_.try_emplace(backend.name, backend, problem_, context(), setup_.timing, setup_.layout,
-                      inputs(), asked);
+  opened_.try_emplace(backend.name, backend, problem_, context(), setup_.axes.timing,
+                      setup_.axes.layout, inputs(), asked);
   TimedBackend& timed = opened(backend);
   // A GPU's first call also sets up its libraries and tables, and is not the call that is timed.
   if (!timed.assessment().fault && gpu() != nullptr) {
-    if (setup_.graph) timed.instance().capture_graph();
+    if (setup_.axes.launch == LaunchMode::graph) timed.instance().capture_graph();
     timed.check_first_set(inputs());
   }
   Assessment assessment = timed.assessment();

@@ -5,22 +5,12 @@
 #include <string>
 
 #include "harness/model/catalog.h"
+#include "harness/model/messages.h"
 #include "harness/worker/measure/timed_backend.h"
 #include "impl/kernels/gpu.h"
 #include "suites/cases/input_spec.h"
 
 namespace jagbench {
-
-struct ProblemSetup {
-  InputSpec input_spec;
-  Timing timing = Timing::op;
-  Layout layout = Layout::contiguous;
-  int threads = 1;
-  int64_t buckets = 1;
-  /// Only on a GPU.
-  bool cold_cache = false;
-  bool graph = false;
-};
 
 /// Shares of a problem's output.
 struct Coverage {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "harness/model/plugin.h"
+#include "harness/model/catalog.h"
 #include "harness/worker/measure/core_limit.h"
 #include "harness/worker/measure/timer.h"
 #include "impl/core/named.h"

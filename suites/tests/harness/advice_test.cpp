@@ -16,12 +16,12 @@ BatchSample trial_of(const Times& times, double fill = 0.25, double noise = 0) {
   BatchSample batch_sample{cost, cost, false, fill};
   for (const auto& [backend, time] : times) {
     Cell cell{backend, Status::ok};
-    cell.peak_bytes = backend == "padded" ? 400 : 100;
+    cell.measured.peak_bytes = backend == "padded" ? 400 : 100;
     for (size_t round = 0; round < 10; ++round) {
       const double sign = (round + batch_sample.cells.size()) % 2 == 0 ? 1 : -1;
       cell.samples.nanoseconds.push_back(time * (1 + sign * noise));
     }
-    batch_sample.whole_bytes[backend] = static_cast<double>(cell.peak_bytes);
+    batch_sample.whole_bytes[backend] = static_cast<double>(cell.measured.peak_bytes);
     batch_sample.cells.push_back(cell);
   }
   return batch_sample;
@@ -29,8 +29,10 @@ BatchSample trial_of(const Times& times, double fill = 0.25, double noise = 0) {
 
 Survey survey_of(const Times& times, double noise = 0) {
   Survey survey{.candidates = {}, .items = 8, .memory_limit = 1000};
-  for (const auto& entry : times)
-    survey.candidates.push_back({entry.first, entry.first == "padded" ? 1.0 : 0.0});
+  for (const auto& entry : times) {
+    const BatchLayout layout = get_named(builtin_backends(), entry.first, "backend").layout;
+    survey.candidates.push_back({entry.first, layout, layout == BatchLayout::padded ? 1.0 : 0.0});
+  }
   survey.random = {{1, 4, 1}, {trial_of(times, 0.25, noise), trial_of(times, 0.25, noise)}};
   return survey;
 }

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "harness/supervisor/advise/batch_cost.h"
-#include "harness/supervisor/advise/capacity.h"
 #include "harness/supervisor/advise/dataset.h"
+#include "harness/supervisor/advise/memory_estimator.h"
 #include "harness/supervisor/advise/subsample.h"
 
 namespace jagbench::advise {

@@ -66,8 +66,7 @@ TEST(BackendInstance, AttentionsWorkspaceDoesNotGrowWithTheSquareOfAnItem) {
                                 .pass = pass,
                                 .lengths = Lengths({rows}),
                                 .dim = 256,
-                                .heads = 4,
-                                .kv_heads = 4});
+                                .size_axes = {{"heads", 4}, {"kv_heads", 4}}});
   };
   EXPECT_EQ(memory(16384, Pass::forward).values, 4 * 16384 * 1024);
   EXPECT_EQ(memory(16384, Pass::forward).workspace, memory(1024, Pass::forward).workspace);

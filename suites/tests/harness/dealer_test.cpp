@@ -1,4 +1,4 @@
-#include "harness/supervisor/check/case_scheduler.h"
+#include "harness/supervisor/check/suite.h"
 
 #include "suites/tests/support.h"
 

@@ -1,4 +1,4 @@
-#include "harness/supervisor/results/machine.h"
+#include "harness/model/machine.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "harness/supervisor/analysis/statistics.h"
+#include "harness/model/statistics.h"
 #include "harness/supervisor/run/rounds.h"
 #include "harness/worker/measure/timer.h"
 #include "suites/tests/support.h"

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "harness/model/statistics.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/analysis/statistics.h"
-#include "harness/supervisor/regression/sequential_test.h"
+#include "harness/supervisor/regression/comparison.h"
 #include "harness/supervisor/regression/stored_comparison.h"
 #include "suites/tests/support.h"
 
@@ -19,7 +19,7 @@ double standard_normal(Random& random) {
 Comparison simulated_gate(const std::vector<double>& truths, double deviation, uint64_t seed,
                           size_t further_pairs = SIZE_MAX) {
   Random random(seed, "pairs");
-  Comparison comparison{std::vector<Change>(truths.size(), {"", Json(), 0.05})};
+  Comparison comparison{std::vector<Change>(truths.size(), {"", {}, 0.05})};
   const auto add_pair = [&](size_t place) {
     Change& cell = comparison.cells[place];
     cell.base.end(Status::ok);
@@ -99,7 +99,7 @@ TEST(Judge, TheCorrectionIsForCellsAndLooks) {
 }
 
 TEST(Judge, ACellThatCrashesInALaterPairLosesItsRatio) {
-  std::vector<Change> cells(1, {"", Json(), 0.05});
+  std::vector<Change> cells(1, {"", {}, 0.05});
   const auto add_pair = [&](size_t /*place*/) {
     const size_t pairs = cells[0].log_ratios.size();
     cells[0].base.end(Status::ok);
@@ -134,17 +134,14 @@ StoredRun run_on_a_shared_machine(Random& random) {
       sample = usual * (1 + 0.1 * random.uniform()) * (busy && random.uniform() < 0.85 ? 2.5 : 1);
     }
     const Estimate time = estimate_median(samples);
-    run.records.push_back({{"id", std::to_string(cell)},
-                           {"problem", std::to_string(cell)},
-                           {"op", "sum"},
-                           {"backend", "jagged"},
-                           {"threads", threaded ? 2 : 1},
-                           {"status", "ok"},
-                           {"time_ns", time.median},
-                           {"time_low_ns", time.low},
-                           {"time_high_ns", time.high},
-                           {"samples_ns", samples},
-                           {"peak_bytes", 64}});
+    Result& result = run.results.emplace_back();
+    result.id = result.problem = std::to_string(cell);
+    result.axes.threads = threaded ? 2 : 1;
+    result.status = Status::ok;
+    result.measured.time_ns = time.median;
+    result.measured.time_low_ns = time.low;
+    result.measured.time_high_ns = time.high;
+    result.measured.samples_ns = samples;
   }
   return run;
 }
@@ -158,10 +155,9 @@ TEST(Judge, StoredRunsOfASharedMachineSeldomFailUnlessACellIsSlower) {
     const StoredRun base = run_on_a_shared_machine(random);
     StoredRun next = run_on_a_shared_machine(random);
     false_alarms += compare_runs(base, next, 0.05).failed() > 0 ? 1 : 0;
-    Json& slowed = next.records.front();
-    for (const char* key : {"time_ns", "time_low_ns", "time_high_ns"})
-      slowed[key] = 2 * slowed[key].get<double>();
-    for (Json& sample : slowed["samples_ns"]) sample = 2 * sample.get<double>();
+    Measurement& slowed = next.results.front().measured;
+    for (double* time : {&slowed.time_ns, &slowed.time_low_ns, &slowed.time_high_ns}) *time *= 2;
+    for (double& sample : slowed.samples_ns) sample *= 2;
     caught += compare_runs(base, next, 0.05).cells.front().verdict() == TimeVerdict::slower ? 1 : 0;
   }
   EXPECT_LE(false_alarms, kFamilyError * kPairs);

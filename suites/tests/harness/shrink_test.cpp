@@ -1,7 +1,8 @@
-#include "harness/worker/check/shrink.h"
+#include "harness/supervisor/check/shrink.h"
 
+#include "harness/model/case_file.h"
 #include "harness/model/text/json.h"
-#include "harness/worker/check/case_file.h"
+#include "harness/worker/check/case.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
@@ -59,8 +60,9 @@ TEST(Shrink, ASavedCaseReadsBackBitForBit) {
                     .lengths = Lengths({9, 0, 4}),
                     .dim = 5,
                     .pattern = "minus infinity"});
-      const Case read =
-          parse_case(catalog, parse_json(case_text("saved", example.problem, example.inputs)));
+      const Case read = make_case(
+          catalog,
+          parse_case(catalog, parse_json(case_text("saved", example.problem, example.inputs))));
       EXPECT_EQ(read.problem->params, example.problem.params);
       for (const Value& input : example.inputs) {
         const Value& back = get_named(read.given->inputs, input.name, "input");

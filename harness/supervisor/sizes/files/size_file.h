@@ -4,11 +4,10 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "harness/model/spec.h"
 
 namespace jagbench {
 
-/// No item is longer than this: a larger number in a file is a timestamp or an id.
-inline constexpr int64_t kLongestItem = int64_t{1} << 36;
 /// Of an image. A larger number is an area, an id or a file's size.
 inline constexpr int64_t kLongestSide = int64_t{1} << 20;
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/model/catalog.h"
+#include "harness/model/text/json_fwd.h"
+
+namespace jagbench {
+
+/// Puts a request to the interpreter that has the plug-in loaded, here or in a worker.
+using AskPython = std::function<Json(const Json& request)>;
+
+/// Adds the op that a Python plug-in declares, and its reference. A supervisor leaves every verdict
+/// to a worker, and so gives no `oracle`.
+void add_declared_op(Catalog& catalog, const std::string& plugin, const Json& declaration,
+                     const AskPython& ask, Oracle oracle = nullptr);
+
+}  // namespace jagbench

@@ -1,0 +1,117 @@
+#include "harness/model/machine.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <fstream>
+
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/model/text/text_file.h"
+#include "impl/core/error.h"
+#include "impl/kernels/cpu/cache.h"
+#include "impl/kernels/cpu/simd.h"
+
+namespace jagbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What follows `key` and any colon on the first line that starts with it.
+std::string entry_of(const fs::path& file, std::string_view key = "") {
+  std::ifstream stream(file);
+  for (std::string line; std::getline(stream, line);) {
+    if (!line.starts_with(key)) continue;
+    const size_t start = line.find_first_not_of(": \t", key.size());
+    return start == std::string::npos ? "" : line.substr(start);
+  }
+  return "";
+}
+
+std::optional<double> number_in(const fs::path& file, std::string_view key = "", size_t word = 0) {
+  const std::string entry = entry_of(file, key);
+  const auto words = split(entry, ' ');
+  return word < words.size() ? parse_number(words[word]) : std::nullopt;
+}
+
+/// The folders of this process's cgroup and of those above it, whose limits all apply.
+std::vector<fs::path> cgroup_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::ifstream stream(root / "proc/self/cgroup");
+  for (std::string line; std::getline(stream, line);) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3) continue;
+    // The path is all the rest of the line, since containerd puts colons in it.
+    const fs::path path = line.substr(fields[0].size() + fields[1].size() + 2);
+    fs::path folder = root / "sys/fs/cgroup" / fields[1];
+    folders.push_back(folder);
+    for (const fs::path& step : path.relative_path()) folders.push_back(folder /= step);
+  }
+  return folders;
+}
+
+int usable_cores() {
+  double cores = cores_in_affinity_mask();
+  for (const fs::path& folder : cgroup_folders("/")) {
+    const bool unified = !entry_of(folder / "cpu.max").empty();
+    const auto quota = number_in(folder / (unified ? "cpu.max" : "cpu.cfs_quota_us"));
+    const auto period =
+        unified ? number_in(folder / "cpu.max", "", 1) : number_in(folder / "cpu.cfs_period_us");
+    if (quota > 0 && period > 0) cores = std::min(cores, std::floor(*quota / *period));
+  }
+  return std::max(1, static_cast<int>(cores));
+}
+
+Machine inspect() {
+  utsname names{};
+  uname(&names);
+  const std::string model = entry_of("/proc/cpuinfo", "model name");
+  return {.host = names.nodename,
+          .cpu = model.empty() ? names.machine : model,
+          .cores = usable_cores(),
+          .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+          .cache_bytes = cpu::last_level_caches({0}).bytes,
+          .os = fmt::format("{} {}", names.sysname, names.release),
+          .simd = cpu::simd_targets().front()};
+}
+
+}  // namespace
+
+const Machine& this_machine() {
+  static const Machine machine = inspect();
+  return machine;
+}
+
+Json machine_to_json(const Machine& machine) {
+  return {{"host", machine.host},
+          {"cpu", machine.cpu},
+          {"cores", machine.cores},
+          {"memory_bytes", machine.memory_bytes},
+          {"cache_bytes", Json(machine.cache_bytes)},
+          {"os", machine.os},
+          {"simd", machine.simd}};
+}
+
+int cores_in_affinity_mask() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+  return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+int64_t free_memory_bytes(const fs::path& root) {
+  const auto available_kib = number_in(root / "proc/meminfo", "MemAvailable");
+  double bytes =
+      available_kib ? *available_kib * 1024 : static_cast<double>(this_machine().memory_bytes);
+  for (const fs::path& folder : cgroup_folders(root)) {
+    const bool unified = !entry_of(folder / "memory.max").empty();
+    const auto limit = number_in(folder / (unified ? "memory.max" : "memory.limit_in_bytes"));
+    // Cached files are given up on demand, so only anonymous memory is in the way.
+    const auto used = number_in(folder / "memory.stat", unified ? "anon " : "total_rss ");
+    if (limit) bytes = std::min(bytes, *limit - used.value_or(0));
+  }
+  return static_cast<int64_t>(std::max(bytes, 0.0));
+}
+
+}  // namespace jagbench

@@ -1,0 +1,95 @@
+#include "harness/supervisor/plan/overrides.h"
+
+#include <filesystem>
+
+#include "harness/model/text/numbers.h"
+#include "harness/model/text/text_file.h"
+
+namespace jagbench {
+
+void Overrides::read_values(const Catalog& catalog, const Setting& setting, Names texts) {
+  if (texts.empty()) refuse("there is no value");
+  // A height and a width are one value, however they were given.
+  if (setting.name == "column" && texts.size() == 2) texts = {texts[0] + ',' + texts[1]};
+  if (!setting.takes_list() && texts.size() > 1) refuse("there can be only one value");
+  std::vector<Json> values;
+  std::set<std::string> seen;
+  for (const std::string& text : texts) {
+    Json value = setting.domain.parse(catalog, text);
+    if (seen.insert(dump(value)).second) values.push_back(std::move(value));
+  }
+  names.insert(setting.name);
+  if (setting.axis == nullptr) return setting.member.set(settings, values.front());
+  grid.lists[setting.axis] = std::move(values);
+  grid.given.insert(setting.axis);
+}
+
+void Overrides::read_flag(const Catalog& catalog, const Setting& setting, const Names& texts) {
+  std::vector<std::string> values;
+  for (const std::string& text : texts) {
+    std::error_code error;
+    // A file's name may have a comma in it.
+    if (!setting.takes_list() ||
+        (setting.names_sources() && std::filesystem::exists(text, error))) {
+      values.push_back(text);
+      continue;
+    }
+    for (const std::string_view value : split(text, ',')) {
+      if (!values.empty() && value.size() == 3 && value[0] == '0' && value[1] != '.' &&
+          parse_number(value)) {
+        refuse("{}: {} has a thousands separator, but commas make lists", setting.flag(),
+               quote(text));
+      }
+      values.emplace_back(trim(value));
+    }
+  }
+  with_context(setting.flag(), [&] { read_values(catalog, setting, values); });
+}
+
+void Overrides::read_key(const Catalog& catalog, const Setting& setting, const Json& value) {
+  Names texts;
+  for (const Json& one : value.is_array() ? value : Json::array({value}))
+    texts.push_back(one.is_string() ? string_of(one) : dump(one));
+  with_context(setting.name, [&] { read_values(catalog, setting, texts); });
+}
+
+void Overrides::read_param_flags(const Names& texts) {
+  Json params = Json::object();
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos) refuse("--param: {} is not NAME=JSON", quote(text));
+    const std::string value = text.substr(equals + 1);
+    const bool word = !value.empty() && std::isalpha(static_cast<unsigned char>(value[0])) != 0 &&
+                      !Json::accept(value);
+    params[text.substr(0, equals)] =
+        word ? Json(value)
+             : with_context("--param " + quote(text), [&] { return parse_json(value); });
+  }
+  grid.params = with_context("--param", [&] { return params_from_json(params); });
+}
+
+void Overrides::override_with(const Overrides& later) {
+  for (const auto& [axis, values] : later.grid.lists) grid.lists[axis] = values;
+  grid.given.insert(later.grid.given.begin(), later.grid.given.end());
+  for (const auto& [name, param] : later.grid.params) {
+    grid.params[name] = param;
+    if (std::holds_alternative<std::monostate>(param)) grid.params.erase(name);
+  }
+  for (const Setting& setting : jagbench::settings()) {
+    if (!later.has(setting.name)) continue;
+    names.insert(setting.name);
+    if (setting.axis == nullptr) setting.member.set(settings, setting.member.get(later.settings));
+  }
+}
+
+Overrides default_axes(const Catalog& catalog) {
+  Grid grid =
+      Grid().with(&Axes::op, names_of(catalog.ops)).with(&Axes::backend, catalog.usual_backends());
+  for (const Axis& axis : all_axes()) {
+    if (axis.scope == Axis::Scope::everywhere && !axis.fallback.empty())
+      grid.lists[&axis].push_back(axis.domain.parse(catalog, axis.fallback));
+  }
+  return {grid};
+}
+
+}  // namespace jagbench

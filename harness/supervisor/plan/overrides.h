@@ -1,0 +1,39 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/model/spec.h"
+
+namespace jagbench {
+
+/// What the flags give, or one object of a spec: its top level, a grid or an exclusion. Flags and
+/// keys are read by the same rules.
+struct Overrides {
+  Grid grid{};
+  Settings settings{};
+  /// Of the settings that were given, axes included.
+  std::set<std::string> names{};
+
+  bool has(const std::string& name) const { return names.contains(name); }
+
+  /// Each of `texts` may be a comma-separated list.
+  void read_flag(const Catalog& catalog, const Setting& setting, const Names& texts);
+  /// `value` is one value or an array.
+  void read_key(const Catalog& catalog, const Setting& setting, const Json& value);
+  /// From "NAME=JSON" texts. A value that is not JSON but a plain word is a string.
+  void read_param_flags(const Names& texts);
+
+  /// Takes all that `later` gives in place of its own. A null parameter goes back to the op's
+  /// default.
+  void override_with(const Overrides& later);
+
+ private:
+  void read_values(const Catalog& catalog, const Setting& setting, Names texts);
+};
+
+/// Every op and usual backend, and the default of each axis that applies everywhere.
+Overrides default_axes(const Catalog& catalog);
+
+}  // namespace jagbench
