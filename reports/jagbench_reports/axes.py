@@ -3,32 +3,30 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import fields
 from typing import TypeVar
 
 from .ranking import Contest
 from .results import Problem
+from .text import plain
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-# Taken from the class, so that an axis added to it splits panels without a change here.
-AXES = tuple(field.name for field in fields(Problem) if field.name not in ("id", "unit"))
 SIZE_AXES = ("sizes", "sizes_kind", "batch", "target_fill", "target_rows")
-# Only some ops have these, so they are a difference only within an op.
-OP_AXES = ("params", "heads", "kv_heads", "kv_sizes")
 # A count or a mean across any of these would describe no machine and no way of working.
 NEVER_POOLED = ("run", "host", "device", "timing", "l2", "launch")
+# Where one of these is null, the device or the sizes already say why. On any other axis, such as
+# one that older cells lack, null is a value like the rest.
+_IMPLIED_NULLS = ("l2", "launch", "threads", "target_fill", "target_rows")
 
+# Any other axis is its name and then its value, as in "kv heads 2".
 _PHRASES = {
     "op": "{}",
     "device": "{}",
     "dtype": "{}",
-    "pass_": "{} pass",
+    "pass": "{} pass",
     "sizes": "{}",
     "sizes_kind": "{}",
-    "kv_heads": "kv heads {}",
-    "kv_sizes": "kv sizes {}",
     "layout": "{} layout",
     "timing": "{} timing",
     "l2": "{} L2",
@@ -53,12 +51,8 @@ def in_turns(groups: Iterable[Iterable[T]]) -> list[T]:
     return [thing for turn in turns for thing in turn if thing is not None]
 
 
-def other_than(*axes: str) -> list[str]:
-    return [axis for axis in AXES if axis not in axes]
-
-
 def values(problem: Problem, axes: Iterable[str]) -> tuple[Hashable, ...]:
-    return tuple(getattr(problem, axis) for axis in axes)
+    return tuple(problem[axis] for axis in axes)
 
 
 def alike(contests: Iterable[Contest], axes: Sequence[str]) -> list[list[Contest]]:
@@ -66,10 +60,14 @@ def alike(contests: Iterable[Contest], axes: Sequence[str]) -> list[list[Contest
     return list(grouped(contests, lambda contest: values(contest.problem, axes)).values())
 
 
+def applies(problem: Problem, axis: str) -> bool:
+    return axis not in _IMPLIED_NULLS or problem[axis] is not None
+
+
 def varying(problems: Collection[Problem], axes: Iterable[str]) -> list[str]:
-    """Those of `axes` that take more than one value, not counting "does not apply"."""
+    """Those of `axes` that take more than one value where they apply."""
     return [
-        axis for axis in axes if len({getattr(problem, axis) for problem in problems} - {None}) > 1
+        axis for axis in axes if len({each[axis] for each in problems if applies(each, axis)}) > 1
     ]
 
 
@@ -83,9 +81,9 @@ def fixed(problem: Problem) -> list[str]:
 def describe(problem: Problem, axes: Iterable[str]) -> str:
     """For example "dim 256, end-to-end timing"."""
     return ", ".join(
-        _PHRASES.get(axis, axis + " {}").format(value, unit=problem.unit)
+        _PHRASES.get(axis, axis.replace("_", " ") + " {}").format(plain(value), unit=problem.unit)
         for axis in axes
-        if (value := getattr(problem, axis)) not in (None, "")
+        if (value := problem[axis]) not in (None, "", ())
     )
 
 
@@ -94,7 +92,7 @@ def joined(*parts: str) -> str:
 
 
 def unambiguous(labels: Sequence[str], contests: Sequence[Contest]) -> list[str]:
-    """Adds the problem's id to equal labels: a newer harness may know axes that this does not."""
+    """Adds the problem's id to equal labels: a newer jagbench may have written the run."""
     uses = Counter(labels)
     return [
         joined(label, f"problem {contest.problem.id}") if uses[label] > 1 else label

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from .results import Card, Cell
+from .header import Gpu
+from .results import Cell
 
 # Bound by the link to the host, which has no measured ceiling.
 _OFF_CARD_OPS = ("transfer",)
@@ -23,7 +24,7 @@ class CeilingShare:
     of_memory: bool
 
 
-def ceilings_of(cell: Cell, card: Card | None) -> Ceilings:
+def ceilings_of(cell: Cell, card: Gpu | None) -> Ceilings:
     if not cell.measured:
         return Ceilings(None, None)
     if card and cell.problem.op not in _OFF_CARD_OPS:
@@ -31,7 +32,7 @@ def ceilings_of(cell: Cell, card: Card | None) -> Ceilings:
     return Ceilings(cell.measured.ceiling_gb_per_s, cell.measured.ceiling_gflop_per_s)
 
 
-def ceiling_share(cell: Cell, card: Card | None) -> CeilingShare | None:
+def ceiling_share(cell: Cell, card: Gpu | None) -> CeilingShare | None:
     """Of the ceiling that the cell is nearer to, which is the one that bounds it."""
     if not cell.measured:
         return None

@@ -14,8 +14,8 @@ from typing import NoReturn
 
 from .errors import InputError
 from .exports import FORMATS, export
-from .filters import FLAGS, Filter
-from .load import load_runs
+from .filters import Filter
+from .load import axes_of, load_runs, read_document
 from .output import destination, figures_folder, run_files, write_atomically, write_standard_output
 from .study import Study
 from .text import listed, printable
@@ -68,11 +68,12 @@ def _report(arguments: Sequence[str]) -> None:
     parser.add_argument("--out", metavar="FILE", help="default: report.html in the first DIR")
     parser.add_argument("--baseline", metavar="NAME", help="default: that of the first DIR")
     parser.add_argument("--figures", metavar="DIR", help="also save each plot and its data here")
-    for flag in FLAGS:
+    swept = [axis for axis in axes_of(read_document([])) if axis.swept]
+    for flag in (axis.flag for axis in swept):
         parser.add_argument(flag, dest=flag, action="append", metavar="LIST", help="a filter")
     parser.add_argument("--json", action="store_true", help='print {"report": PATH}')
     options = parser.parse_args(arguments)
-    filters = [Filter(flag, texts) for flag in FLAGS if (texts := getattr(options, flag))]
+    filters = [Filter(axis, texts) for axis in swept if (texts := getattr(options, axis.flag))]
     runs = load_runs(options.folders)
     study = Study(runs, options.baseline, filters)
     path = destination(options.out, runs)

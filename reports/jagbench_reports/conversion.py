@@ -1,12 +1,11 @@
 """What it costs to get into a backend's layout and back: end-to-end time, less the op's."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from . import axes
 from .ranking import Contest
 from .results import Problem
+from .study import Study
 
 
 @dataclass(frozen=True)
@@ -48,23 +47,18 @@ class Conversion:
         rival = self.whole.fastest[0]
         if self.is_undecided or self.winner_holds or rival not in self.backends:
             return None
-        times = {name: each.time_ns for name, each in self.alone.measured.items()}
         counts = {
-            name: (self.cost_ns(name) - self.cost_ns(rival)) / (times[rival] - times[name])
-            for name in self.alone.fastest
-            if name in self.backends and times[name] < times[rival]
+            name: pair.ops_to_repay_conversion
+            for name, pair in self.alone.cells[rival].faster.items()
+            if name in self.alone.fastest and pair.ops_to_repay_conversion
         }
-        if not counts:
-            return None
-        first = min(counts, key=lambda name: counts[name])
-        # One op is what end to end measured, and there it lost.
-        return first, max(math.ceil(counts[first]), 2)
+        return min(counts.items(), key=lambda entry: entry[1], default=None)
 
 
-def conversions(contests: Iterable[Contest]) -> dict[Problem, Conversion]:
+def conversions(study: Study) -> dict[Problem, Conversion]:
     """By the problem under op timing, for those that differ from another in nothing else."""
     found = {}
-    for group in axes.alike(contests, axes.other_than("timing")):
+    for group in axes.alike(study.contests, study.other_than("timing")):
         timings = {each.problem.timing: each for each in group}
         if len(group) == 2 and set(timings) == {"op", "end-to-end"}:
             pair = Conversion(timings["op"], timings["end-to-end"])

@@ -3,77 +3,38 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from . import text
 from .errors import InputError
-from .results import Cell, Run
+from .results import Axis, Cell, Run
 
 _MOST_LISTED = 40
-
-# Every way of writing a cell's value on one axis, the plainest first. None does not apply.
-Spellings = Callable[[Run, Cell], Sequence[object]]
-
-
-def _axis(name: str) -> Spellings:
-    return lambda _, cell: [getattr(cell.problem, name)]
-
-
-def _source(name: str) -> Spellings:
-    def spellings(_: Run, cell: Cell) -> Sequence[object]:
-        path = getattr(cell.problem, name)
-        return [path, os.path.normpath(path), PurePosixPath(path).name] if path else []
-
-    return spellings
-
-
-def _fill(_: Run, cell: Cell) -> Sequence[object]:
-    return [cell.problem.target_fill, cell.batch and float(text.fill(cell.batch.fill))]
-
-
-def _rows(_: Run, cell: Cell) -> Sequence[object]:
-    return [cell.problem.target_rows, cell.batch and cell.batch.rows]
-
-
-def _threads(run: Run, cell: Cell) -> Sequence[object]:
-    threads = cell.problem.threads
-    return [threads, "all" if threads and threads == run.machine.cores else None]
-
-
-FLAGS: dict[str, Spellings] = {
-    "--op": _axis("op"),
-    "--backend": lambda _, cell: [cell.backend],
-    "--device": _axis("device"),
-    "--dtype": _axis("dtype"),
-    "--pass": _axis("pass_"),
-    "--layout": _axis("layout"),
-    "--timing": _axis("timing"),
-    "--l2": _axis("l2"),
-    "--launch": _axis("launch"),
-    "--sizes": _source("sizes"),
-    "--batch": _axis("batch"),
-    "--fill": _fill,
-    "--rows": _rows,
-    "--dim": _axis("dim"),
-    "--heads": _axis("heads"),
-    "--kv-heads": _axis("kv_heads"),
-    "--kv-sizes": _source("kv_sizes"),
-    "--threads": _threads,
-}
 
 
 @dataclass(frozen=True)
 class Filter:
-    flag: str
+    axis: Axis
     texts: Sequence[str]  # As typed, one for each use of the flag.
 
     def __str__(self) -> str:
-        return text.printable(shlex.join([self.flag, ",".join(self.texts)]))
+        return text.printable(shlex.join([self.axis.flag, ",".join(self.texts)]))
 
     def spellings(self, run: Run, cell: Cell) -> list[object]:
-        return [each for each in FLAGS[self.flag](run, cell) if each is not None]
+        """Every way of writing the cell's value, the plainest first. Empty if it has none."""
+        key, value = self.axis.key, cell.record[self.axis.key]
+        found = [text.plain(value)]
+        if key in ("sizes", "kv_sizes") and value:
+            found += [os.path.normpath(value), PurePosixPath(value).name]
+        elif key == "target_fill" and cell.batch:
+            found.append(float(text.fill(cell.batch.fill)))
+        elif key == "target_rows" and cell.batch:
+            found.append(cell.batch.rows)
+        elif key == "threads" and value and value == run.machine.cores:
+            found.append("all")
+        return [each for each in found if each is not None]
 
 
 def filtered(runs: Sequence[Run], filters: Sequence[Filter]) -> Sequence[Run]:
@@ -102,7 +63,7 @@ def _values(given: Filter, runs: Sequence[Run]) -> set[object]:
         for word in words:
             found = _readings(word) & present
             if not found:
-                raise InputError(f"no cell has {given.flag} '{word}'; {_choice(given, runs)}")
+                raise InputError(f"no cell has {given.axis.flag} '{word}'; {_choice(given, runs)}")
             values |= found
     return values
 
@@ -118,6 +79,6 @@ def _choice(given: Filter, runs: Sequence[Run]) -> str:
     spellings = (given.spellings(run, cell) for run in runs for cell in run.cells)
     names = list(dict.fromkeys(str(each[0]) for each in spellings if each))
     if not names:
-        return f"{given.flag} applies to none of these results"
+        return f"{given.axis.flag} applies to none of these results"
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return f"these results have {given.flag} {', '.join(names[:_MOST_LISTED])}{more}"
+    return f"these results have {given.axis.flag} {', '.join(names[:_MOST_LISTED])}{more}"

@@ -24,7 +24,7 @@ class Findings:
 
 def findings(study: Study) -> list[Findings]:
     scope = [axis for axis in study.varying if axis in axes.NEVER_POOLED]
-    pairs = conversions(study.contests)
+    pairs = conversions(study)
     groups = (
         Findings(axes.describe(group[0].problem, scope), _sentences(study, group, pairs))
         for group in axes.alike(study.contests, axes.NEVER_POOLED)

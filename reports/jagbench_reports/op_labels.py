@@ -12,10 +12,11 @@ from .results import Problem
 class OpLabels:
     """Names what varies among `problems`. Shared key heads and other key sizes always matter."""
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    def __init__(self, problems: Sequence[Problem], op_axes: Sequence[str]) -> None:
         self._common_params = set.intersection(*(set(each.params) for each in problems))
-        self._axes = axes.varying(problems, ["dtype", "dim", "heads"])
-        if any(each.kv_heads != each.heads for each in problems):
+        plain = (axis for axis in op_axes if axis not in ("kv_heads", "kv_sizes"))
+        self._axes = axes.varying(problems, ["dtype", "dim", *plain])
+        if any(each["kv_heads"] != each["heads"] for each in problems):
             self._axes.append("kv_heads")
         self._axes.append("kv_sizes")
         names = {

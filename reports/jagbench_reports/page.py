@@ -10,7 +10,6 @@ import jinja2
 from . import axes, text
 from .figures import FigureFolder
 from .gallery import MOST_PLOTS, draw_plots
-from .ranking import TIE_MARGIN, WIDEST_TIE_INTERVAL
 from .sections import (
     Section,
     conversion,
@@ -54,8 +53,7 @@ def render(study: Study, figures: FigureFolder | None = None, most_plots: int = 
     environment.globals.update(
         study=study,
         drawn=drawn,
-        tie_margin=text.share(TIE_MARGIN),
-        widest_tie=f"{WIDEST_TIE_INTERVAL:g}×",
+        tie_margin=text.share(study.tie_ratio - 1),
     )
     bodies = [
         environment.get_template(f"{section.anchor}.html").render(section.context)
@@ -85,6 +83,7 @@ def _environment() -> jinja2.Environment:
         duration=text.duration,
         factor=text.factor,
         fill=text.fill,
+        in_unit=text.in_unit,
         listed=text.listed,
         number=text.number,
         printable=text.printable,

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from . import axes, text
 from .ranking import Contest
-from .results import UNITS
 from .study import Study
 
 # The axes that lines may run along besides fill, and the fewest values that make a line. Two
@@ -40,7 +39,7 @@ def fill_panels(study: Study, op: str) -> list[Panel]:
     """Series that differ in nothing but fill, from the most even batch to the most ragged."""
     swept = [each for each in study.ops[op] if each.problem.target_fill is not None]
     panels = []
-    for group in axes.alike(swept, axes.other_than("target_fill")):
+    for group in axes.alike(swept, study.other_than("target_fill")):
         # A repeated fill means a difference on an axis that this version cannot see.
         if len(group) < 2 or len({each.problem.target_fill for each in group}) < len(group):
             continue
@@ -57,11 +56,11 @@ def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
     """Series that differ in nothing but one of SCALING_AXES, from its least value up."""
 
     def value(contest: Contest) -> int:
-        found = getattr(contest.problem, axis)
+        found = contest.problem[axis]
         return found if isinstance(found, int) else 0  # A batch of "all" has no place on a line.
 
     contests = sorted((each for each in study.ops[op] if value(each)), key=value)
-    series = [(group, "") for group in axes.alike(contests, axes.other_than(axis))]
+    series = [(group, "") for group in axes.alike(contests, study.other_than(axis))]
     if axis == "batch":
         series += _growing_with_batch(study, contests)
     panels = []
@@ -82,7 +81,7 @@ def _growing_with_batch(
     study: Study, contests: Sequence[Contest]
 ) -> list[tuple[list[Contest], str]]:
     """Series whose target rows keep in step with the batch, as they do unless --rows is given."""
-    same = axes.other_than("batch", "target_rows")
+    same = study.other_than("batch", "target_rows")
     groups = axes.grouped(
         (each for each in contests if each.problem.target_rows),
         lambda each: (
@@ -114,11 +113,11 @@ def _by_source(study: Study, contests: Sequence[Contest], series: Sequence[Panel
     rest = [each for each in contests if each.problem not in in_series]
     inside = [axis for axis in study.varying if axis in axes.SIZE_AXES]
     panels = []
-    for real, unit in itertools.product((True, False), UNITS):
+    for real, unit in itertools.product((True, False), study.units):
         chosen = [
             each for each in rest if each.problem.is_real == real and each.problem.unit == unit
         ]
-        for group in axes.alike(chosen, axes.other_than(*axes.SIZE_AXES)):
+        for group in axes.alike(chosen, study.other_than(*axes.SIZE_AXES)):
             first = group[0].problem
             title = axes.joined(
                 f"{study.op_name(first)} on {'real' if real else 'generated'} sizes",
@@ -141,7 +140,7 @@ def batch_panels(
 ) -> list[Panel]:
     """One panel for each batch, one row for each op. Titles leave out the axes `without`."""
     # The setting has the dtype and dim where the sweep varied them; an op's own are in its row.
-    same = axes.other_than("op", *axes.OP_AXES, "dtype", "dim")
+    same = study.other_than("op", "params", *study.op_axes, "dtype", "dim")
     groups = axes.grouped(
         contests,
         lambda each: (axes.values(each.problem, same), study.setting(each.problem), each.batch),

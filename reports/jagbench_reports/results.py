@@ -1,23 +1,37 @@
-"""Results format 1, as the rest of the package sees it."""
+"""What the harness read and decided, as the rest of the package sees it.
 
-from collections.abc import Mapping
+These classes name only the axes and fields that some plot or sentence treats in its own way. Any
+other is in `Problem.other_axes` and `Cell.record`, and needs no change here.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
-FORMAT = 1
+from .header import Header
+
 RUN_FILE = "run.json"
 RESULTS_FILE = "results.jsonl"
 STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
 # Other people's kernels, each for a few ops on one device.
 LIBRARIES = ("cub",)
-# Those that compute every padded row.
-PADDING_BACKENDS = ("padded", "torch-padded")
-GEMM_DTYPES = ("f32", "bf16", "f16")
 FAILURES = ("wrong", "invalid", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
-SIZES_KINDS = ("generator", "workload", "file")
-ACCURACIES = ("tight", "ordinary")
-UNITS = ("rows", "pixels", "elements")
+
+Rank = Literal["tied", "slower", "undecided"]
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str  # In results.
+    name: str  # In specs.
+    swept: bool  # Whether a sweep takes a list of values, and a report a filter.
+    of_some_ops: bool
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -27,28 +41,24 @@ class Problem:
     run: int  # Counts from 1, in the order of the command line.
     host: str  # Hosts that the run says are alike all go by the name of its machine.
     id: str
+    unit: str  # What its rows are. It follows from the op and the sizes.
     op: str
     device: str
     dtype: str
-    pass_: str
-    layout: str
     timing: str
-    l2: str | None  # This and `launch` only on a card.
-    launch: str | None
     sizes: str
     sizes_kind: str
     batch: int | str
     target_fill: float | None
     target_rows: int | None
-    dim: int
-    heads: int | None
-    kv_heads: int | None
     kv_sizes: str | None
-    threads: int | None  # None on a card.
-    params: tuple[str, ...]  # Canonical `name=JSON` words, so that a problem can be a key.
-    seed: int
-    buckets: int
-    unit: str  # What its rows are, one of UNITS. It follows from the op and the sizes.
+    threads: int | None  # None on a GPU.
+    params: tuple[str, ...]  # Canonical `name=JSON` words.
+    other_axes: Mapping[str, Any] = field(hash=False)
+
+    def __getitem__(self, axis: str) -> Any:
+        """Its value on any axis, by the key in results. None where the axis does not apply."""
+        return self.other_axes[axis] if axis in self.other_axes else getattr(self, axis)
 
     @property
     def is_real(self) -> bool:
@@ -68,7 +78,7 @@ class Batch:
     longest: int
     fill: float
     # Ascending, at evenly spaced ranks. Older results have none, and are the same batch.
-    size_quantiles: tuple[float, ...] = field(compare=False)
+    size_quantiles: Sequence[int] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,25 +89,35 @@ class Measurement:
     time_low_ns: float
     time_high_ns: float
     device_time_ns: float | None  # Only on a card.
-    samples_ns: tuple[float, ...]  # One a round, in order.
-    calls_per_sample: int | None
+    samples_ns: Sequence[float]  # One a round, in order.
+    calls_per_sample: int
     rows_per_s: float
-    gb_per_s: float | None
-    gflop_per_s: float | None
+    gb_per_s: float
+    gflop_per_s: float
     ceiling_gb_per_s: float | None  # Only on the CPU, as is the next.
     ceiling_gflop_per_s: float | None
-    useful_bytes: int | None  # Read and written by one call.
-    peak_bytes: int | None
+    useful_bytes: int  # Read and written by one call.
+    peak_bytes: int
     padding_bytes: int | None
     workspace_bytes: int | None
-    memory_method: str | None
+    memory_method: str
     launches: int | None
-    accuracy: str  # One of ACCURACIES.
+    accuracy: str  # "tight" or "ordinary".
     error_ulps: float | None  # The largest, in units of the last place.
-    checked_share: float | None  # Of the output, that the oracle itself computed.
-    compared_share: float | None  # Of the output, that was held to any bound.
+    compared_share: float  # Of the output, that was held to any bound.
     checked_calls: int | None  # Those whose whole output was checked.
     fits_in_cache: bool | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """How an `ok` cell compares with one of its problem that has a lower median."""
+
+    # The 95% interval of its time over the other's. None if they share too few rounds for one.
+    interval: tuple[float, float] | None
+    rank: Rank
+    # After how many ops in a row the other makes up for its conversion. It takes both timings.
+    ops_to_repay_conversion: int | None
 
 
 @dataclass(frozen=True)
@@ -107,6 +127,7 @@ class Cell:
     id: str  # The same in any run.
     problem: Problem
     backend: str
+    backend_layout: str | None  # How the backend holds a batch, such as "padded". None is unknown.
     host: str
     batch: Batch | None  # None when a generator could not reach the fill.
     work_fill: float | None  # Not the batch's, since ops on one batch differ in it.
@@ -114,68 +135,19 @@ class Cell:
     reason: str
     needed_bytes: int | None  # Only when skipped for memory.
     measured: Measurement | None  # Only when ok, whatever else the line holds.
+    faster: Mapping[str, Pair]  # By each backend that the harness ranks before this one.
+    record: Mapping[str, Any] = field(repr=False)  # Every axis and field that the harness declares.
 
 
 @dataclass(frozen=True)
-class Card:
-    """A GPU, with the ceilings that were measured on it."""
-
-    name: str | None
-    capability: str | None
-    multiprocessors: int | None
-    memory_bytes: int | None
-    cache_bytes: int | None  # Of L2.
-    driver: str | None
-    copy_gb_per_s: float | None  # Read plus written.
-    gemm_gflop_per_s: Mapping[str, float]  # By dtype, for those that were measured.
-
-
-@dataclass(frozen=True)
-class Machine:
-    host: str | None
-    cpu: str | None
-    cores: int | None
-    memory_bytes: int | None
-    cache_bytes: int | None
-    os: str | None
-    simd: str | None
-    card: Card | None
-
-
-@dataclass(frozen=True)
-class Build:
-    version: str | None
-    commit: str | None
-    compiler: str | None
-    type: str | None
-
-
-@dataclass(frozen=True)
-class Plugin:
-    """Where backends or ops that are not built in came from."""
-
-    file: str | None  # None for the peers.
-    digest: str | None
-    backends: Mapping[str, str]  # Each one's summary.
-    versions: Mapping[str, str]  # Of Python and its packages.
-
-
-@dataclass(frozen=True)
-class Run:
+class Run(Header):
     """One results folder."""
 
     number: int
     folder: Path
-    name: str
-    description: str
     baseline: str
-    created: str | None
-    command: tuple[str, ...]
     spec_json: str
-    seed: int | None
-    planned_cells: int | None
-    machine: Machine
-    build: Build
-    plugins: tuple[Plugin, ...]
+    axes: tuple[Axis, ...]
+    tie_ratio: float  # Times, or peaks, within this factor of the least may tie with it.
     cells: tuple[Cell, ...]
     warnings: tuple[str, ...]

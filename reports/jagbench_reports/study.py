@@ -8,11 +8,12 @@ from pathlib import PurePosixPath
 from . import axes, text
 from .errors import InputError
 from .filters import Filter, filtered
+from .header import Gpu
 from .history import runs_to_detail, tracks_of
 from .marks import marks_for
 from .op_labels import OpLabels
 from .ranking import Contest
-from .results import LIBRARIES, STRATEGIES, UNITS, Card, Cell, Problem, Run
+from .results import LIBRARIES, STRATEGIES, Cell, Problem, Run
 
 
 class Study:
@@ -21,6 +22,10 @@ class Study:
     def __init__(
         self, runs: Sequence[Run], baseline: str | None = None, filters: Sequence[Filter] = ()
     ) -> None:
+        self.tie_ratio = runs[0].tie_ratio
+        self._axes = ["run", "host", *(axis.key for axis in runs[0].axes if axis.key != "backend")]
+        # Only some ops have these, or params, so they are a difference only within an op.
+        self.op_axes = [axis.key for axis in runs[0].axes if axis.of_some_ops]
         self.recorded_cells = {run.number: len(run.cells) for run in runs}
         # Before filtering, so that a plug-in has one mark in all the figures made from these runs.
         self.marks = marks_for(_in_order([cell for run in runs for cell in run.cells]))
@@ -32,6 +37,7 @@ class Study:
         self._machines = {run.number: run.machine for run in runs}
         self.cells = [cell for run in runs for cell in run.cells]
         self.backends = _in_order(self.cells)
+        self.layouts = {cell.backend: cell.backend_layout for cell in self.cells}
         # What each backend that is not built in says of itself.
         self.summaries = {
             name: summary
@@ -41,7 +47,7 @@ class Study:
         }
         self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
         self.contests = [
-            Contest(problem, self._by_backend(cells))
+            Contest(problem, self._by_backend(cells), self.tie_ratio)
             for problem, cells in axes.grouped(self.cells, lambda cell: cell.problem).items()
         ]
         self.ops = axes.grouped(self.contests, lambda contest: contest.problem.op)
@@ -49,16 +55,19 @@ class Study:
         self._entrants = {run.number: _in_order(run.cells) for run in runs}
         self.on_card = any(each.on_card for each in problems)
         self._short_names = _short_names(problems)
-        self.units = [unit for unit in UNITS if any(each.unit == unit for each in problems)]
+        self.units = list(dict.fromkeys(each.unit for each in problems))
         self._op_labels = {
-            op: OpLabels([each.problem for each in contests]) for op, contests in self.ops.items()
+            op: OpLabels([each.problem for each in contests], self.op_axes)
+            for op, contests in self.ops.items()
         }
-        settings = axes.other_than("op", *axes.OP_AXES, "sizes", "sizes_kind", "target_fill")
+        settings = self.other_than(
+            "op", "params", *self.op_axes, "sizes", "sizes_kind", "target_fill"
+        )
         chosen = {
             axis: [
                 problem
                 for problem in problems
-                if axis not in axes.fixed(problem) and getattr(problem, axis) is not None
+                if axis not in axes.fixed(problem) and axes.applies(problem, axis)
             ]
             for axis in settings
         }
@@ -69,6 +78,9 @@ class Study:
             for axis in settings
             if axis not in self.varying and self._kept(axis, {each.op for each in chosen[axis]})
         }
+
+    def other_than(self, *excluded: str) -> list[str]:
+        return [axis for axis in self._axes if axis not in excluded]
 
     def _kept(self, axis: str, ops: Collection[str]) -> bool:
         """Whether one of `ops` has a single value, unlike one run in both f32 and its own u8."""
@@ -101,8 +113,6 @@ class Study:
                 gaps.append(f"{name} (skipped: would need {text.size(cell.needed_bytes)})")
             elif cell.measured is None:
                 gaps.append(f"{name} ({cell.status})")
-            elif name not in contest.peaks:
-                gaps.append(f"the memory of {name} (unknown)")
         return gaps
 
     def _entered(self, backend: str, problem: Problem) -> bool:
@@ -113,10 +123,10 @@ class Study:
             for each in self.ops[problem.op]
         )
 
-    def card(self, problem: Problem) -> Card | None:
+    def card(self, problem: Problem) -> Gpu | None:
         """The card that ran this problem, if run.json describes it."""
         machine = self._machines[problem.run]
-        return machine.card if problem.host == machine.host and problem.on_card else None
+        return machine.gpu if problem.host == machine.host and problem.on_card else None
 
     def cache_bytes(self, problem: Problem) -> int | None:
         """The last-level cache, if run.json describes the processor or card that ran this."""

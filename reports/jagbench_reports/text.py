@@ -18,6 +18,13 @@ def printable(text: str) -> str:
     )
 
 
+def plain(value: object) -> object:
+    """An axis's value as a user would type it. A number stays one, for a format to round."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return " ".join(value) if isinstance(value, tuple) else value
+
+
 def number(value: float | None) -> str:
     """Three significant digits, without an exponent."""
     if value is None:
@@ -70,6 +77,11 @@ def share(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_unit(count: int, unit: str) -> str:
+    """A unit is any text, and most are plurals."""
+    return f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
 
 
 def listed(words: Iterable[str]) -> str:

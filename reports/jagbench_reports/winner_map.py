@@ -77,7 +77,7 @@ def _fill(contest: Contest) -> float:
 
 
 def _bytes(contest: Contest) -> float:
-    return max((each.useful_bytes or 0 for each in contest.measured.values()), default=0)
+    return max((each.useful_bytes for each in contest.measured.values()), default=0)
 
 
 def _items(contest: Contest) -> float:

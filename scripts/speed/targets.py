@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jagbench_reports.errors import InputError
 from jagbench_reports.load import load_runs
-from jagbench_reports.ranking import Contest, median_lower_bound
+from jagbench_reports.ranking import Contest
 from jagbench_reports.results import Measurement
 from jagbench_reports.study import Study
 
@@ -44,13 +44,12 @@ class Target(NamedTuple):
 
 def name_of(contest: Contest) -> str:
     problem = contest.problem
-    unusual = [word for word in (problem.dtype, problem.pass_) if word not in ("f32", "forward")]
+    unusual = [word for word in (problem.dtype, problem["pass"]) if word not in ("f32", "forward")]
     return " ".join([problem.op, *unusual, problem.sizes, f"t{problem.threads}"])
 
 
-def best_peer(contest: Contest) -> Measurement | None:
-    peers = [each for name, each in contest.measured.items() if name.startswith("torch-")]
-    return min(peers, key=lambda each: each.time_ns, default=None)
+def best_peer(contest: Contest) -> str | None:
+    return next((name for name in contest.ranks if name.startswith("torch-")), None)
 
 
 def speedups(contests: list[Contest], upper_end: bool = False) -> Figures:
@@ -58,17 +57,15 @@ def speedups(contests: list[Contest], upper_end: bool = False) -> Figures:
     figures = {}
     for contest in contests:
         if peer := best_peer(contest):
-            ours = contest.measured["jagged"]
-            rounds = zip(ours.samples_ns, peer.samples_ns, strict=False)
-            low = median_lower_bound([own / theirs for own, theirs in rounds])
-            ratio = 1 / low if upper_end and low else peer.time_ns / ours.time_ns
-            figures[name_of(contest)] = ratio
+            interval = contest.speedup_interval("jagged", peer) if upper_end else None
+            ratio = contest.measured[peer].time_ns / contest.measured["jagged"].time_ns
+            figures[name_of(contest)] = interval[1] if interval else ratio
     return figures
 
 
 def share_of_fma(cell: Measurement) -> float:
     """Rates from different problems compare through this, which takes out the machine's drift."""
-    return (cell.gflop_per_s or 0) / (cell.ceiling_gflop_per_s or float("inf"))
+    return cell.gflop_per_s / (cell.ceiling_gflop_per_s or float("inf"))
 
 
 def against_peers(peers: list[Contest], others: list[Contest]) -> Iterator[Target]:
@@ -114,7 +111,7 @@ def against_gemm(peers: list[Contest], gemm: list[Contest]) -> Iterator[Target]:
 
 def against_streams(streams: list[Contest]) -> Target:
     shares = {
-        name_of(each): (cell.gb_per_s or 0) / cell.ceiling_gb_per_s
+        name_of(each): cell.gb_per_s / cell.ceiling_gb_per_s
         for each in streams
         if (cell := each.measured["jagged"]).ceiling_gb_per_s
     }

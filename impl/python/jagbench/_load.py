@@ -1,17 +1,15 @@
 """A sweep's results as flat records."""
 
-import contextlib
 import functools
 import importlib
 import importlib.util
-import json
 import os
 import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
-from ._package import FOLDER, NOT_INSTALLED
+from ._package import FOLDER, NOT_INSTALLED, explain_loading
 
 Record = dict[str, Any]
 
@@ -26,35 +24,27 @@ def load(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> list[
     `params`. What `jagbench report` refuses raises ValueError, and what it warns of is warned of.
     """
     reader = _report_reader()
+    folders = [Path(each) for each in (folder, *more)]
     try:
-        runs = reader.load_runs([Path(each) for each in (folder, *more)])
+        document = reader.read_document(folders)
+    except reader.ProgramError as error:
+        raise ImportError(explain_loading(str(error))) from None
     except reader.InputError as error:
         raise ValueError(str(error)) from None
     records = []
-    for run in runs:
-        for warning in run.warnings:
+    for run in document["runs"]:
+        for warning in run["warnings"]:
             warnings.warn(warning, stacklevel=2)
-        if run.cells:
-            records += _records(run.folder / reader.RESULTS_FILE)
+        for result in run["results"]:
+            params = {f"param_{name}": value for name, value in result.pop("params").items()}
+            records.append({"run": str(folders[run["folder"]])} | result | params)
     blank = dict.fromkeys(key for record in records for key in record)
     return [blank | record for record in records]
 
 
-def _records(path: Path) -> list[Record]:
-    """Of a file that the report's reader has accepted. That keeps only the keys that it plots."""
-    cells = {}
-    for line in path.read_bytes().split(b"\n"):
-        # A blank line, or a half-written last one.
-        with contextlib.suppress(ValueError):
-            cell = _report_reader().with_defaults(json.loads(line))
-            params = cell.pop("params", None) or {}
-            cell |= {f"param_{name}": value for name, value in params.items()}
-            cells[cell["host"], cell["problem"], cell["backend"]] = {"run": str(path.parent)} | cell
-    return list(cells.values())
-
-
 @functools.cache
 def _report_reader() -> Any:
+    """The reports' module that finds the jagbench program, and has it read runs."""
     name = f"{__package__}._reports"
     for place in _REPORT_PLACES:
         path = FOLDER / place / "jagbench_reports" / "__init__.py"

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import text
+from ..csv_text import spreadsheet
 from ..errors import InputError
 from ..load import load_runs
 from ..results import Cell, Run
 from .gbench import gbench
 from .names import benchmark_name
-from .spreadsheet import spreadsheet
 from .trackers import bencher, github_action_benchmark
 
 

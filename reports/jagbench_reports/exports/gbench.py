@@ -40,19 +40,19 @@ def _context(run: Run) -> Row:
         json_schema_version=1,
         cpu=run.machine.cpu,
         simd=run.machine.simd,
-        card=run.machine.card.name if run.machine.card else None,
+        card=run.machine.gpu.name if run.machine.gpu else None,
         jagbench_version=run.build.version,
         jagbench_commit=run.build.commit,
     )
 
 
 def _measured(name: str, cell: Cell, measured: Measurement) -> Iterator[Row]:
-    samples = measured.samples_ns or (measured.time_ns,)
+    samples = measured.samples_ns
     for index, sample in enumerate(samples):
         yield {
             "repetitions": len(samples),
             "repetition_index": index,
-            "iterations": measured.calls_per_sample or 1,
+            "iterations": measured.calls_per_sample,
             **_times(sample),
             **_counters(cell, measured, sample),
         }
@@ -102,7 +102,7 @@ def _counters(cell: Cell, measured: Measurement, time_ns: float) -> Row:
     speed = measured.time_ns / time_ns
     return _known(
         items_per_second=measured.rows_per_s * speed,
-        bytes_per_second=None if measured.gb_per_s is None else measured.gb_per_s * 1e9 * speed,
+        bytes_per_second=measured.gb_per_s * 1e9 * speed,
         peak_bytes=measured.peak_bytes,
         fill=cell.batch.fill if cell.batch else None,
     )

@@ -6,6 +6,7 @@ Names are keys in users' stored histories, so an existing cell's must never chan
 from pathlib import PurePosixPath
 
 from ..results import Cell
+from ..text import plain
 
 _MOST_BYTES = 1024  # Bencher refuses a longer name.
 # Each axis, its form, and the value at which it is left out. Those values stay as they are even if
@@ -20,7 +21,7 @@ _SETTINGS = (
     ("threads", "threads:{}", None),
     ("device", "{}", "cpu"),
     ("dtype", "{}", "f32"),
-    ("pass_", "{}", "forward"),
+    ("pass", "{}", "forward"),
     ("layout", "{}", "contiguous"),
     ("timing", "{}", "op"),
     ("l2", "l2:{}", "warm"),
@@ -28,6 +29,7 @@ _SETTINGS = (
     ("buckets", "buckets:{}", 8),
     ("seed", "seed:{}", 0),
 )
+_FORMED = {axis for axis, _, _ in _SETTINGS}
 
 
 def benchmark_name(cell: Cell) -> str:
@@ -40,7 +42,13 @@ def benchmark_name(cell: Cell) -> str:
     parts += (
         form.format(value)
         for axis, form, unsaid in _SETTINGS
-        if (value := getattr(problem, axis)) not in (None, unsaid)
+        if (value := problem[axis]) not in (None, unsaid)
+    )
+    # An axis that is added is null in every cell that there was, so their names stay.
+    parts += (
+        f"{axis}:{plain(value)}"
+        for axis, value in problem.other_axes.items()
+        if axis not in _FORMED and value is not None
     )
     parts += (word.replace("=", ":", 1) for word in problem.params)
     # The id tells apart files of one name. It is the problem's and not the cell's, so that two

@@ -41,20 +41,18 @@ def _tooltip(run: Run, measured: Measurement) -> str:
         f"peak memory: {text.size(measured.peak_bytes)}",
         None if measured.accuracy == "tight" else f"accuracy: {measured.accuracy}",
         run.machine.cpu,
-        run.machine.card.name if run.machine.card else None,
+        run.machine.gpu.name if run.machine.gpu else None,
     ]
     return "\n".join(filter(None, lines))
 
 
 def _measures(measured: Measurement) -> dict[str, dict[str, float]]:
     # Bencher's built-in latency is in nanoseconds.
-    measures = {
+    return {
         "latency": {
             "value": measured.time_ns,
             "lower_value": measured.time_low_ns,
             "upper_value": measured.time_high_ns,
-        }
+        },
+        "peak-bytes": {"value": measured.peak_bytes},
     }
-    if measured.peak_bytes is not None:
-        measures["peak-bytes"] = {"value": measured.peak_bytes}
-    return measures

@@ -113,7 +113,7 @@ def _peak_noise(method: str, peak: int) -> float:
 
 def _memory_steps(points: dict[int, Measurement]) -> Iterator[Step]:
     peaks = [
-        (place, point.peak_bytes, point.memory_method or "allocator")
+        (place, point.peak_bytes, point.memory_method)
         for place, point in points.items()
         if point.peak_bytes
     ]

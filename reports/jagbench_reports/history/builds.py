@@ -11,7 +11,7 @@ _DIGITS = 7
 
 def machine_of(run: Run) -> tuple[str | None, ...]:
     """What runs must share to be in one series. CI runners' host names are random."""
-    card = run.machine.card
+    card = run.machine.gpu
     return run.machine.cpu, run.machine.simd, card.name if card else None, run.build.type
 
 

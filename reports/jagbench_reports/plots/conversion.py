@@ -9,11 +9,12 @@ from matplotlib.lines import Line2D
 
 from .. import text
 from ..conversion import Conversion
+from ..csv_text import cell_record
 from ..panels import Panel
 from ..study import Study
 from . import draw, frame, style
 from .metrics import Point
-from .plot import Plot, cell_record
+from .plot import Plot
 
 _LANE = 0.1  # Inches of a row for each backend.
 

@@ -10,12 +10,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from .. import text
+from ..csv_text import cell_record
 from ..panels import Panel
 from ..results import Cell
 from ..study import Study
 from . import draw, frame, style
 from .metrics import Point
-from .plot import Plot, cell_record
+from .plot import Plot
 
 _LANE = 0.115  # Inches of a row for each backend.
 _PARTS = ("useful", "padding", "workspace", "unsplit")

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import text
-from ..csv_text import Record
+from ..csv_text import Record, cell_record
 from ..ranking import Contest
-from .plot import cell_record
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from ..csv_text import Record, cell_columns
-from ..results import Cell
+from ..csv_text import Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +17,3 @@ class Plot:
 
     def __bool__(self) -> bool:
         return bool(self.data)
-
-
-def cell_record(cell: Cell, **values: object) -> Record:
-    """A row of a plot's data: what was drawn of a cell, and then all that defines the cell."""
-    problem = cell.problem
-    first = {"op": problem.op, "backend": cell.backend, "sizes": problem.sizes, "fill": None}
-    return first | values | cell_columns(cell) | {"host": cell.host, "run": problem.run}

@@ -10,11 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from .. import axes, text
+from ..csv_text import cell_record
 from ..roofline import Dot, Roofline
 from ..study import Study
 from . import draw, frame, style
 from .metrics import WORK_RATE, Point
-from .plot import Plot, cell_record
+from .plot import Plot
 
 _BAND_COLOUR = "#e3e6ea"
 _LABEL_SIZE = 8.5  # Points.

@@ -23,7 +23,7 @@ def scaling_plot(study: Study, panel: Panel, axis: str, metric: Metric) -> Plot:
 
 def scaling_figure(study: Study, panel: Panel, axis: str, metrics: Sequence[Metric] = ()) -> Figure:
     """One of `scaling_panels`, by default with both of its `line_metrics`."""
-    placed = [(getattr(each.problem, axis), each) for each in panel.contests]
+    placed = [(each.problem[axis], each) for each in panel.contests]
     values = [value for value, _ in placed]
     metrics = metrics or line_metrics(panel, axis)
     return lines_figure(study, panel, metrics, placed, lambda plot: _axis(plot, axis, values))

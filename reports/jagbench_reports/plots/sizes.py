@@ -14,8 +14,9 @@ _WIDTH = 2.6  # Inches. Four fit across a page, and two across a phone.
 def sizes_plot(name: str, batch: Batch, unit: str) -> Plot:
     last = len(batch.size_quantiles) - 1
     ranks = [i * (batch.items - 1) // max(last, 1) for i in range(last + 1)]
+    column = "size" if unit in ("sizes", "items", "rank") else unit
     data = [
-        {"sizes": name, "items": batch.items, "rank": rank, unit: size}
+        {"sizes": name, "items": batch.items, "rank": rank, column: size}
         for rank, size in zip(ranks, batch.size_quantiles, strict=True)
         if batch.items and batch.longest
     ]

@@ -8,7 +8,7 @@ from . import Section
 
 
 def conversion(study: Study) -> Section:
-    found = conversions(study.contests)
+    found = conversions(study)
     cards = []
     for panel in in_parts(batch_panels(study, (each.alone for each in found.values()), ["timing"])):
         pairs = [found[each.problem] for each in panel.contests]

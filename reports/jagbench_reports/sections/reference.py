@@ -44,7 +44,7 @@ def provenance(study: Study) -> Section:
         own = run.machine.host or ""
         alike = {cell.host for cell in run.cells if cell.problem.host == own} - {own}
         others = {cell.problem.host for cell in run.cells} - {own}
-        seeds = {cell.problem.seed for cell in run.cells}
+        seeds = {cell.problem["seed"] for cell in run.cells}
         runs.append((run, sorted(alike), sorted(others), sorted(seeds)))
     return Section("provenance", "Machine, build and command", {"runs": runs})
 

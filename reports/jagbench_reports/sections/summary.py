@@ -21,11 +21,7 @@ _NOISY_SHARE, _NOISY_FACTOR = 0.1, 1.5
 
 def summary(study: Study) -> Section:
     problems = [contest.problem for contest in study.contests]
-    shares = [
-        cell.measured.compared_share
-        for cell in study.cells
-        if cell.measured and cell.measured.compared_share is not None
-    ]
+    shares = [cell.measured.compared_share for cell in study.cells if cell.measured]
     shared = (
         axes.describe(problem, [axis])
         for axis, problem in study.shared.items()
@@ -102,7 +98,7 @@ def _cautions(study: Study) -> list[str]:
             )
         if (run.build.type or "").lower() == "debug":
             cautions.append(f"{name} used a debug build, whose times say little about real use.")
-        if run.command[1:2] == ("advise",) and any(
+        if run.command[1:2] == ["advise"] and any(
             "downsized" in cell.problem.sizes for cell in run.cells
         ):
             cautions.append(

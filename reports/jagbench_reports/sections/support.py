@@ -7,7 +7,7 @@ from ..study import Study
 from . import Section
 
 # Support and correctness depend on these, and seldom on the sizes.
-_VARIANTS = ("run", "host", "device", "dtype", "pass_", "layout")
+_VARIANTS = ("run", "host", "device", "dtype", "pass", "layout")
 
 
 def support(study: Study) -> Section:

@@ -8,7 +8,7 @@ def words(html):
     return " ".join(re.sub(r"<i .*?</i>|<[^>]*>", " ", html).split())
 
 
-def test_report_shows_the_sweep_and_agrees_with_its_table(faulty, write):
+def test_report_shows_the_sweep(faulty, write):
     sizes = write("sizes.txt", "1\n" * 7 + "500\n")
     backends = "padded,loop,foreach,jagged,wrong"
     swept = faulty.sweep(backend=backends, sizes=sizes, batch="all", max_memory=60_000, out="a run")
@@ -22,11 +22,6 @@ def test_report_shows_the_sweep_and_agrees_with_its_table(faulty, write):
     assert not re.search(r'(src|href)="(?!data:|#)', html)
     assert "The memory limit ruled out padded" in words(html)
     assert "wrong gave a wrong result in 1 cell" in words(html)
-    # Whatever the times were, C++ and Python must draw the same ties from them.
-    starred = {line.split()[0] for line in swept.stdout.splitlines() if " * " in line}
-    bold = re.findall(r'data-backend="(\w+)".*\n.*\n.*\n<td [^>]*class="best">', html)
-    assert starred
-    assert set(bold) == starred
 
 
 def test_options_reach_the_report_writer(jagbench, tmp_path):

@@ -7,6 +7,7 @@ from statistics import median
 
 import pytest
 
+from driver import BIN
 from jagbench_reports.load import load_runs
 from jagbench_reports.study import Study
 
@@ -33,7 +34,8 @@ def set_samples(record, samples):
     record.update(times, samples_ns=samples)
 
 
-def test_the_table_and_the_report_rank_alike(reprint):
+def test_the_table_and_the_report_rank_alike(reprint, monkeypatch):
+    monkeypatch.setenv("JAGBENCH_PROGRAM", str(BIN / "jagbench"))
     generator = random.Random(0)
 
     def edit(records):
@@ -47,7 +49,7 @@ def test_the_table_and_the_report_rank_alike(reprint):
     printed = [(row[0], MARKS.get(row[3], "slower")) for row in rows]
     contests = {each.problem.id: each for each in Study(load_runs([run.folder]), None).contests}
     assert printed == [
-        (record["backend"], contests[record["problem"]].ranks[record["backend"]].value)
+        (record["backend"], contests[record["problem"]].ranks[record["backend"]])
         for record in run.records
     ]
     counts = Counter(rank for _, rank in printed)

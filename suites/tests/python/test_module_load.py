@@ -42,14 +42,14 @@ def test_several_folders_are_told_apart_and_each_is_read_once(jb, swept, run):
 
 def test_a_file_saved_on_windows_reads_the_same(jb, run):
     before, path = jb.load(run), run / "results.jsonl"
-    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
     assert jb.load(run) == before
 
 
 def test_a_half_written_last_line_is_left_out_with_a_warning(jb, run):
     before, path = jb.load(run), run / "results.jsonl"
     path.write_bytes(path.read_bytes()[:-20])
-    with pytest.warns(UserWarning, match="half-written"):
+    with pytest.warns(UserWarning, match="cut short"):
         assert jb.load(run) == before[:-1]
 
 
@@ -57,7 +57,7 @@ def test_of_a_repeated_cell_the_last_counts_with_any_new_key(jb, run):
     lines = read_records(run)
     with (run / "results.jsonl").open("a") as file:
         print(json.dumps(lines[0] | {"novelty": 3}), file=file)
-    with pytest.warns(UserWarning, match="repeats an earlier cell"):
+    with pytest.warns(UserWarning, match="replaces an earlier result"):
         records = jb.load(run)
     assert [record["novelty"] for record in records] == [3] + [None] * (len(lines) - 1)
 
@@ -65,8 +65,8 @@ def test_of_a_repeated_cell_the_last_counts_with_any_new_key(jb, run):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("run.json", '{"format": 99}', "has format 99.*newer jagbench"),
-        ("results.jsonl", "{\n", "results.jsonl:1: not valid JSON"),
+        ("run.json", '{"format": 99}', "format is 99.*newer jagbench"),
+        ("results.jsonl", "{\n", "results.jsonl, line 1: not valid JSON"),
         ("results.jsonl", "[]\n", "expected a JSON object"),
         ("results.jsonl", "", "no cells"),
     ],

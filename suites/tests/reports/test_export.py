@@ -106,6 +106,18 @@ def test_csv_lists_every_cell(export):
     assert (skipped["needed_bytes"], undrawn["fill"]) == ("5000", "")
 
 
+def test_csv_keeps_its_released_columns_in_their_places(export):
+    assert export("csv", MIXED).out.startswith(
+        "name,op,backend,status,reason,device,dtype,pass,layout,timing,sizes,sizes_kind,batch,"
+        "target_fill,target_rows,dim,heads,kv_heads,kv_sizes,threads,l2,launch,buckets,seed,unit,"
+        "params,items,rows,longest,fill,work_fill,time_ns,time_low_ns,time_high_ns,device_time_ns,"
+        "calls_per_sample,rows_per_s,gb_per_s,gflop_per_s,ceiling_gb_per_s,ceiling_gflop_per_s,"
+        "peak_bytes,padding_bytes,workspace_bytes,memory_method,fits_in_cache,launches,"
+        "checked_share,needed_bytes,id,problem,host,commit,created,accuracy,error_ulps,"
+        "compared_share,checked_calls,"
+    )
+
+
 @pytest.mark.parametrize("words", ["=cmd()", "+1", "-1", "@SUM(A1)", " =1", "\uff1d1"])
 def test_csv_text_is_never_a_formula(export, words):
     failed = cell(words, op=words, sizes=words, status="wrong", reason=words, host=words)
@@ -134,8 +146,8 @@ def test_gbench_has_a_repetition_for_each_round_and_flags_the_rest(export):
     assert document["context"]["jagbench_commit"] == "abc1234"
 
 
-def test_gbench_without_samples_has_the_median_alone(export):
-    (row,) = json.loads(export("gbench", [cell(samples_ns=None, gb_per_s=None)]).out)["benchmarks"]
+def test_gbench_of_one_round_has_no_aggregates(export):
+    (row,) = json.loads(export("gbench", [cell(samples_ns=[1000])]).out)["benchmarks"]
     assert row["real_time"] == row["cpu_time"] == 1000
     assert None not in row.values()
 
@@ -159,7 +171,7 @@ def test_trackers_leave_out_cells_without_a_time(export):
 
 @pytest.mark.parametrize("format_name", FORMATS)
 def test_refuses_a_run_without_times(export, format_name):
-    for cells, words in ((MIXED[1:], "no cell in"), ([cell(gb_per_s=float("nan"))], "gb_per_s")):
+    for cells, words in ((MIXED[1:], "no cell in"), ([cell(gb_per_s=-1)], "gb_per_s")):
         out, err = export(format_name, cells, status=2)
         assert (out, err.count("\n")) == ("", 1)
         assert words in err

@@ -66,7 +66,7 @@ def test_half_written_line_is_a_warning_here_and_in_the_report(run, capsys):
     with (run / "results.jsonl").open("ab") as file:
         file.write('{"sizes": "é'.encode()[:-1])
     assert main([str(run)]) == 0
-    warning = "results.jsonl:3: ignored a half-written last line"
+    warning = "results.jsonl: its last line was cut short"
     assert warning in capsys.readouterr().err
     assert warning in Page((run / "report.html").read_text(encoding="utf-8")).text("summary")
 
@@ -74,9 +74,9 @@ def test_half_written_line_is_a_warning_here_and_in_the_report(run, capsys):
 def test_refuses_what_is_not_a_run(run, tmp_path, refusal):
     assert "no such folder" in refusal(tmp_path / "two\nlines")
     assert "no run.json" in refusal(tmp_path)
-    assert "not a folder" in refusal(run / "run.json")
+    assert "no run.json" in refusal(run / "run.json")
     assert "no cells" in refusal(write_run(tmp_path / "empty", []))
-    assert "format 2" in refusal(write_run(tmp_path / "newer", [cell()], format=2))
+    assert "format is 2" in refusal(write_run(tmp_path / "newer", [cell()], format=2))
 
 
 def test_refuses_bad_usage(run, refusal):

@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
     """Its two sources have names that differ only in characters that no file name gets."""
     root = tmp_path_factory.mktemp("figures")
     # With no memory, throughput or FLOPs, there are few plots.
-    bare = {"sizes_kind": "workload", "peak_bytes": None, "rows_per_s": 0, "gflop_per_s": 0}
+    bare = {"sizes_kind": "workload", "peak_bytes": 0, "rows_per_s": 0, "gflop_per_s": 0}
     cells = [
         cell(backend, time_ns, op=MATH, sizes=sizes, **bare)
         for sizes in ("../../数据 a", "../../数 A")

@@ -18,10 +18,10 @@ CELLS = [
 
 
 def study(folder, flags, baseline=None):
-    filters = [
-        Filter(flag, [value]) for flag, _, value in (f.partition("=") for f in flags.split())
-    ]
-    return Study(load_runs([write_run(folder, CELLS)]), baseline, filters)
+    (run,) = load_runs([write_run(folder, CELLS)])
+    axes = {axis.flag: axis for axis in run.axes}
+    given = (each.partition("=") for each in flags.split())
+    return Study([run], baseline, [Filter(axes[flag], [value]) for flag, _, value in given])
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,13 @@ def test_filtered_run_says_so_and_is_not_called_partial(tmp_path):
 def test_baseline_that_was_asked_for_must_pass_the_filters(tmp_path):
     with pytest.raises(InputError, match="the filters leave no cell of the --baseline, 'padded'"):
         study(tmp_path, "--op=sum", baseline="padded")
+
+
+def test_what_is_left_is_ranked_against_its_own_fastest(tmp_path):
+    (run,) = load_runs([write_run(tmp_path, [cell("loop", 2020), cell(), cell("padded", 2000)])])
+    backend = next(axis for axis in run.axes if axis.key == "backend")
+    (contest,) = Study([run], None, [Filter(backend, ["loop,padded"])]).contests
+    assert contest.fastest == ["padded", "loop"]
 
 
 def test_plug_in_keeps_its_mark_under_a_filter(tmp_path):

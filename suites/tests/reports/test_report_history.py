@@ -137,7 +137,7 @@ def test_peaks_are_exact_unless_python_objects_are_counted(tmp_path):
         lines = [cell(peak_bytes=p, memory_method=m) for p, m in zip(peaks, methods, strict=True)]
         return steps([run_at(tmp_path / name, i, [line]) for i, line in enumerate(lines)])
 
-    assert found("a", [9000, None, 9001], ["allocator"] * 3) == [("peak memory", 0, 2)]
+    assert found("a", [9000, 0, 9001], ["allocator"] * 3) == [("peak memory", 0, 2)]
     assert found("b", [9000, 9001, 18000], ["tracemalloc"] * 3) == [("peak memory", 1, 2)]
     assert found("c", [9000, 9000, 18000], ["allocator", None, "torch-profiler"]) == []
     assert found("d", [9000, 2_000_000, 20_000_000], ["resident"] * 3) == [("peak memory", 1, 2)]

@@ -2,10 +2,12 @@
 
 import pytest
 
+from jagbench_reports.csv_text import csv_text
 from jagbench_reports.findings import findings
 from jagbench_reports.page import render
 from jagbench_reports.panels import fill_panels, source_panels, workload_panels
 from jagbench_reports.plots.fill import fill_figure
+from jagbench_reports.sections.sizes import sizes
 from synthetic import Page, at_fill, cell, study_of, undrawn, unreachable
 
 ATTENTION = {
@@ -102,6 +104,15 @@ def test_the_unit_and_not_the_name_makes_an_op_flat(tmp_path):
     assert sum("Real elements per second" in label for label in page.plot_labels) == 2
 
 
+@pytest.mark.parametrize(("unit", "heading"), [("audio", "audio"), ("=a,{b}", '"\'=a,{b}"')])
+def test_a_unit_is_any_text(tmp_path, unit, heading):
+    study = study_of(tmp_path, [cell(name, unit=unit, size_quantiles=[9]) for name in "ab"])
+    page = Page(render(study))
+    assert f"8,192 {unit} in all" in page.text("speedup")
+    assert f"Real {unit} per second (higher is better)" in page.plot_labels
+    assert csv_text(sizes(study).plots[0].data).startswith(f"sizes,items,rank,{heading}\n")
+
+
 @pytest.mark.parametrize("stored", [{}, {"unit": None}])
 def test_results_without_a_unit_count_rows(tmp_path, stored):
     bare = {key: value for key, value in cell().items() if key != "unit"}
@@ -165,7 +176,7 @@ def test_a_dtype_of_only_some_images_is_not_called_shared(tmp_path):
 
 def test_many_ops_get_an_index(tmp_path):
     page = undrawn(
-        study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=None, **at_fill(1)) for i in range(7)])
+        study_of(tmp_path, [cell(op=f"op{i}", peak_bytes=0, **at_fill(1)) for i in range(7)])
     )
     headings = [f"#{attrs['id']}" for tag, attrs in page.tags if tag == "h3" and "id" in attrs]
     links = [attrs["href"] for tag, attrs in page.tags if tag == "a"]

@@ -2,6 +2,7 @@
 
 from jagbench_reports.load import load_runs
 from jagbench_reports.page import render
+from jagbench_reports.results import STRATEGIES
 from jagbench_reports.study import Study
 from synthetic import Page, at_fill, cell, out_of_memory, study_of, undrawn, unreachable, write_run
 
@@ -44,6 +45,19 @@ def test_winner_row_has_ties_ratios_and_gaps(tmp_path):
     assert "loop" not in page.plot_labels
 
 
+def test_a_backend_that_does_not_describe_itself_is_described_by_its_layout(tmp_path):
+    cells = [cell(name) for name in STRATEGIES] + [cell("mine", backend_layout="packed")]
+    summary = page_of(tmp_path, cells).text("summary")
+    for words in (
+        "padded pads",
+        "bucketed sorts",
+        "loop one call",
+        "foreach one call",
+        "mine packs",
+    ):
+        assert words in summary
+
+
 def test_baseline_can_be_changed(tmp_path):
     page = page_of(tmp_path, [cell("padded", 9000), cell("loop", 3000), cell()], baseline="loop")
     heading, row = page.rows("speedup")
@@ -51,19 +65,19 @@ def test_baseline_can_be_changed(tmp_path):
 
 
 def test_one_cell_with_unknown_counts_never_shows_them_as_zero(tmp_path):
-    unknown = ["peak_bytes", "padding_bytes", "workspace_bytes", "launches", "fits_in_cache"]
+    unknown = ["padding_bytes", "workspace_bytes", "launches", "fits_in_cache"]
     page = page_of(tmp_path, [cell("plugin", **dict.fromkeys(unknown))])
-    assert page.rows("cells")[1][9:14] == ["unknown"] * 5
+    assert page.rows("cells")[1][10:14] == ["unknown"] * 4
     assert "speedup" not in page.sections
     assert "The baseline, padded, was not measured" in page.text("summary")
     assert "The one measured cell is plugin for softmax on ud-ewt: 1.00 µs" in page.text("summary")
 
 
 def test_lone_survivor_is_unopposed_and_a_tie_of_all_is_one_word(tmp_path):
-    cells = [cell("padded", status="crashed"), cell(peak_bytes=None)]
+    cells = [cell("padded", status="crashed"), cell()]
     cells += [cell(name, op="sum") for name in ("padded", "loop", "foreach", "jagged")]
     _, lone, _, tied = page_of(tmp_path, cells).rows("speedup")
-    assert lone == ["softmax", "jagged (unopposed)", "–", "unknown", "–"]
+    assert lone == ["softmax", "jagged (unopposed)", "–", "jagged (unopposed)", "–"]
     assert tied[1] == "all (tie)"
 
 
@@ -137,16 +151,16 @@ def test_names_stay_text(tmp_path):
     where = {"sizes": name, "sizes_kind": "file", "op": name, "host": name, "size_quantiles": [9]}
     cells = [
         cell(name, **where),
-        cell("a\x01\ud800", **where),
+        cell("a\x01\uffff", **where),
         cell("loop", status="wrong", reason=name, **where),
     ]
     spec = {"name": name, "description": name, "baseline": name}
-    write_run(tmp_path, cells, spec=spec, command=[name, "\ud800"])
+    write_run(tmp_path, cells, spec=spec, command=[name, "\uffff"])
     page = Page(render(Study(load_runs([tmp_path]))).encode().decode())
     assert "u" not in {tag for tag, _ in page.tags}
     assert all(set(image) == {"src", "alt"} for image in page.images)
     assert any(name in image["alt"] for image in page.images)
-    assert {name, "a\\x01\\ud800"} <= set(page.plot_labels)
+    assert {name, "a\\x01\\uffff"} <= set(page.plot_labels)
     for section in {"header", *page.sections} - {"winners", "memory", "conversion", "glossary"}:
         assert name in page.text(section)
 

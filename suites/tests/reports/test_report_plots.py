@@ -59,7 +59,9 @@ def test_runs_are_never_joined(tmp_path):
 
 
 def test_problems_that_differ_on_an_unknown_axis_are_not_joined(tmp_path):
-    more = [each | {"later": 8, "problem": f"p{i}"} for i, each in enumerate(series())]
+    more = [
+        each | {"later": 8, "id": f"c{i}", "problem": f"p{i}"} for i, each in enumerate(series())
+    ]
     study = study_of(tmp_path, series() + more)
     assert fill_panels(study, "softmax") == []
     (panel,) = source_panels(study, "softmax")

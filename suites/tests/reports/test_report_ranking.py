@@ -1,4 +1,4 @@
-"""The rule for ranks, and the sentences that are computed from it."""
+"""The harness's ranks as the report gets them, and the sentences that are computed from them."""
 
 from statistics import median
 
@@ -6,7 +6,6 @@ import pytest
 
 from jagbench_reports import text
 from jagbench_reports.findings import findings
-from jagbench_reports.ranking import median_lower_bound
 from jagbench_reports.winner_map import winner_maps
 from synthetic import at_fill, cell, out_of_memory, study_of, undrawn
 
@@ -19,15 +18,7 @@ def timed(backend, samples):
 def rank(folder, fastest, other):
     (contest,) = study_of(folder, [other, fastest]).contests
     assert contest.fastest[0] == fastest["backend"]
-    return contest.ranks[other["backend"]].value
-
-
-@pytest.mark.parametrize(
-    ("count", "place"),
-    [(0, None), (5, None), (6, 1), (8, 1), (9, 2), (10, 2), (25, 8), (100, 40), (1000, 469)],
-)
-def test_interval_starts_at_the_order_statistic_of_the_sign_test(count, place):
-    assert median_lower_bound(range(count, 0, -1)) == place
+    return contest.ranks[other["backend"]]
 
 
 @pytest.mark.parametrize(("time_ns", "expected"), [(1050, "tied"), (1051, "slower")])
@@ -60,11 +51,10 @@ def test_rounds_that_only_one_ran_are_left_out(tmp_path):
     assert rank(tmp_path, timed("jagged", [1000] * 10), timed("loop", slow)) == "slower"
 
 
-@pytest.mark.parametrize("samples", [None, [], [2000] * 5])
-@pytest.mark.parametrize(("low_ns", "expected"), [(1010, "undecided"), (1011, "slower")])
-def test_under_six_rounds_the_recorded_intervals_decide(tmp_path, samples, low_ns, expected):
-    other = cell("loop", 2000, time_low_ns=low_ns, samples_ns=samples)
-    assert rank(tmp_path, cell("jagged", 1000, time_high_ns=1010), other) == expected
+def test_under_six_rounds_there_is_no_interval_and_no_winner(tmp_path):
+    (contest,) = study_of(tmp_path, [timed("padded", [4000] * 5), cell()]).contests
+    assert (contest.fastest, contest.undecided) == (["jagged"], ["padded"])
+    assert contest.speedup_interval("jagged", "padded") is None
 
 
 def noisy(backend, time_ns, **changes):
@@ -101,13 +91,12 @@ def test_an_undecided_timing_says_nothing_of_conversion(tmp_path):
     assert "changed the winner" not in page.text("summary")
 
 
-def test_memory_ties_within_five_percent_and_unknown_never_wins(tmp_path):
-    peaks = {"padded": 1051, "loop": 1050, "jagged": 1000, "plugin": None}
+def test_memory_ties_within_five_percent(tmp_path):
+    peaks = {"padded": 1051, "loop": 1050, "jagged": 1000}
     cells = [cell(name, peak_bytes=peak) for name, peak in peaks.items()]
     (contest,) = study_of(tmp_path, cells).contests
     assert contest.smallest == ["jagged", "loop"]
     assert contest.saving("jagged", "padded") == 1.051
-    assert contest.saving("jagged", "plugin") is None
 
 
 @pytest.mark.parametrize(
@@ -125,12 +114,7 @@ def test_interval_of_a_speedup_pairs_the_rounds(tmp_path):
     slow = [sample * (2 + 0.01 * number) for number, sample in enumerate(drifting)]
     (contest,) = study_of(tmp_path, [timed("padded", slow), timed("jagged", drifting)]).contests
     assert contest.speedup_interval("jagged", "padded") == pytest.approx((2.01, 2.08))
-
-
-def test_interval_of_a_speedup_over_few_rounds_counts_both_backends_noise(tmp_path):
-    cells = [timed("padded", [3000, 4000, 6000]), timed("jagged", [500, 1000, 1500])]
-    (contest,) = study_of(tmp_path, cells).contests
-    assert contest.speedup_interval("jagged", "padded") == pytest.approx((2, 12))
+    assert contest.speedup_interval("padded", "jagged") == pytest.approx((1 / 2.08, 1 / 2.01))
 
 
 def test_findings_quote_the_data(tmp_path):

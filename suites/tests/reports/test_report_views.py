@@ -76,6 +76,21 @@ def test_limit_follows_the_work_fill_and_only_a_baseline_that_pads_has_one(tmp_p
     assert "limit" not in speedup(study_of(tmp_path, cells, baseline="loop")).plots[0].data[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "layout", "limit"),
+    [
+        ("mine", "padded", 4),
+        ("mine", None, None),
+        ("padded", "list", None),
+        ("torch-padded", None, 4),
+    ],
+)
+def test_a_baselines_layout_and_not_its_name_says_that_it_pads(tmp_path, name, layout, limit):
+    """The harness knows the layouts of its own backends, where a stored result has none."""
+    (contest,) = study_of(tmp_path, [cell(name, backend_layout=layout), cell()]).contests
+    assert contest.padding_limit(name) == limit
+
+
 def test_speedups_along_fill_stop_where_the_baseline_did_not_fit(tmp_path):
     cells = race({"padded": 2000, "jagged": 1000}, **at_fill(0.5))
     cells += [out_of_memory("padded", 10**10, **at_fill(0.1)), cell(**at_fill(0.1))]
