@@ -33,12 +33,29 @@ if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   set(light_sanitizing -fno-sanitize-address-use-after-scope)
 endif()
 
-# The wheel that the tests install is then made of the objects that they have just built.
-set(JAGBENCH_CCACHE_DIR "" CACHE PATH "Where builds share objects, if there is a ccache")
+# CI compiles for one GPU this way. Unlike the option of the same name it is not cached, so a later
+# build or archive from the same folder is for all of its GPUs again.
+if(DEFINED ENV{JAGBENCH_CUDA_CARDS})
+  set(JAGBENCH_CUDA_CARDS "$ENV{JAGBENCH_CUDA_CARDS}")
+endif()
+
+# Every clone, and the wheel that the tests install, shares its objects through one ccache.
 find_program(JAGBENCH_CCACHE ccache)
-if(JAGBENCH_CCACHE_DIR AND JAGBENCH_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_DIR=${JAGBENCH_CCACHE_DIR}"
+if(JAGBENCH_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  execute_process(COMMAND bash -c "source scripts/setup.sh && cache_folder"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    OUTPUT_VARIABLE cache_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(ccache_settings "CCACHE_DIR=${cache_folder}/ccache"
     "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 CCACHE_MAXSIZE=5G CCACHE_DEPEND=1
-    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime "${JAGBENCH_CCACHE}")
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime)
+  # The sanitized kernels use -march=native, which ccache takes as mere text. A cache that moves to
+  # another CPU must not give it instructions that it lacks.
+  if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -march=native -dM -E -x c++ /dev/null
+      OUTPUT_VARIABLE native_macros COMMAND_ERROR_IS_FATAL ANY)
+    string(SHA1 native_digest "${native_macros}")
+    list(APPEND ccache_settings CCACHE_NAMESPACE=${native_digest})
+  endif()
+  set(CMAKE_CXX_COMPILER_LAUNCHER env ${ccache_settings} "${JAGBENCH_CCACHE}")
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()

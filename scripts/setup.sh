@@ -45,6 +45,7 @@ venv="$root/build/venv"
     "clang-format|has_command clang-format|clang-format"
     # Earlier versions search the system's headers too, and take five times as long.
     "clang-tidy-22|has_command clang-tidy-22|clang-tidy 22"
+    "clang-tools-22|has_command clang-scan-deps-22|clang-scan-deps 22"
     "shellcheck|has_command shellcheck|ShellCheck"
   )
 }
@@ -121,8 +122,37 @@ ensure_packages() {
   ((${#missing_packages[@]} == 0)) || give_up "They are still not found after installing."
 }
 
-# $1 is a requirements file in reports/.
-ensure_python_packages() {
+# Prints the folder that all clones share for what is slow to make: compiled objects, Python
+# environments and the linters' verdicts. Deleting it costs only time.
+cache_folder() {
+  local folder=${XDG_CACHE_HOME:-~/.cache}/jagbench
+  # In a container or on a compute node, the home folder may be read-only.
+  if ! mkdir -p "$folder" 2>/dev/null || [[ ! -w $folder ]]; then
+    folder=$root/build/cache
+    mkdir -p "$folder"
+  fi
+  printf '%s\n' "$folder"
+}
+
+# Runs a command that installs into the folder $1, once no other clone is installing there.
+with_lock() {
+  {
+    # Some network file systems have no locks.
+    flock 9 2>/dev/null || true
+    "${@:2}"
+  } 9>"$1.lock"
+}
+
+# Prints a digest of python3 and of the files given, to name a virtual environment by. One breaks
+# when its interpreter changes.
+python_digest() {
+  {
+    python3 -c 'import sys; print(sys.base_prefix, sys.version)'
+    cat "$@"
+  } | sha256sum | cut -c 1-12
+}
+
+install_python_packages() {
   local stamp="$venv/$1.installed" wanted options=()
   wanted=$(cat "$root"/reports/requirements*.txt)
   if ! "$venv/bin/python" -m pip --version &>/dev/null; then
@@ -131,14 +161,28 @@ ensure_python_packages() {
     python3 -m venv --clear "${options[@]}" "$venv" >&2
   fi
   [[ -e $stamp && $(<"$stamp") == "$wanted" ]] && return
-  say "Installing reports/$1 into build/venv"
+  say "Installing reports/$1 into $venv"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$root/reports/$1" >&2
   printf '%s\n' "$wanted" >"$stamp"
 }
 
+# $1 is a requirements file in reports/. build/venv becomes a link to the cache's environment for
+# these requirements, unless it is a real folder, which may hold its owner's packages.
+ensure_python_packages() {
+  local link=$root/build/venv
+  if [[ -L $link || ! -e $link ]]; then
+    # pip writes the path that it is run by into scripts, so that must not be a clone's.
+    venv=$(cache_folder)/venv-$(python_digest "$root"/reports/requirements*.txt)
+    mkdir -p "$root/build"
+    [[ $(readlink "$link") == "$venv" ]] || ln -sfn "$venv" "$link"
+  fi
+  with_lock "$venv" install_python_packages "$1"
+}
+
 # Debian has no actionlint, so it comes from conda-forge. Fails if nothing here can install from there.
 ensure_actionlint() {
-  local prefix="$root/build/actionlint" installer
+  local prefix installer
+  prefix=$(cache_folder)/actionlint
   PATH="$PATH:$prefix/bin"
   has_command actionlint && return
   installer=$(type -P micromamba mamba conda | head -n 1) || true
@@ -146,8 +190,9 @@ ensure_actionlint() {
     say "The workflows are not checked: install actionlint, or micromamba or conda to fetch it."
     return 1
   fi
-  say "Installing actionlint into build/actionlint"
-  "$installer" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge actionlint >&2 || exit 2
+  say "Installing actionlint into $prefix"
+  with_lock "$prefix" \
+    "$installer" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge actionlint >&2 || exit 2
 }
 
 # $1 is a preset of CMakePresets.json.
