@@ -1,12 +1,10 @@
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("driver")
 
-from driver import STUCK, TINY, Program, flags  # noqa: E402
+from driver import Program, hanging_sweep  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -44,26 +42,7 @@ def three_items(write):
     return {"sizes": write("sizes.txt", "2\n3\n10\n"), "batch": "all"}
 
 
-def _children(parent):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == parent:
-                found.append(stat.parent)
-        except OSError:  # It ended while we looked.
-            continue
-    return found
-
-
 @pytest.fixture
 def stuck_sweep(faulty):
-    """The STUCK sweep, once it hangs: the supervisor, and its worker's /proc folder."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with faulty.start("sweep", *flags(**TINY | STUCK), **quiet) as supervisor:
-        try:
-            # Any sooner, and a signal to the worker could land in another cell.
-            assert any(b"now hanging" in line for line in supervisor.stderr)
-            (worker,) = _children(supervisor.pid)
-            yield supervisor, worker
-        finally:
-            supervisor.kill()
+    with hanging_sweep(faulty) as processes:
+        yield processes

@@ -1,5 +1,6 @@
 """Runs the built programs, and reads what they leave."""
 
+import contextlib
 import functools
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BIN = Path(os.environ.get("JAGBENCH_BUILD", ROOT / "build")).resolve() / "bin"
 # Only ever waited out by a test that is failing, so it can allow for sanitizers on a busy machine.
-PATIENCE_S = 120
+PATIENCE_S = 600
 TINY = {"op": "sum", "backend": "jagged", "dim": 4, "threads": 1, "min_time": 0.001}
 # Each cell is planned, drawn and recorded, then skipped: the fast way to see how input was read.
 UNTIMED = {"max_memory": 1}
@@ -70,6 +71,50 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return value
+
+
+def with_short_timeout(attempt, least=1):
+    """The result of `attempt(seconds)`, in which only the backend called "hangs" should time out.
+
+    The command must have `--json`. Its `--timeout` binds the healthy backends too, and on a busy
+    machine they can miss any short one. The limit is then raised, so load costs time and not the
+    test. A backend that is wrongly blamed for the hang is blamed at every limit, and still fails.
+    """
+    for seconds in (least, least + 10, least + 60):
+        done = attempt(seconds)
+        if done.stdout:
+            entries = done.json.get("cells") or done.json["results"]
+            others = json.dumps([each for each in entries if each["backend"] != "hangs"])
+        else:
+            others = done.stderr
+        if "no answer in" not in others:
+            break
+    return done
+
+
+def _children(parent):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == parent:
+                found.append(stat.parent)
+        except OSError:  # It ended while we looked.
+            continue
+    return found
+
+
+@contextlib.contextmanager
+def hanging_sweep(faulty):
+    """The STUCK sweep, once it hangs: the supervisor, and its worker's /proc folder."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with faulty.start("sweep", *flags(**TINY | STUCK), **quiet) as supervisor:
+        try:
+            # Any sooner, and a signal to the worker could land in another cell.
+            assert any(b"now hanging" in line for line in supervisor.stderr)
+            (worker,) = _children(supervisor.pid)
+            yield supervisor, worker
+        finally:
+            supervisor.kill()
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from driver import STRATEGIES
+from driver import STRATEGIES, flags, with_short_timeout
 
 
 def tensor(shape, data):
@@ -112,9 +112,11 @@ def test_expect_error_passes_only_when_the_op_refuses(check):
 
 @pytest.mark.parametrize("backend", ["idle", "crashes", "throws", "hangs"])
 def test_misbehaving_backend_fails_alone(check, faulty, backend):
-    timeout = ["--timeout", "2"] if backend == "hangs" else []
-    backends = f"padded,{backend},jagged"
-    run = check(case("a"), "--backend", backends, *timeout, "--json", program=faulty)
+    def attempt(seconds):
+        chosen = flags(backend=["padded", backend, "jagged"], timeout=seconds)
+        return check(case("a"), *chosen, "--json", program=faulty)
+
+    run = with_short_timeout(attempt) if backend == "hangs" else attempt(None)
     assert run.code == 1
     expected = {"padded": {"passed"}, backend: {"failed"}, "jagged": {"passed"}}
     assert statuses(run, "backend") == expected

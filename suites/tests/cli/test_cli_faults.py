@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from driver import wait_for
+from driver import wait_for, with_short_timeout
 
 FAULTS = {
     "wrong": ("wrong", "item 2"),
@@ -31,7 +31,8 @@ def test_fault_costs_only_its_own_cell(faulty, three_items, backend):
 
 
 def test_hang_costs_only_its_own_cell(faulty, three_items):
-    run = faulty.sweep(backend="padded,hangs,jagged", timeout=2, **three_items)
+    settings = {"backend": "padded,hangs,jagged", **three_items}
+    run = with_short_timeout(lambda seconds: faulty.sweep("--json", timeout=seconds, **settings))
     assert (run.code, run.column("status")) == (1, ["ok", "timeout", "ok"])
 
 

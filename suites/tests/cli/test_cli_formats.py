@@ -6,7 +6,7 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from driver import BIN, ROOT, read_records
+from driver import BIN, ROOT, read_records, with_short_timeout
 
 STORED = sorted((ROOT / "suites/tests/stored").iterdir())
 
@@ -90,7 +90,10 @@ def test_runs_with_every_status_are_valid(faulty, write):
     ]
     path = write("spec.json", json.dumps(spec))
     plugin = BIN.parent / "lib/libplugin_shortcuts.so"
-    run = faulty.sweep(path, "--shard=1/1", plugin=plugin, op=None, backend=None, timeout=2)
+    settings = {"plugin": plugin, "op": None, "backend": None}
+    run = with_short_timeout(
+        lambda seconds: faulty.sweep(path, "--shard=1/1", "--json", timeout=seconds, **settings)
+    )
     assert set(run.column("status")) == set(RESULT.schema["properties"]["status"]["enum"])
     validate_run(run.folder)
     measured = dict(run.records[0])

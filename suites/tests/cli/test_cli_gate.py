@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from driver import BIN
+from driver import BIN, with_short_timeout
 
 MISBEHAVING = BIN.parent / "lib/libplugin_misbehaving.so"
 
@@ -35,7 +35,9 @@ def test_with_no_spec_it_runs_the_ci_sweep(jagbench):
 
 def test_a_wrong_result_a_crash_and_a_hang_fail_though_the_base_shares_them(faulty):
     backends = "wrong,jagged,crashes,crashes-when-timed,hangs,refuses"
-    run = faulty.gate("--json", backend=backends, timeout=3)
+    run = with_short_timeout(
+        lambda seconds: faulty.gate("--json", backend=backends, timeout=seconds)
+    )
     assert run.code == 1
     found = [(cell["new"]["status"], bool(cell["faults"])) for cell in run.json["cells"]]
     assert found == [

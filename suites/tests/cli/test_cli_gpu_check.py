@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,11 @@ echo "jagbench $*" >>"$CALLS"
 if [[ $1 == "${HANG-}" ]]; then
   "$SLEEP" 600 &
   echo $! >"$CALLS.worker"
+  if [[ -z ${PATIENT-} ]]; then
+    # The parent is `timeout`. Once it has settled down to wait, its alarm can go off.
+    until read -r _ _ state _ <"/proc/$PPID/stat" && [[ $state == S ]]; do "$SLEEP" 0.01; done
+    kill -ALRM "$PPID"
+  fi
   wait
 fi
 case $1 in
@@ -68,12 +74,10 @@ done
 exec "$@"
 """
 PYTHON = 'exit "${IMPORT_STATUS-0}"'
-# The real one, but it notes each limit, and gives a command that will hang almost none.
+# The real one, but it only notes each limit. A command that hangs makes the time run out itself.
 TIMEOUT = r"""
-limit=$2
-echo "$limit" >>"$CALLS.limits"
-[[ -n ${HANG-} && -z ${PATIENT-} && " $* " == *"/jagbench $HANG "* ]] && limit=0.5
-exec "$REAL_TIMEOUT" "$1" "$limit" "${@:3}"
+echo "$2" >>"$CALLS.limits"
+exec "$REAL_TIMEOUT" "$1" 1h "${@:3}"
 """
 
 
@@ -189,11 +193,13 @@ def test_every_step_passes_and_is_in_the_archive(node):
 
 @pytest.mark.parametrize(("variables", "total"), [({}, 470), ({"GPU_CHECK_SECONDS": "4700"}, 4700)])
 def test_limits_end_at_the_total(node, variables, total):
+    started = time.monotonic()
     assert node(**variables).code == 0
+    elapsed = time.monotonic() - started
     limits = node.noted(".limits")
     assert len(limits) >= len(STEPS)
-    # A limit runs to its step's deadline, and the fakes take next to no time.
-    assert total - PATIENCE_S < limits[-1] == max(limits) <= total
+    # A limit runs to its step's deadline, by a clock that counts whole seconds.
+    assert total - elapsed - 2 < limits[-1] == max(limits) <= total
     assert limits[1] < total / 2
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, STRATEGIES, TINY, flags, wait_for
+from driver import BIN, STRATEGIES, TINY, flags, wait_for, with_short_timeout
 
 LAYOUTS, MISBEHAVING, OTHER_VERSION = (
     BIN.parent / f"lib/libplugin_{name}.so" for name in ("layouts", "misbehaving", "other_version")
@@ -46,7 +46,8 @@ def test_it_runs_beside_the_strategies_unasked(jagbench, three_items, timing):
 
 def test_a_bad_one_costs_only_its_own_cells(jagbench):
     backends = ["segfaults", "jagged", "hangs", "sound", "throws", "remembers", "undecided"]
-    run = jagbench.sweep(plugin=MISBEHAVING, backend=backends, timeout=3)
+    chosen = {"plugin": MISBEHAVING, "backend": backends}
+    run = with_short_timeout(lambda seconds: jagbench.sweep("--json", timeout=seconds, **chosen))
     assert run.code == 1
     assert run.column("status") == ["crashed", "ok", "timeout", "ok", "crashed", "wrong", "crashed"]
     assert "signal 11" in run.by_backend["segfaults"]["reason"]

@@ -118,9 +118,11 @@ def test_defaults_for_scancel_spare_no_orphaned_array(jagbench, mock_slurm, monk
     assert calls()[-2:] == [["scancel", "7"], ["state"]]
 
 
-def test_pre_empted_task_resumes(jagbench, slurm):
-    settings = {"op": "sum,max,mean,relu", "backend": "loop,jagged", "min_time": 1}
-    submitted = jagbench.sweep("--slurm=1", "--json", out="run", **settings)
+def test_pre_empted_task_resumes(faulty, slurm, write, tmp_path, monkeypatch):
+    settings = {"op": "sum,max,mean,relu", "backend": "loop,waits-when-told"}
+    obstacle = tmp_path / write("waiting/mean", "")
+    monkeypatch.setenv("JAGBENCH_FAULTY_WAIT", str(obstacle.parent))
+    submitted = faulty.sweep("--slurm=1", "--json", out="run", **settings)
     task, shard = f"{submitted.json['array_job']}_1", submitted.folder / "shards/1"
     wait_for(
         lambda: (shard / "results.jsonl").exists() and (shard / "results.jsonl").stat().st_size
@@ -132,10 +134,15 @@ def test_pre_empted_task_resumes(jagbench, slurm):
     # Slurm would hold it back for two minutes. A node refuses a start in the second that it ended.
     slurm("scontrol", "update", f"JobId={task}", "StartTime=now+4")
 
-    run = jagbench.sweep("--slurm=1", "--wait", out="run", **settings)
-    assert "Following" in run.stderr
-    assert (run.code, run.column("status")) == (0, ["ok"] * 8)
-    assert run.records[: len(so_far)] == so_far
+    command = ("sweep", "--slurm=1", "--wait", *flags(**TINY | settings, out="run"))
+    with faulty.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as follower:
+        first_line = follower.stderr.readline()
+        obstacle.unlink()
+        follower.communicate()
+    assert b"Following" in first_line
+    records = read_records(submitted.folder)
+    assert (follower.returncode, [cell["status"] for cell in records]) == (0, ["ok"] * 8)
+    assert records[: len(so_far)] == so_far
 
 
 def test_lost_shard_is_named_and_the_same_command_makes_it_up(jagbench, slurm, tmp_path):

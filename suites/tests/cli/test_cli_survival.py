@@ -3,15 +3,28 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
 
 import pytest
 
-from driver import STUCK, TINY, UNTIMED, contents, edit_header, flags, rewrite_records
+from driver import (
+    STUCK,
+    TINY,
+    UNTIMED,
+    contents,
+    edit_header,
+    flags,
+    hanging_sweep,
+    rewrite_records,
+    wait_for,
+)
 
 PAIR = {"op": "sum,max", "backend": "loop,jagged", "out": "run"}
+# How long a supervisor whose worker was signalled waits for a signal of its own.
+GRACE_S = 1
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -35,12 +48,20 @@ def test_twenty_kills_leave_the_cells_of_an_undisturbed_sweep(jagbench):
     assert (run.code, run.column(*keys)) == (0, undisturbed.column(*keys))
 
 
-def test_worker_that_is_ended_just_before_its_supervisor_has_not_crashed(stuck_sweep, tmp_path):
-    supervisor, worker = stuck_sweep
-    os.kill(int(worker.name), signal.SIGTERM)
-    time.sleep(0.2)
-    supervisor.terminate()
-    assert supervisor.wait() == -signal.SIGTERM
+def test_worker_that_is_ended_just_before_its_supervisor_has_not_crashed(faulty, tmp_path):
+    def status_if_ended_in_time():
+        """On a busy machine our second signal can be late, and then the attempt shows nothing."""
+        shutil.rmtree(tmp_path / "stuck", ignore_errors=True)
+        with hanging_sweep(faulty) as (supervisor, worker):
+            started = time.monotonic()
+            os.kill(int(worker.name), signal.SIGTERM)
+            wait_for(lambda: not worker.exists())
+            # A supervisor that did not wait would record a crash now.
+            time.sleep(GRACE_S / 5)
+            supervisor.terminate()
+            return [supervisor.wait()] if time.monotonic() - started < GRACE_S else []
+
+    assert wait_for(status_if_ended_in_time) == [-signal.SIGTERM]
     assert (tmp_path / "stuck/results.jsonl").read_text() == ""
 
 

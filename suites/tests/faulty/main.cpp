@@ -48,6 +48,14 @@ Catalog misbehaving_catalog() {
     std::fputs("now hanging\n", stderr);
     pause();
   });
+  // The variable names a folder, in which a file named after an op holds that op's calls back.
+  add("waits-when-told", [](const Call& call) {
+    if (const char* folder = std::getenv("JAGBENCH_FAULTY_WAIT")) {
+      const std::string file = std::string(folder) + '/' + call.problem.op->name;
+      while (access(file.c_str(), F_OK) == 0) usleep(10'000);
+    }
+    call.inner.run();
+  });
   add("throws", [](const Call& /*call*/) { throw std::runtime_error("a kernel's own message"); });
   add("prints", [](const Call& call) {
     if (call.number == 1) std::puts("chatter from a backend");

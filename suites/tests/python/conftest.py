@@ -22,9 +22,9 @@ def wheel():
 def installed(wheel, tmp_path_factory):
     """The folder of a new virtual environment that has the wheel and its dependencies."""
     folder = tmp_path_factory.mktemp("installed") / "venv"
-    venv.create(folder, symlinks=True, with_pip=True)
-    install = [folder / "bin/python", "-m", "pip", "install", "--quiet", "--no-compile", wheel]
-    subprocess.run(install, cwd=folder, check=True)
+    venv.create(folder, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", wheel], cwd=folder, check=True)
     return folder
 
 

@@ -8,6 +8,24 @@ import pytest
 
 from driver import Program
 
+DECLINES_REAL_SIZES = """
+def why_too_large(cls, problem):
+    x = next(iter(problem.inputs.values()))
+    small = len(x.lengths) <= 64 and sum(x.lengths) * np.prod(x.shape) <= 50_000
+    return None if small else "too large for this test"
+
+jagbench.Backend.why_unsupported = classmethod(why_too_large)
+"""
+
+
+def by_backend_and_status(run):
+    """The results of `check --json`."""
+    assert run.stdout, run.stderr
+    found = {}
+    for result in run.json["results"]:
+        found.setdefault(result["backend"], {}).setdefault(result["status"], []).append(result)
+    return found
+
 
 class Hosted(Program):
     """jagbench, with its Python workers in `python`."""
@@ -28,11 +46,10 @@ class Hosted(Program):
         (self.folder / name).write_text(head + textwrap.dedent(source))
         return name
 
+    def small_plugin(self, source, name="mine.py"):
+        """One whose backends decline the cases of real size, which are the costliest that `check`
+        and `gate` have. It is for tests that are about something else."""
+        return self.plugin(textwrap.dedent(source) + DECLINES_REAL_SIZES, name)
+
     def verdicts(self, *arguments):
-        """Of `check`: each backend's results, by their status."""
-        run = self("check", *arguments, "--json")
-        assert run.stdout, run.stderr
-        found = {}
-        for result in run.json["results"]:
-            found.setdefault(result["backend"], {}).setdefault(result["status"], []).append(result)
-        return found
+        return by_backend_and_status(self("check", *arguments, "--json"))

@@ -119,8 +119,8 @@ def test_the_gate_fails_a_version_that_got_faster_by_a_shortcut(jagbench):
     old += '    remembering("many-exact", lambda values: values.tobytes(), 1)\n'
     run = jagbench.gate(
         "--json",
-        base_plugin=jagbench.plugin(old.replace("time.sleep(0.002)", "pass"), "old.py"),
-        plugin=jagbench.plugin(RELU.replace("0.002", "0.0002")),
+        base_plugin=jagbench.small_plugin(old.replace("time.sleep(0.002)", "pass"), "old.py"),
+        plugin=jagbench.small_plugin(RELU.replace("0.002", "0.0002")),
         op="relu",
         backend="many-exact",
         batch=4,

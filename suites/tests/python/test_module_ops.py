@@ -282,13 +282,13 @@ print(len(os.listdir("/proc/self/task")) - before, sums.min(), sums.max())
 
 
 def test_a_forked_child_does_not_wait_for_its_parent_s_threads(installed):
-    script = """
+    script = f"""
 import multiprocessing, jagbench, numpy as np
 def total():
     return jagbench.ops.sum([np.ones((9000, 64))] * 8, threads=2).sum()
 first = total()
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply_async(total).get(60) == first)
+    print(pool.apply_async(total).get({PATIENCE_S / 2}) == first)
 """
     assert python(installed, script).strip() == "True"
 

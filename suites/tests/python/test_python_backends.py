@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from driver import TINY, flags, wait_for
-from hosting import Hosted
+from driver import TINY, flags, wait_for, with_short_timeout
+from hosting import Hosted, by_backend_and_status
 
 F32 = ["--dtype", "f32", "--pass", "forward"]
 
@@ -106,7 +106,8 @@ def test_a_bad_one_costs_only_its_own_cells(jagbench):
         "greedy": ("skipped", "out of memory"),
         "sound": ("ok", ""),
     }
-    run = jagbench.sweep(plugin=jagbench.plugin(SUM + source), backend=list(wanted), timeout=3)
+    chosen = {"plugin": jagbench.plugin(SUM + source), "backend": list(wanted)}
+    run = with_short_timeout(lambda seconds: jagbench.sweep("--json", timeout=seconds, **chosen))
     assert run.code == 1
     for name, (status, reason) in wanted.items():
         cell = run.by_backend[name]
@@ -191,8 +192,10 @@ def test_inputs_cross_without_a_copy_and_are_updated_in_place(jagbench):
 
 def test_one_that_always_crashes_does_not_hold_check_up(jagbench):
     plugin = jagbench.plugin(SUM + '    import time; declare("hangs", lambda x: time.sleep(1000))')
-    chosen = flags(plugin=plugin, backend="hangs,jagged", op="sum", timeout=7)
-    found = jagbench.verdicts(*chosen, *F32)
+    chosen = ["--json", *F32, *flags(plugin=plugin, backend="hangs,jagged", op="sum")]
+    # It is given up on once its failures have cost 20 s in all, so a shorter limit saves nothing.
+    run = with_short_timeout(lambda limit: jagbench("check", *chosen, f"--timeout={limit}"), 7)
+    found = by_backend_and_status(run)
     assert "failed" not in found["jagged"]
     assert found["jagged"]["passed"]
     assert found["hangs"].keys() == {"failed"}

@@ -40,6 +40,6 @@ def test_active_python_wins_if_it_can_host_a_backend(tmp_path, monkeypatch, acti
         make_python(tmp_path / "active/python3", "active", active)
     monkeypatch.delenv("JAGBENCH_PYTHON")
     monkeypatch.setenv("PATH", str(tmp_path / "active"))
-    plugin = jagbench.plugin(NAMED_AFTER_ITS_PYTHON)
+    plugin = jagbench.small_plugin(NAMED_AFTER_ITS_PYTHON)
     run = jagbench("check", "--plugin", plugin, "--op=relu", "--dtype=f32", "--backend", chosen)
     assert run.code == 0, run.stderr

@@ -47,11 +47,16 @@ class Mine(jagbench.Backend):
 
     @classmethod
     def why_unsupported(cls, problem):
-        return None if {takes} else "declined"
+        # The cells have two items, and few of the conformance cases do.
+        has_two_items = len(next(iter(problem.inputs.values())).lengths) == 2
+        return super().why_unsupported(problem) if has_two_items and {takes} else "declined"
 
     def run(self, **inputs):
         raise jagbench.UnsupportedError("not written yet")
 """
+
+# A gate that must find a plug-in's ops puts every op's cases to it. These leave about a tenth.
+ONE_MODE = ("--dtype=f32", "--pass=forward")
 
 
 def declares(op="relu", dtypes=("f32",), passes=("forward",), takes="True"):
@@ -67,7 +72,10 @@ def gate(tmp_path, monkeypatch):
     jagbench = Hosted(tmp_path, monkeypatch)
 
     def gate(base, new, *arguments, **settings):
-        files = {"base_plugin": jagbench.plugin(base, "old.py"), "plugin": jagbench.plugin(new)}
+        files = {
+            "base_plugin": jagbench.small_plugin(base, "old.py"),
+            "plugin": jagbench.small_plugin(new),
+        }
         chosen = {"op": "relu", "backend": "mine", "batch": 2, "rows": 8} | files | settings
         return jagbench.gate("--json", *arguments, **chosen)
 
@@ -97,7 +105,7 @@ def test_a_far_slower_and_larger_version_fails_on_both(gate):
 
 def test_its_ops_are_found_and_a_backend_that_it_dropped_fails(gate):
     base = relu() + relu(name="dropped")
-    run = gate(base, relu(name="added"), op=None, backend="dropped,added")
+    run = gate(base, relu(name="added"), *ONE_MODE, op=None, backend="dropped,added")
     assert run.code == 1
     assert {cell["name"]: cell["faults"] for cell in run.json["cells"]} == {
         "relu dropped": ["the base ran it, and now it is absent"],
@@ -112,7 +120,7 @@ def test_another_build_hosts_the_bases_python(gate):
 
 def test_an_op_that_it_dropped_fails(gate):
     base = relu() + SIN
-    run = gate(base, relu(), op=None)
+    run = gate(base, relu(), *ONE_MODE, op=None)
     assert (run.code, [cell["name"] for cell in run.json["cells"] if cell["faults"]]) == (
         1,
         ["sin mine"],
@@ -149,21 +157,21 @@ def test_flags_and_a_spec_narrow_the_cells_and_can_name_a_strategy(planned, tmp_
 
 def test_attention_is_timed_causal_too_unless_a_parameter_says(planned):
     both = declares("attention")
-    assert len(planned(both, both)) == 2
-    assert len(planned(both, both, "--param=causal=true")) == 1
+    assert len(planned(both, both, *ONE_MODE)) == 2
+    assert len(planned(both, both, *ONE_MODE, "--param=causal=true")) == 1
     only_causal = declares("attention", takes="problem.params['causal']")
-    assert planned(only_causal, only_causal) == ["attention mine"]
+    assert planned(only_causal, only_causal, *ONE_MODE) == ["attention mine"]
 
 
 def test_a_kernel_for_one_width_is_found(planned):
     fixed = declares(takes="problem.inputs['x'].shape[0] == 192")
-    assert planned(fixed, fixed, dim=192) == ["relu mine"]
+    assert planned(fixed, fixed, *ONE_MODE, dim=192) == ["relu mine"]
 
 
 def test_a_dtype_that_goes_wrong_fails(gate):
     base = relu().replace('["f32"]', '["f32", "f16"]')
     new = base.replace("pass", "if x.values.dtype == np.float16: return x.values * 0")
-    run = gate(base, new, op=None, backend=None)
+    run = gate(base, new, "--pass=forward", op=None, backend=None)
     statuses = [(cell["dtype"], cell["new"]["status"]) for cell in run.json["cells"]]
     assert (run.code, statuses) == (1, [("f32", "ok"), ("f16", "wrong")])
 
@@ -221,5 +229,5 @@ def test_cases_run_once_for_one_version_and_never_in_a_calibration(gate, tmp_pat
 
 def test_cases_of_what_a_spec_excludes_are_left_out(gate, tmp_path):
     (tmp_path / "spec.json").write_text(json.dumps({"exclude": {"op": "sum"}}))
-    run = gate(relu() + SUMS["right"], relu() + SUMS["wrong"], "spec.json", op=None)
+    run = gate(relu() + SUMS["right"], relu() + SUMS["wrong"], "spec.json", *ONE_MODE, op=None)
     assert (run.code, run.json["cases"]["results"]) == (0, [])

@@ -101,9 +101,13 @@ def test_a_reference_that_raises_is_named_with_its_line(jagbench):
 
 def test_a_reference_that_hangs_is_held_to_the_timeout(jagbench):
     plugin = jagbench.plugin(PROJECT.replace("return y, y.sum(0)", "__import__('signal').pause()"))
-    run = jagbench.sweep(plugin=plugin, op="project", backend="sound", timeout=3)
+    # The requests before the one that hangs have the same limit, and a busy machine can miss it.
+    for seconds in (1, 11, 61):
+        run = jagbench.sweep(plugin=plugin, op="project", backend="sound", timeout=seconds)
+        if not run.records[0]["reason"].startswith("no answer"):
+            break
     assert run.column("status", "reason") == [
-        ("timeout", "in the op project itself: no answer in 3 s")
+        ("timeout", f"in the op project itself: no answer in {seconds} s")
     ]
 
 

@@ -102,8 +102,8 @@ def test_a_process_far_past_max_memory_is_stopped(jagbench):
 def test_the_gate_fails_on_it(jagbench, extra, fault):
     run = jagbench.gate(
         "--json",
-        base_plugin=jagbench.plugin(ONE.format(extra="pass"), "old.py"),
-        plugin=jagbench.plugin(ONE.format(extra=extra)),
+        base_plugin=jagbench.small_plugin(ONE.format(extra="pass"), "old.py"),
+        plugin=jagbench.small_plugin(ONE.format(extra=extra)),
         op="relu",
         backend="mine",
     )

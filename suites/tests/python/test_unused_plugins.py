@@ -35,7 +35,7 @@ def jagbench(tmp_path, monkeypatch):
 def run(jagbench, command, sources, *arguments, **settings):
     """`sources` has each plug-in's text, by the stem of its file."""
     for name, source in sources.items():
-        arguments += ("--plugin", jagbench.plugin(source, f"{name}.py"))
+        arguments += ("--plugin", jagbench.small_plugin(source, f"{name}.py"))
     settings = {"op": "relu", "backend": None, "dtype": "f32"} | settings
     if command == "check":
         return jagbench(
