@@ -3,9 +3,11 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import TypeVar
 
-from .ranking import Contest
+from .ranking import RankedProblem
 from .results import Problem
 from .text import plain
 
@@ -55,9 +57,9 @@ def values(problem: Problem, axes: Iterable[str]) -> tuple[Hashable, ...]:
     return tuple(problem[axis] for axis in axes)
 
 
-def alike(contests: Iterable[Contest], axes: Sequence[str]) -> list[list[Contest]]:
-    """Groups of contests that agree on all of `axes`."""
-    return list(grouped(contests, lambda contest: values(contest.problem, axes)).values())
+def alike(rankings: Iterable[RankedProblem], axes: Sequence[str]) -> list[list[RankedProblem]]:
+    """Groups of problems that agree on all of `axes`."""
+    return list(grouped(rankings, lambda ranking: values(ranking.problem, axes)).values())
 
 
 def applies(problem: Problem, axis: str) -> bool:
@@ -91,10 +93,37 @@ def joined(*parts: str) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def unambiguous(labels: Sequence[str], contests: Sequence[Contest]) -> list[str]:
+def unambiguous(labels: Sequence[str], rankings: Sequence[RankedProblem]) -> list[str]:
     """Adds the problem's id to equal labels: a newer jagbench may have written the run."""
     uses = Counter(labels)
     return [
-        joined(label, f"problem {contest.problem.id}") if uses[label] > 1 else label
-        for label, contest in zip(labels, contests, strict=True)
+        joined(label, f"problem {ranking.problem.id}") if uses[label] > 1 else label
+        for label, ranking in zip(labels, rankings, strict=True)
     ]
+
+
+class OpLabels:
+    """Names what varies among `problems`. Shared key heads and other key sizes always matter."""
+
+    def __init__(self, problems: Sequence[Problem], op_axes: Sequence[str]) -> None:
+        self._common_params = set.intersection(*(set(each.params) for each in problems))
+        others = (axis for axis in op_axes if axis not in ("kv_heads", "kv_sizes"))
+        self._axes = varying(problems, ["dtype", "dim", *others])
+        if any(each["kv_heads"] != each["heads"] for each in problems):
+            self._axes.append("kv_heads")
+        self._axes.append("kv_sizes")
+        names = {
+            each.kv_sizes: PurePosixPath(each.kv_sizes).name for each in problems if each.kv_sizes
+        }
+        uses = Counter(names.values())
+        self._short_names = {path: name for path, name in names.items() if name and uses[name] == 1}
+
+    def name(self, problem: Problem, without: Collection[str]) -> str:
+        """For example "attention, causal=true, kv heads 2"."""
+        if problem.kv_sizes in self._short_names:
+            problem = replace(problem, kv_sizes=self._short_names[problem.kv_sizes])
+        return joined(
+            problem.op,
+            " ".join(word for word in problem.params if word not in self._common_params),
+            describe(problem, (axis for axis in self._axes if axis not in without)),
+        )

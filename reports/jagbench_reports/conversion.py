@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from . import axes
-from .ranking import Contest
+from .ranking import RankedProblem
 from .results import Problem
 from .study import Study
 
@@ -12,8 +12,8 @@ from .study import Study
 class Conversion:
     """One problem under both timings."""
 
-    alone: Contest
-    whole: Contest
+    alone: RankedProblem
+    whole: RankedProblem
 
     @property
     def backends(self) -> list[str]:
@@ -58,7 +58,7 @@ class Conversion:
 def conversions(study: Study) -> dict[Problem, Conversion]:
     """By the problem under op timing, for those that differ from another in nothing else."""
     found = {}
-    for group in axes.alike(study.contests, study.other_than("timing")):
+    for group in axes.alike(study.rankings, study.other_than("timing")):
         timings = {each.problem.timing: each for each in group}
         if len(group) == 2 and set(timings) == {"op", "end-to-end"}:
             pair = Conversion(timings["op"], timings["end-to-end"])

@@ -11,7 +11,7 @@ from statistics import geometric_mean
 from . import axes, text
 from .conversion import Conversion, conversions
 from .panels import Panel, fill_panels
-from .ranking import Contest
+from .ranking import RankedProblem
 from .results import Problem
 from .study import Study
 
@@ -27,46 +27,44 @@ def findings(study: Study) -> list[Findings]:
     pairs = conversions(study)
     groups = (
         Findings(axes.describe(group[0].problem, scope), _sentences(study, group, pairs))
-        for group in axes.alike(study.contests, axes.NEVER_POOLED)
+        for group in axes.alike(study.rankings, axes.NEVER_POOLED)
     )
     return [group for group in groups if group.sentences]
 
 
 def _sentences(
-    study: Study, contests: Sequence[Contest], pairs: Mapping[Problem, Conversion]
+    study: Study, rankings: Sequence[RankedProblem], pairs: Mapping[Problem, Conversion]
 ) -> list[str]:
-    contested = [each for each in contests if len(each.measured) > 1]
-    real = [each for each in contested if each.problem.is_real]
-    judged = real or contested
+    compared = [each for each in rankings if len(each.measured) > 1]
+    real = [each for each in compared if each.problem.is_real]
+    judged = real or compared
     where = "On real sizes" if real else "On generated sizes"
     sentences: list[str | None] = []
     decided = [each for each in judged if not each.undecided]
     wins = Counter(name for each in decided for name in each.fastest)
     if wins:
         sentences.append(_tally(where, "fastest", wins, len(decided)))
-    challenger = _challenger(study, judged, wins)
-    if challenger:
-        sentences.append(_speed_range(study, judged, challenger, where))
-        sentences.append(_against_limit(study, judged, challenger))
+    rival = _best_rival(study, judged, wins)
+    if rival:
+        sentences.append(_speed_range(study, judged, rival, where))
+        sentences.append(_against_limit(study, judged, rival))
         series = [panel for op in study.ops for panel in fill_panels(study, op)]
         # One fill costs linear, quadratic and image ops so differently that a mean would fit none.
         kinds = axes.grouped(series, lambda panel: (panel.on_images, panel.has_work_fill))
-        sentences.extend(
-            _fill_trend(study, contests, challenger, kinds[kind]) for kind in sorted(kinds)
-        )
+        sentences.extend(_fill_trend(study, rankings, rival, kinds[kind]) for kind in sorted(kinds))
     sentences.append(_memory(study, judged, where))
-    sentences.append(_out_of_memory(contests))
-    paired = (pairs[each.problem] for each in contested if each.problem in pairs)
+    sentences.append(_out_of_memory(rankings))
+    paired = (pairs[each.problem] for each in compared if each.problem in pairs)
     sentences.append(_conversion([pair for pair in paired if not pair.is_undecided]))
     return [sentence for sentence in sentences if sentence]
 
 
-def _challenger(study: Study, contests: Sequence[Contest], wins: Counter[str]) -> str | None:
+def _best_rival(study: Study, rankings: Sequence[RankedProblem], wins: Counter[str]) -> str | None:
     """The baseline's best rival: by wins, then by mean speed-up."""
     merits = {}
     for name in study.backends:
         ratios = [
-            ratio for each in contests if (ratio := each.decided_speedup(name, study.baseline))
+            ratio for each in rankings if (ratio := each.decided_speedup(name, study.baseline))
         ]
         if ratios and name != study.baseline:
             merits[name] = (wins[name], geometric_mean(ratios))
@@ -89,10 +87,10 @@ def _tally(where: str, quality: str, wins: Counter[str], total: int) -> str:
     )
 
 
-def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where: str) -> str:
+def _speed_range(study: Study, rankings: Sequence[RankedProblem], backend: str, where: str) -> str:
     ratios = {
         each.problem: ratio
-        for each in contests
+        for each in rankings
         if (ratio := each.decided_speedup(backend, study.baseline))
     }
     ranked = sorted(ratios, key=lambda problem: ratios[problem])
@@ -107,9 +105,9 @@ def _speed_range(study: Study, contests: Sequence[Contest], backend: str, where:
     return f"{opening} was {mean} (geometric mean of {len(ranked)} problems), from {low} to {high}."
 
 
-def _against_limit(study: Study, contests: Sequence[Contest], backend: str) -> str | None:
+def _against_limit(study: Study, rankings: Sequence[RankedProblem], backend: str) -> str | None:
     """Over the problems of `_speed_range`, so that the two means can be compared."""
-    timed = [each for each in contests if each.decided_speedup(backend, study.baseline)]
+    timed = [each for each in rankings if each.decided_speedup(backend, study.baseline)]
     limits = [limit for each in timed if (limit := each.padding_limit(study.baseline))]
     if len(limits) < len(timed):
         return None
@@ -150,20 +148,20 @@ def _conversion(pairs: Sequence[Conversion]) -> str | None:
 
 
 def _fill_trend(
-    study: Study, contests: Sequence[Contest], backend: str, series: Sequence[Panel]
+    study: Study, rankings: Sequence[RankedProblem], backend: str, series: Sequence[Panel]
 ) -> str | None:
     """Compares the two ends of the fill axis, over the same series at both."""
-    in_scope = {each.problem for each in contests}
+    in_scope = {each.problem for each in rankings}
     spans: dict[tuple[float, float], list[tuple[str, float, float]]] = {}
     for panel in series:
         points = [
             (each.problem.target_fill or 0, ratio)
-            for each in panel.contests
+            for each in panel.rankings
             if each.problem in in_scope and (ratio := each.decided_speedup(backend, study.baseline))
         ]
         if len(points) > 1:
             (even, first), (ragged, last) = points[0], points[-1]
-            op = panel.contests[0].problem.op
+            op = panel.rankings[0].problem.op
             spans.setdefault((even, ragged), []).append((op, first, last))
     if not spans:
         return None
@@ -180,8 +178,8 @@ def _fill_trend(
     )
 
 
-def _memory(study: Study, contests: Sequence[Contest], where: str) -> str | None:
-    sized = [each for each in contests if len(each.peaks) > 1]
+def _memory(study: Study, rankings: Sequence[RankedProblem], where: str) -> str | None:
+    sized = [each for each in rankings if len(each.peaks) > 1]
     if not sized:
         return None
     wins = Counter(name for each in sized for name in each.smallest)
@@ -201,11 +199,11 @@ def _memory(study: Study, contests: Sequence[Contest], where: str) -> str | None
     )
 
 
-def _out_of_memory(contests: Sequence[Contest]) -> str | None:
+def _out_of_memory(rankings: Sequence[RankedProblem]) -> str | None:
     needs = axes.grouped(
         (
             (name, cell.needed_bytes)
-            for each in contests
+            for each in rankings
             for name, cell in each.cells.items()
             if cell.needed_bytes
         ),

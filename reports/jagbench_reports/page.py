@@ -8,35 +8,21 @@ from collections.abc import Callable
 import jinja2
 
 from . import axes, text
-from .figures import FigureFolder
-from .gallery import MOST_PLOTS, draw_plots
-from .sections import (
-    Section,
-    conversion,
-    history,
-    memory,
-    ops,
-    reference,
-    roofline,
-    sizes,
-    speedup,
-    summary,
-    support,
-    winners,
-)
+from .figures import MOST_PLOTS, FigureFolder, draw_plots
+from .sections import Section, history, plotted, reference, summary
 from .study import Study
 
 SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     summary.summary,
     history.history,
-    winners.winners,
-    speedup.speedup,
-    memory.memory,
-    conversion.conversion,
-    roofline.roofline,
-    sizes.sizes,
-    ops.ops,
-    support.support,
+    plotted.winners,
+    plotted.speedup,
+    plotted.memory,
+    plotted.conversion,
+    plotted.roofline,
+    plotted.sizes,
+    plotted.ops,
+    reference.support,
     reference.unmeasured,
     reference.cells,
     reference.provenance,

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from . import axes, text
-from .ranking import Contest
+from .ranking import RankedProblem
 from .study import Study
 
 # The axes that lines may run along besides fill, and the fewest values that make a line. Two
@@ -21,18 +21,18 @@ class Panel:
     """Problems of one run and one host, each with a label that tells it from the others."""
 
     title: str
-    contests: Sequence[Contest]
+    rankings: Sequence[RankedProblem]
     labels: Sequence[str]
 
     @property
     def on_images(self) -> bool:
-        return self.contests[0].problem.unit == "pixels"
+        return self.rankings[0].problem.unit == "pixels"
 
     @property
     def has_work_fill(self) -> bool:
         """Whether the op's work is out of proportion to its rows, as attention's is."""
         # An image's work fill differs for another reason: the output's size is fixed.
-        return not self.on_images and any(each.work_fill is not None for each in self.contests)
+        return not self.on_images and any(each.work_fill is not None for each in self.rankings)
 
 
 def fill_panels(study: Study, op: str) -> list[Panel]:
@@ -55,14 +55,14 @@ def fill_panels(study: Study, op: str) -> list[Panel]:
 def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
     """Series that differ in nothing but one of SCALING_AXES, from its least value up."""
 
-    def value(contest: Contest) -> int:
-        found = contest.problem[axis]
+    def value(ranking: RankedProblem) -> int:
+        found = ranking.problem[axis]
         return found if isinstance(found, int) else 0  # A batch of "all" has no place on a line.
 
-    contests = sorted((each for each in study.ops[op] if value(each)), key=value)
-    series = [(group, "") for group in axes.alike(contests, study.other_than(axis))]
+    rankings = sorted((each for each in study.ops[op] if value(each)), key=value)
+    series = [(group, "") for group in axes.alike(rankings, study.other_than(axis))]
     if axis == "batch":
-        series += _growing_with_batch(study, contests)
+        series += _growing_with_batch(study, rankings)
     panels = []
     for group, per_item in series:
         if len(group) < SCALING_AXES[axis] or len(set(map(value, group))) < len(group):
@@ -78,12 +78,12 @@ def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
 
 
 def _growing_with_batch(
-    study: Study, contests: Sequence[Contest]
-) -> list[tuple[list[Contest], str]]:
+    study: Study, rankings: Sequence[RankedProblem]
+) -> list[tuple[list[RankedProblem], str]]:
     """Series whose target rows keep in step with the batch, as they do unless --rows is given."""
     same = study.other_than("batch", "target_rows")
     groups = axes.grouped(
-        (each for each in contests if each.problem.target_rows),
+        (each for each in rankings if each.problem.target_rows),
         lambda each: (
             axes.values(each.problem, same),
             (each.problem.target_rows or 0) / int(each.problem.batch),
@@ -108,9 +108,11 @@ def generated_panels(study: Study, op: str) -> list[Panel]:
     return _by_source(study, generated, fill_panels(study, op))
 
 
-def _by_source(study: Study, contests: Sequence[Contest], series: Sequence[Panel]) -> list[Panel]:
-    in_series = {each.problem for panel in series for each in panel.contests}
-    rest = [each for each in contests if each.problem not in in_series]
+def _by_source(
+    study: Study, rankings: Sequence[RankedProblem], series: Sequence[Panel]
+) -> list[Panel]:
+    in_series = {each.problem for panel in series for each in panel.rankings}
+    rest = [each for each in rankings if each.problem not in in_series]
     inside = [axis for axis in study.varying if axis in axes.SIZE_AXES]
     panels = []
     for real, unit in itertools.product((True, False), study.units):
@@ -132,17 +134,17 @@ def _by_source(study: Study, contests: Sequence[Contest], series: Sequence[Panel
 
 
 def workload_panels(study: Study) -> list[Panel]:
-    return batch_panels(study, (each for each in study.contests if each.problem.is_real))
+    return batch_panels(study, (each for each in study.rankings if each.problem.is_real))
 
 
 def batch_panels(
-    study: Study, contests: Iterable[Contest], without: Collection[str] = ()
+    study: Study, rankings: Iterable[RankedProblem], without: Collection[str] = ()
 ) -> list[Panel]:
     """One panel for each batch, one row for each op. Titles leave out the axes `without`."""
     # The setting has the dtype and dim where the sweep varied them; an op's own are in its row.
     same = study.other_than("op", "params", *study.op_axes, "dtype", "dim")
     groups = axes.grouped(
-        contests,
+        rankings,
         lambda each: (axes.values(each.problem, same), study.setting(each.problem), each.batch),
     )
     return [
@@ -159,12 +161,12 @@ def in_parts(panels: Iterable[Panel]) -> list[Panel]:
     """Cuts up those that have too many rows for one plot."""
     parts = []
     for panel in panels:
-        count = math.ceil(len(panel.contests) / _MOST_ROWS)
-        rows = math.ceil(len(panel.contests) / count)
+        count = math.ceil(len(panel.rankings) / _MOST_ROWS)
+        rows = math.ceil(len(panel.rankings) / count)
         for part in range(count):
             chosen = slice(part * rows, (part + 1) * rows)
             title = axes.joined(panel.title, f"part {part + 1} of {count}" if count > 1 else "")
-            parts.append(Panel(title, panel.contests[chosen], panel.labels[chosen]))
+            parts.append(Panel(title, panel.rankings[chosen], panel.labels[chosen]))
     return parts
 
 
@@ -173,12 +175,12 @@ def as_rows(series: Panel) -> Panel:
     return replace(series, labels=[f"fill {label}" for label in series.labels])
 
 
-def _scaling_label(contest: Contest, value: int) -> str:
+def _scaling_label(ranking: RankedProblem, value: int) -> str:
     """With the fill, because a larger draw from one source tends to hold a longer item."""
-    return f"{value:,} (fill {text.fill(contest.batch.fill)})" if contest.batch else f"{value:,}"
+    return f"{value:,} (fill {text.fill(ranking.batch.fill)})" if ranking.batch else f"{value:,}"
 
 
-def _fill_label(contest: Contest) -> str:
-    if contest.batch:
-        return text.fill(contest.batch.fill)
-    return f"{text.fill(contest.problem.target_fill)} (not reached)"
+def _fill_label(ranking: RankedProblem) -> str:
+    if ranking.batch:
+        return text.fill(ranking.batch.fill)
+    return f"{text.fill(ranking.problem.target_fill)} (not reached)"

@@ -9,7 +9,7 @@ from .results import Batch, Cell, Measurement, Pair, Problem, Rank
 
 
 @dataclass(frozen=True)
-class Contest:
+class RankedProblem:
     """The cells of one problem, by backend."""
 
     problem: Problem
@@ -68,8 +68,8 @@ class Contest:
     @cached_property
     def smallest(self) -> list[str]:
         """The backend with the lowest peak, then those that tie with it."""
-        ranked = sorted(self.peaks.items(), key=lambda entry: entry[1])
-        return [name for name, peak in ranked if peak <= ranked[0][1] * self.tie_ratio]
+        ordered = sorted(self.peaks.items(), key=lambda entry: entry[1])
+        return [name for name, peak in ordered if peak <= ordered[0][1] * self.tie_ratio]
 
     def speedup(self, backend: str, baseline: str) -> float | None:
         """The baseline's median time over the backend's, when both are `ok`."""

@@ -65,7 +65,7 @@ class Problem:
         return self.sizes_kind != "generator"
 
     @property
-    def on_card(self) -> bool:
+    def on_gpu(self) -> bool:
         return self.device == "cuda"
 
 
@@ -88,7 +88,7 @@ class Measurement:
     time_ns: float
     time_low_ns: float
     time_high_ns: float
-    device_time_ns: float | None  # Only on a card.
+    device_time_ns: float | None  # Only on a GPU.
     samples_ns: Sequence[float]  # One a round, in order.
     calls_per_sample: int
     rows_per_s: float

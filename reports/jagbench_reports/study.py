@@ -11,8 +11,7 @@ from .filters import Filter, filtered
 from .header import Gpu
 from .history import runs_to_detail, tracks_of
 from .marks import marks_for
-from .op_labels import OpLabels
-from .ranking import Contest
+from .ranking import RankedProblem
 from .results import LIBRARIES, STRATEGIES, Cell, Problem, Run
 
 
@@ -46,19 +45,19 @@ class Study:
             for name, summary in plugin.backends.items()
         }
         self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
-        self.contests = [
-            Contest(problem, self._by_backend(cells), self.tie_ratio)
+        self.rankings = [
+            RankedProblem(problem, self._by_backend(cells), self.tie_ratio)
             for problem, cells in axes.grouped(self.cells, lambda cell: cell.problem).items()
         ]
-        self.ops = axes.grouped(self.contests, lambda contest: contest.problem.op)
-        problems = [contest.problem for contest in self.contests]
-        self._entrants = {run.number: _in_order(run.cells) for run in runs}
-        self.on_card = any(each.on_card for each in problems)
+        self.ops = axes.grouped(self.rankings, lambda ranking: ranking.problem.op)
+        problems = [ranking.problem for ranking in self.rankings]
+        self._run_backends = {run.number: _in_order(run.cells) for run in runs}
+        self.on_gpu = any(each.on_gpu for each in problems)
         self._short_names = _short_names(problems)
         self.units = list(dict.fromkeys(each.unit for each in problems))
         self._op_labels = {
-            op: OpLabels([each.problem for each in contests], self.op_axes)
-            for op, contests in self.ops.items()
+            op: axes.OpLabels([each.problem for each in rankings], self.op_axes)
+            for op, rankings in self.ops.items()
         }
         settings = self.other_than(
             "op", "params", *self.op_axes, "sizes", "sizes_kind", "target_fill"
@@ -101,13 +100,13 @@ class Study:
         ordered = sorted(cells, key=lambda cell: self.backends.index(cell.backend))
         return {cell.backend: cell for cell in ordered}
 
-    def gaps(self, contest: Contest) -> list[str]:
-        """The backends of the contest's run that one of its rankings lacks, each with why."""
+    def gaps(self, ranking: RankedProblem) -> list[str]:
+        """The backends of the problem's run that are not ranked in it, each with why."""
         gaps = []
-        for name in self._entrants[contest.problem.run]:
-            cell = contest.cells.get(name)
+        for name in self._run_backends[ranking.problem.run]:
+            cell = ranking.cells.get(name)
             if cell is None:
-                if name not in LIBRARIES or self._entered(name, contest.problem):
+                if name not in LIBRARIES or self._was_run(name, ranking.problem):
                     gaps.append(f"{name} (not run)")
             elif cell.needed_bytes:
                 gaps.append(f"{name} (skipped: would need {text.size(cell.needed_bytes)})")
@@ -115,7 +114,7 @@ class Study:
                 gaps.append(f"{name} ({cell.status})")
         return gaps
 
-    def _entered(self, backend: str, problem: Problem) -> bool:
+    def _was_run(self, backend: str, problem: Problem) -> bool:
         """Whether the problem's run has the backend for that op on that device."""
         return any(
             backend in each.cells
@@ -123,15 +122,15 @@ class Study:
             for each in self.ops[problem.op]
         )
 
-    def card(self, problem: Problem) -> Gpu | None:
-        """The card that ran this problem, if run.json describes it."""
+    def gpu(self, problem: Problem) -> Gpu | None:
+        """The GPU that ran this problem, if run.json describes it."""
         machine = self._machines[problem.run]
-        return machine.gpu if problem.host == machine.host and problem.on_card else None
+        return machine.gpu if problem.host == machine.host and problem.on_gpu else None
 
     def cache_bytes(self, problem: Problem) -> int | None:
-        """The last-level cache, if run.json describes the processor or card that ran this."""
-        if card := self.card(problem):
-            return card.cache_bytes
+        """The last-level cache, if run.json describes the processor or GPU that ran this."""
+        if gpu := self.gpu(problem):
+            return gpu.cache_bytes
         machine = self._machines[problem.run]
         described = problem.host == machine.host and problem.device == "cpu"
         return machine.cache_bytes if described else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from . import axes
-from .ranking import Contest
+from .ranking import RankedProblem
 from .study import Study
 
 _MOST_BANDS = 6
@@ -37,7 +37,7 @@ def winner_maps(study: Study) -> list[WinnerMap]:
     """For each setting a map of all its ops, and then one of each op that has several problems."""
     placeable = (
         each
-        for each in study.contests
+        for each in study.rankings
         if len(each.cells) > 1
         and _fill(each)
         and _bytes(each)
@@ -46,10 +46,10 @@ def winner_maps(study: Study) -> list[WinnerMap]:
     )
     settings = axes.grouped(placeable, lambda each: study.setting(each.problem, _SIZE_SETTINGS))
     overviews, details = [], []
-    for setting, contests in settings.items():
-        ops = axes.grouped(contests, lambda each: study.op_name(each.problem, ["dim"]))
+    for setting, rankings in settings.items():
+        ops = axes.grouped(rankings, lambda each: study.op_name(each.problem, ["dim"]))
         if len(ops) > 1:
-            overviews.append(_map(study, axes.joined("all ops", setting), contests))
+            overviews.append(_map(study, axes.joined("all ops", setting), rankings))
         details += [
             _map(study, axes.joined(op, setting), group)
             for op, group in ops.items()
@@ -72,36 +72,36 @@ def bands(values: Iterable[float], factor: float) -> dict[float, Band]:
         factor **= 1.1
 
 
-def _fill(contest: Contest) -> float:
-    return contest.problem.target_fill or (contest.batch.fill if contest.batch else 0)
+def _fill(ranking: RankedProblem) -> float:
+    return ranking.problem.target_fill or (ranking.batch.fill if ranking.batch else 0)
 
 
-def _bytes(contest: Contest) -> float:
-    return max((each.useful_bytes for each in contest.measured.values()), default=0)
+def _bytes(ranking: RankedProblem) -> float:
+    return max((each.useful_bytes for each in ranking.measured.values()), default=0)
 
 
-def _items(contest: Contest) -> float:
-    return contest.batch.items if contest.batch else 0
+def _items(ranking: RankedProblem) -> float:
+    return ranking.batch.items if ranking.batch else 0
 
 
-def _map(study: Study, title: str, contests: Sequence[Contest]) -> WinnerMap:
-    def varies(size: Callable[[Contest], float]) -> bool:
-        return max(map(size, contests)) > _LIKE_SIZE * min(map(size, contests))
+def _map(study: Study, title: str, rankings: Sequence[RankedProblem]) -> WinnerMap:
+    def varies(size: Callable[[RankedProblem], float]) -> bool:
+        return max(map(size, rankings)) > _LIKE_SIZE * min(map(size, rankings))
 
     unit, size = ("items", _items) if varies(_items) and not varies(_bytes) else ("bytes", _bytes)
-    fills, sizes = bands(map(_fill, contests), _LIKE_FILL), bands(map(size, contests), _LIKE_SIZE)
-    places = axes.grouped(contests, lambda each: (fills[_fill(each)], sizes[size(each)]))
+    fills, sizes = bands(map(_fill, rankings), _LIKE_FILL), bands(map(size, rankings), _LIKE_SIZE)
+    places = axes.grouped(rankings, lambda each: (fills[_fill(each)], sizes[size(each)]))
     return WinnerMap(title, unit, [_tile(study, *place, group) for place, group in places.items()])
 
 
-def _tile(study: Study, fills: Band, sizes: Band, contests: Sequence[Contest]) -> Tile:
+def _tile(study: Study, fills: Band, sizes: Band, rankings: Sequence[RankedProblem]) -> Tile:
     def speedup(name: str) -> float | None:
         ratios = [
-            ratio for each in contests if (ratio := each.decided_speedup(name, study.baseline))
+            ratio for each in rankings if (ratio := each.decided_speedup(name, study.baseline))
         ]
         return geometric_mean(ratios) if ratios else None
 
-    wins = Counter(name for each in contests for name in each.fastest)
+    wins = Counter(name for each in rankings for name in each.fastest)
     most = max(wins.values())
     speedups = {name: speedup(name) for name in study.backends if wins[name] == most}
-    return Tile(fills, sizes, len(contests), most, speedups)
+    return Tile(fills, sizes, len(rankings), most, speedups)

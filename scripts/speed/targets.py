@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jagbench_reports.errors import InputError
 from jagbench_reports.load import load_runs
-from jagbench_reports.ranking import Contest
+from jagbench_reports.ranking import RankedProblem
 from jagbench_reports.results import Measurement
 from jagbench_reports.study import Study
 
@@ -42,24 +42,24 @@ class Target(NamedTuple):
         return f"| {self.measure} | {goal} | {found} | {missed} |"
 
 
-def name_of(contest: Contest) -> str:
-    problem = contest.problem
+def name_of(ranking: RankedProblem) -> str:
+    problem = ranking.problem
     unusual = [word for word in (problem.dtype, problem["pass"]) if word not in ("f32", "forward")]
     return " ".join([problem.op, *unusual, problem.sizes, f"t{problem.threads}"])
 
 
-def best_peer(contest: Contest) -> str | None:
-    return next((name for name in contest.ranks if name.startswith("torch-")), None)
+def best_peer(ranking: RankedProblem) -> str | None:
+    return next((name for name in ranking.ranks if name.startswith("torch-")), None)
 
 
-def speedups(contests: list[Contest], upper_end: bool = False) -> Figures:
+def speedups(rankings: list[RankedProblem], upper_end: bool = False) -> Figures:
     """Of jagged over the fastest peer, or the top of that ratio's interval, round by round."""
     figures = {}
-    for contest in contests:
-        if peer := best_peer(contest):
-            interval = contest.speedup_interval("jagged", peer) if upper_end else None
-            ratio = contest.measured[peer].time_ns / contest.measured["jagged"].time_ns
-            figures[name_of(contest)] = interval[1] if interval else ratio
+    for ranking in rankings:
+        if peer := best_peer(ranking):
+            interval = ranking.speedup_interval("jagged", peer) if upper_end else None
+            ratio = ranking.measured[peer].time_ns / ranking.measured["jagged"].time_ns
+            figures[name_of(ranking)] = interval[1] if interval else ratio
     return figures
 
 
@@ -68,7 +68,7 @@ def share_of_fma(cell: Measurement) -> float:
     return cell.gflop_per_s / (cell.ceiling_gflop_per_s or float("inf"))
 
 
-def against_peers(peers: list[Contest], others: list[Contest]) -> Iterator[Target]:
+def against_peers(peers: list[RankedProblem], others: list[RankedProblem]) -> Iterator[Target]:
     means = {
         f"t{threads}": statistics.geometric_mean(
             speedups([each for each in peers if each.problem.threads == threads]).values()
@@ -87,7 +87,7 @@ def against_peers(peers: list[Contest], others: list[Contest]) -> Iterator[Targe
         yield Target(f"Time of `{ours}` over `torch-{ours}`'s", ratios, most=1.1)
 
 
-def against_gemm(peers: list[Contest], gemm: list[Contest]) -> Iterator[Target]:
+def against_gemm(peers: list[RankedProblem], gemm: list[RankedProblem]) -> Iterator[Target]:
     dense = {each.problem.threads: share_of_fma(each.measured["torch-packed"]) for each in gemm}
     shares: dict[tuple[str, str], Figures] = defaultdict(dict)
     gains = {}
@@ -109,7 +109,7 @@ def against_gemm(peers: list[Contest], gemm: list[Contest]) -> Iterator[Target]:
     yield Target("Their gain from a second thread, over the GEMM's", gains, least=0.9)
 
 
-def against_streams(streams: list[Contest]) -> Target:
+def against_streams(streams: list[RankedProblem]) -> Target:
     shares = {
         name_of(each): cell.gb_per_s / cell.ceiling_gb_per_s
         for each in streams
@@ -118,17 +118,17 @@ def against_streams(streams: list[Contest]) -> Target:
     return Target("GB/s beyond the cache, over a plain stream's", shares, least=0.85)
 
 
-def median_times(rounds: list[list[Contest]]) -> Iterator[tuple[Contest, float]]:
+def median_times(rounds: list[list[RankedProblem]]) -> Iterator[tuple[RankedProblem, float]]:
     """Each problem of a sweep that was run several times, with jagged's median time."""
     times = defaultdict(list)
-    for contests in rounds:
-        for each in contests:
+    for rankings in rounds:
+        for each in rankings:
             times[each.problem].append(each.measured["jagged"].time_ns)
     for each in rounds[0] if rounds else []:
         yield each, statistics.median(times[each.problem])
 
 
-def across_fills(rounds: list[list[Contest]]) -> Target:
+def across_fills(rounds: list[list[RankedProblem]]) -> Target:
     times = defaultdict(list)
     for each, time_ns in median_times(rounds):
         times[each.problem.op].append(time_ns)
@@ -136,7 +136,7 @@ def across_fills(rounds: list[list[Contest]]) -> Target:
     return Target("Slowest fill over fastest, from 1 to 0.02", spreads, most=1.3)
 
 
-def tenfold(rounds: list[list[Contest]]) -> Target:
+def tenfold(rounds: list[list[RankedProblem]]) -> Target:
     cells = {
         (each.problem.op, each.batch.items, each.batch.rows): {
             "time": time_ns,
@@ -155,14 +155,14 @@ def tenfold(rounds: list[list[Contest]]) -> Target:
 
 
 def targets(folder: Path) -> Iterator[Target]:
-    def sweep(name: str) -> list[Contest]:
-        contests = list(Study(load_runs([folder / name])).contests)
-        for each in contests:
+    def sweep(name: str) -> list[RankedProblem]:
+        rankings = list(Study(load_runs([folder / name])).rankings)
+        for each in rankings:
             if "jagged" not in each.measured:
                 raise InputError(f"{folder / name}: jagged was not measured on {name_of(each)}")
-        return contests
+        return rankings
 
-    def rounds(name: str) -> list[list[Contest]]:
+    def rounds(name: str) -> list[list[RankedProblem]]:
         return [sweep(f"{name}/{each.name}") for each in sorted(folder.glob(f"{name}/*"))]
 
     peers = sweep("peers")

@@ -11,14 +11,14 @@ _DIGITS = 7
 
 def machine_of(run: Run) -> tuple[str | None, ...]:
     """What runs must share to be in one series. CI runners' host names are random."""
-    card = run.machine.gpu
-    return run.machine.cpu, run.machine.simd, card.name if card else None, run.build.type
+    gpu = run.machine.gpu
+    return run.machine.cpu, run.machine.simd, gpu.name if gpu else None, run.build.type
 
 
 def machine_name(run: Run) -> str:
-    cpu, simd, card, build_type = machine_of(run)
+    cpu, simd, gpu, build_type = machine_of(run)
     kind = f"{build_type} build" if build_type else ""
-    return axes.joined(cpu or "Unknown processor", simd or "", card or "", kind)
+    return axes.joined(cpu or "Unknown processor", simd or "", gpu or "", kind)
 
 
 def build_of(run: Run) -> Hashable:

@@ -32,7 +32,7 @@ def memory_plot(study: Study, panel: Panel) -> Plot:
             peak_bytes=peak,
             **{f"{part}_bytes": _split(each.cells[name]).get(part) for part in _PARTS[:3]},
         )
-        for each in panel.contests
+        for each in panel.rankings
         for name, peak in each.peaks.items()
         if peak
     ]
@@ -61,7 +61,7 @@ def _look(part: str, colour: str) -> dict[str, Any]:
 
 
 def _figure(study: Study, panel: Panel) -> Figure:
-    cells = [(row, cell) for row, each in enumerate(panel.contests) for cell in each.cells.values()]
+    cells = [(row, cell) for row, each in enumerate(panel.rankings) for cell in each.cells.values()]
     cells = [(row, cell) for row, cell in cells if _split(cell) or cell.needed_bytes]
     named = {cell.backend for _, cell in cells}
     marks = {name: mark for name, mark in study.marks.items() if name in named}
@@ -71,7 +71,7 @@ def _figure(study: Study, panel: Panel) -> Figure:
         if any(part in _split(cell) for _, cell in cells)
     ]
     figure, plot, lanes = frame.new_rows_figure(panel, _LANE, marks, notes)
-    most = max(peak for each in panel.contests for peak in each.peaks.values())
+    most = max(peak for each in panel.rankings for peak in each.peaks.values())
     _bytes_axis(plot, most)
     bars: dict[tuple[str, str], list[Bar]] = {}
     for row, cell in cells:
@@ -89,8 +89,8 @@ def _figure(study: Study, panel: Panel) -> Figure:
         key = Point(-0.04 * most, 0, 0)
         placed = [(row + lanes[name], key) for row, cell in cells if cell.backend == name]
         draw.markers(plot, "x", placed, mark, plot.transData)
-    for row, contest in enumerate(panel.contests):
-        for name, peak in _labelled(contest.peaks).items():
+    for row, ranking in enumerate(panel.rankings):
+        for name, peak in _labelled(ranking.peaks).items():
             _write(plot, peak, row + lanes[name], text.size(peak))
     return figure
 

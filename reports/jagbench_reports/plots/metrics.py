@@ -6,7 +6,7 @@ from functools import partial
 
 from .. import text
 from ..csv_text import Record, cell_record
-from ..ranking import Contest
+from ..ranking import RankedProblem
 
 
 @dataclass(frozen=True)
@@ -24,58 +24,58 @@ class Metric:
     axis_label: str
     tick: Callable[[float], str]
     # None when there is nothing to draw. That includes 0, which a log axis has no place for.
-    point: Callable[[Contest, str], Point | None]
-    limit: Callable[[Contest], float | None] = lambda _: None
+    point: Callable[[RankedProblem, str], Point | None]
+    limit: Callable[[RankedProblem], float | None] = lambda _: None
 
-    def points(self, contests: Sequence[Contest]) -> list[Point]:
+    def points(self, rankings: Sequence[RankedProblem]) -> list[Point]:
         return [
-            point for each in contests for name in each.cells if (point := self.point(each, name))
+            point for each in rankings for name in each.cells if (point := self.point(each, name))
         ]
 
-    def extent(self, contests: Sequence[Contest]) -> list[Point]:
+    def extent(self, rankings: Sequence[RankedProblem]) -> list[Point]:
         """All that its axis must hold."""
-        limits = filter(None, map(self.limit, contests))
-        return self.points(contests) + [Point(each, each, each) for each in limits]
+        limits = filter(None, map(self.limit, rankings))
+        return self.points(rankings) + [Point(each, each, each) for each in limits]
 
-    def data(self, contests: Sequence[Contest]) -> list[Record]:
-        limited = any(map(self.limit, contests))
+    def data(self, rankings: Sequence[RankedProblem]) -> list[Record]:
+        limited = any(map(self.limit, rankings))
         return [
             cell_record(
                 cell,
                 **{self.column: point.value, "low": point.low, "high": point.high},
                 **({"limit": self.limit(each)} if limited else {}),
             )
-            for each in contests
+            for each in rankings
             for name, cell in each.cells.items()
             if (point := self.point(each, name))
         ]
 
 
-def _speed(contest: Contest, backend: str, value: float) -> Point:
+def _speed(ranking: RankedProblem, backend: str, value: float) -> Point:
     """A quantity that is inversely proportional to time, with the time's interval."""
-    measured = contest.measured[backend]
+    measured = ranking.measured[backend]
     work = value * measured.time_ns
     return Point(value, work / measured.time_high_ns, work / measured.time_low_ns)
 
 
-def _throughput(contest: Contest, backend: str) -> Point | None:
-    measured = contest.measured.get(backend)
+def _throughput(ranking: RankedProblem, backend: str) -> Point | None:
+    measured = ranking.measured.get(backend)
     if not measured or not measured.rows_per_s:
         return None
-    return _speed(contest, backend, measured.rows_per_s)
+    return _speed(ranking, backend, measured.rows_per_s)
 
 
-def _work_rate(contest: Contest, backend: str) -> Point | None:
-    measured = contest.measured.get(backend)
+def _work_rate(ranking: RankedProblem, backend: str) -> Point | None:
+    measured = ranking.measured.get(backend)
     if not measured or not measured.gflop_per_s:
         return None
-    return _speed(contest, backend, measured.gflop_per_s * 1e9)
+    return _speed(ranking, backend, measured.gflop_per_s * 1e9)
 
 
-def _memory(contest: Contest, backend: str) -> Point | None:
-    if peak := contest.peaks.get(backend):
+def _memory(ranking: RankedProblem, backend: str) -> Point | None:
+    if peak := ranking.peaks.get(backend):
         return Point(peak, peak, peak)
-    cell = contest.cells.get(backend)
+    cell = ranking.cells.get(backend)
     if cell and (needed := cell.needed_bytes):
         return Point(needed, needed, needed, needed_only=True)
     return None
@@ -102,19 +102,19 @@ MEMORY = Metric(
 )
 
 
-def relative_speed(contests: Sequence[Contest], baseline: str) -> Metric:
-    """Speed against the baseline; against the fastest if that would leave `contests` undrawn."""
-    has_baseline = all(baseline in each.measured for each in contests if each.measured)
+def relative_speed(rankings: Sequence[RankedProblem], baseline: str) -> Metric:
+    """Speed against the baseline; against the fastest if that would leave `rankings` undrawn."""
+    has_baseline = all(baseline in each.measured for each in rankings if each.measured)
 
-    def point(contest: Contest, backend: str) -> Point | None:
-        against = baseline if has_baseline else next(iter(contest.fastest), baseline)
-        ratio = contest.speedup(backend, against)
+    def point(ranking: RankedProblem, backend: str) -> Point | None:
+        against = baseline if has_baseline else next(iter(ranking.fastest), baseline)
+        ratio = ranking.speedup(backend, against)
         if ratio is None:
             return None
-        return Point(ratio, *contest.speedup_interval(backend, against) or (ratio, ratio))
+        return Point(ratio, *ranking.speedup_interval(backend, against) or (ratio, ratio))
 
-    def limit(contest: Contest) -> float | None:
-        return contest.padding_limit(baseline) if has_baseline else None
+    def limit(ranking: RankedProblem) -> float | None:
+        return ranking.padding_limit(baseline) if has_baseline else None
 
     name = f"Speed-up over {baseline}" if has_baseline else "Speed relative to the fastest"
     label = f"{name} (higher is better)" if has_baseline else f"{name} (1× is best)"

@@ -28,14 +28,14 @@ Roof = tuple[float, float]  # GB/s and GFLOP/s. Either is infinite if it was not
 def roofline_plot(study: Study, roofline: Roofline) -> Plot:
     data = [
         cell_record(
-            dot.contest.cells[name],
+            dot.ranking.cells[name],
             flops_per_byte=dot.intensity,
             gflop_per_s=measured.gflop_per_s,
             ceiling_gb_per_s=dot.ceilings.gb_per_s,
             ceiling_gflop_per_s=dot.ceilings.gflop_per_s,
         )
         for dot in roofline.dots
-        for name, measured in dot.contest.measured.items()
+        for name, measured in dot.ranking.measured.items()
         if measured.gflop_per_s
     ]
     return Plot("Roofline", roofline.title, data, lambda: _figure(study, roofline))
@@ -45,7 +45,7 @@ def _figure(study: Study, roofline: Roofline) -> Figure:
     dots = roofline.dots
     placed = {
         name: [
-            (dot.intensity, point) for dot in dots if (point := WORK_RATE.point(dot.contest, name))
+            (dot.intensity, point) for dot in dots if (point := WORK_RATE.point(dot.ranking, name))
         ]
         for name in study.marks
     }
@@ -124,10 +124,10 @@ def _op_labels(dots: Sequence[Dot], span: tuple[float, float]) -> dict[float, st
     def place_of(x: float) -> float:
         return next((other for other in places if abs(math.log(x / other)) < room), x)
 
-    for op, own in axes.grouped(dots, lambda dot: dot.contest.problem.op).items():
+    for op, own in axes.grouped(dots, lambda dot: dot.ranking.problem.op).items():
         places.setdefault(place_of(median_low(dot.intensity for dot in own)), []).append(op)
     for dot in dots:
-        places.setdefault(place_of(dot.intensity), [dot.contest.problem.op])
+        places.setdefault(place_of(dot.intensity), [dot.ranking.problem.op])
     return {x: _label(ops) for x, ops in places.items()}
 
 

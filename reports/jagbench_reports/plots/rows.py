@@ -14,26 +14,26 @@ _LANE = 0.085  # Inches of a row for each backend.
 
 
 def rows_plot(study: Study, panel: Panel, metric: Metric) -> Plot:
-    data = metric.data(panel.contests)
+    data = metric.data(panel.rankings)
     return Plot(metric.name, panel.title, data, lambda: _figure(study, panel, metric))
 
 
 def _figure(study: Study, panel: Panel, metric: Metric) -> Figure:
-    contests = panel.contests
+    rankings = panel.rankings
     marks = {
         name: mark
         for name, mark in study.marks.items()
-        if any(metric.point(each, name) for each in contests)
+        if any(metric.point(each, name) for each in rankings)
     }
-    sizes = metric.points(contests) if metric is MEMORY else []
-    cache = draw.cache_in_view(sizes, study.cache_bytes(contests[0].problem))
+    sizes = metric.points(rankings) if metric is MEMORY else []
+    cache = draw.cache_in_view(sizes, study.cache_bytes(rankings[0].problem))
     notes = frame.memory_notes(sizes, cache)
-    limits = {row: limit for row, each in enumerate(contests) if (limit := metric.limit(each))}
+    limits = {row: limit for row, each in enumerate(rankings) if (limit := metric.limit(each))}
     if limits:
         notes.append(frame.limit_note())
     figure, plot, lanes = frame.new_rows_figure(panel, _LANE, marks, notes)
     label = frame.wrapped(metric.axis_label, 44, 1)
-    draw.log_axis(plot, "x", draw.log_limits(metric.extent(contests)), label, metric.tick)
+    draw.log_axis(plot, "x", draw.log_limits(metric.extent(rankings)), label, metric.tick)
     if cache:
         draw.shade_cache(plot, "x", cache)
     if limits:
@@ -45,7 +45,7 @@ def _figure(study: Study, panel: Panel, metric: Metric) -> Figure:
     for name, mark in marks.items():
         placed = [
             (row + lanes[name], point)
-            for row, each in enumerate(contests)
+            for row, each in enumerate(rankings)
             if (point := metric.point(each, name))
         ]
         draw.markers(plot, "x", placed, mark, plot.transData)

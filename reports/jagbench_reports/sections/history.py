@@ -65,8 +65,8 @@ def _problems(track: Track) -> dict[str, list[Series]]:
         for each in groups.values()
     )
     together = Study([replace(track.runs[-1], number=0, cells=cells)])
-    titles = [together.title(contest.problem) for contest in together.contests]
-    return dict(zip(axes.unambiguous(titles, together.contests), groups.values(), strict=True))
+    titles = [together.title(ranking.problem) for ranking in together.rankings]
+    return dict(zip(axes.unambiguous(titles, together.rankings), groups.values(), strict=True))
 
 
 def _rows(track: Track) -> list[Row]:

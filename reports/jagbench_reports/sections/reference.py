@@ -1,15 +1,37 @@
 """The sections for look-up: tables of what was recorded, and the glossary."""
 
+from collections import Counter
+
 from .. import axes
-from ..ceilings import ceiling_share
 from ..results import STATUSES
+from ..roofline import ceiling_share
 from ..study import Study
 from . import Section
+
+# Support and correctness depend on these, and seldom on the sizes.
+_VARIANTS = ("run", "host", "device", "dtype", "pass", "layout")
+
+
+def support(study: Study) -> Section:
+    """Which backend ran which op, and whether it was right."""
+    rows = []
+    for op, rankings in study.ops.items():
+        problems = [each.problem for each in rankings]
+        named = [
+            axis for axis in _VARIANTS if axis in study.varying or axes.varying(problems, [axis])
+        ]
+        for group in axes.alike(rankings, named):
+            statuses = {
+                name: Counter(each.cells[name].status for each in group if name in each.cells)
+                for name in study.backends
+            }
+            rows.append((op, axes.describe(group[0].problem, named), statuses))
+    return Section("support", "Conformance and support", {"rows": rows})
 
 
 def unmeasured(study: Study) -> Section:
     """Failures first. Backends that share a problem, a status and a reason share a row."""
-    cells = [cell for each in study.contests for cell in each.cells.values() if not cell.measured]
+    cells = [cell for each in study.rankings for cell in each.cells.values() if not cell.measured]
     cells.sort(key=lambda cell: STATUSES.index(cell.status))
     rows = axes.grouped(
         cells, lambda cell: (cell.problem, cell.status, cell.reason, cell.needed_bytes)
@@ -18,12 +40,12 @@ def unmeasured(study: Study) -> Section:
 
 
 def cells(study: Study) -> Section:
-    titles = [study.title(each.problem) for each in study.contests]
-    rows = zip(axes.unambiguous(titles, study.contests), study.contests, strict=True)
+    titles = [study.title(each.problem) for each in study.rankings]
+    rows = zip(axes.unambiguous(titles, study.rankings), study.rankings, strict=True)
     shares = {
         (cell.problem, cell.backend): share
         for cell in study.cells
-        if (share := ceiling_share(cell, study.card(cell.problem)))
+        if (share := ceiling_share(cell, study.gpu(cell.problem)))
     }
     measured = [cell.measured for cell in study.cells if cell.measured]
     device_times = any(each.device_time_ns is not None for each in measured)

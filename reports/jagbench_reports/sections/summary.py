@@ -20,7 +20,7 @@ _NOISY_SHARE, _NOISY_FACTOR = 0.1, 1.5
 
 
 def summary(study: Study) -> Section:
-    problems = [contest.problem for contest in study.contests]
+    problems = [ranking.problem for ranking in study.rankings]
     shares = [cell.measured.compared_share for cell in study.cells if cell.measured]
     shared = (
         axes.describe(problem, [axis])
@@ -43,7 +43,7 @@ def summary(study: Study) -> Section:
                 for cell in study.cells
                 if cell.measured and cell.measured.accuracy == "ordinary"
             ),
-            "contested": any(len(each.measured) > 1 for each in study.contests),
+            "compared": any(len(each.measured) > 1 for each in study.rankings),
             "cautions": _cautions(study),
             "history": history_sentence(study),
             "findings": findings(study),
@@ -76,16 +76,16 @@ def _cautions(study: Study) -> list[str]:
         cautions.append(f"Failed, and left out of every ranking: {text.listed(parts)}.")
     if not any(cell.measured for cell in study.cells):
         cautions.append("No cell was measured, so nothing is ranked.")
-    elif not any(study.baseline in contest.measured for contest in study.contests):
+    elif not any(study.baseline in ranking.measured for ranking in study.rankings):
         filtered = study.filters and study.baseline in study.marks
         why = "has no measured cell under these filters" if filtered else "was not measured"
         cautions.append(
             f"The baseline, {study.baseline}, {why}, so there are no speed-ups. "
             "Choose another with --baseline."
         )
-    if undecided := sum(bool(each.undecided) for each in study.contests):
+    if undecided := sum(bool(each.undecided) for each in study.rankings):
         cautions.append(
-            f"Undecided: {undecided:,} of {text.counted(len(study.contests), 'problem')}, where "
+            f"Undecided: {undecided:,} of {text.counted(len(study.rankings), 'problem')}, where "
             "the times were too noisy to name a winner. No map or finding about time counts them."
         )
     for run in study.runs:

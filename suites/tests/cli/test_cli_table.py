@@ -47,9 +47,9 @@ def test_the_table_and_the_report_rank_alike(reprint, monkeypatch):
     run = reprint(edit, backend="padded,bucketed,loop,foreach,jagged", dim="1,2,3,4,5,6,7,8")
     rows = [line.split() for line in run.stdout.splitlines() if "% +" in line]
     printed = [(row[0], MARKS.get(row[3], "slower")) for row in rows]
-    contests = {each.problem.id: each for each in Study(load_runs([run.folder]), None).contests}
+    rankings = {each.problem.id: each for each in Study(load_runs([run.folder]), None).rankings}
     assert printed == [
-        (record["backend"], contests[record["problem"]].ranks[record["backend"]])
+        (record["backend"], rankings[record["problem"]].ranks[record["backend"]])
         for record in run.records
     ]
     counts = Counter(rank for _, rank in printed)

@@ -46,9 +46,9 @@ HEADER = {
     "build": {"version": "0.1.0", "commit": "abc1234", "compiler": "GCC 12", "type": "Release"},
 }
 
-# Round numbers that describe no real card.
-CARD = {
-    "name": "Made-up Card",
+# Round numbers that describe no real GPU.
+GPU = {
+    "name": "Made-up GPU",
     "capability": "9.0",
     "multiprocessors": 10,
     "memory_bytes": 4_000_000_000,
@@ -98,9 +98,9 @@ def cell(backend="jagged", time_ns=1000.0, **changes):
     }
 
 
-def card_cell(backend="jagged", time_ns=1000.0, **changes):
-    on_card = {"device": "cuda", "threads": 1, "l2": "warm", "launch": "stream"}
-    return cell(backend, time_ns, **on_card | {"device_time_ns": 0.8 * time_ns} | changes)
+def gpu_cell(backend="jagged", time_ns=1000.0, **changes):
+    on_gpu = {"device": "cuda", "threads": 1, "l2": "warm", "launch": "stream"}
+    return cell(backend, time_ns, **on_gpu | {"device_time_ns": 0.8 * time_ns} | changes)
 
 
 def at_fill(fill):

@@ -12,7 +12,7 @@ import pytest
 
 from jagbench_reports.cli import main
 from jagbench_reports.exports import FORMATS
-from synthetic import at_fill, card_cell, cell, out_of_memory, unreachable, write_run
+from synthetic import at_fill, cell, gpu_cell, out_of_memory, unreachable, write_run
 
 REPORTS = Path(__file__).parents[3] / "reports"
 MIXED = [
@@ -62,8 +62,8 @@ def test_names_are_as_promised(export):
         export,
         cell(problem="p1", buckets=8),
         cell(problem="p2", params={"scale": 0.5, "causal": True}, **attention, **at_fill(0.25)),
-        card_cell("a/b%", problem="p3", l2="cold", launch="graph", seed=7, **rare),
-        card_cell(problem="p4", sizes="data/mine.csv", sizes_kind="file", batch="all"),
+        gpu_cell("a/b%", problem="p3", l2="cold", launch="graph", seed=7, **rare),
+        gpu_cell(problem="p4", sizes="data/mine.csv", sizes_kind="file", batch="all"),
     ) == [
         NAME,
         "attention/jagged/lognormal/kv_sizes:keys.txt/fill:0.25/rows:8192/batch:64/dim:256/heads:8"

@@ -6,14 +6,14 @@ from jagbench_reports.errors import InputError
 from jagbench_reports.filters import Filter
 from jagbench_reports.load import load_runs
 from jagbench_reports.study import Study
-from synthetic import at_fill, card_cell, cell, undrawn, write_run
+from synthetic import at_fill, cell, gpu_cell, undrawn, write_run
 
 CELLS = [
     cell("padded", 1, threads=1),
     cell("mine", 2, op="sum", batch="all", fill=0.12345, rows=77),
     cell("yours", 3, **at_fill(0.5) | {"fill": 0.51}),
     cell("padded", 4, sizes="./data/a,b.csv", sizes_kind="file", heads=8, kv_heads=2),
-    card_cell("padded", 5, l2="cold", **{"pass": "train"}),
+    gpu_cell("padded", 5, l2="cold", **{"pass": "train"}),
 ]
 
 
@@ -75,8 +75,8 @@ def test_baseline_that_was_asked_for_must_pass_the_filters(tmp_path):
 def test_what_is_left_is_ranked_against_its_own_fastest(tmp_path):
     (run,) = load_runs([write_run(tmp_path, [cell("loop", 2020), cell(), cell("padded", 2000)])])
     backend = next(axis for axis in run.axes if axis.key == "backend")
-    (contest,) = Study([run], None, [Filter(backend, ["loop,padded"])]).contests
-    assert contest.fastest == ["padded", "loop"]
+    (ranking,) = Study([run], None, [Filter(backend, ["loop,padded"])]).rankings
+    assert ranking.fastest == ["padded", "loop"]
 
 
 def test_plug_in_keeps_its_mark_under_a_filter(tmp_path):

@@ -8,7 +8,7 @@ from jagbench_reports.marks import marks_for
 from jagbench_reports.page import render
 from jagbench_reports.plots.history import history_figure
 from jagbench_reports.study import Study
-from synthetic import CARD, HEADER, Page, cell, undrawn, write_run
+from synthetic import GPU, HEADER, Page, cell, undrawn, write_run
 
 
 def commit(number):
@@ -102,7 +102,7 @@ def test_machines_and_build_types_are_never_joined(tmp_path):
         {},
         {"machine": {"cpu": "Other CPU"}},
         {"machine": {"simd": "AVX3"}},
-        {"machine": {"card": CARD}},
+        {"machine": {"card": GPU}},
         {"build": {"type": "Debug"}},
     ]
     folders = [

@@ -6,8 +6,8 @@ from jagbench_reports.csv_text import csv_text
 from jagbench_reports.findings import findings
 from jagbench_reports.page import render
 from jagbench_reports.panels import fill_panels, source_panels, workload_panels
-from jagbench_reports.plots.fill import fill_figure
-from jagbench_reports.sections.sizes import sizes
+from jagbench_reports.plots.lines import fill_figure
+from jagbench_reports.sections.plotted import sizes
 from synthetic import Page, at_fill, cell, study_of, undrawn, unreachable
 
 ATTENTION = {
@@ -22,7 +22,7 @@ ADAMW = {"op": "adamw", "dim": 1, "unit": "elements"}
 
 
 def titles(study):
-    return [study.title(each.problem) for each in study.contests]
+    return [study.title(each.problem) for each in study.rankings]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from jagbench_reports.load import load_runs
 from jagbench_reports.marks import marks_for
 from jagbench_reports.panels import fill_panels, source_panels
-from jagbench_reports.plots.fill import fill_figure
 from jagbench_reports.plots.frame import wrapped
+from jagbench_reports.plots.lines import fill_figure
 from jagbench_reports.plots.metrics import relative_speed
 from jagbench_reports.study import Study
 from synthetic import at_fill, cell, out_of_memory, study_of, unreachable, write_run
@@ -96,11 +96,11 @@ def test_cache_is_shaded_only_for_the_machine_it_belongs_to(tmp_path, host, shad
 
 def test_speed_is_relative_to_the_fastest_when_the_baseline_did_not_run(tmp_path):
     cells = [out_of_memory("padded", 100), cell("loop", 4000), cell("jagged", 1000)]
-    contests = study_of(tmp_path, cells).contests
-    assert [each.value for each in relative_speed(contests, "loop").points(contests)] == [1, 4]
-    fallback = relative_speed(contests, "padded")
+    rankings = study_of(tmp_path, cells).rankings
+    assert [each.value for each in relative_speed(rankings, "loop").points(rankings)] == [1, 4]
+    fallback = relative_speed(rankings, "padded")
     assert "fastest" in fallback.name
-    assert [each.value for each in fallback.points(contests)] == [0.25, 1]
+    assert [each.value for each in fallback.points(rankings)] == [0.25, 1]
 
 
 def test_labels_break_between_clauses_while_there_are_lines_to_spare():

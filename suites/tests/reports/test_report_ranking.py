@@ -16,9 +16,9 @@ def timed(backend, samples):
 
 
 def rank(folder, fastest, other):
-    (contest,) = study_of(folder, [other, fastest]).contests
-    assert contest.fastest[0] == fastest["backend"]
-    return contest.ranks[other["backend"]]
+    (ranking,) = study_of(folder, [other, fastest]).rankings
+    assert ranking.fastest[0] == fastest["backend"]
+    return ranking.ranks[other["backend"]]
 
 
 @pytest.mark.parametrize(("time_ns", "expected"), [(1050, "tied"), (1051, "slower")])
@@ -52,9 +52,9 @@ def test_rounds_that_only_one_ran_are_left_out(tmp_path):
 
 
 def test_under_six_rounds_there_is_no_interval_and_no_winner(tmp_path):
-    (contest,) = study_of(tmp_path, [timed("padded", [4000] * 5), cell()]).contests
-    assert (contest.fastest, contest.undecided) == (["jagged"], ["padded"])
-    assert contest.speedup_interval("jagged", "padded") is None
+    (ranking,) = study_of(tmp_path, [timed("padded", [4000] * 5), cell()]).rankings
+    assert (ranking.fastest, ranking.undecided) == (["jagged"], ["padded"])
+    assert ranking.speedup_interval("jagged", "padded") is None
 
 
 def noisy(backend, time_ns, **changes):
@@ -79,9 +79,9 @@ def test_an_undecided_problem_enters_no_finding_about_time_and_no_map(tmp_path):
 
 def test_an_unclear_speedup_between_two_losers_enters_no_finding(tmp_path):
     cells = [cell("foreach", 100), cell("padded", 2000), noisy("jagged", 3000)]
-    (contest,) = study_of(tmp_path, cells).contests
-    assert contest.decided_speedup("foreach", "padded") == 20
-    assert contest.decided_speedup("jagged", "padded") is None
+    (ranking,) = study_of(tmp_path, cells).rankings
+    assert ranking.decided_speedup("foreach", "padded") == 20
+    assert ranking.decided_speedup("jagged", "padded") is None
 
 
 def test_an_undecided_timing_says_nothing_of_conversion(tmp_path):
@@ -94,9 +94,9 @@ def test_an_undecided_timing_says_nothing_of_conversion(tmp_path):
 def test_memory_ties_within_five_percent(tmp_path):
     peaks = {"padded": 1051, "loop": 1050, "jagged": 1000}
     cells = [cell(name, peak_bytes=peak) for name, peak in peaks.items()]
-    (contest,) = study_of(tmp_path, cells).contests
-    assert contest.smallest == ["jagged", "loop"]
-    assert contest.saving("jagged", "padded") == 1.051
+    (ranking,) = study_of(tmp_path, cells).rankings
+    assert ranking.smallest == ["jagged", "loop"]
+    assert ranking.saving("jagged", "padded") == 1.051
 
 
 @pytest.mark.parametrize(
@@ -104,17 +104,17 @@ def test_memory_ties_within_five_percent(tmp_path):
 )
 def test_only_ok_cells_are_ranked_even_if_others_carry_figures(tmp_path, status):
     cells = [cell("padded", 1, peak_bytes=1, status=status), cell("jagged")]
-    (contest,) = study_of(tmp_path, cells).contests
-    assert contest.fastest == contest.smallest == ["jagged"]
-    assert contest.speedup("jagged", "padded") is None
+    (ranking,) = study_of(tmp_path, cells).rankings
+    assert ranking.fastest == ranking.smallest == ["jagged"]
+    assert ranking.speedup("jagged", "padded") is None
 
 
 def test_interval_of_a_speedup_pairs_the_rounds(tmp_path):
     drifting = [1000 + 200 * number for number in range(10)]
     slow = [sample * (2 + 0.01 * number) for number, sample in enumerate(drifting)]
-    (contest,) = study_of(tmp_path, [timed("padded", slow), timed("jagged", drifting)]).contests
-    assert contest.speedup_interval("jagged", "padded") == pytest.approx((2.01, 2.08))
-    assert contest.speedup_interval("padded", "jagged") == pytest.approx((1 / 2.08, 1 / 2.01))
+    (ranking,) = study_of(tmp_path, [timed("padded", slow), timed("jagged", drifting)]).rankings
+    assert ranking.speedup_interval("jagged", "padded") == pytest.approx((2.01, 2.08))
+    assert ranking.speedup_interval("padded", "jagged") == pytest.approx((1 / 2.08, 1 / 2.01))
 
 
 def test_findings_quote_the_data(tmp_path):

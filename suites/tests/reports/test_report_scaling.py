@@ -4,7 +4,7 @@ import pytest
 
 from jagbench_reports.page import render
 from jagbench_reports.panels import scaling_panels, source_panels
-from jagbench_reports.plots.scaling import scaling_figure
+from jagbench_reports.plots.lines import scaling_figure
 from synthetic import Page, at_fill, cell, study_of
 
 

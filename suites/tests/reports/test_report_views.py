@@ -5,12 +5,7 @@ import math
 import pytest
 
 from jagbench_reports.findings import findings
-from jagbench_reports.sections.conversion import conversion
-from jagbench_reports.sections.memory import memory
-from jagbench_reports.sections.roofline import roofline
-from jagbench_reports.sections.sizes import sizes
-from jagbench_reports.sections.speedup import speedup
-from jagbench_reports.sections.winners import winners
+from jagbench_reports.sections.plotted import conversion, memory, roofline, sizes, speedup, winners
 from jagbench_reports.winner_map import bands, winner_maps
 from synthetic import at_fill, cell, drawn, out_of_memory, study_of, undrawn
 
@@ -87,8 +82,8 @@ def test_limit_follows_the_work_fill_and_only_a_baseline_that_pads_has_one(tmp_p
 )
 def test_a_baselines_layout_and_not_its_name_says_that_it_pads(tmp_path, name, layout, limit):
     """The harness knows the layouts of its own backends, where a stored result has none."""
-    (contest,) = study_of(tmp_path, [cell(name, backend_layout=layout), cell()]).contests
-    assert contest.padding_limit(name) == limit
+    (ranking,) = study_of(tmp_path, [cell(name, backend_layout=layout), cell()]).rankings
+    assert ranking.padding_limit(name) == limit
 
 
 def test_speedups_along_fill_stop_where_the_baseline_did_not_fit(tmp_path):
