@@ -8,7 +8,9 @@ from collections.abc import Callable
 import jinja2
 
 from . import axes, text
+from .errors import InputError
 from .figures import MOST_PLOTS, FigureFolder, draw_plots
+from .results import RESULTS_FILE
 from .sections import Section, history, plotted, reference, summary
 from .study import Study
 
@@ -29,9 +31,17 @@ SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     reference.glossary,
 )
 
+# Wider than any real time or rate, and narrow enough that ratios and log axes stay finite.
+_LEAST, _GREATEST = 1e-30, 1e30
+_PLOTTED = (
+    *("time_ns", "time_low_ns", "time_high_ns", "rows_per_s", "gb_per_s", "gflop_per_s"),
+    *("ceiling_gb_per_s", "ceiling_gflop_per_s", "fill", "work_fill", "target_fill"),
+)
+
 
 def render(study: Study, figures: FigureFolder | None = None, most_plots: int = MOST_PLOTS) -> str:
     """The page. The plots on it are also saved in `figures`."""
+    _refuse_unplottable(study)
     sections = [section for build in SECTIONS if (section := build(study))]
     plots = [list(filter(None, section.plots)) for section in sections]
     drawn = draw_plots(plots, most_plots, figures)
@@ -53,6 +63,17 @@ def render(study: Study, figures: FigureFolder | None = None, most_plots: int = 
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _refuse_unplottable(study: Study) -> None:
+    for run in study.given_runs:
+        for cell in run.cells:
+            for key in _PLOTTED:
+                if (value := cell.record[key]) and not _LEAST <= value <= _GREATEST:
+                    file = run.folder / RESULTS_FILE
+                    raise InputError(
+                        f'{file}: cannot plot {value:g}, the "{key}" of cell {cell.id}'
+                    )
 
 
 def _environment() -> jinja2.Environment:

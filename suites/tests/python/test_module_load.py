@@ -59,7 +59,7 @@ def test_of_a_repeated_cell_the_last_counts_with_any_new_key(jb, run):
         print(json.dumps(lines[0] | {"novelty": 3}), file=file)
     with pytest.warns(UserWarning, match="replaces an earlier result"):
         records = jb.load(run)
-    assert [record["novelty"] for record in records] == [3] + [None] * (len(lines) - 1)
+    assert [record["novelty"] for record in records] == [None] * (len(lines) - 1) + [3]
 
 
 @pytest.mark.parametrize(

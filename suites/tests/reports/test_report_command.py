@@ -79,6 +79,11 @@ def test_refuses_what_is_not_a_run(run, tmp_path, refusal):
     assert "format is 2" in refusal(write_run(tmp_path / "newer", [cell()], format=2))
 
 
+@pytest.mark.parametrize("change", [{"time_low_ns": 1e-300}, {"rows_per_s": 1e308}])
+def test_refuses_a_figure_that_no_axis_can_hold(tmp_path, refusal, change):
+    assert "cannot plot" in refusal(write_run(tmp_path, [cell("padded"), cell() | change]))
+
+
 def test_refuses_bad_usage(run, refusal):
     assert "DIR" in refusal()
     assert "--colour" in refusal("--colour", run)
