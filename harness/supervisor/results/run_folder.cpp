@@ -26,9 +26,7 @@ RunFolder::RunFolder(fs::path folder, const Json& header)
     update_header(header);
   }
   if (!has_results) open_results();
-  const RunReader reader = read();
-  bytes_ = reader.whole_bytes();
-  ends_its_line_ = reader.ends_its_line();
+  can_be_appended_to_ = read().can_be_appended_to();
 }
 
 void RunFolder::lock(const OpenFile& file) const {
@@ -48,32 +46,28 @@ void RunFolder::update_header(const Json& header) {
 }
 
 void RunFolder::append(const std::vector<Result>& results) {
-  std::string lines = ends_its_line_ ? "" : "\n";
+  if (!can_be_appended_to_) {
+    replace_results([&](const LineSink& keep) {
+      read().for_each([&](const StoredResult& result) { keep(result.line); });
+    });
+  }
+  std::string lines;
   for (const Result& result : results) lines += dump(result) + '\n';
-  // Drops the half of a line that an interrupted write left; its cell has been measured again.
-  results_->truncate(bytes_);
+  const uintmax_t bytes = fs::file_size(folder_ / kResultsFile);
   try {
     results_->write(lines);
     results_->sync();
   } catch (const InputError&) {
-    results_->truncate(bytes_);
+    results_->truncate(bytes);
     throw;
   }
-  bytes_ += lines.size();
-  ends_its_line_ = true;
 }
 
 void RunFolder::replace_results(const std::function<void(const LineSink&)>& produce) {
-  uintmax_t bytes = 0;
   replace_file(folder_ / kResultsFile, [&](const OpenFile& draft) {
-    produce([&](const Json& record) {
-      const std::string line = dump(record) + '\n';
-      draft.write(line);
-      bytes += line.size();
-    });
+    produce([&](const Json& line) { draft.write(dump(line) + '\n'); });
   });
-  bytes_ = bytes;
-  ends_its_line_ = true;
+  can_be_appended_to_ = true;
   open_results();
 }
 

@@ -40,9 +40,7 @@ class RunFolder {
   Json header_;
   OpenFile directory_;
   std::optional<OpenFile> results_;
-  /// Of the results' whole lines.
-  uintmax_t bytes_ = 0;
-  bool ends_its_line_ = true;
+  bool can_be_appended_to_ = true;
 };
 
 }  // namespace jagbench

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 #include "harness/model/text/text_file.h"
+#include "harness/model/text/text_stream.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
@@ -46,6 +47,33 @@ std::set<std::string> hosts_of(const Json& header) {
   return hosts;
 }
 
+/// Visits each line with its number, and whether it is a last one that lacks its newline.
+void for_each_line(
+    const std::filesystem::path& path,
+    const std::function<void(std::string_view line, size_t number, bool unfinished)>& visit) {
+  const std::string context = "cannot read " + quote(path.string());
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) refuse("{}: {}", context, std::strerror(errno));
+  // A power cut can leave zeros in place of the last write. A single one is part of UTF-16's
+  // newline.
+  const std::streamoff size = file.tellg();
+  std::streamoff end = size;
+  while (end > 0 && file.seekg(end - 1).peek() == 0) --end;
+  const bool unfinished = end > 0 && file.peek() != '\n';
+  std::streamoff left = size - end > 1 ? end : size;
+  file.seekg(0);
+  TextStream text([&](char* buffer, size_t most) {
+    if (!file.read(buffer, std::min(left, static_cast<std::streamoff>(most))))
+      refuse("{}", std::strerror(errno));
+    left -= file.gcount();
+    return static_cast<size_t>(file.gcount());
+  });
+  for (std::string_view view; with_context(context, [&] { return text.next_line(view); });) {
+    const std::string line(view);
+    visit(line, static_cast<size_t>(text.line_number()), unfinished && text.peek(1).empty());
+  }
+}
+
 /// The digest of the sweep that the run is, or is a shard of.
 Json whole_plan(const Json& header) {
   return value_at(header, header.contains("shard") ? "shard.sweep_plan" : "plan");
@@ -77,28 +105,22 @@ RunReader::RunReader(const std::filesystem::path& folder)
     : path_(folder / kResultsFile), header_(read_header(folder)), like_hosts_(hosts_of(header_)) {
   std::error_code error;
   if (!std::filesystem::exists(path_, error) && !error) return;
-  std::ifstream stream(path_);
   const std::string name = printable(path_.string());
   std::map<std::string, size_t> last_lines;
   std::vector<size_t> repeats;
-  size_t number = 0;
-  for (std::string line; std::getline(stream, line);) {
-    ++number;
-    if (!trim(line).empty() && line != "\xEF\xBB\xBF" && line != "\xEF\xBB\xBF\r") {
-      // A line that has its newline was written whole.
-      if (stream.eof() && !Json::accept(line)) {
-        warnings_.push_back(fmt::format("{}: its last line was cut short, and is left out", name));
-        break;
-      }
-      const StoredResult result = parse(line, number);
-      if (!last_lines.insert_or_assign(result.id + '\n' + result.machine, number).second)
-        repeats.push_back(number);
-    }
-    ends_its_line_ = !stream.eof();
-    whole_bytes_ += line.size() + (ends_its_line_ ? 1 : 0);
-  }
-  if (!stream.eof() || stream.bad())
-    refuse("cannot read {}: {}", quote(path_.string()), std::strerror(errno));
+  uintmax_t plain_bytes = 0;
+  for_each_line(path_, [&](std::string_view line, size_t number, bool unfinished) {
+    plain_bytes += line.size() + 1;
+    can_be_appended_to_ = !unfinished;
+    if (trim(line).empty()) return;
+    if (unfinished && !Json::accept(line))
+      return warnings_.push_back(
+          fmt::format("{}: its last line was cut short, and is left out", name));
+    const StoredResult result = parse(line, number);
+    if (!last_lines.insert_or_assign(result.id + '\n' + result.machine, number).second)
+      repeats.push_back(number);
+  });
+  can_be_appended_to_ &= plain_bytes == std::filesystem::file_size(path_, error);
   for (const auto& cell : last_lines) standing_.insert(cell.second);
   if (repeats.empty()) return;
   warnings_.push_back(
@@ -106,7 +128,7 @@ RunReader::RunReader(const std::filesystem::path& folder)
                   repeats.size() > 1 ? fmt::format(" (and {} more)", repeats.size() - 1) : ""));
 }
 
-StoredResult RunReader::parse(const std::string& line, size_t number) const {
+StoredResult RunReader::parse(std::string_view line, size_t number) const {
   StoredResult result;
   with_context(fmt::format("{}, line {}", printable(path_.string()), number), [&] {
     result.line = parse_json(line);
@@ -120,11 +142,10 @@ StoredResult RunReader::parse(const std::string& line, size_t number) const {
 }
 
 void RunReader::for_each(const ResultVisitor& visit) const {
-  std::ifstream stream(path_);
-  size_t number = 0;
-  for (std::string line; std::getline(stream, line);) {
-    if (standing_.contains(++number)) visit(parse(line, number));
-  }
+  if (standing_.empty()) return;
+  for_each_line(path_, [&](std::string_view line, size_t number, bool /*unfinished*/) {
+    if (standing_.contains(number)) visit(parse(line, number));
+  });
 }
 
 StoredRun read_run(const std::filesystem::path& folder) {

@@ -40,13 +40,12 @@ class RunReader {
   /// Visits each cell once. Of several results of one cell on one machine, the last stands.
   void for_each(const ResultVisitor& visit) const;
 
-  /// The size of the results, less a last line that an interrupted write cut short.
-  uintmax_t whole_bytes() const { return whole_bytes_; }
-  /// False if those bytes lack their last newline.
-  bool ends_its_line() const { return ends_its_line_; }
+  /// Whether lines can be added to the file as it is. That takes whole lines of plain UTF-8, which
+  /// an interrupted write or an editor may not have left.
+  bool can_be_appended_to() const { return can_be_appended_to_; }
 
  private:
-  StoredResult parse(const std::string& line, size_t number) const;
+  StoredResult parse(std::string_view line, size_t number) const;
 
   std::filesystem::path path_;
   Json header_;
@@ -54,8 +53,7 @@ class RunReader {
   Names warnings_;
   /// The numbers of the lines that stand.
   std::set<size_t> standing_;
-  uintmax_t whole_bytes_ = 0;
-  bool ends_its_line_ = true;
+  bool can_be_appended_to_ = true;
 };
 
 /// A run's folder, read whole.

@@ -6,11 +6,18 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
+from driver import ROOT
+
+STORED_LINE = min(ROOT.glob("suites/tests/stored/*/results.jsonl")).read_text().splitlines()[0]
+
 
 def cell(name, time_ns=1000.0, **changes):
+    """A real result's line, with a name and figures of its own."""
     record = {"id": name, "problem": name, "op": "sum", "backend": name, "status": "ok"}
     times = {"time_ns": time_ns, "time_low_ns": time_ns * 0.999, "time_high_ns": time_ns * 1.001}
-    return record | times | {"peak_bytes": 64, "launches": 1} | changes
+    figures = {"samples_ns": [time_ns], "threads": 1, "peak_bytes": 64, "launches": 1}
+    ceilings = dict.fromkeys(["ceiling_gb_per_s", "ceiling_gflop_per_s"])
+    return json.loads(STORED_LINE) | record | times | figures | ceilings | changes
 
 
 @pytest.fixture
@@ -93,7 +100,7 @@ def test_peaks_that_were_counted_differently_are_not_compared(compare):
 
 def test_a_refusal_reaches_the_summary(jagbench, write):
     jagbench("compare", "a", "b", "--markdown", write("out.md", "passed")).assert_refused(
-        "run.json"
+        "no such folder"
     )
     assert (jagbench.folder / "out.md").read_text().startswith("### jagbench: nothing judged")
 
@@ -165,7 +172,7 @@ def test_what_cannot_be_judged_exits_2(jagbench, compare, store, write):
     compare([cell("a")], [cell("a", 0)]).assert_refused("line 1", "time_ns")
     compare([cell("a", status="skipped")], [cell("a")]).assert_refused("no cell ran on both")
     compare([cell("a")], [cell("a")], "--junit", "new/run.json").assert_refused("never overwritten")
-    jagbench("compare", "base", "absent").assert_refused("absent/run.json")
+    jagbench("compare", "base", "absent").assert_refused("no such folder: absent")
     jagbench("compare", "base", store("new", [cell("a")], format=2)).assert_refused("format is 2")
     jagbench("compare", "base").assert_refused("two folders")
     write(store("new", []) + "/results.jsonl", '{"id": "a", "op\n' + json.dumps(cell("a")))

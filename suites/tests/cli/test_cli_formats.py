@@ -41,23 +41,11 @@ def test_shipped_specs_and_those_in_the_docs_are_valid():
         SPEC.validate(json.loads(text))
 
 
-def test_spec_schema_has_every_setting(jagbench):
-    flags = set(re.findall(r"^ +--([a-z0-9-]+)", jagbench("sweep", "--help").stdout, re.MULTILINE))
-    flags -= {"help", "out", "json", "plugin", "param"}
-    flags -= {"dry-run", "retry-failed", "shard", "slurm", "sbatch-arg", "wait"}
-    parts = (SPEC.schema, SPEC.schema["$defs"]["axes"], SPEC.schema["$defs"]["grid"])
-    keys = {key.replace("_", "-") for part in parts for key in part["properties"]}
-    only_in_specs = {
-        "$schema",
-        "name",
-        "description",
-        "lenient",
-        "grids",
-        "params",
-        "tie",
-        "exclude",
-    }
-    assert keys == flags | only_in_specs
+@pytest.mark.parametrize("name", ["spec", "result"])
+def test_schemas_are_those_that_the_tables_give(jagbench, name):
+    published = (ROOT / f"schemas/{name}.schema.json").read_text()
+    update = f"jagbench --schema {name} > schemas/{name}.schema.json"
+    assert published == jagbench("--schema", name).stdout, f"run: {update}"
 
 
 @pytest.mark.parametrize(

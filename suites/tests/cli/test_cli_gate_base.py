@@ -91,8 +91,8 @@ def test_the_idle_base_is_stopped_and_dies_with_the_gate(faulty, script, wrapper
         ("exit 0", "exited with status 0"),
         ("sleep 600", "no answer in 1 s"),
         ("read -r request; echo nonsense >&3; sleep 600", "garbled"),
-        ("read -r request; echo '{\"protocol\": 99}' >&3; sleep 600", "protocol 99, not 1"),
-        ("read -r request; echo '{}' >&3; sleep 600", "protocol null, not 1"),
+        ("read -r request; echo '{\"protocol\": 99}' >&3; sleep 600", "protocol 99, not 2"),
+        ("read -r request; echo '{}' >&3; sleep 600", "protocol null, not 2"),
     ],
 )
 def test_a_base_that_is_no_jagbench_exits_2(jagbench, script, body, cause):
@@ -110,3 +110,10 @@ def test_a_base_that_cannot_be_run_exits_2(jagbench, write):
     jagbench.gate("--base", "./absent").assert_refused("absent", "No such file")
     jagbench.gate("--base", "./" + write("plain", "")).assert_refused("Permission denied")
     jagbench.gate("--base", "nice jagbench").assert_refused("in a script")
+
+
+def test_a_plugin_that_will_not_load_replaces_an_earlier_summary(jagbench, write):
+    summary = write("summary.md", "### jagbench: passed\n")
+    broken = write("broken.so", "no library")
+    jagbench.gate("--plugin", broken, "--markdown", summary).assert_refused("broken.so")
+    assert (jagbench.folder / summary).read_text().startswith("### jagbench: nothing judged")

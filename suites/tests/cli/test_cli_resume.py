@@ -32,6 +32,22 @@ def test_missing_cells_are_added_and_the_rest_kept(jagbench, results, torn_bytes
     assert results.read_bytes().startswith(first)
 
 
+@pytest.mark.parametrize(
+    "resaved",
+    [
+        pytest.param(lambda line: line.rstrip(), id="no last newline"),
+        pytest.param(lambda line: line.decode().encode("utf-16"), id="UTF-16"),
+        pytest.param(lambda line: line + bytes(500), id="zeros after a power cut"),
+    ],
+)
+def test_results_that_were_saved_otherwise_are_kept_and_added_to(jagbench, results, resaved):
+    first = results.read_bytes().splitlines(keepends=True)[0]
+    results.write_bytes(resaved(first))
+    run = jagbench.sweep(**SETTINGS)
+    assert (run.code, run.column("backend")) == (0, ["loop", "foreach", "jagged"])
+    assert results.read_bytes().startswith(first)
+
+
 def test_stored_failure_still_fails_the_run(faulty):
     for _ in range(2):
         run = faulty.sweep(backend="wrong,jagged", out="run")

@@ -106,9 +106,31 @@ def test_a_stored_spec_plans_the_same_cells(jagbench, write, spec, settings):
     assert again.column("id") == first.column("id") != []
 
 
-def test_a_quadratic_op_that_nobody_named_does_not_time_out(jagbench, write):
+def test_a_quadratic_op_on_long_items_is_skipped_and_does_not_time_out(jagbench, write):
     settings = {"sizes": write("long.txt", "9000000\n"), "batch": "all", "dim": 4, **UNTIMED}
     reasons = dict(jagbench.sweep(op=None, **settings).column("op", "reason"))
     outlasting = {op for op, reason in reasons.items() if "might outlast --timeout" in reason}
     assert outlasting == {"attention", "encoder_layer", "bmm_nt"}
-    assert "--max-memory" in jagbench.sweep(op="attention", **settings).column("reason")[0]
+    assert jagbench.sweep(op="attention", **settings).column("reason") == [reasons["attention"]]
+
+
+def test_only_the_backends_that_compute_the_padding_are_out_of_reach(jagbench, write):
+    sizes = write("long.txt", "100000\n" + "1\n" * 9999)
+    flags = ("--op=attention", f"--sizes={sizes}", "--batch=all", "--dim=4", "--threads=1")
+    cells = jagbench("sweep", *flags, "--backend=padded,jagged", "--dry-run", "--json").json[
+        "cells"
+    ]
+    assert ["--timeout" in cell["reason"] for cell in cells] == [True, False]
+
+
+def test_naming_an_op_changes_nothing_about_its_cells(jagbench):
+    def attention(*flags):
+        cells = jagbench("sweep", *flags, "--dim=6,8", "--dry-run", "--json").json["cells"]
+        return [cell for cell in cells if cell["op"] == "attention"]
+
+    named = attention("--op=attention,resize", "--sizes=ud-ewt")
+    assert named == attention("--sizes=ud-ewt")
+    assert {(cell["dim"], "do not divide" in cell["reason"]) for cell in named} == {
+        (6, True),
+        (8, False),
+    }
