@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "harness/cli/table.h"
-#include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 

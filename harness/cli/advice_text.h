@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 

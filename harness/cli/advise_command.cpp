@@ -6,7 +6,7 @@
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/advise/advice.h"
 #include "harness/supervisor/advise/advice_planner.h"
-#include "harness/supervisor/advise/boundaries.h"
+#include "harness/supervisor/advise/batch_runner.h"
 #include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/results/run_folder.h"

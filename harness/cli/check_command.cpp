@@ -1,5 +1,5 @@
 #include "harness/cli/commands.h"
-#include "harness/cli/output_file.h"
+#include "harness/cli/output_files.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"
 #include "harness/model/text/json.h"

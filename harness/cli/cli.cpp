@@ -5,9 +5,8 @@
 #include <cstdio>
 
 #include "harness/cli/command_table.h"
-#include "harness/cli/completion.h"
-#include "harness/cli/overwrite_guard.h"
-#include "harness/cli/schemas.h"
+#include "harness/cli/commands.h"
+#include "harness/cli/output_files.h"
 #include "harness/model/messages.h"
 #include "harness/supervisor/analysis/run_document.h"
 #include "harness/supervisor/results/build_info.h"

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "harness/supervisor/plan/overrides.h"
-#include "harness/supervisor/plan/size_settings.h"
 
 namespace jagbench {
 namespace {

@@ -1,8 +1,5 @@
 #include "harness/cli/commands.h"
 
-#include "harness/model/text/json.h"
-#include "harness/supervisor/plan/overrides.h"
-
 namespace jagbench {
 
 Overrides Invocation::flags(const Catalog& catalog) const {

@@ -8,6 +8,9 @@
 
 #include "harness/model/catalog.h"
 #include "harness/supervisor/plan/overrides.h"
+#include "harness/supervisor/plan/plan.h"
+#include "harness/supervisor/plan/spec_file.h"
+#include "harness/supervisor/results/run_folder.h"
 
 namespace jagbench {
 
@@ -73,5 +76,23 @@ int compare_command(const Catalog& catalog, const Invocation& invocation);
 int export_command(const Catalog& catalog, const Invocation& invocation);
 int report_command(const Catalog& catalog, const Invocation& invocation);
 int completion_command(const Catalog& catalog, const Invocation& invocation);
+
+/// What the scripts of `jagbench completion` call, with the command line up to the cursor.
+inline constexpr const char* kCompleteCommand = "--complete";
+
+/// The words that could stand for the line's last. With none, the shell offers files.
+std::vector<std::string> completions_of(const Catalog& catalog, const std::string& line);
+
+/// The JSON Schema of a "spec" or a "result", made from the tables of axes, settings and fields.
+/// The files in schemas/ are this text, for editors and for readers without the program.
+std::string schema_text(const std::string& name);
+
+/// `sweep --slurm`. Of `header` it needs the spec and the plug-ins. Returns the exit status.
+int sweep_on_slurm(const Invocation& invocation, const SpecText& spec, const Plan& plan,
+                   const Json& header, int64_t shards);
+
+/// Prints the run's cells and their counts, in memory that does not grow with a large run. Returns
+/// the exit status. Refuses if nothing was measured, or in a whole run if nothing of a plug-in was.
+int summarise_run(const RunFolder& folder, bool as_json);
 
 }  // namespace jagbench

@@ -2,16 +2,101 @@
 
 #include <map>
 
+#include <vector>
 #include "harness/cli/axis_labels.h"
-#include "harness/cli/case_comparison_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/table.h"
 #include "harness/model/statistics.h"
+#include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
+#include "harness/supervisor/regression/case_comparison.h"
 #include "harness/supervisor/results/junit.h"
 
 namespace jagbench {
 namespace {
+
+constexpr size_t kMostCasesShown = 10;
+
+Json verdict_json(const std::optional<Verdict>& side) {
+  if (!side) return nullptr;
+  return {{"status", name_of(side->outcome)}, {"reason", side->reason}};
+}
+
+/// The case and the backend, with any GPU that it ran on.
+std::string case_label(const CaseChange& change) {
+  const std::string device =
+      change.device == Device::cpu ? "" : fmt::format(" ({})", name_of(change.device));
+  return fmt::format("'{}' on {}{}", printable(change.test.name), change.backend, device);
+}
+
+/// At most `most` changes, those that fail the gate first. One bug fails many cases, so the first
+/// of each backend, op and pass comes before the second of any.
+std::vector<const CaseChange*> notable_cases(const CaseComparison& cases, size_t most) {
+  std::map<std::tuple<bool, std::string, std::string, std::string>, size_t> seen;
+  std::multimap<std::pair<bool, size_t>, const CaseChange*> ranked;
+  for (const CaseChange& change : cases.changes) {
+    const bool is_warning = !change.fails_gate();
+    const size_t earlier = seen[{is_warning, change.backend, change.test.op, change.test.pass}]++;
+    ranked.emplace(std::pair(is_warning, earlier), &change);
+  }
+  std::vector<const CaseChange*> notable;
+  for (const auto& entry : ranked) {
+    if (notable.size() < most) notable.push_back(entry.second);
+  }
+  return notable;
+}
+
+/// As in "cases: 120 passed, 3 failed".
+std::string cases_tally(const CaseComparison& cases) {
+  const size_t shared = cases.changes.size() - cases.failed();
+  return fmt::format("cases: {} passed, {} failed{}", cases.passed, cases.failed(),
+                     shared > 0 ? fmt::format(", {} failed in both versions", shared) : "");
+}
+
+/// For a terminal: the notable changes, each with its replay command.
+std::string cases_text(const CaseComparison& cases) {
+  std::string text;
+  for (const CaseChange* change : notable_cases(cases, kMostCasesShown)) {
+    text +=
+        fmt::format("{}{}: {}\n  replay: {}\n", change->fails_gate() ? "FAILED " : "",
+                    case_label(*change), printable(change->remark()), printable(change->replay));
+  }
+  if (cases.changes.size() > kMostCasesShown)
+    text += fmt::format("... and {} more cases; --json has them all\n",
+                        cases.changes.size() - kMostCasesShown);
+  return text;
+}
+
+Json cases_json(const CaseComparison& cases) {
+  Json changes = Json::array();
+  for (const CaseChange& change : cases.changes) {
+    changes.push_back({{"case", change.test.name},
+                       {"op", change.test.op},
+                       {"dtype", change.test.dtype},
+                       {"pass", change.test.pass},
+                       {"backend", change.backend},
+                       {"device", name_of(change.device)},
+                       {"fails_gate", change.fails_gate()},
+                       {"base", verdict_json(change.base)},
+                       {"new", verdict_json(change.next)},
+                       {"replay", change.replay}});
+  }
+  return {{"passed", cases.passed}, {"failed", cases.failed()}, {"results", std::move(changes)}};
+}
+
+/// A test for each change, and one for all the cases that passed.
+std::vector<JUnitCase> cases_junit(const CaseComparison& cases) {
+  using Kind = JUnitCase::Result;
+  std::vector<JUnitCase> tests;
+  if (cases.passed > 0)
+    tests.push_back({"cases", "cases", "the other conformance cases", Kind::passed, "", ""});
+  for (const CaseChange& change : cases.changes) {
+    tests.push_back({"cases", change.backend + '.' + change.test.op, case_label(change),
+                     change.fails_gate() ? Kind::failed : Kind::skipped, change.remark(),
+                     "Replay: " + change.replay});
+  }
+  return tests;
+}
 
 constexpr size_t kMostMarkdownRows = 15;
 constexpr size_t kLongestMarkdownText = 200;

@@ -1,11 +1,10 @@
-#include "harness/cli/completion.h"
+#include "harness/cli/commands.h"
 
 #include <CLI/CLI.hpp>
 
 #include "harness/cli/command_table.h"
 #include "harness/cli/listing.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/sizes/size_source.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 #include "suites/embedded.h"

@@ -1,9 +1,7 @@
 #include "harness/cli/judging.h"
 
 #include "harness/cli/comparison_text.h"
-#include "harness/cli/output_file.h"
-#include "harness/cli/overwrite_guard.h"
-#include "harness/model/text/numbers.h"
+#include "harness/cli/output_files.h"
 #include "harness/supervisor/regression/stored_comparison.h"
 
 namespace jagbench {

@@ -5,7 +5,7 @@
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/plan/plan.h"
 #include "harness/supervisor/plan/spec_file.h"
-#include "harness/supervisor/sizes/histogram.h"
+#include "harness/supervisor/sizes/summary.h"
 #include "harness/supervisor/sizes/workloads.h"
 #include "harness/supervisor/workers/gpu_probe.h"
 #include "suites/embedded.h"

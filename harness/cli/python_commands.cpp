@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "harness/cli/commands.h"
-#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/workers/python.h"
 #include "impl/core/installation.h"
 

@@ -1,14 +1,272 @@
-#include "harness/cli/run_summary.h"
-
-#include <set>
-
 #include "harness/cli/commands.h"
-#include "harness/cli/sweep_table.h"
-#include "harness/model/cell.h"
+
+#include <map>
+#include <string>
+#include <vector>
+#include "harness/cli/axis_labels.h"
+#include "harness/cli/table.h"
+#include "harness/model/statistics.h"
+#include "harness/model/text/json.h"
+#include "harness/model/text/numbers.h"
+#include "harness/supervisor/analysis/ranking.h"
+#include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/workers/plugin_usage.h"
+#include "impl/core/error.h"
 
 namespace jagbench {
 namespace {
+
+constexpr size_t kMostProblemsInDetail = 8;
+
+using Problems = std::vector<RankedProblem>;
+using Results = std::vector<StoredResult>;
+
+bool is_ordinary(const Result& cell) { return cell.measured.accuracy == Accuracy::ordinary; }
+
+std::string time_text(const RankedProblem& problem, const Result& cell) {
+  if (!cell.is_ok()) return name_of(cell.status) + "  ";
+  const Rank rank = problem.rank(cell);
+  return format_duration(cell.measured.time_ns) + (rank == Rank::tied        ? " *"
+                                                   : rank == Rank::undecided ? " ?"
+                                                                             : "  ");
+}
+
+/// How many times the baseline's figure is that of `cell`.
+template <class Figure>
+std::string gain_text(const Result* baseline, const Result* cell, Figure Measurement::*figure) {
+  if (cell == nullptr || baseline == nullptr || !baseline->is_ok() || cell->measured.*figure == 0)
+    return "-";
+  return format_number(static_cast<double>(baseline->measured.*figure) /
+                       static_cast<double>(cell->measured.*figure)) +
+         'x';
+}
+
+/// For example ", dim 64, seed 2".
+std::string values_text(const Result& cell, const std::vector<const Axis*>& axes,
+                        const AxisLabels& labels) {
+  std::string text;
+  for (const Axis* axis : axes) {
+    if (const Json value = labels.value(cell.axes, *axis); !value.is_null())
+      text += fmt::format(", {} {}", axis->key, plain(value));
+  }
+  return text;
+}
+
+std::string title_of(const Result& cell, const AxisLabels& labels) {
+  const Axes& axes = cell.axes;
+  std::string title = fmt::format("{} on {}: ", axes.op, axes.sizes);
+  if (cell.rows)
+    title += fmt::format("{} items, {} {}, ", plain(cell.items), *cell.rows, cell.unit);
+  const std::string runner = is_gpu(axes.device)
+                                 ? fmt::format("{}, {} L2, {} launch", name_of(axes.device),
+                                               plain(axes.l2), plain(axes.launch))
+                                 : fmt::format("threads {}", axes.threads);
+  title += fmt::format("fill {}, dim {}, {}, {}, {} timing", fill_text(cell), axes.dim,
+                       name_of(axes.dtype), runner, name_of(axes.timing));
+  std::vector<const Axis*> further;
+  for (const Axis& axis : all_axes()) {
+    if (axis.scope == Axis::Scope::some_ops) further.push_back(&axis);
+  }
+  for (const Axis* axis :
+       labels.varying({&Axes::op, &Axes::sizes, &Axes::batch, &Axes::target_rows,
+                       &Axes::target_fill, &Axes::dim, &Axes::dtype, &Axes::device, &Axes::threads,
+                       &Axes::l2, &Axes::launch, &Axes::timing})) {
+    if (axis->scope != Axis::Scope::some_ops) further.push_back(axis);
+  }
+  return printable(title + values_text(cell, further, labels));
+}
+
+/// For example "softmax on lognormal at fill 0.5, dim 64".
+std::string place_of(const Result& cell, const AxisLabels& labels) {
+  const std::string fill = fill_text(cell);
+  return fmt::format("{} on {}{}{}", cell.axes.op, cell.axes.sizes,
+                     fill == "-" ? "" : " at fill " + fill,
+                     values_text(cell, labels.further(), labels));
+}
+
+std::string accuracy_text(const Measurement& measured) {
+  const std::string& grade = name_of(measured.accuracy);
+  if (!measured.error_ulps) return grade;
+  return measured.error_ulps == 0
+             ? grade + ", exact"
+             : fmt::format("{}, {} ulp", grade, format_number(*measured.error_ulps));
+}
+
+std::string detailed(const RankedProblem& problem, const std::string& baseline) {
+  const Names header{"backend",
+                     "time  ",
+                     "95% interval",
+                     "speed-up",
+                     problem.first().unit + "/s",
+                     "GB/s",
+                     "GFLOP/s",
+                     "peak",
+                     "padding",
+                     "launches",
+                     is_gpu(problem.first().axes.device) ? "device time" : "of roofline",
+                     "accuracy"};
+  Table table(header, 'l' + std::string(header.size() - 1, 'r'));
+  std::string long_reasons;
+  for (const Result* cell : problem.cells) {
+    const std::string& backend = cell->axes.backend;
+    if (!cell->is_ok()) {
+      const size_t line_end = cell->reason.find('\n');
+      table.add({backend, name_of(cell->status) + ": " + cell->reason.substr(0, line_end)});
+      if (line_end != std::string::npos)
+        long_reasons +=
+            fmt::format("\n{}\n", indented(fmt::format("{}: {}", backend, cell->reason)));
+      continue;
+    }
+    const Measurement& own = cell->measured;
+    table.add({backend, time_text(problem, *cell),
+               fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - own.time_low_ns / own.time_ns),
+                           100 * (own.time_high_ns / own.time_ns - 1)),
+               gain_text(problem.find(baseline), cell, &Measurement::time_ns),
+               format_count(own.rows_per_s), format_number(own.gb_per_s),
+               format_number(own.gflop_per_s), format_bytes(static_cast<double>(own.peak_bytes)),
+               own.padding_bytes ? format_bytes(static_cast<double>(*own.padding_bytes)) : "-",
+               plain(own.launches),
+               own.device_time_ns   ? format_duration(*own.device_time_ns)
+               : own.roofline_share ? fmt::format("{:.0f}%", 100 * *own.roofline_share)
+                                    : "-",
+               accuracy_text(own)});
+  }
+  return table.text() + long_reasons;
+}
+
+std::string legend(const Results& results, const std::string& baseline, const char* comparison) {
+  if (std::ranges::none_of(results, &Result::is_ok)) return "No cell has a time.";
+  const bool ran = std::ranges::any_of(
+      results, [&](const Result& cell) { return cell.axes.backend == baseline && cell.is_ok(); });
+  return "* fastest, or tied with it. " +
+         (ran ? fmt::format("{} {}.", comparison, baseline)
+              : fmt::format("For speed-ups, --baseline can name a backend that ran; {} did not.",
+                            baseline));
+}
+
+/// Why cells are not ok. A backend that lacks an op would say so for each of its problems.
+class Reasons {
+ public:
+  void add(const std::string& place, const Result& cell) {
+    const std::string text =
+        fmt::format("{}: {}: {}", cell.axes.backend, name_of(cell.status), cell.reason);
+    const auto [position, is_new] = positions_.try_emplace(text, entries_.size());
+    if (is_new) entries_.push_back({place, text});
+    if (!is_new) ++entries_[position->second].repeats;
+  }
+
+  std::string text() const {
+    std::string all;
+    for (const Entry& entry : entries_) {
+      const std::string more =
+          entry.repeats > 0 ? fmt::format(" (and {} more)", entry.repeats) : "";
+      all += indented(fmt::format("{}{}, {}", entry.first_place, more, entry.text)) + '\n';
+    }
+    return all.empty() ? all : all + '\n';
+  }
+
+ private:
+  struct Entry {
+    std::string first_place;
+    std::string text;
+    size_t repeats = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::map<std::string, size_t> positions_;
+};
+
+std::string compact(const Results& results, const Problems& problems, const AxisLabels& labels,
+                    const std::string& baseline) {
+  Names backends;
+  for (const Result& cell : results) {
+    if (std::ranges::count(backends, cell.axes.backend) == 0) backends.push_back(cell.axes.backend);
+  }
+  Names header{"op", "sizes", "fill"};
+  for (const Axis* axis : labels.further()) header.push_back(axis->key);
+  for (const std::string& backend : backends) header.push_back(backend + "  ");
+  header.insert(header.end(), {"faster", "smaller"});
+  Table table(header, "ll" + std::string(header.size() - 2, 'r'));
+
+  Reasons reasons;
+  for (const RankedProblem& problem : problems) {
+    const Result& first = problem.first();
+    Names row{first.axes.op, first.axes.sizes, fill_text(first)};
+    for (const Axis* axis : labels.further()) row.push_back(plain(labels.value(first.axes, *axis)));
+    for (const std::string& backend : backends) {
+      const Result* cell = problem.find(backend);
+      row.push_back(
+          cell == nullptr ? "" : (is_ordinary(*cell) ? "(o) " : "") + time_text(problem, *cell));
+      if (cell != nullptr && !cell->is_ok()) reasons.add(place_of(first, labels), *cell);
+    }
+    // Among noisy times the lowest is partly luck, so its gains would be flattered.
+    const bool undecided = problem.is_undecided();
+    const Result* base = problem.find(baseline);
+    row.push_back(undecided ? "undecided"
+                            : gain_text(base, problem.fastest(), &Measurement::time_ns));
+    row.push_back(undecided ? "-" : gain_text(base, problem.fastest(), &Measurement::peak_bytes));
+    table.add(row);
+  }
+  return fmt::format("{}\n{}{}", table.text(), reasons.text(),
+                     legend(results, baseline, "The last two columns compare it with"));
+}
+
+std::string note_on_accuracy(const Results& results, const char* mark) {
+  if (std::ranges::none_of(results, is_ordinary)) return "";
+  return fmt::format(
+      "\n{}ordinary: as accurate as the textbook formula with each step rounded to the dtype. The "
+      "others are tight: they round once.",
+      mark);
+}
+
+std::string caution_about_noise(const Results& results, const Problems& problems) {
+  std::string text;
+  if (const auto undecided = std::ranges::count_if(problems, &RankedProblem::is_undecided)) {
+    text += fmt::format(
+        "\n? undecided: too noisy to tell from the fastest, so {} of {} problems {} no winner. Try "
+        "an idle machine, or a longer --min-time.",
+        undecided, problems.size(), undecided == 1 ? "has" : "have");
+  }
+  const auto noisy = std::ranges::count_if(results, [](const Result& cell) {
+    return Estimate{cell.measured.time_ns, cell.measured.time_low_ns, cell.measured.time_high_ns}
+        .is_noisy();
+  });
+  if (noisy > 0)
+    text += fmt::format("\nThe machine was noisy: {} of the intervals span more than 1.5 times.",
+                        noisy);
+  return text;
+}
+
+std::string caution_about_uncompared(const Problems& problems, const AxisLabels& labels) {
+  std::string lines;
+  for (const RankedProblem& problem : problems) {
+    double most = 0;
+    for (const Result* cell : problem.by_time)
+      most = std::max(most, 1 - cell->measured.compared_share.value());
+    if (most > 0)
+      lines += fmt::format("\n  {}: {}%", printable(place_of(problem.first(), labels)),
+                           format_number(100 * most));
+  }
+  return lines.empty() ? lines : "\nThis much of the output could not be compared:" + lines;
+}
+
+/// A run's cells for the terminal: a line a cell if there are few problems, else a line a problem.
+std::string sweep_table(const Results& results, const std::string& baseline) {
+  AxisLabels labels;
+  for (const Result& cell : results) labels.add(cell.axes);
+  const Problems problems = ranked_problems(results);
+  const std::string cautions =
+      caution_about_noise(results, problems) + caution_about_uncompared(problems, labels);
+  if (problems.size() > kMostProblemsInDetail)
+    return compact(results, problems, labels, baseline) + note_on_accuracy(results, "(o) ") +
+           cautions;
+
+  std::string text;
+  for (const RankedProblem& problem : problems)
+    text += fmt::format("{}\n{}\n", title_of(problem.first(), labels), detailed(problem, baseline));
+  return text + legend(results, baseline, "Speed-up is over") + note_on_accuracy(results, "") +
+         cautions;
+}
 
 /// More than any built-in sweep has.
 constexpr int64_t kMostCellsInATable = 3000;

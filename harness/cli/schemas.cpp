@@ -1,4 +1,4 @@
-#include "harness/cli/schemas.h"
+#include "harness/cli/commands.h"
 
 #include "harness/model/result.h"
 #include "harness/model/spec.h"

@@ -1,4 +1,4 @@
-#include "harness/cli/slurm_sweep.h"
+#include "harness/cli/commands.h"
 
 #include <unistd.h>
 
@@ -6,9 +6,7 @@
 #include <thread>
 
 #include "harness/cli/progress.h"
-#include "harness/cli/run_summary.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/results/merge.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/run/resume.h"

@@ -1,7 +1,6 @@
 #include "harness/model/case_file.h"
 
 #include "harness/model/tensor_json.h"
-#include "harness/model/text/json.h"
 #include "harness/model/text/text_file.h"
 
 namespace jagbench {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "harness/model/catalog.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 #include "impl/core/value.h"
 #include "suites/cases/generated.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "harness/model/catalog.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <fstream>
 
-#include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
 #include "impl/core/error.h"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 #include "impl/core/value.h"
 #include "impl/ops/op.h"
 

@@ -131,9 +131,7 @@ class Server {
     BackendInstance& instance = timed.instance();
     instance.restore(fixture_->inputs().inputs(0));
     for (int64_t left = sample.warm_up; left > 0; --left) instance.call();
-    const GpuSample times =
-        time_on_gpu(*gpu, instance, sample.calls, fixture_->setup().axes.l2 == L2::cold);
-    return {times.wall, times.device};
+    return time_on_gpu(*gpu, instance, sample.calls, fixture_->setup().axes.l2 == L2::cold);
   }
 
   Ceilings on(const request::SampleCeilings& sample) {
@@ -147,8 +145,7 @@ class Server {
   }
 
   request::SampleReuse::Reply on(const request::SampleReuse& sample) {
-    const ReuseSample times = opened(sample.backend).sample_reuse(fixture_->inputs());
-    return {times.seen, times.unseen};
+    return opened(sample.backend).sample_reuse(fixture_->inputs());
   }
 
   request::Done on(const request::Renew& /*renew*/) {

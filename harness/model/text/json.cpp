@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "impl/core/error.h"
-
 namespace jagbench {
 namespace {
 

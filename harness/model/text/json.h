@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "harness/model/text/enums.h"
-#include "harness/model/text/json_fwd.h"
 #include "impl/core/error.h"
 #include "impl/ops/params.h"
 
 namespace jagbench {
+
+/// Keeps keys in the order written, so that files read from the general to the particular.
+using Json = nlohmann::ordered_json;
 
 /// Parses a user's JSON, which may have comments. Refuses bad syntax with its place, a repeated
 /// key, and nesting deep enough to exhaust the stack.

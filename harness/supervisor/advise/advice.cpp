@@ -2,12 +2,86 @@
 
 #include <cmath>
 
-#include "harness/model/text/json.h"
-#include "harness/supervisor/advise/backend_summary.h"
+#include <algorithm>
+#include <vector>
+#include "harness/model/statistics.h"
 #include "impl/core/named.h"
 
 namespace jagbench::advise {
 namespace {
+
+/// How a backend did on the average batch of some batch samples.
+struct BackendSummary {
+  std::string name;
+  BatchLayout layout;
+  /// As timed.
+  double measured_ns = 0;
+  double measured_bytes = 0;
+  /// Time for each unit of cost, from which other batches are estimated.
+  double ns_per_cost = 0;
+  double padded_share = 0;
+  /// The sum over the batch samples of each round's time.
+  std::vector<double> rounds{};
+
+  double ns_for(const CostEstimate& cost) const { return ns_per_cost * cost.with(padded_share); }
+};
+
+/// Of the candidates that every batch sample measured. None if there is no batch sample.
+std::vector<BackendSummary> summaries_in(const std::vector<BatchSample>& batch_samples,
+                                         const std::vector<Candidate>& candidates) {
+  std::vector<BackendSummary> summaries;
+  for (const Candidate& candidate : candidates) {
+    const auto has_it = [&](const BatchSample& batch_sample) {
+      return batch_sample.measured(candidate.backend);
+    };
+    if (batch_samples.empty() || !std::ranges::all_of(batch_samples, has_it)) continue;
+    BackendSummary summary{.name = candidate.backend,
+                           .layout = candidate.layout,
+                           .padded_share = candidate.padded_share};
+    const auto count = static_cast<double>(batch_samples.size());
+    double cost = 0;
+    for (const BatchSample& batch_sample : batch_samples) {
+      const Cell& cell = *has_it(batch_sample);
+      const std::vector<double>& samples = cell.samples.nanoseconds;
+      summary.measured_ns += median_of(samples) / count;
+      summary.measured_bytes += static_cast<double>(cell.measured.peak_bytes) / count;
+      cost += batch_sample.timed.with(candidate.padded_share) / count;
+      if (summary.rounds.empty() || samples.size() < summary.rounds.size())
+        summary.rounds.resize(samples.size());
+      for (size_t round = 0; round < summary.rounds.size(); ++round)
+        summary.rounds[round] += samples[round];
+    }
+    summary.ns_per_cost = summary.measured_ns / cost;
+    summaries.push_back(std::move(summary));
+  }
+  return summaries;
+}
+
+/// How much the machine disturbed the batch samples: the median, over their cells, of a cell's
+/// upper quartile over its fastest round. There must be a measured cell.
+double noise_in(const std::vector<BatchSample>& batch_samples) {
+  std::vector<double> spreads;
+  for (const BatchSample& batch_sample : batch_samples) {
+    for (const Cell& cell : batch_sample.cells) {
+      std::vector<double> samples = cell.samples.nanoseconds;
+      std::ranges::sort(samples);
+      if (!samples.empty()) spreads.push_back(samples[samples.size() * 3 / 4] / samples.front());
+    }
+  }
+  return median_of(spreads);
+}
+
+/// `other`'s time over `one`'s, as measured, with a 95% interval from their rounds.
+Estimate speedup_over(const BackendSummary& one, const BackendSummary& other) {
+  return estimate_ratio(other.measured_ns / one.measured_ns, one.rounds, other.rounds);
+}
+
+/// How `other` compares with `one`, by a sweep's rule. It counts as tied if it is plainly faster,
+/// since advice asks only whether it keeps up.
+Rank rank_against(const BackendSummary& one, const BackendSummary& other) {
+  if (rank_of(speedup_over(other, one)) == Rank::slower) return Rank::tied;
+  return rank_of(speedup_over(one, other));
+}
 
 /// One short batch sample at another fill must show this lead to count as a win.
 constexpr double kClearWin = 1.1;

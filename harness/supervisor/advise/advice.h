@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 #include "harness/supervisor/advise/survey.h"
 
 namespace jagbench::advise {

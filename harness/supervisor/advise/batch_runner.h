@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/advise/batch_cost.h"
+#include "harness/supervisor/advise/dataset.h"
 #include "harness/supervisor/plan/plan.h"
 #include "harness/supervisor/run/conversation.h"
 #include "harness/supervisor/workers/worker.h"
@@ -54,5 +54,9 @@ class BatchRunner {
   /// batch would spend most of the budget on importing a framework.
   std::set<std::string> fully_counted_;
 };
+
+/// Where to cut the whole dataset into the runner's number of buckets, so that the op computes
+/// the least padding: each bucket's largest sizes, and the share of the work that is then useful.
+Json bucket_boundaries(const BatchRunner& runner, const Dataset& dataset);
 
 }  // namespace jagbench::advise

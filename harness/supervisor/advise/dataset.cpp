@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <cmath>
 #include "impl/core/named.h"
 #include "suites/cases/random.h"
 
@@ -12,6 +13,29 @@ namespace {
 /// Enough for their mean cost to be within a few percent, unless that would take long to draw.
 int64_t batches_to_draw(int64_t items) {
   return std::clamp<int64_t>((int64_t{1} << 20) / items, 4, 256);
+}
+
+constexpr double kStep = 0.85;
+/// With shorter items, the time would be that of starting each.
+constexpr double kLongItem = 48;
+constexpr int64_t kFewItems = 8;
+
+Lengths scaled(const Lengths& lengths, double scale) {
+  std::vector<int64_t> values = lengths.values();
+  for (int64_t& value : values) {
+    if (value > 0) value = std::max<int64_t>(std::llround(static_cast<double>(value) * scale), 1);
+  }
+  return Lengths(std::move(values));
+}
+
+/// Evenly spaced by size, in their own order. The largest stays, since it decides the padding.
+BatchSizes thinned(const BatchSizes& batch, int64_t items) {
+  const std::vector<int64_t> order = order_by_size(batch);
+  std::vector<int64_t> kept{order.back()};
+  for (int64_t i = 0; i + 1 < items; ++i)
+    kept.push_back(order[static_cast<size_t>((2 * i + 1) * std::ssize(order) / (2 * items))]);
+  std::ranges::sort(kept);
+  return picked(batch, kept);
 }
 
 }  // namespace
@@ -104,6 +128,62 @@ BatchSizes Dataset::worst(int64_t items) const {
   };
   return {with_first(batch.lengths, sizes_.lengths.longest()),
           with_first(*batch.widths, sizes_.widths->longest())};
+}
+
+BatchSizes Subsample::applied_to(const BatchSizes& batch) const {
+  const BatchSizes kept = items < batch.lengths.size() ? thinned(batch, items) : batch;
+  if (!kept.widths) return {scaled(kept.lengths, scale)};
+  return {scaled(kept.lengths, std::sqrt(scale)), scaled(*kept.widths, std::sqrt(scale))};
+}
+
+std::optional<Subsample> Subsample::next(const BatchSizes& batch) const {
+  const auto fewer = [&](int64_t least) {
+    return Subsample{std::max(least, static_cast<int64_t>(static_cast<double>(items) * kStep)),
+                     scale};
+  };
+  const Subsample shorter{items, scale * kStep};
+  const double side_scale = batch.widths ? std::sqrt(scale) : scale;
+  const double mean_side = side_scale * static_cast<double>(batch.lengths.total()) /
+                           static_cast<double>(batch.lengths.size());
+  if (items > kManyItems) return fewer(kManyItems);
+  if (mean_side > kLongItem) return shorter;
+  if (items > kFewItems) return fewer(kFewItems);
+  if (mean_side > 2) return Subsample{items, shorter.scale, mean_side < kLongItem / 2};
+  return std::nullopt;
+}
+
+CostEstimate mean_of(const std::vector<CostEstimate>& costs) {
+  const auto count = static_cast<double>(costs.size());
+  CostEstimate mean;
+  for (const CostEstimate& cost : costs) {
+    mean.useful += cost.useful / count;
+    mean.padded += cost.padded / count;
+    mean.rows += cost.rows / count;
+  }
+  return mean;
+}
+
+std::vector<size_t> representatives(const std::vector<CostEstimate>& batches, size_t count) {
+  count = std::min(count, batches.size());
+  std::vector<size_t> order(batches.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t batch) { return batches[batch].padded; });
+
+  std::vector<size_t> chosen;
+  for (size_t turn = 0; turn < count; ++turn) {
+    const size_t group = turn % 2 == 0 ? (count + turn) / 2 : count / 2 - (turn + 1) / 2;
+    const std::vector<size_t> members(order.begin() + group * order.size() / count,
+                                      order.begin() + (group + 1) * order.size() / count);
+    std::vector<CostEstimate> costs;
+    costs.reserve(members.size());
+    for (const size_t batch : members) costs.push_back(batches[batch]);
+    const CostEstimate mean = mean_of(costs);
+    chosen.push_back(std::ranges::min(members, {}, [&](size_t batch) {
+      return std::hypot(std::log(batches[batch].useful / mean.useful),
+                        std::log(batches[batch].padded / mean.padded));
+    }));
+  }
+  return chosen;
 }
 
 }  // namespace jagbench::advise

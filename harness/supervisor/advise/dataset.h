@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include <cstddef>
+#include <optional>
+#include "harness/supervisor/plan/cost_estimate.h"
 #include "harness/supervisor/sizes/generators.h"
 
 namespace jagbench::advise {
@@ -45,5 +48,30 @@ class Dataset {
   uint64_t seed_;
   std::vector<int64_t> by_size_;
 };
+
+/// With fewer items, a few buckets would leave next to no padding.
+inline constexpr int64_t kManyItems = 64;
+
+/// Makes a batch smaller while keeping its fill and the shape of its distribution.
+struct Subsample {
+  /// The most that are kept.
+  int64_t items;
+  /// Of each item's rows or pixels.
+  double scale = 1;
+  /// Whether the items are so short that their time is mostly that of starting each.
+  bool is_drastic = false;
+
+  bool changes(const BatchSizes& batch) const { return items < batch.lengths.size() || scale < 1; }
+  BatchSizes applied_to(const BatchSizes& batch) const;
+  /// A little smaller again, or empty if `batch` can shrink no more.
+  std::optional<Subsample> next(const BatchSizes& batch) const;
+};
+
+/// There must be one.
+CostEstimate mean_of(const std::vector<CostEstimate>& costs);
+
+/// Up to `count` batches that cost on average what all of them do. The batches are cut into equal
+/// groups by cost, and each gives the one nearest to its mean. The middle ones come first.
+std::vector<size_t> representatives(const std::vector<CostEstimate>& batches, size_t count);
 
 }  // namespace jagbench::advise

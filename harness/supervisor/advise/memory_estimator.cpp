@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include "harness/supervisor/advise/memory_estimator.h"
 
 namespace jagbench::advise {
 

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "harness/model/cell.h"
-#include "harness/supervisor/advise/batch_cost.h"
-#include "harness/supervisor/advise/subsample.h"
+#include "harness/supervisor/advise/dataset.h"
 
 // What `advise` has measured.
 namespace jagbench::advise {

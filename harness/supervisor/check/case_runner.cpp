@@ -3,7 +3,6 @@
 #include <chrono>
 
 #include "harness/model/messages.h"
-#include "harness/model/text/json.h"
 
 namespace jagbench {
 namespace {

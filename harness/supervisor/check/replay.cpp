@@ -1,7 +1,6 @@
 #include "harness/supervisor/check/replay.h"
 
 #include <fstream>
-#include <set>
 #include <sstream>
 
 #include "harness/model/text/json.h"

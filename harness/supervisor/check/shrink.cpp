@@ -1,7 +1,5 @@
 #include "harness/supervisor/check/shrink.h"
 
-#include <optional>
-
 #include "impl/core/concatenation.h"
 #include "impl/core/error.h"
 

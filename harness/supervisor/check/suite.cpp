@@ -8,7 +8,6 @@
 #include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/check/case_runner.h"
-#include "harness/supervisor/check/suite.h"
 #include "harness/supervisor/workers/gpu_probe.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 

@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include <array>
+#include <map>
 #include "harness/model/spec.h"
+#include "harness/supervisor/sizes/size_source.h"
 
 namespace jagbench {
 
@@ -35,5 +38,14 @@ struct Overrides {
 
 /// Every op and usual backend, and the default of each axis that applies everywhere.
 Overrides default_axes(const Catalog& catalog);
+
+inline constexpr std::array kSizeSettings{"column", "scale", "offsets", "max_length"};
+
+SizeOptions size_options(const Settings& values);
+
+/// Refuses a setting in `values` that bears on none of `sources`, which are by name. Returns a note
+/// for each other source that a setting passes by.
+std::vector<std::string> require_size_settings_used(
+    const Settings& values, const std::map<std::string, SizeSource>& sources);
 
 }  // namespace jagbench

@@ -1,8 +1,7 @@
 #include "harness/supervisor/plan/plan.h"
 
-#include "harness/model/text/numbers.h"
 #include "harness/supervisor/plan/op_axes.h"
-#include "harness/supervisor/plan/size_settings.h"
+#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/workers/plugin_usage.h"
 #include "suites/cases/random.h"
 

@@ -2,7 +2,6 @@
 
 #include "harness/model/messages.h"
 #include "harness/supervisor/plan/op_axes.h"
-#include "harness/supervisor/sizes/size_source.h"
 #include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {

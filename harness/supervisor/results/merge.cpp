@@ -1,5 +1,4 @@
 #include "harness/supervisor/results/merge.h"
-#include "harness/model/cell.h"
 
 #include <fmt/ranges.h>
 

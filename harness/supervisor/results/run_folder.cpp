@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "harness/supervisor/results/stored_run.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

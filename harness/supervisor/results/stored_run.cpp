@@ -1,7 +1,6 @@
 #include "harness/supervisor/results/stored_run.h"
 
 #include <map>
-#include <set>
 
 #include <cstring>
 #include <fstream>

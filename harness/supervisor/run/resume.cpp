@@ -1,6 +1,5 @@
 #include "harness/supervisor/run/resume.h"
 
-#include "harness/model/cell.h"
 #include "harness/model/machine.h"
 #include "harness/supervisor/results/stored_run.h"
 

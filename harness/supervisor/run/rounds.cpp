@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "harness/model/statistics.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {

@@ -2,13 +2,82 @@
 
 #include <set>
 
+#include <cmath>
+#include <exception>
+#include <optional>
 #include "harness/model/machine.h"
+#include "harness/model/roofline.h"
+#include "harness/model/statistics.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/run/roofline_sampler.h"
 #include "harness/supervisor/run/rounds.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 namespace {
+
+/// Samples the CPU's ceilings between the rounds of one problem, so that they drift with its cells.
+class RooflineSampler {
+ public:
+  /// Its worker has gone, and it takes no more samples.
+  struct Failed : std::exception {};
+
+  /// That of the built-in backends. A framework's worker may hold a second OpenMP runtime.
+  static PluginSet plugins() { return {}; }
+
+  RooflineSampler(const Problem& problem, int threads);
+
+  void turn_off() { possible_ = false; }
+
+  /// Before each group of cells. It does nothing for them unless it fits in `free_bytes`.
+  void start(double free_bytes);
+  /// `spent_ns` is the time that the group's calls have taken.
+  void sample_if_due(Workers& workers, double spent_ns);
+  std::optional<Ceilings> medians() const;
+
+ private:
+  Traffic traffic_;
+  DType dtype_;
+  int threads_;
+  bool possible_;
+  double due_ns_ = 0;
+  std::vector<double> gb_per_s_;
+  std::vector<double> gflop_per_s_;
+};
+
+/// Of the cells' calls between samples. Each sample walks the problem's footprint several times.
+constexpr double kIntervalNs = 60e6;
+
+RooflineSampler::RooflineSampler(const Problem& problem, int threads)
+    : traffic_(traffic_of(problem)),
+      dtype_(problem.dtype()),
+      threads_(threads),
+      possible_(!is_gpu(problem.device)) {}
+
+void RooflineSampler::start(double free_bytes) {
+  const bool fits = static_cast<double>(traffic_.probe_bytes(threads_)) <= free_bytes;
+  due_ns_ = possible_ && fits ? 0 : HUGE_VAL;
+  gb_per_s_.clear();
+  gflop_per_s_.clear();
+}
+
+void RooflineSampler::sample_if_due(Workers& workers, double spent_ns) {
+  if (spent_ns < due_ns_) return;
+  due_ns_ = spent_ns + kIntervalNs;
+  try {
+    const Ceilings sample = workers.of(plugins()).ask(
+        request::SampleCeilings{traffic_, dtype_, threads_}, kWorkerStartSeconds);
+    gb_per_s_.push_back(sample.gb_per_s);
+    gflop_per_s_.push_back(sample.gflop_per_s);
+  } catch (const WorkerFailure&) {
+    possible_ = false;
+    throw Failed();
+  }
+}
+
+std::optional<Ceilings> RooflineSampler::medians() const {
+  if (gb_per_s_.empty()) return std::nullopt;
+  return Ceilings{median_of(gb_per_s_), median_of(gflop_per_s_)};
+}
 
 /// As many of a problem's unfinished cells as fit in memory together.
 class BackendGroup {

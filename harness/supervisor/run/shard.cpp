@@ -6,7 +6,6 @@
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/plan/cost_estimate.h"
-#include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/run/staging.h"
 
 namespace jagbench {

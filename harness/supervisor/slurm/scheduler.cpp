@@ -11,8 +11,8 @@
 #include <memory>
 #include <set>
 
-#include "harness/model/text/c_strings.h"
 #include "harness/model/text/text_file.h"
+#include "harness/supervisor/workers/process.h"
 #include "impl/core/error.h"
 
 namespace jagbench::slurm {

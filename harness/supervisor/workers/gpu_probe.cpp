@@ -1,6 +1,5 @@
 #include "harness/supervisor/workers/gpu_probe.h"
 
-#include "harness/model/text/json.h"
 #include "harness/supervisor/workers/worker.h"
 #include "impl/core/error.h"
 

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "harness/model/declared_op.h"
-#include "harness/model/text/json.h"
 #include "harness/supervisor/workers/python.h"
 #include "harness/supervisor/workers/worker.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/model/catalog.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 // A supervisor runs no plug-in's code, so that none can crash or hang it. Its catalog has only the
 // names of their backends, and workers do the rest.

@@ -1,7 +1,5 @@
 #include "harness/supervisor/workers/plugin_usage.h"
 
-#include "harness/model/text/json.h"
-
 namespace jagbench {
 
 PluginUsage::PluginUsage(const Catalog& catalog) {

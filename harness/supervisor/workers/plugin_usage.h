@@ -6,7 +6,7 @@
 
 #include "harness/model/catalog.h"
 #include "harness/model/result.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 

@@ -15,7 +15,6 @@
 #include <thread>
 
 #include "harness/model/messages.h"
-#include "harness/model/text/c_strings.h"
 #include "impl/core/error.h"
 
 namespace jagbench {

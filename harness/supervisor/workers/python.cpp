@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "harness/model/text/c_strings.h"
+#include "harness/supervisor/workers/process.h"
 #include "impl/core/error.h"
 #include "impl/core/installation.h"
 

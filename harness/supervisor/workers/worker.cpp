@@ -11,7 +11,6 @@
 #include <system_error>
 #include <thread>
 
-#include "harness/model/messages.h"
 #include "harness/model/resident.h"
 #include "harness/model/text/json.h"
 #include "harness/supervisor/workers/python.h"

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "harness/worker/check/expectation.h"
 #include "harness/worker/check/layouts.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "harness/model/axes.h"
 #include "impl/ops/operand.h"
 

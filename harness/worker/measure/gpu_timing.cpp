@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "harness/model/text/json.h"
 #include "suites/cases/random.h"
 
 namespace jagbench {
@@ -45,7 +44,7 @@ double product_ceiling(Gpu& gpu, DType dtype) {
 
 }  // namespace
 
-GpuSample time_on_gpu(Gpu& gpu, BackendInstance& instance, int64_t calls, bool cold) {
+request::Sample::Reply time_on_gpu(Gpu& gpu, BackendInstance& instance, int64_t calls, bool cold) {
   const auto mean_of = [&](int64_t count, const auto& time_one) {
     double total = 0;
     for (int64_t call = 0; call < count; ++call) {

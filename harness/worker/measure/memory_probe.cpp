@@ -2,7 +2,6 @@
 
 #include <chrono>
 
-#include "harness/model/text/json.h"
 #include "harness/worker/plugins/interpreter.h"
 
 namespace jagbench {

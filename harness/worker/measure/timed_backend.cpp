@@ -2,13 +2,29 @@
 
 #include <chrono>
 
+#include <benchmark/benchmark.h>
+#include <exception>
+#include <stdexcept>
 #include "harness/model/catalog.h"
 #include "harness/worker/measure/core_limit.h"
-#include "harness/worker/measure/timer.h"
 #include "impl/core/named.h"
 
 namespace jagbench {
 namespace {
+
+/// Google Benchmark's own reporter prints, and crashes when it is used twice.
+class LastRun final : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type != Run::RT_Iteration || run.iterations == 0) continue;
+      nanoseconds = run.real_accumulated_time * 1e9 / static_cast<double>(run.iterations);
+    }
+  }
+
+  double nanoseconds = 0;
+};
 
 constexpr const char* kOnARepeat = "on a later call, after a few inputs had changed: ";
 
@@ -41,6 +57,28 @@ void swap_two_indices(const Tensor& contiguous, Random& random) {
 }
 
 }  // namespace
+
+double time_calls(const std::function<void()>& call, int64_t calls) {
+  std::exception_ptr failure;
+  const auto body = [&](benchmark::State& state) {
+    while (state.KeepRunning()) {
+      try {
+        if (!failure) call();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    }
+  };
+  benchmark::ClearRegisteredBenchmarks();
+  // The count is fixed because the supervisor drives the rounds, and the clock is the wall's
+  // because the default is one thread's CPU time.
+  benchmark::RegisterBenchmark("cell", body)->Iterations(calls)->Repetitions(1)->UseRealTime();
+  LastRun reporter;
+  benchmark::RunSpecifiedBenchmarks(&reporter, "cell");
+  if (failure) std::rethrow_exception(failure);
+  if (reporter.nanoseconds <= 0) throw std::runtime_error("Google Benchmark measured no time");
+  return reporter.nanoseconds;
+}
 
 Accuracy least_for(const Backend& backend, Accuracy asked) {
   return backend.plugin.empty() ? Accuracy::tight : asked;
@@ -140,12 +178,13 @@ double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
   return nanoseconds_of([&] { instance_.call(); });
 }
 
-ReuseSample TimedBackend::sample_reuse(const InputPair& pair) {
+request::SampleReuse::Reply TimedBackend::sample_reuse(const InputPair& pair) {
   instance_.begin_turn();
   const bool unseen_first = random_.below(2) == 0;
   const double first = time_rewritten(pair, unseen_first);
   const double second = time_rewritten(pair, !unseen_first);
-  return unseen_first ? ReuseSample{second, first} : ReuseSample{first, second};
+  return unseen_first ? request::SampleReuse::Reply{second, first}
+                      : request::SampleReuse::Reply{first, second};
 }
 
 void TimedBackend::check_on(const Values& inputs, const Expectation& expectation,

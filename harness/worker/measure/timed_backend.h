@@ -1,23 +1,20 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
+#include <cstdint>
+#include <functional>
+#include "harness/model/messages.h"
 #include "harness/worker/check/backend_instance.h"
 #include "harness/worker/measure/input_pair.h"
 
 namespace jagbench {
 
+/// The mean wall time of `calls` consecutive calls, in nanoseconds, by Google Benchmark.
+double time_calls(const std::function<void()>& call, int64_t calls);
+
 /// The lowest grade that passes. The built-in strategies are always held to tight.
 Accuracy least_for(const Backend& backend, Accuracy asked);
-
-/// The times of one call, in nanoseconds, with the caches in the same state.
-struct ReuseSample {
-  /// On inputs that the backend has had before.
-  double seen;
-  /// On inputs in which every row is new to it.
-  double unseen;
-};
 
 /// A backend that is open on a problem, with what checking has found of its calls so far. Every
 /// `pair` is the one whose first set it was opened on.
@@ -40,7 +37,8 @@ class TimedBackend {
   double time_turn(InputPair& pair, int64_t warm_up, int64_t calls);
   /// Checks up to `calls` more calls. It makes no more than two once `seconds` have passed.
   void check_repeats(InputPair& pair, int64_t calls, double seconds);
-  ReuseSample sample_reuse(const InputPair& pair);
+  /// The caches are in the same state for both of its calls.
+  request::SampleReuse::Reply sample_reuse(const InputPair& pair);
   /// Checks a call on wholly other values. No pair is of any use afterwards. `occasion` begins the
   /// text of a fault.
   void check_on(const Values& inputs, const Expectation& expectation, const char* occasion);

@@ -1,6 +1,5 @@
 #include "harness/worker/plugins/dlpack_exchange.h"
 
-#include "harness/model/text/json.h"
 #include "impl/core/dlpack.h"
 #include "impl/core/error.h"
 #include "impl/kernels/gpu.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 #include "impl/core/value.h"
 
 // Tensors to and from the hosting interpreter, as the addresses of DLPack's managed tensors.

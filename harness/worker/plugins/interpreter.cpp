@@ -1,6 +1,5 @@
 #include "harness/worker/plugins/interpreter.h"
 
-#include "harness/model/text/json.h"
 #include "impl/backends/backend.h"
 #include "impl/core/error.h"
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 // A worker's calls to the Python interpreter that hosts it. The other end is jagbench/_worker. Both
 // ship together, so none of this is a promise to anyone.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/model/catalog.h"
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 
 namespace jagbench {
 

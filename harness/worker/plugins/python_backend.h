@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/model/text/json_fwd.h"
+#include "harness/model/text/json.h"
 #include "impl/backends/backend.h"
 
 namespace jagbench {

@@ -4,10 +4,8 @@
 #include <numeric>
 #include <set>
 
-#include "harness/supervisor/advise/batch_cost.h"
 #include "harness/supervisor/advise/dataset.h"
 #include "harness/supervisor/advise/memory_estimator.h"
-#include "harness/supervisor/advise/subsample.h"
 
 namespace jagbench::advise {
 namespace {

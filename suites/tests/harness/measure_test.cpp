@@ -2,7 +2,7 @@
 
 #include "harness/model/statistics.h"
 #include "harness/supervisor/run/rounds.h"
-#include "harness/worker/measure/timer.h"
+#include "harness/worker/measure/timed_backend.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {

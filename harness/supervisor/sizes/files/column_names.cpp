@@ -4,8 +4,6 @@
 #include <cctype>
 #include <vector>
 
-#include "harness/model/text/text_file.h"
-
 namespace jagbench {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "harness/supervisor/sizes/files/literal_reader.h"
 
 #include <algorithm>
-#include <array>
 
 #include "harness/model/text/json.h"
 #include "impl/core/error.h"

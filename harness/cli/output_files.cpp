@@ -1,13 +1,15 @@
-#include "harness/cli/overwrite_guard.h"
+#include "harness/cli/output_files.h"
 
 #include <filesystem>
 #include <fstream>
 
+#include <cstring>
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/sizes/files/image_header.h"
 #include "harness/supervisor/sizes/size_source.h"
 #include "harness/supervisor/slurm/submission.h"
+#include "impl/core/error.h"
 #include "suites/embedded.h"
 
 namespace jagbench {
@@ -141,6 +143,10 @@ void require_no_unnamed_input(const NamedPath& output, const Invocation& invocat
     refuse_overwrite(output, "is an image that --sizes may read, and is never overwritten");
 }
 
+[[noreturn]] void refuse_output(std::string_view flag, const std::string& path) {
+  refuse("{}: cannot write {}: {}", flag, quote(path), std::strerror(errno));
+}
+
 }  // namespace
 
 void require_no_overwrite(const Invocation& invocation, const SpecText& spec) {
@@ -161,6 +167,19 @@ void require_no_overwrite(const Invocation& invocation, const SpecText& spec) {
   }
   for (const NamedPath& output : output_files_of(invocation))
     require_no_unnamed_input(output, invocation, inputs);
+}
+
+void require_writable(std::string_view flag, const std::string& path) {
+  namespace fs = std::filesystem;
+  if (path.empty()) return;
+  std::error_code error;
+  const bool existed = fs::exists(fs::symlink_status(path, error));
+  if (!std::ofstream(path, std::ios::app)) refuse_output(flag, path);
+  if (!existed) fs::remove(path, error);
+}
+
+void write_output(std::string_view flag, const std::string& path, const std::string& text) {
+  if (!path.empty() && !(std::ofstream(path) << text << std::flush)) refuse_output(flag, path);
 }
 
 }  // namespace jagbench

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+#include <string_view>
 #include "harness/cli/commands.h"
 #include "harness/supervisor/plan/spec_file.h"
 
@@ -14,5 +16,9 @@ struct OverwriteRefusal : InputError {
 /// or another output, by any path or link. Every command passes it before it starts. One that has a
 /// spec calls it again once that is read, for the size files that the spec names.
 void require_no_overwrite(const Invocation& invocation, const SpecText& spec = {});
+
+/// Leaves what the file holds, and does not create it.
+void require_writable(std::string_view flag, const std::string& path);
+void write_output(std::string_view flag, const std::string& path, const std::string& text);
 
 }  // namespace jagbench
