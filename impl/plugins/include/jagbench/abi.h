@@ -73,8 +73,8 @@ typedef struct JagbenchCall {
   int32_t output_count;
   const JagbenchParam* params;
   int32_t param_count;
-  /* On the device, uninitialised, and kept from `plan` through every `run`. It counts in the peak;
-   * memory that a backend gets elsewhere does not. */
+  /* On the device, uninitialised, and kept from `plan` through every `run`. It counts exactly in
+   * the peak. Memory that a backend gets elsewhere shows only on the CPU, as resident memory. */
   void* workspace;
   int64_t workspace_bytes;
 } JagbenchCall;
