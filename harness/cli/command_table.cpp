@@ -10,21 +10,24 @@
 namespace jagbench {
 namespace {
 
-/// A flag that may be repeated, with one value each time.
-CLI::Option* add_repeated(CLI::App& app, const std::string& flag, std::vector<std::string>& values,
-                          const std::string& help) {
+/// A flag that may be repeated, with one value each time. `type` names its value in the help.
+void add_option(CLI::App& app, const std::string& flag, const char* type, Names& values,
+                const std::string& help) {
   const auto keep = [&values](const CLI::results_t& given) {
     values = given;
     return true;
   };
-  return app.add_option(flag, keep, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  app.add_option(flag, keep, help)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name(type);
 }
 
-/// One that may be given as empty, which is then refused.
-CLI::Option* add_optional(CLI::App& app, const std::string& flag, std::optional<std::string>& value,
-                          const std::string& help) {
-  return app.add_option_function<std::string>(
-      flag, [&value](const std::string& given) { value = given; }, help);
+/// One with a single value. Into a `std::optional` it may be given as empty, which is then refused.
+template <class Text>
+void add_option(CLI::App& app, const std::string& flag, const char* type, Text& value,
+                const std::string& help) {
+  const auto keep = [&value](const std::string& given) { value = given; };
+  app.add_option_function<std::string>(flag, keep, help)->type_name(type);
 }
 
 void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, bool with_default) {
@@ -36,60 +39,53 @@ void add_setting(CLI::App& app, Invocation& invocation, const Setting& setting, 
     return;
   }
   const bool shown = with_default && !setting.fallback().empty();
-  add_repeated(app, setting.flag(), invocation.settings[setting.name],
-               setting.help + (shown ? fmt::format(" (default: {})", setting.fallback()) : ""))
-      ->type_name(setting.is_swept() ? "LIST" : "VALUE");
+  add_option(app, setting.flag(), setting.is_swept() ? "LIST" : "VALUE",
+             invocation.settings[setting.name],
+             setting.help + (shown ? fmt::format(" (default: {})", setting.fallback()) : ""));
 }
 
 void add_plugin_flag(CLI::App& app, Invocation& invocation) {
-  add_repeated(app, "--plugin", invocation.plugins,
-               "Load backends and ops from a shared object or a .py file")
-      ->type_name("FILE");
+  add_option(app, "--plugin", "FILE", invocation.plugins,
+             "Load backends and ops from a shared object or a .py file");
 }
 
 void declare_list(CLI::App& app, Invocation& invocation) {
   app.add_option("WHAT", invocation.operands, "ops, backends, devices, workloads or sweeps");
-  add_repeated(app, "--device", invocation.settings["device"],
-               "With cuda, the JSON of backends has those that need it too")
-      ->type_name("LIST");
+  add_option(app, "--device", "LIST", invocation.settings["device"],
+             "With cuda, the JSON of backends has those that need it too");
   add_plugin_flag(app, invocation);
 }
 
 void declare_sizes(CLI::App& app, Invocation& invocation) {
   app.add_option("SOURCE", invocation.operands,
                  "A workload, a generator, a file, a folder of images, or - for standard input");
-  add_repeated(app, "--batch", invocation.settings["batch"],
-               "Batch sizes, or all (default: 8 to 1024); for a generator, its items (default: 64)")
-      ->type_name("LIST");
+  add_option(app, "--batch", "LIST", invocation.settings["batch"],
+             "Batch sizes, or all (default: 8 to 1024); for a generator, its items (default: 64)");
   for (const char* name : kSizeSettings)
     add_setting(app, invocation, get_named(settings(), name, "setting"), false);
   for (const auto& [name, help] :
        {std::pair{"fill", "For a generator: real rows over padded rows (default: near 0.5)"},
         {"rows", "For a generator: rows in all (default: 128 an item)"},
         {"seed", "For a generator (default: 0)"}}) {
-    add_repeated(app, std::string("--") + name, invocation.settings[name], help)
-        ->type_name("VALUE");
+    add_option(app, std::string("--") + name, "VALUE", invocation.settings[name], help);
   }
 }
 
 void declare_check(CLI::App& app, Invocation& invocation) {
-  add_repeated(app, "--case", invocation.case_files,
-               "Run a case file instead of the built-in cases")
-      ->type_name("FILE");
+  add_option(app, "--case", "FILE", invocation.case_files,
+             "Run a case file instead of the built-in cases");
   for (const char* name : {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed",
                            "timeout", "accuracy"}) {
     const Setting& setting = get_named(settings(), name, "setting");
     add_setting(app, invocation, setting, !setting.is_swept());
   }
   add_plugin_flag(app, invocation);
-  add_optional(app, "--known-failures", invocation.known_failures,
-               "Failures that do not fail the run: a JSON list, or what --json printed")
-      ->type_name("FILE");
+  add_option(app, "--known-failures", "FILE", invocation.known_failures,
+             "Failures that do not fail the run: a JSON list, or what --json printed");
   app.add_flag("--large", invocation.large, "Run batches past 2^31 elements instead; needs 16 GB");
-  app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
-  app.add_option("--save", invocation.save,
-                 "Where shrunk failures go (default: " + invocation.save + ")")
-      ->type_name("DIR");
+  add_option(app, "--junit", "FILE", invocation.junit, "Also write JUnit XML");
+  add_option(app, "--save", "DIR", invocation.save,
+             "Where shrunk failures go (default: " + invocation.save + ")");
 }
 
 void add_cell_flags(CLI::App& app, Invocation& invocation,
@@ -97,8 +93,8 @@ void add_cell_flags(CLI::App& app, Invocation& invocation,
   for (const Setting& setting : settings()) {
     if (!left_out.contains(setting.name)) add_setting(app, invocation, setting, true);
   }
-  add_repeated(app, "--param", invocation.params, "A parameter, for the ops that take it")
-      ->type_name("NAME=JSON");
+  add_option(app, "--param", "NAME=JSON", invocation.params,
+             "A parameter, for the ops that take it");
   add_plugin_flag(app, invocation);
 }
 
@@ -109,21 +105,19 @@ void allow_several_seeds(CLI::App& app, Invocation& invocation) {
 
 void declare_sweep(CLI::App& app, Invocation& invocation) {
   app.add_option("SPEC", invocation.operands, "A built-in sweep or a JSON file; flags override it");
-  app.add_option("--out", invocation.out, "The run's folder; an unfinished run in it is completed")
-      ->type_name("DIR");
+  add_option(app, "--out", "DIR", invocation.out,
+             "The run's folder; an unfinished run in it is completed");
   app.add_flag("--dry-run", invocation.dry_run,
                "Only list the cells, with estimates of their time and memory");
   app.add_flag("--retry-failed", invocation.retry_failed,
                "Measure again the cells that crashed, hung or lacked memory");
-  add_optional(app, "--shard", invocation.shard, "Only the Ith of N parts; merge joins them")
-      ->type_name("I/N");
-  add_optional(app, "--slurm", invocation.slurm,
-               "Submit N shards as a job array, and a job that merges and reports")
-      ->type_name("N");
-  add_repeated(app, "--sbatch-arg", invocation.sbatch_arguments,
-               "For --slurm: an option of sbatch, as in --time=8:00:00")
-      ->type_name("OPTION");
-  add_optional(app, "--submitted", invocation.submitted, "")->group("");
+  add_option(app, "--shard", "I/N", invocation.shard, "Only the Ith of N parts; merge joins them");
+  add_option(app, "--slurm", "N", invocation.slurm,
+             "Submit N shards as a job array, and a job that merges and reports");
+  add_option(app, "--sbatch-arg", "OPTION", invocation.sbatch_arguments,
+             "For --slurm: an option of sbatch, as in --time=8:00:00");
+  add_option(app, "--submitted", "FILE", invocation.submitted, "");
+  app.get_option("--submitted")->group("");
   app.add_flag("--wait", invocation.wait, "For --slurm: follow the jobs to their end");
   add_cell_flags(app, invocation);
   allow_several_seeds(app, invocation);
@@ -131,39 +125,34 @@ void declare_sweep(CLI::App& app, Invocation& invocation) {
 
 void add_judging_flags(CLI::App& app, Invocation& invocation) {
   app.add_flag("--strict", invocation.strict, "Exit 3 if a cell is inconclusive");
-  app.add_option("--markdown", invocation.markdown, "Also write a short summary, worst first")
-      ->type_name("FILE");
-  app.add_option("--junit", invocation.junit, "Also write JUnit XML")->type_name("FILE");
+  add_option(app, "--markdown", "FILE", invocation.markdown,
+             "Also write a short summary, worst first");
+  add_option(app, "--junit", "FILE", invocation.junit, "Also write JUnit XML");
 }
 
 void declare_gate(CLI::App& app, Invocation& invocation) {
   app.add_option("SPEC", invocation.operands,
                  "A built-in sweep or a JSON file (default: ci, or all that the plug-in supports)");
-  add_optional(app, "--base", invocation.base,
-               "An executable that runs the other jagbench (default: this one)")
-      ->type_name("COMMAND");
-  add_repeated(app, "--base-plugin", invocation.base_plugins,
-               "What the base loads in place of --plugin")
-      ->type_name("FILE");
-  add_optional(app, "--budget", invocation.budget,
-               "Seconds for measuring suspects further (default: 60)")
-      ->type_name("VALUE");
+  add_option(app, "--base", "COMMAND", invocation.base,
+             "An executable that runs the other jagbench (default: this one)");
+  add_option(app, "--base-plugin", "FILE", invocation.base_plugins,
+             "What the base loads in place of --plugin");
+  add_option(app, "--budget", "VALUE", invocation.budget,
+             "Seconds for measuring suspects further (default: 60)");
   add_judging_flags(app, invocation);
-  add_optional(app, "--inject", invocation.inject,
-               "Add this much work, as in 10%, to a cell that --seed chooses")
-      ->type_name("VALUE");
+  add_option(app, "--inject", "VALUE", invocation.inject,
+             "Add this much work, as in 10%, to a cell that --seed chooses");
   app.add_flag("--calibrate", invocation.calibrate,
                "Measure the gate's error rates on this machine");
-  add_optional(app, "--runs", invocation.runs, "For --calibrate: runs of each kind (default: 10)")
-      ->type_name("VALUE");
+  add_option(app, "--runs", "VALUE", invocation.runs,
+             "For --calibrate: runs of each kind (default: 10)");
   add_cell_flags(app, invocation, {"baseline"});
   allow_several_seeds(app, invocation);
 }
 
 void declare_advise(CLI::App& app, Invocation& invocation) {
-  add_optional(app, "--budget", invocation.budget, "Seconds to answer in (default: 30)")
-      ->type_name("VALUE");
-  app.add_option("--out", invocation.out, "Keep what was measured, as a run")->type_name("DIR");
+  add_option(app, "--budget", "VALUE", invocation.budget, "Seconds to answer in (default: 30)");
+  add_option(app, "--out", "DIR", invocation.out, "Keep what was measured, as a run");
   add_cell_flags(app, invocation, {"timing", "kv_sizes", "threshold", "min_time"});
   const auto reword = [&](const char* flag, const char* help) {
     app.get_option(flag)->description(help);
@@ -187,18 +176,16 @@ void declare_compare(CLI::App& app, Invocation& invocation) {
 
 void declare_export(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "A folder that a sweep wrote");
-  app.add_option("--format", invocation.format,
-                 fmt::format("One of {}", fmt::join(kExportFormats, ", ")))
-      ->type_name("NAME");
+  add_option(app, "--format", "NAME", invocation.format,
+             fmt::format("One of {}", fmt::join(kExportFormats, ", ")));
 }
 
 void declare_report(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "Folders that sweeps wrote");
-  app.add_option("--out", invocation.out, "Where to write (default: report.html in the first DIR)")
-      ->type_name("FILE");
-  app.add_option("--figures", invocation.figures,
-                 "Also save each plot as PDF, SVG and PNG, with its data as CSV")
-      ->type_name("DIR");
+  add_option(app, "--out", "FILE", invocation.out,
+             "Where to write (default: report.html in the first DIR)");
+  add_option(app, "--figures", "DIR", invocation.figures,
+             "Also save each plot as PDF, SVG and PNG, with its data as CSV");
   for (const Setting& setting : settings()) {
     if (!setting.is_swept() && setting.name != "baseline") continue;
     // Here an axis filters what is drawn, so a sweep's default does not apply.
@@ -210,7 +197,7 @@ void declare_report(CLI::App& app, Invocation& invocation) {
 
 void declare_merge(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "The folders of a sweep's shards");
-  app.add_option("--out", invocation.out, "The folder for the whole run")->type_name("DIR");
+  add_option(app, "--out", "DIR", invocation.out, "The folder for the whole run");
 }
 
 void declare_completion(CLI::App& app, Invocation& invocation) {

@@ -95,4 +95,9 @@ int sweep_on_slurm(const Invocation& invocation, const SpecText& spec, const Pla
 /// the exit status. Refuses if nothing was measured, or in a whole run if nothing of a plug-in was.
 int summarise_run(const RunFolder& folder, bool as_json);
 
+/// Merges the shards into --out, and prints the run. `if_incomplete` follows the warning of any
+/// gaps.
+int merge_shards(const Names& folders, const Invocation& invocation,
+                 const std::string& if_incomplete);
+
 }  // namespace jagbench

@@ -7,7 +7,7 @@
 #include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/sizes/summary.h"
 #include "harness/supervisor/sizes/workloads.h"
-#include "harness/supervisor/workers/gpu_probe.h"
+#include "harness/supervisor/workers/worker.h"
 #include "suites/embedded.h"
 
 namespace jagbench {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/results/stored_run.h"
-#include "harness/supervisor/sizes/files/image_header.h"
+#include "harness/supervisor/sizes/files/image_folder.h"
 #include "harness/supervisor/sizes/size_source.h"
 #include "harness/supervisor/slurm/submission.h"
 #include "impl/core/error.h"

@@ -7,7 +7,6 @@
 
 #include "harness/cli/progress.h"
 #include "harness/model/text/text_file.h"
-#include "harness/supervisor/results/merge.h"
 #include "harness/supervisor/results/stored_run.h"
 #include "harness/supervisor/run/resume.h"
 #include "harness/supervisor/slurm/submission.h"
@@ -122,15 +121,9 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
   const std::vector<std::string> folders = shard_folders(sweep);
   if (folders.empty())
     throw std::runtime_error(fmt::format("no shard began; the jobs' logs are in {}", logs));
-  Merger merger(folders);
-  RunFolder folder(invocation.out, merger.header());
-  merger.write_into(folder);
-  for (const std::string& warning : merger.warnings()) fmt::print(stderr, "warning: {}\n", warning);
-  if (!merger.gaps().empty()) {
-    fmt::print(stderr, "warning: {}. The logs are in {}, and this command submits what is left\n",
-               merger.gaps(), logs);
-  }
-  const int status = summarise_run(folder, invocation.json);
+  const int status = merge_shards(
+      folders, invocation,
+      fmt::format(". The logs are in {}, and this command submits what is left", logs));
   std::error_code error;
   const fs::path report = sweep.out / "report.html";
   if (fs::exists(report, error)) {
@@ -138,7 +131,7 @@ int conclude(const Invocation& invocation, const slurm::Sweep& sweep) {
   } else {
     fmt::print(stderr, "warning: there is no report; merge.log in {} says why\n", logs);
   }
-  return merger.is_sound() ? status : kExitFailed;
+  return status;
 }
 
 }  // namespace

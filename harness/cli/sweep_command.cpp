@@ -161,11 +161,16 @@ int sweep_command(const Catalog& catalog, const Invocation& invocation) {
 int merge_command(const Catalog& /*catalog*/, const Invocation& invocation) {
   if (invocation.operands.empty()) refuse("merge needs the folders of a sweep's shards");
   if (invocation.out.empty()) refuse("merge needs --out DIR, the folder for the whole run");
-  Merger merger(invocation.operands);
+  return merge_shards(invocation.operands, invocation, "");
+}
+
+int merge_shards(const Names& folders, const Invocation& invocation,
+                 const std::string& if_incomplete) {
+  Merger merger(folders);
   RunFolder folder(invocation.out, merger.header());
   merger.write_into(folder);
   for (const std::string& warning : merger.warnings()) fmt::print(stderr, "warning: {}\n", warning);
-  if (!merger.gaps().empty()) fmt::print(stderr, "warning: {}\n", merger.gaps());
+  if (!merger.gaps().empty()) fmt::print(stderr, "warning: {}{}\n", merger.gaps(), if_incomplete);
   const int status = summarise_run(folder, invocation.json);
   return merger.is_sound() ? status : kExitFailed;
 }

@@ -253,7 +253,8 @@ struct PrepareMemory : Done {
   using Reply = Done;
 };
 
-/// Makes up to `calls` calls within about `seconds`, and reads the process's resident memory.
+/// Makes up to `calls` calls within about `seconds`, and reads how far the process's resident
+/// memory has grown since before the backend was set up.
 struct ReadMemory {
   static constexpr const char* kVerb = "read memory";
   struct Reply {

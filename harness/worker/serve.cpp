@@ -168,9 +168,9 @@ class Server {
 
   request::ReadMemory::Reply on(const request::ReadMemory& read) {
     const Backend& backend = catalog_.backend(read.backend);
-    const MemoryReading reading =
-        memory_probe_.value().read_after(backend, read.calls, read.seconds);
-    return {reading.calls, reading.held, reading.peak + load_bytes_[backend.plugin]};
+    auto reading = memory_probe_.value().read_after(backend, read.calls, read.seconds);
+    reading.peak_bytes += load_bytes_[backend.plugin];
+    return reading;
   }
 
   TimedBackend& opened(const std::string& backend) {

@@ -86,7 +86,9 @@ Rank rank_against(const BackendSummary& one, const BackendSummary& other) {
 /// One short batch sample at another fill must show this lead to count as a win.
 constexpr double kClearWin = 1.1;
 
-bool packs(const BackendSummary& summary) { return summary.layout == BatchLayout::packed; }
+bool packs(const BackendSummary& summary) {
+  return !has_padding(summary.layout) && !keeps_lists(summary.layout);
+}
 
 /// Where a ratio of times reaches `target`, if it is a power of the fill between the two points.
 double fill_at_ratio(double target, double fill, double ratio, double other_fill,

@@ -8,8 +8,8 @@
 #include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/check/case_runner.h"
-#include "harness/supervisor/workers/gpu_probe.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 namespace {

@@ -9,8 +9,8 @@
 #include "harness/model/statistics.h"
 #include "harness/supervisor/results/build_info.h"
 #include "harness/supervisor/results/stored_run.h"
-#include "harness/supervisor/workers/gpu_probe.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
+#include "harness/supervisor/workers/worker.h"
 
 namespace jagbench {
 namespace {

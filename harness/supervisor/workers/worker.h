@@ -10,7 +10,9 @@
 #include "harness/model/catalog.h"
 #include "harness/model/channel.h"
 #include "harness/model/messages.h"
+#include "harness/model/text/json.h"
 #include "harness/supervisor/workers/process.h"
+#include "impl/core/device.h"
 
 namespace jagbench {
 
@@ -114,5 +116,13 @@ class Workers {
   std::map<PluginSet, Worker> workers_;
   const Worker* awake_ = nullptr;
 };
+
+/// `describe_gpu`, from a worker of its own: a supervisor that opened the GPU would hold memory
+/// there, and might lock its workers out. Refuses, with the cause, if the GPU cannot be used.
+Json probe_gpu(Device device, bool ceilings = false, const PluginSet& plugins = {});
+
+/// Where to probe for these backends: in Python if all are there, as they need none of our CUDA
+/// code.
+PluginSet plugins_for_probe(const Catalog& catalog, const std::vector<std::string>& backends);
 
 }  // namespace jagbench

@@ -26,7 +26,8 @@ MemoryProbe::MemoryProbe(const ProblemFixture& fixture)
   meter_.emplace();
 }
 
-MemoryReading MemoryProbe::read_after(const Backend& backend, int64_t calls, double seconds) {
+request::ReadMemory::Reply MemoryProbe::read_after(const Backend& backend, int64_t calls,
+                                                   double seconds) {
   if (!instance_) {
     Context context = fixture_.context();
     // A framework's own counter would take memory too.

@@ -7,14 +7,6 @@
 
 namespace jagbench {
 
-/// In bytes, over what the process held before the backend was set up.
-struct MemoryReading {
-  /// Since the last reading.
-  int64_t calls;
-  int64_t held;
-  int64_t peak;
-};
-
 /// Finds what a backend adds to a fresh process, from before its first call and however it
 /// allocates. Nothing can be timed in that process afterwards.
 class MemoryProbe {
@@ -23,7 +15,7 @@ class MemoryProbe {
   explicit MemoryProbe(const ProblemFixture& fixture);
 
   /// Makes `calls` more calls, or as many as start within `seconds`.
-  MemoryReading read_after(const Backend& backend, int64_t calls, double seconds);
+  request::ReadMemory::Reply read_after(const Backend& backend, int64_t calls, double seconds);
 
  private:
   const ProblemFixture& fixture_;

@@ -1,7 +1,6 @@
 #include "harness/worker/plugins/framework_gpu.h"
 
 #include "harness/model/text/json.h"
-#include "harness/worker/plugins/dlpack_exchange.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/backends/backend.h"
 

@@ -1,7 +1,9 @@
 #include "harness/worker/plugins/interpreter.h"
 
 #include "impl/backends/backend.h"
+#include "impl/core/dlpack.h"
 #include "impl/core/error.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench::interpreter {
 namespace {
@@ -18,6 +20,47 @@ Json answer_in(const std::string& reply) {
   if (kind == "input") throw InputError(text);
   if (kind == "memory") throw std::bad_alloc();
   throw std::runtime_error(text);
+}
+
+/// DLManagedTensorVersioned, which DLPack's header lacks before 1.0. NumPy takes any other for
+/// read-only.
+struct Versioned {
+  uint32_t major = 1;
+  uint32_t minor = 0;
+  void* manager_ctx = nullptr;
+  void (*deleter)(Versioned*) = nullptr;
+  uint64_t flags = 0;
+  DLTensor dl_tensor{};
+};
+
+struct Loan {
+  Tensor tensor;
+  DLManagedTensor unversioned{};
+  Versioned versioned{};
+};
+
+DLDeviceType gpu_device_type = kDLCUDA;
+
+DLDeviceType device_type_of(Device device) { return is_gpu(device) ? gpu_device_type : kDLCPU; }
+
+template <class Managed>
+uintptr_t offer(Loan* loan, Managed& managed) {
+  managed.dl_tensor = to_dlpack(loan->tensor);
+  managed.dl_tensor.device.device_type = device_type_of(loan->tensor.device());
+  managed.manager_ctx = loan;
+  managed.deleter = [](Managed* self) { delete static_cast<Loan*>(self->manager_ctx); };
+  return reinterpret_cast<uintptr_t>(&managed);
+}
+
+template <class Managed>
+Tensor take_over(uintptr_t address, Device device) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const std::shared_ptr<Managed> managed(reinterpret_cast<Managed*>(address), [](Managed* self) {
+    if (self->deleter != nullptr) self->deleter(self);
+  });
+  if (managed->dl_tensor.device.device_type != device_type_of(device))
+    refuse("it is not on {}", name_of(device));
+  return from_dlpack(managed->dl_tensor, managed, gpu_if_any(device));
 }
 
 }  // namespace
@@ -46,5 +89,29 @@ void tell(const char* verb, int64_t instance) noexcept {
     // At worst something is not freed.
   }
 }
+
+Json lend(const Tensor& tensor) {
+  auto* loan = new Loan{tensor};
+  return {offer(loan, loan->unversioned), offer(loan, loan->versioned)};
+}
+
+Json lend(const Value& value) {
+  if (!value.is_ragged()) return {{"dense", lend(value.dense())}};
+  const Ragged& batch = value.ragged();
+  Json loans{{"items", Json::array()}};
+  for (int64_t i = 0; i < batch.size(); ++i) loans["items"].push_back(lend(batch.item(i)));
+  if (!batch.is_packed()) return loans;
+  const auto* offsets = batch.offsets().data_as<const int64_t>();
+  loans["values"] = lend(batch.values());
+  loans["offsets"] = std::vector(offsets, offsets + batch.size() + 1);
+  return loans;
+}
+
+Tensor borrow(const Json& loan, Device device) {
+  return loan.at(1) == true ? take_over<Versioned>(loan[0], device)
+                            : take_over<DLManagedTensor>(loan[0], device);
+}
+
+void set_gpu_device_type(int type) { gpu_device_type = static_cast<DLDeviceType>(type); }
 
 }  // namespace jagbench::interpreter

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "harness/model/text/json.h"
+#include "impl/core/value.h"
 
 // A worker's calls to the Python interpreter that hosts it. The other end is jagbench/_worker. Both
 // ship together, so none of this is a promise to anyone.
@@ -28,5 +29,18 @@ Json ask(const Json& request);
 void run(int64_t execution);
 /// For destructors, which can do nothing about a failure.
 void tell(const char* verb, int64_t instance) noexcept;
+
+/// The addresses of an unversioned and a versioned description. Python must consume exactly one,
+/// and the tensor lives until that is deleted.
+Json lend(const Tensor& tensor);
+
+/// {"dense": loan}, or {"items": loans} and, if they are packed, "values" and "offsets".
+Json lend(const Value& value);
+
+/// Takes over [address, whether it is versioned]. Refuses one that is not on `device`.
+Tensor borrow(const Json& loan, Device device);
+
+/// Which of DLPack's device types a GPU's tensors are lent as, and must be borrowed from.
+void set_gpu_device_type(int type);
 
 }  // namespace jagbench::interpreter

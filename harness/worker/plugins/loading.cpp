@@ -1,7 +1,6 @@
 #include "harness/worker/plugins/loading.h"
 
 #include "harness/model/declared_op.h"
-#include "harness/worker/plugins/dlpack_exchange.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "harness/worker/plugins/python_backend.h"
 #include "impl/plugins/shared_object.h"

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include "harness/worker/plugins/dlpack_exchange.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"

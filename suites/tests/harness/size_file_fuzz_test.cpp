@@ -3,7 +3,7 @@
 
 #include <sstream>
 
-#include "harness/supervisor/sizes/files/image_header.h"
+#include "harness/supervisor/sizes/files/image_folder.h"
 #include "harness/supervisor/sizes/files/size_file.h"
 #include "suites/tests/support.h"
 

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/sizes/files/byte_order.h"
 #include "harness/supervisor/sizes/files/column_choice.h"
 #include "harness/supervisor/sizes/files/literal_reader.h"
 
