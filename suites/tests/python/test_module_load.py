@@ -42,7 +42,7 @@ def test_several_folders_are_told_apart_and_each_is_read_once(jb, swept, run):
 
 def test_a_file_saved_on_windows_reads_the_same(jb, run):
     before, path = jb.load(run), run / "results.jsonl"
-    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
     assert jb.load(run) == before
 
 

@@ -16,10 +16,8 @@ from jagbench_reports.load import load_runs
 from jagbench_reports.study import Study
 from synthetic import cell, undrawn, write_run
 
-REFUSED = pytest.mark.xfail(strict=True, reason="the reader refuses a blank line that ends in CRLF")
 
-
-@pytest.mark.parametrize("gap", [b"\r\n", b"\n \n", pytest.param(b"\r\n \r\n", marks=REFUSED)])
+@pytest.mark.parametrize("gap", [b"\r\n", b"\n \n", b"\r\n \r\n"])
 def test_bom_crlf_blank_lines_and_unknown_keys_read_as_clean(tmp_path, gap):
     cells = [cell("padded"), cell("jagged")]
     (clean,) = load_runs([write_run(tmp_path, cells)])
