@@ -110,7 +110,7 @@ void declare_sweep(CLI::App& app, Invocation& invocation) {
   app.add_flag("--dry-run", invocation.dry_run,
                "Only list the cells, with estimates of their time and memory");
   app.add_flag("--retry-failed", invocation.retry_failed,
-               "Measure again the cells that crashed, hung or lacked memory");
+               "Measure again the cells that crashed, hung, or lacked memory or time");
   add_option(app, "--shard", "I/N", invocation.shard, "Only the Ith of N parts; merge joins them");
   add_option(app, "--slurm", "N", invocation.slurm,
              "Submit N shards as a job array, and a job that merges and reports");

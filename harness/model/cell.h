@@ -23,6 +23,8 @@ struct Cell {
   std::string reason{};
   /// The peak that a dry run predicts.
   std::optional<int64_t> needed_bytes{};
+  /// Only if a call was expected to outlast --timeout.
+  std::optional<double> needed_seconds{};
   /// For a user's plug-in on the cpu: what it added to a fresh process, and by how much that may
   /// pass its counted peak for reasons that are not its own.
   std::optional<int64_t> resident_bytes{};

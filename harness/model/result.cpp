@@ -41,6 +41,8 @@ const std::vector<Field<Result>>& result_fields() {
       {"status", &Result::status, one_of("status", all_names<Status>()), "How it ended"},
       {"reason", &Result::reason, text(), "Why it is not ok", defaulted},
       {"needed_bytes", &Result::needed_bytes, whole(), "Its peak, if skipped for memory", if_set},
+      {"needed_seconds", &Result::needed_seconds, positive(), "A call, if skipped for time",
+       if_set},
       {"leaked_bytes", &Result::leaked_bytes, whole(), "In each call, if it leaks", if_set},
   };
   return fields;

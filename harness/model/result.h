@@ -75,16 +75,17 @@ struct Result {
   Status status = Status::skipped;
   std::string reason;
   std::optional<int64_t> needed_bytes;
+  std::optional<double> needed_seconds;
   std::optional<int64_t> leaked_bytes;
   /// Only if it is ok.
   Measurement measured;
 
   bool is_ok() const { return status == Status::ok; }
 
-  /// Whether it crashed, hung or lacked memory. A wrong result is not to be tried until it is
-  /// right.
+  /// Whether it crashed, hung, or lacked memory or time. A wrong result is not to be tried until it
+  /// is right.
   bool is_worth_retrying() const {
-    return status == Status::crashed || status == Status::timeout || needed_bytes;
+    return status == Status::crashed || status == Status::timeout || needed_bytes || needed_seconds;
   }
 };
 

@@ -94,7 +94,7 @@ Json run_document(const Catalog& catalog, const Names& folders) {
     std::error_code error;
     const auto place = std::filesystem::canonical(folder, error);
     if (!error && !seen.insert(place).second) continue;
-    const StoredRun run = read_run(folder);
+    const StoredRun run = read_run(folder, Hosts::any);
     Json results = Json::array();
     for (const StoredResult& result : run.results) results.push_back(completed(catalog, result));
     // The folder is given by its position, since JSON cannot hold every file name.

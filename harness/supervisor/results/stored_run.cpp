@@ -100,12 +100,12 @@ Json read_header(const std::filesystem::path& folder) {
   });
 }
 
-RunReader::RunReader(const std::filesystem::path& folder)
+RunReader::RunReader(const std::filesystem::path& folder, Hosts hosts)
     : path_(folder / kResultsFile), header_(read_header(folder)), like_hosts_(hosts_of(header_)) {
   std::error_code error;
   if (!std::filesystem::exists(path_, error) && !error) return;
   const std::string name = printable(path_.string());
-  std::map<std::string, size_t> last_lines;
+  std::map<std::string, std::map<std::string, size_t>> last_lines;
   std::vector<size_t> repeats;
   uintmax_t plain_bytes = 0;
   for_each_line(path_, [&](std::string_view line, size_t number, bool unfinished) {
@@ -116,11 +116,19 @@ RunReader::RunReader(const std::filesystem::path& folder)
       return warnings_.push_back(
           fmt::format("{}: its last line was cut short, and is left out", name));
     const StoredResult result = parse(line, number);
-    if (!last_lines.insert_or_assign(result.id + '\n' + result.machine, number).second)
-      repeats.push_back(number);
+    auto& by_machine = last_lines[result.id];
+    if (!by_machine.insert_or_assign(result.machine, number).second) repeats.push_back(number);
+    if (hosts == Hosts::one_a_cell && by_machine.size() > 1) {
+      refuse(
+          "{}, line {}: the run has this cell from both {} and {}; keep each host's run in its own "
+          "folder",
+          name, number, quote(by_machine.begin()->first), quote(by_machine.rbegin()->first));
+    }
   });
   can_be_appended_to_ &= plain_bytes == std::filesystem::file_size(path_, error);
-  for (const auto& cell : last_lines) standing_.insert(cell.second);
+  for (const auto& cell : last_lines) {
+    for (const auto& [machine, number] : cell.second) standing_.insert(number);
+  }
   if (repeats.empty()) return;
   warnings_.push_back(
       fmt::format("{}, line {}{}: it replaces an earlier result of its cell", name, repeats.front(),
@@ -147,8 +155,8 @@ void RunReader::for_each(const ResultVisitor& visit) const {
   });
 }
 
-StoredRun read_run(const std::filesystem::path& folder) {
-  const RunReader reader(folder);
+StoredRun read_run(const std::filesystem::path& folder, Hosts hosts) {
+  const RunReader reader(folder, hosts);
   StoredRun run{reader.header(), {}, reader.warnings()};
   reader.for_each([&](const StoredResult& result) { run.results.push_back(result); });
   return run;

@@ -27,12 +27,16 @@ struct StoredResult : Result {
 
 using ResultVisitor = std::function<void(const StoredResult&)>;
 
+/// Results that were joined by hand may have one cell from several machines. A report can show
+/// those side by side, but whatever pairs cells by their ids must refuse them.
+enum class Hosts : uint8_t { one_a_cell, any };
+
 /// The one reader of a run's folder, which it leaves as it is. Every command, the reports and
 /// `jagbench.load` see results through this. It holds one result at a time.
 class RunReader {
  public:
   /// Refuses a folder that is no run, is of a newer format, or is damaged.
-  explicit RunReader(const std::filesystem::path& folder);
+  explicit RunReader(const std::filesystem::path& folder, Hosts hosts = Hosts::one_a_cell);
 
   const Json& header() const { return header_; }
   const Names& warnings() const { return warnings_; }
@@ -65,7 +69,7 @@ struct StoredRun {
 
 /// Refuses a folder that is no run, or is of a newer format.
 Json read_header(const std::filesystem::path& folder);
-StoredRun read_run(const std::filesystem::path& folder);
+StoredRun read_run(const std::filesystem::path& folder, Hosts hosts = Hosts::one_a_cell);
 
 /// Why the cells under the header `one` may not stand beside those under `other`, as in "another
 /// build". Empty if they may.

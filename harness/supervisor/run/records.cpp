@@ -137,6 +137,7 @@ std::vector<Result> results_of(const Catalog& catalog, const PlannedProblem& pla
         results.emplace_back(unmeasured_result(planned, problem, catalog.backend(cell.backend)));
     result.status = cell.status.value();
     result.reason = cell.reason;
+    result.needed_seconds = cell.needed_seconds;
     result.leaked_bytes = cell.leaked_bytes;
     if (result.is_ok()) result.measured = measurement_of(problem.value(), cell);
     if (result.status == Status::skipped) result.needed_bytes = cell.needed_bytes;

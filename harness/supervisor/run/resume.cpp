@@ -12,7 +12,8 @@ void require_same_limits(const std::filesystem::path& folder, const Settings& st
            quote(folder.string()), flag);
   };
   if (result.needed_bytes && stored.max_memory != asked.max_memory) refuse_other("--max-memory");
-  if (result.status == Status::timeout && stored.timeout != asked.timeout)
+  if ((result.status == Status::timeout || result.needed_seconds) &&
+      stored.timeout != asked.timeout)
     refuse_other("--timeout");
   const bool graded =
       result.status == Status::wrong || result.measured.accuracy == Accuracy::ordinary;

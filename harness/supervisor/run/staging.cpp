@@ -16,7 +16,9 @@ void skip_if_out_of_reach(const Problem& problem, const Backend& backend, int th
   if (is_gpu(problem.device) || !problem.computes_padding || flops_of(2) <= 2 * flops_of(1)) return;
   const Work work = work_of(problem);
   const double flops = work.flops + padded_share_of(backend) * (work.padded_flops - work.flops);
-  if (flops <= kSlowFlopsAThread * threads * timeout_seconds) return;
+  const double seconds = flops / (kSlowFlopsAThread * threads);
+  if (seconds <= timeout_seconds) return;
+  cell.needed_seconds = seconds;
   cell.end(Status::skipped,
            fmt::format(
                "a call is {:.2g} FLOPs, and might outlast --timeout; raise that to run it anyway",

@@ -15,7 +15,7 @@ class FrameworkGpu final : public Gpu {
 
   const GpuProperties& properties() const override {
     if (properties_) return *properties_;
-    const Json gpu = interpreter::ask({{"do", "card"}, {"call", "describe"}});
+    const Json gpu = interpreter::ask({{"do", "gpu"}, {"call", "describe"}});
     interpreter::set_gpu_device_type(gpu.at("device_type"));
     return properties_.emplace(GpuProperties{gpu.at("name"), gpu.at("capability"), gpu.at("driver"),
                                              gpu.at("multiprocessors"), gpu.at("memory_bytes"),
@@ -91,7 +91,7 @@ class FrameworkGpu final : public Gpu {
 
   Json call(const char* name, Json request = Json::object()) const {
     properties();
-    request.update({{"do", "card"}, {"call", name}});
+    request.update({{"do", "gpu"}, {"call", name}});
     return interpreter::ask(request);
   }
 

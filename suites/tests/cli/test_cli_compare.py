@@ -157,6 +157,12 @@ def test_markdown_is_short_worst_first_and_keeps_text_as_text(jagbench, compare)
     assert ET.parse(jagbench.folder / "out.xml").getroot().get("failures") == "41"
 
 
+def test_a_cell_from_two_hosts_is_refused(jagbench, compare):
+    joined = [cell("a", host="first"), cell("a", 20_000, host="second")]
+    compare([cell("a")], joined).assert_refused("line 2", "'first' and 'second'")
+    jagbench("merge", "new", "--out", "merged").assert_refused("'first' and 'second'")
+
+
 def test_a_run_as_an_editor_saved_it_reads_the_same(jagbench, store):
     store("base", [cell("a"), cell("b")])
     new = jagbench.folder / store("new", [cell("a", 3000), cell("b", 900)])

@@ -48,6 +48,14 @@ def test_results_that_were_saved_otherwise_are_kept_and_added_to(jagbench, resul
     assert results.read_bytes().startswith(first)
 
 
+def test_a_cell_that_was_skipped_for_time_runs_once_the_timeout_is_raised(jagbench, write):
+    long_item = {"op": "attention", "sizes": write("long.txt", "3000\n"), "batch": "all"}
+    settings = long_item | {"backend": "jagged", "dim": 4, "heads": 1, "out": "run"}
+    assert jagbench.sweep(**settings, timeout=0.001).column("status") == ["skipped"]
+    jagbench.sweep(**settings).assert_refused("another --timeout")
+    assert jagbench.sweep("--retry-failed", **settings).column("status") == ["ok"]
+
+
 def test_stored_failure_still_fails_the_run(faulty):
     for _ in range(2):
         run = faulty.sweep(backend="wrong,jagged", out="run")
