@@ -107,7 +107,10 @@ def _import_libraries() -> None:
             missing.append(package)
     if missing:
         command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-        raise InputError(f"the report needs {listed(missing)}; install with: {command}")
+        raise InputError(
+            f"the report needs {listed(missing)}; name another Python in JAGBENCH_PYTHON, "
+            f"or install with: {command}"
+        )
 
 
 def _say(message: str) -> None:
