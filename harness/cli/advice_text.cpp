@@ -1,4 +1,4 @@
-#include "harness/cli/advice_text.h"
+#include "harness/cli/commands.h"
 
 #include <algorithm>
 #include <utility>

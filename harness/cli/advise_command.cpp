@@ -1,6 +1,5 @@
 #include <filesystem>
 
-#include "harness/cli/advice_text.h"
 #include "harness/cli/commands.h"
 #include "harness/cli/progress.h"
 #include "harness/model/text/numbers.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/model/catalog.h"
+#include "harness/model/text/json.h"
 #include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/plan/plan.h"
 #include "harness/supervisor/plan/spec_file.h"
@@ -99,5 +100,8 @@ int summarise_run(const RunFolder& folder, bool as_json);
 /// gaps.
 int merge_shards(const Names& folders, const Invocation& invocation,
                  const std::string& if_incomplete);
+
+/// What `advise --json` prints, as a few sentences and a table.
+std::string advice_text(const Json& advice);
 
 }  // namespace jagbench

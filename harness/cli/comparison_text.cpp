@@ -4,7 +4,6 @@
 
 #include <vector>
 #include "harness/cli/axis_labels.h"
-#include "harness/cli/commands.h"
 #include "harness/cli/table.h"
 #include "harness/model/statistics.h"
 #include "harness/model/text/json.h"

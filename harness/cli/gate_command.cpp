@@ -1,5 +1,5 @@
 #include <string>
-#include "harness/cli/judging.h"
+#include "harness/cli/comparison_text.h"
 #include "harness/cli/output_files.h"
 #include "harness/cli/progress.h"
 #include "harness/cli/table.h"

@@ -1,6 +1,5 @@
-#include "harness/cli/judging.h"
-
 #include "harness/cli/comparison_text.h"
+
 #include "harness/cli/output_files.h"
 #include "harness/supervisor/regression/stored_comparison.h"
 

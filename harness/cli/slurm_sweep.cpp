@@ -8,7 +8,7 @@
 #include "harness/cli/progress.h"
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/results/stored_run.h"
-#include "harness/supervisor/run/resume.h"
+#include "harness/supervisor/run/sweep.h"
 #include "harness/supervisor/slurm/submission.h"
 
 namespace jagbench {

@@ -11,7 +11,6 @@
 #include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/results/merge.h"
 #include "harness/supervisor/run/records.h"
-#include "harness/supervisor/run/resume.h"
 #include "harness/supervisor/run/shard.h"
 #include "harness/supervisor/run/sweep.h"
 #include "harness/supervisor/slurm/submission.h"

@@ -7,6 +7,9 @@
 #include <cmath>
 #include <fstream>
 
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <algorithm>
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
 #include "impl/core/error.h"
@@ -76,6 +79,12 @@ Machine inspect() {
           .simd = cpu::simd_targets().front()};
 }
 
+/// Memory that has been freed does not count.
+Resident resident_once_trimmed() {
+  malloc_trim(0);
+  return resident_memory_of(getpid());
+}
+
 }  // namespace
 
 const Machine& this_machine() {
@@ -111,6 +120,40 @@ int64_t free_memory_bytes(const fs::path& root) {
     if (limit) bytes = std::min(bytes, *limit - used.value_or(0));
   }
   return static_cast<int64_t>(std::max(bytes, 0.0));
+}
+
+Resident resident_memory_of(pid_t process) {
+  Resident resident;
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    const auto bytes = [&] { return 1024 * std::stoll(line.substr(line.find(':') + 1)); };
+    if (line.starts_with("RssAnon:") || line.starts_with("RssShmem:")) resident.data += bytes();
+    if (line.starts_with("RssFile:")) resident.files = bytes();
+    if (line.starts_with("VmHWM:")) resident.highest = bytes();
+  }
+  return resident;
+}
+
+ResidentMeter::ResidentMeter() {
+  // Memory then comes a small page at a time, and goes back as soon as it is freed.
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  mallopt(M_MMAP_MAX, 1 << 15);
+  mallopt(M_MMAP_THRESHOLD, 1 << 17);
+  mallopt(M_TRIM_THRESHOLD, 1 << 17);
+  start_ = resident_once_trimmed();
+}
+
+void ResidentMeter::reset_peak() {
+  malloc_trim(0);
+  std::ofstream control("/proc/self/clear_refs");
+  has_peak_ = static_cast<bool>(control << "5" << std::flush);
+}
+
+int64_t ResidentMeter::held_bytes() const { return resident_once_trimmed().data - start_.data; }
+
+int64_t ResidentMeter::peak_bytes() const {
+  const Resident now = resident_memory_of(getpid());
+  return std::max(has_peak_ ? now.highest - now.files : 0, now.data) - start_.data;
 }
 
 }  // namespace jagbench

@@ -1,7 +1,7 @@
 // The exports of the module that makes a Python interpreter a worker. It uses nothing of Python's
 // own API, and is loaded through ctypes, so one build serves every interpreter.
-#include "harness/worker/plugins/framework_gpu.h"
 #include "harness/worker/plugins/interpreter.h"
+#include "harness/worker/plugins/loading.h"
 #include "harness/worker/serve.h"
 
 using jagbench::interpreter::Callbacks;

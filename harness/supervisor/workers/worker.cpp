@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "harness/model/resident.h"
+#include "harness/model/machine.h"
 #include "harness/supervisor/workers/python.h"
 #include "impl/core/error.h"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "harness/model/resident.h"
+#include "harness/model/machine.h"
 #include "harness/worker/measure/problem_fixture.h"
 
 namespace jagbench {

@@ -1,4 +1,4 @@
-#include "harness/worker/plugins/framework_gpu.h"
+#include "harness/worker/plugins/loading.h"
 
 #include "harness/model/text/json.h"
 #include "harness/worker/plugins/interpreter.h"

@@ -2,7 +2,6 @@
 
 #include "harness/model/declared_op.h"
 #include "harness/worker/plugins/interpreter.h"
-#include "harness/worker/plugins/python_backend.h"
 #include "impl/plugins/shared_object.h"
 
 namespace jagbench {

@@ -1,4 +1,4 @@
-#include "harness/worker/plugins/python_backend.h"
+#include "harness/worker/plugins/loading.h"
 
 #include <malloc.h>
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/cli/advice_text.h"
+#include "harness/cli/commands.h"
 #include "harness/model/text/json.h"
 
 namespace jagbench::advise {
