@@ -7,7 +7,7 @@
 
 #include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 

@@ -7,7 +7,7 @@
 #include "harness/model/assessment.h"
 #include "harness/model/axes.h"
 #include "harness/model/text/numbers.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 

@@ -6,7 +6,8 @@
 namespace jagbench {
 
 const std::vector<std::string>& batch_layout_names() {
-  static const std::vector<std::string> names{"padded", "bucketed", "per-item", "list", "packed"};
+  static const std::vector<std::string> names{"padded", "bucketed", "per-item",
+                                              "list",   "packed",   "block-masked"};
   return names;
 }
 

@@ -89,11 +89,12 @@ class Execution {
 /// How a backend holds a batch and calls its kernels, which decides what padding and conversion
 /// cost it. A backend whose ops differ in this declares the layout that most of them use.
 enum class BatchLayout : uint8_t {
-  padded,    ///< One dense tensor, padded to the longest item.
-  bucketed,  ///< A few dense tensors, each padded to its own longest item.
-  per_item,  ///< The caller's separate tensors, with one call for each.
-  list,      ///< The caller's separate tensors, many in one call.
-  packed,    ///< One tensor of all the items' rows, and offsets.
+  padded,        ///< One dense tensor, padded to the longest item.
+  bucketed,      ///< A few dense tensors, each padded to its own longest item.
+  per_item,      ///< The caller's separate tensors, with one call for each.
+  list,          ///< The caller's separate tensors, many in one call.
+  packed,        ///< One tensor of all the items' rows, and offsets.
+  block_masked,  ///< Items bin-packed into rows as wide as the longest, with a block-diagonal mask.
 };
 
 /// In the order of the enumeration.
@@ -102,7 +103,8 @@ const std::string& name_of(BatchLayout layout);
 BatchLayout parse_batch_layout(std::string_view name);
 
 constexpr bool has_padding(BatchLayout layout) {
-  return layout == BatchLayout::padded || layout == BatchLayout::bucketed;
+  return layout == BatchLayout::padded || layout == BatchLayout::bucketed ||
+         layout == BatchLayout::block_masked;
 }
 /// Whether it runs on a list of tensors without copying them.
 constexpr bool keeps_lists(BatchLayout layout) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "impl/core/dims.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 

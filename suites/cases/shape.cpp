@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 

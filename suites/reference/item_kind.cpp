@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

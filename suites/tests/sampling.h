@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "harness/worker/check/case.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 

@@ -9,9 +9,9 @@
 
 #include "impl/core/error.h"
 #include "impl/core/named.h"
+#include "impl/core/random.h"
 #include "impl/core/value.h"
 #include "impl/kernels/kernel.h"
-#include "suites/reference/random.h"
 
 namespace jagbench {
 

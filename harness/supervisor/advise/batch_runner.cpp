@@ -4,7 +4,7 @@
 #include "harness/supervisor/run/records.h"
 #include "harness/supervisor/run/run_problem.h"
 #include "impl/backends/buckets.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench::advise {
 namespace {

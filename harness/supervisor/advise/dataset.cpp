@@ -5,7 +5,7 @@
 
 #include <cmath>
 #include "impl/core/named.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench::advise {
 namespace {

@@ -6,7 +6,7 @@
 #include "harness/model/text/json.h"
 #include "harness/supervisor/check/case_runner.h"
 #include "harness/supervisor/check/shrink.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

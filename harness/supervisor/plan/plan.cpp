@@ -3,7 +3,7 @@
 #include "harness/supervisor/plan/op_axes.h"
 #include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/workers/plugin_usage.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

@@ -7,7 +7,7 @@
 #include "harness/model/machine.h"
 #include "harness/model/statistics.h"
 #include "harness/model/text/numbers.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

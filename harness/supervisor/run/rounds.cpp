@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "impl/core/error.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

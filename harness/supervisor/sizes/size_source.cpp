@@ -8,7 +8,7 @@
 #include "harness/supervisor/sizes/plain_sizes.h"
 #include "harness/supervisor/sizes/workloads.h"
 #include "impl/core/named.h"
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

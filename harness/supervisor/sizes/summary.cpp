@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

@@ -20,6 +20,7 @@ const std::vector<Workload>& workloads() {
        "McAuley's Amazon reviews, as prepared for SASRec (Kang and McAuley, 2018)"},
       {"azure-code", "prompt tokens", azure},
       {"azure-conv", "prompt tokens", azure},
+      {"chat-sft", "tokens", "OpenChat V1's lengths, from the Multipack sampler's test data, MIT"},
       {"coco-images", "pixels", coco},
       {"coco-images-32", "pixels", coco},
       {"cora-degree", "neighbours a node",

@@ -1,6 +1,6 @@
 #include "harness/worker/check/blocks.h"
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

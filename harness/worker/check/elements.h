@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "impl/core/random.h"
 #include "impl/core/value.h"
-#include "suites/reference/random.h"
 
 namespace jagbench {
 

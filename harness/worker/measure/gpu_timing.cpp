@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 
 namespace jagbench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {

@@ -1,6 +1,6 @@
 #include "impl/kernels/cpu/schedule.h"
 
-#include "suites/reference/random.h"
+#include "impl/core/random.h"
 #include "suites/tests/support.h"
 
 namespace jagbench::cpu {

@@ -1,6 +1,6 @@
+#include "impl/core/random.h"
 #include "impl/core/transfers.h"
 #include "impl/kernels/cuda/kernels.h"
-#include "suites/reference/random.h"
 #include "suites/tests/sampling.h"
 #include "suites/tests/simt/support.h"
 
