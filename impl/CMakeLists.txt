@@ -13,7 +13,7 @@ target_precompile_headers(jagbench_impl PRIVATE ${common_headers})
 # Highway compiles a kernel by including its file again.
 compile_by_folder(jagbench_impl "/impl/kernels/cpu/")
 enforce_layers(jagbench_impl
-  impl/core impl/ops impl/kernels impl/kernels/cpu impl/kernels/cuda impl/backends impl/plugins impl/python
+  impl/core impl/sampling impl/ops impl/kernels impl/kernels/cpu impl/kernels/cuda impl/backends impl/plugins impl/python
   suites harness
   APART impl/kernels/cpu impl/kernels/cuda)
 

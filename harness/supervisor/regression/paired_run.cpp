@@ -168,7 +168,7 @@ void PairedRun::run_pair(const ProblemSetup& setup, double seconds) {
   pair.open(1 - starter);
   if (!pair.is_ok(kBase) || !pair.is_ok(kNext)) return pair.try_alone(kNext);
 
-  const Sampler injecting = [&](size_t side, int64_t warm_up, int64_t calls) {
+  const TurnTimer injecting = [&](size_t side, int64_t warm_up, int64_t calls) {
     const auto counted = static_cast<double>(calls);
     const int64_t made = calls + (side == kNext ? std::llround(counted * slowdown_) : 0);
     return pair.sample(side, warm_up, made) * static_cast<double>(made) / counted;

@@ -38,9 +38,9 @@ std::vector<size_t> balanced_block(size_t backends, Random& random) {
 /// The rounds so far of one or more backends.
 class RoundRobin {
  public:
-  RoundRobin(const std::vector<Turn>& turns, const Sampler& sampler, uint64_t seed,
+  RoundRobin(const std::vector<Turn>& turns, const TurnTimer& timer, uint64_t seed,
              const std::function<void(double)>& before_round)
-      : sampler_(sampler), before_round_(before_round), random_(seed, "rounds") {
+      : timer_(timer), before_round_(before_round), random_(seed, "rounds") {
     for (const Turn& turn : turns) samples_.push_back({turn.calls, {}, turn.warm_up});
   }
 
@@ -66,7 +66,7 @@ class RoundRobin {
     for (size_t place = 0; const size_t backend : balanced_block(backends, random_)) {
       if (place++ % backends == 0 && before_round_) before_round_(spent_ns_);
       Samples& own = samples_[backend];
-      const double call_ns = sampler_(backend, own.warm_up, own.calls);
+      const double call_ns = timer_(backend, own.warm_up, own.calls);
       own.nanoseconds.push_back(call_ns);
       spent_ns_ += call_ns * static_cast<double>(own.warm_up + own.calls);
     }
@@ -81,7 +81,7 @@ class RoundRobin {
     });
   }
 
-  const Sampler& sampler_;
+  const TurnTimer& timer_;
   const std::function<void(double)>& before_round_;
   Random random_;
   std::vector<Samples> samples_;
@@ -90,15 +90,15 @@ class RoundRobin {
 
 }  // namespace
 
-Turn calibrate(size_t backend, const Sampler& sampler, int64_t most_calls) {
+Turn calibrate(size_t backend, const TurnTimer& timer, int64_t most_calls) {
   const auto calls_for = [&](double call_ns) {
     return static_cast<int64_t>(
         std::clamp(std::round(kSampleNs / call_ns), 1.0, static_cast<double>(most_calls)));
   };
-  double call_ns = sampler(backend, 0, 1);
+  double call_ns = timer(backend, 0, 1);
   // The least of several tries, as one may be cold or interrupted.
   for (int attempt = 0; attempt < 2 && call_ns < 5 * kNeedsNoWarmUpNs; ++attempt) {
-    call_ns = std::min(call_ns, sampler(backend, 0, (calls_for(call_ns) + 3) / 4));
+    call_ns = std::min(call_ns, timer(backend, 0, (calls_for(call_ns) + 3) / 4));
   }
   const int64_t calls = calls_for(call_ns);
   if (call_ns > kNeedsNoWarmUpNs) return {0, calls};
@@ -106,16 +106,16 @@ Turn calibrate(size_t backend, const Sampler& sampler, int64_t most_calls) {
   return {std::max<int64_t>(call_ns < 2 * kSampleNs ? 2 : 1, calls / 2), calls};
 }
 
-std::vector<Samples> take_turns(const std::vector<Turn>& turns, const Sampler& sampler,
+std::vector<Samples> take_turns(const std::vector<Turn>& turns, const TurnTimer& timer,
                                 size_t fewest_rounds, double seconds, uint64_t seed,
                                 const std::function<void(double)>& before_round) {
   if (turns.empty()) return {};
-  RoundRobin rounds(turns, sampler, seed, before_round);
+  RoundRobin rounds(turns, timer, seed, before_round);
   rounds.run_for(fewest_rounds, seconds);
   return rounds.samples();
 }
 
-std::vector<Samples> run_rounds(size_t backends, const Sampler& sampler, double seconds,
+std::vector<Samples> run_rounds(size_t backends, const TurnTimer& timer, double seconds,
                                 uint64_t seed, int64_t most_calls,
                                 const std::function<void(double)>& before_round,
                                 IfUnclear if_unclear) {
@@ -123,8 +123,8 @@ std::vector<Samples> run_rounds(size_t backends, const Sampler& sampler, double 
   std::vector<Turn> turns;
   turns.reserve(backends);
   for (size_t backend = 0; backend < backends; ++backend)
-    turns.push_back(calibrate(backend, sampler, most_calls));
-  RoundRobin rounds(turns, sampler, seed, before_round);
+    turns.push_back(calibrate(backend, timer, most_calls));
+  RoundRobin rounds(turns, timer, seed, before_round);
   rounds.run_for(kFewestRounds, seconds);
   if (if_unclear == IfUnclear::measure_again) rounds.run_while_unclear();
   return rounds.samples();

@@ -165,11 +165,11 @@ class BackendGroup {
   }
 
   void time() {
-    const Sampler sampler = [&](size_t cell, int64_t warm_up, int64_t calls) {
+    const TurnTimer timer = [&](size_t cell, int64_t warm_up, int64_t calls) {
       return conversation_.sample(*cells_[cell], warm_up, calls);
     };
     std::vector<Samples> samples = run_rounds(
-        cells_.size(), sampler, settings_.min_time, setup_.axes.seed, conversation_.most_calls(),
+        cells_.size(), timer, settings_.min_time, setup_.axes.seed, conversation_.most_calls(),
         [&](double spent_ns) { roofline_.sample_if_due(workers_, spent_ns); },
         brief_ ? IfUnclear::stop : IfUnclear::measure_again);
     for (size_t i = 0; i < cells_.size(); ++i) {

@@ -1,4 +1,5 @@
-// jagbench._native: `call`, for jagbench.ops. _native.pyi describes it.
+// jagbench._native: `call` for jagbench.ops, and `batches` for jagbench.batches. _native.pyi
+// describes it.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
@@ -14,10 +15,12 @@
 #include <variant>
 #include <vector>
 
+#include <span>
 #include "impl/backends/call.h"
 #include "impl/core/error.h"
 #include "impl/core/named.h"
 #include "impl/python/bindings/arrays.h"
+#include "impl/sampling/samplers.h"
 
 namespace jagbench::python {
 namespace {
@@ -100,6 +103,35 @@ nb::list call_op(const std::string& backend, const std::string& name, const nb::
   return results;
 }
 
+nb::bytes bytes_of(const std::vector<int64_t>& numbers) {
+  return nb::bytes(numbers.data(), numbers.size() * sizeof(int64_t));
+}
+
+nb::tuple batches_of_rank(const nb::bytes& lengths, const std::string& sampler, int64_t size,
+                          const std::string& order, int64_t ranks, size_t rank, uint64_t seed,
+                          uint64_t epoch) {
+  const Sampling sampling{static_cast<Sampler>(choice_index("sampler", sampler, sampler_names())),
+                          size, static_cast<Order>(choice_index("order", order, order_names())),
+                          ranks, seed};
+  const std::span numbers(static_cast<const int64_t*>(lengths.data()),
+                          lengths.size() / sizeof(int64_t));
+  std::vector<int64_t> items;
+  std::vector<int64_t> offsets{0};
+  {
+    const nb::gil_scoped_release unlocked;
+    const Batches batches = make_batches(numbers, sampling, epoch);
+    for (size_t batch = rank; batch < batches.size(); batch += static_cast<size_t>(ranks)) {
+      items.insert(items.end(), batches[batch].begin(), batches[batch].end());
+      offsets.push_back(std::ssize(items));
+    }
+  }
+  return nb::make_tuple(bytes_of(items), bytes_of(offsets));
+}
+
+bool sampler_takes_tokens(const std::string& sampler) {
+  return takes_tokens(static_cast<Sampler>(choice_index("sampler", sampler, sampler_names())));
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -115,6 +147,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   module.def("call", call_op);
+  module.def("batches", batches_of_rank);
+  module.def("takes_tokens", sampler_takes_tokens);
   module.def("default_threads", [] { return omp_get_max_threads(); });
 }
 

@@ -2,6 +2,7 @@
 
 from . import ops
 from ._backend import Backend, UnsupportedError, backend
+from ._batches import BatchSampler, batches
 from ._concatenation import Concatenation, cat
 from ._layouts import Batch, Packed, Padded
 from ._load import load
@@ -11,6 +12,7 @@ from ._problem import Operand, Problem
 __all__ = [
     "Backend",
     "Batch",
+    "BatchSampler",
     "Concatenation",
     "Operand",
     "Packed",
@@ -18,6 +20,7 @@ __all__ = [
     "Problem",
     "UnsupportedError",
     "backend",
+    "batches",
     "cat",
     "load",
     "op",

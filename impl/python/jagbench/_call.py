@@ -1,8 +1,5 @@
 """Runs an op of the extension on a framework's arrays."""
 
-import functools
-import importlib
-import importlib.util
 import operator
 import os
 import sys
@@ -13,22 +10,10 @@ from ._arrays import shared_framework
 from ._concatenation import Concatenation
 from ._frameworks import Array
 from ._layouts import Packed
-from ._package import NOT_INSTALLED, explain_loading
+from ._package import load_extension
 
 _MOST_THREADS = 1024
 _first_process = os.getpid()
-
-
-@functools.cache
-def _load_extension() -> None:
-    """As late as can be: loaded after PyTorch, it shares PyTorch's OpenMP runtime."""
-    name = f"{__package__}._native"
-    if importlib.util.find_spec(name) is None:
-        raise ImportError(NOT_INSTALLED, name=name)
-    try:
-        importlib.import_module(name)
-    except ImportError as error:
-        raise ImportError(explain_loading(str(error)), name=name) from error
 
 
 def call(
@@ -40,7 +25,7 @@ def call(
     **params: Any,
 ) -> Any:
     """The op's one output, or a tuple. Inputs and parameters that are None are left out."""
-    _load_extension()
+    load_extension()
     from . import _native
 
     inputs = {name: value for name, value in inputs.items() if value is not None}

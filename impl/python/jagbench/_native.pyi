@@ -16,3 +16,16 @@ def call(
     """
 
 def default_threads() -> int: ...
+def takes_tokens(sampler: str, /) -> bool: ...
+def batches(
+    lengths: bytes,
+    sampler: str,
+    size: int,
+    order: str,
+    ranks: int,
+    rank: int,
+    seed: int,
+    epoch: int,
+    /,
+) -> tuple[bytes, bytes]:
+    """That rank's items, and the offsets of its batches among them. All bytes hold int64."""

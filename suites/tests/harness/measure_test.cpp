@@ -44,11 +44,11 @@ TEST(Statistics, CloseMediansTieOnlyIfTheIntervalIsNarrow) {
 
 TEST(Rounds, EveryBackendTakesEveryPlaceEquallyOften) {
   std::vector<size_t> turns;
-  const Sampler sampler = [&](size_t backend, int64_t warm_up, int64_t /*calls*/) {
+  const TurnTimer timer = [&](size_t backend, int64_t warm_up, int64_t /*calls*/) {
     if (warm_up > 0) turns.push_back(backend);
     return 1e4 * static_cast<double>(backend + 1);
   };
-  const std::vector<Samples> samples = run_rounds(3, sampler, 1e-9, 5);
+  const std::vector<Samples> samples = run_rounds(3, timer, 1e-9, 5);
   ASSERT_EQ(turns.size(), 36);
   std::map<std::pair<size_t, size_t>, int> visits;
   for (size_t turn = 0; turn < turns.size(); ++turn) ++visits[{turn % 3, turns[turn]}];
@@ -57,14 +57,14 @@ TEST(Rounds, EveryBackendTakesEveryPlaceEquallyOften) {
   EXPECT_EQ(samples[1].calls, 150);
 
   const std::vector<size_t> first = std::exchange(turns, {});
-  run_rounds(3, sampler, 1e-9, 5);
+  run_rounds(3, timer, 1e-9, 5);
   EXPECT_EQ(std::exchange(turns, {}), first);
-  run_rounds(3, sampler, 1e-9, 6);
+  run_rounds(3, timer, 1e-9, 6);
   EXPECT_NE(turns, first);
 }
 
 TEST(Rounds, GoOnUntilTheTimeIsSpent) {
-  const Sampler tenth_of_a_second = [](size_t, int64_t, int64_t) { return 1e8; };
+  const TurnTimer tenth_of_a_second = [](size_t, int64_t, int64_t) { return 1e8; };
   EXPECT_EQ(run_rounds(1, tenth_of_a_second, 2.5, 0)[0].nanoseconds.size(), 25);
 }
 
@@ -72,11 +72,11 @@ TEST(Rounds, GoOnUntilTheTimeIsSpent) {
 /// `is_disturbed` picks. Otherwise all take the same time.
 size_t rounds_taken(size_t backends, IfUnclear if_unclear, bool (*is_disturbed)(int round)) {
   int round = -1;
-  const Sampler sampler = [&](size_t backend, int64_t /*warm_up*/, int64_t /*calls*/) {
+  const TurnTimer timer = [&](size_t backend, int64_t /*warm_up*/, int64_t /*calls*/) {
     return round >= 0 && backend + 1 == backends && is_disturbed(round) ? 3e6 : 1e6;
   };
   const std::vector<Samples> samples = run_rounds(
-      backends, sampler, 1e-9, 0, kMostCalls, [&](double) { ++round; }, if_unclear);
+      backends, timer, 1e-9, 0, kMostCalls, [&](double) { ++round; }, if_unclear);
   EXPECT_EQ(samples.front().nanoseconds.size(), samples.back().nanoseconds.size());
   return samples.front().nanoseconds.size();
 }
