@@ -61,10 +61,10 @@ def _export(arguments: Sequence[str]) -> None:
 def _report(arguments: Sequence[str]) -> None:
     parser = _Parser(
         prog="jagbench report",
-        description="Write one self-contained HTML report of one or more sweeps.",
+        description="Write one self-contained HTML report of one or more runs.",
         allow_abbrev=False,
     )
-    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a sweep's --out")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run's folder")
     parser.add_argument("--out", metavar="FILE", help="default: report.html in the first DIR")
     parser.add_argument("--baseline", metavar="NAME", help="default: that of the first DIR")
     parser.add_argument("--figures", metavar="DIR", help="also save each plot and its data here")
@@ -74,7 +74,7 @@ def _report(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help='print {"report": PATH}')
     options = parser.parse_args(arguments)
     filters = [Filter(axis, texts) for axis in swept if (texts := getattr(options, axis.flag))]
-    runs = load_runs(options.folders)
+    runs = load_runs(options.folders, advice_will_do=True)
     study = Study(runs, options.baseline, filters)
     path = destination(options.out, runs)
     _write_report(study, path, options.figures, run_files(runs))

@@ -10,7 +10,7 @@ from typing import Any
 
 from .errors import InputError, ProgramError
 from .header import header_of
-from .results import RESULTS_FILE, Axis, Batch, Cell, Measurement, Pair, Problem, Run
+from .results import RESULTS_FILE, RUN_FILE, Axis, Batch, Cell, Measurement, Pair, Problem, Run
 from .text import printable
 
 Json = dict[str, Any]
@@ -28,8 +28,11 @@ def find_program() -> Path:
     return (reports.parents[2] if installed else reports.parent / "build") / "bin/jagbench"
 
 
-def read_document(folders: Sequence[Path]) -> Json:
-    """What harness/supervisor/analysis/run_document.cpp writes. Some run must have a cell."""
+def read_document(folders: Sequence[Path], *, advice_will_do: bool = False) -> Json:
+    """What harness/supervisor/analysis/run_document.cpp writes.
+
+    Some run must have a cell, or else advice if that will do.
+    """
     program = find_program()
     try:
         done = subprocess.run([program, "--read-runs", *folders], capture_output=True, check=False)
@@ -48,7 +51,13 @@ def read_document(folders: Sequence[Path]) -> Json:
         raise ProgramError(f"{program} did not read the results: {why}") from error
     if folders and not any(run["results"] for run in document["runs"]):
         files = ", ".join(str(folders[run["folder"]] / RESULTS_FILE) for run in document["runs"])
-        raise InputError(f"no cells in {files}; run the sweep again to measure them")
+        if all(run["header"].get("advice") is None for run in document["runs"]):
+            raise InputError(f"no cells in {files}; run the sweep again to measure them")
+        if not advice_will_do:
+            raise InputError(
+                f'no cells in {files}; advise kept only its plans, under "advice" in {RUN_FILE}, '
+                "and `jagbench report --figures DIR` saves them as CSV"
+            )
     return document
 
 
@@ -59,9 +68,9 @@ def axes_of(document: Json) -> tuple[Axis, ...]:
     )
 
 
-def load_runs(folders: Sequence[Path]) -> list[Run]:
+def load_runs(folders: Sequence[Path], *, advice_will_do: bool = False) -> list[Run]:
     """One run a folder. A folder that is named twice is read once."""
-    document = read_document(folders)
+    document = read_document(folders, advice_will_do=advice_will_do)
     return [
         _run(document, run, number, folders[run["folder"]])
         for number, run in enumerate(document["runs"], start=1)
@@ -91,6 +100,7 @@ def _run(document: Json, run: Json, number: int, folder: Path) -> Run:
         tie_ratio=document["tie_ratio"],
         cells=tuple(cells[place] for place in sorted(cells)),
         warnings=tuple(run["warnings"]),
+        stored_advice=run["header"].get("advice"),
         **vars(header_of(run["header"])),
     )
 

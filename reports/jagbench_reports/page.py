@@ -10,11 +10,12 @@ import jinja2
 from . import axes, text
 from .errors import InputError
 from .figures import MOST_PLOTS, FigureFolder, draw_plots
-from .results import RESULTS_FILE
-from .sections import Section, history, plotted, reference, summary
+from .results import GREATEST_PLOTTED, LEAST_PLOTTED, RESULTS_FILE
+from .sections import Section, advice, history, plotted, reference, summary
 from .study import Study
 
 SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
+    advice.advice,
     summary.summary,
     history.history,
     plotted.winners,
@@ -30,9 +31,9 @@ SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     reference.provenance,
     reference.glossary,
 )
+# The others need cells to rank.
+_SECTIONS_OF_ADVICE_ALONE = (advice.advice, reference.provenance, reference.glossary)
 
-# Wider than any real time or rate, and narrow enough that ratios and log axes stay finite.
-_LEAST, _GREATEST = 1e-30, 1e30
 _PLOTTED = (
     *("time_ns", "time_low_ns", "time_high_ns", "rows_per_s", "gb_per_s", "gflop_per_s"),
     *("ceiling_gb_per_s", "ceiling_gflop_per_s", "fill", "work_fill", "target_fill"),
@@ -42,7 +43,8 @@ _PLOTTED = (
 def render(study: Study, figures: FigureFolder | None = None, most_plots: int = MOST_PLOTS) -> str:
     """The page. The plots on it are also saved in `figures`."""
     _refuse_unplottable(study)
-    sections = [section for build in SECTIONS if (section := build(study))]
+    builders = SECTIONS if study.cells else _SECTIONS_OF_ADVICE_ALONE
+    sections = [section for build in builders if (section := build(study))]
     plots = [list(filter(None, section.plots)) for section in sections]
     drawn = draw_plots(plots, most_plots, figures)
     environment = _environment()
@@ -55,7 +57,7 @@ def render(study: Study, figures: FigureFolder | None = None, most_plots: int = 
         environment.get_template(f"{section.anchor}.html").render(section.context)
         for section in sections
     ]
-    script = environment.get_template("table.js").render()
+    script = environment.get_template("table.js").render() if study.cells else ""
     return environment.get_template("page.html").render(
         sections=sections,
         bodies=bodies,
@@ -69,7 +71,7 @@ def _refuse_unplottable(study: Study) -> None:
     for run in study.given_runs:
         for cell in run.cells:
             for key in _PLOTTED:
-                if (value := cell.record[key]) and not _LEAST <= value <= _GREATEST:
+                if (value := cell.record[key]) and not LEAST_PLOTTED <= value <= GREATEST_PLOTTED:
                     file = run.folder / RESULTS_FILE
                     raise InputError(
                         f'{file}: cannot plot {value:g}, the "{key}" of cell {cell.id}'

@@ -18,6 +18,8 @@ STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
 LIBRARIES = ("cub",)
 FAILURES = ("wrong", "invalid", "crashed", "timeout")
 STATUSES = ("ok", *FAILURES, "skipped", "unsupported")
+# Wider than any real time or rate, and narrow enough that ratios and log axes stay finite.
+LEAST_PLOTTED, GREATEST_PLOTTED = 1e-30, 1e30
 
 Rank = Literal["tied", "slower", "undecided"]
 
@@ -151,3 +153,4 @@ class Run(Header):
     tie_ratio: float  # Times, or peaks, within this factor of the least may tie with it.
     cells: tuple[Cell, ...]
     warnings: tuple[str, ...]
+    stored_advice: object  # As in run.json, and unchecked. None unless `advise` made the run.

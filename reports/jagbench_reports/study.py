@@ -3,9 +3,11 @@
 import difflib
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from . import axes, text
+from .advice import advice_of
 from .errors import InputError
 from .filters import Filter, filtered
 from .header import Gpu
@@ -26,32 +28,47 @@ class Study:
         # Only some ops have these, or params, so they are a difference only within an op.
         self.op_axes = [axis.key for axis in runs[0].axes if axis.of_some_ops]
         self.recorded_cells = {run.number: len(run.cells) for run in runs}
+        self.advice = {run.number: advice_of(run) for run in runs if run.stored_advice is not None}
+        names = {cell.backend for run in runs for cell in run.cells}
         # Before filtering, so that a plug-in has one mark in all the figures made from these runs.
-        self.marks = marks_for(_in_order([cell for run in runs for cell in run.cells]))
+        self.marks = marks_for(_in_order(names.union(*(a.backends for a in self.advice.values()))))
         self.filters = filters
-        self.given_runs = runs = filtered(runs, filters)
+        kept = {run.number: run for run in filtered(runs, filters)}
+        # The cells of these only checked the backends. Ranking them would give a second answer, so
+        # they are in none of the runs, cells and rankings below.
+        self.advised_runs = [
+            kept.get(run.number, replace(run, cells=()))
+            for run in runs
+            if run.number in self.advice
+        ]
+        self.given_runs = runs = [run for run in kept.values() if run.number not in self.advice]
         self.tracks = tracks_of(runs)
         # Of a long history, every section but its own shows only these.
         self.runs = runs = runs_to_detail(runs, self.tracks)
+        self.shown_runs = sorted([*runs, *self.advised_runs], key=lambda run: run.number)
         self._machines = {run.number: run.machine for run in runs}
         self.cells = [cell for run in runs for cell in run.cells]
-        self.backends = _in_order(self.cells)
+        self.backends = _in_order({cell.backend for cell in self.cells})
         self.layouts = {cell.backend: cell.backend_layout for cell in self.cells}
         # What each backend that is not built in says of itself.
         self.summaries = {
             name: summary
-            for run in runs
+            for run in self.shown_runs
             for plugin in run.plugins
             for name, summary in plugin.backends.items()
         }
-        self.baseline = runs[0].baseline if baseline is None else self._known(baseline)
+        self.baseline_was_chosen = baseline is not None
+        first = (runs or self.advised_runs)[0]
+        self.baseline = first.baseline if baseline is None else self._known(baseline)
         self.rankings = [
             RankedProblem(problem, self._by_backend(cells), self.tie_ratio)
             for problem, cells in axes.grouped(self.cells, lambda cell: cell.problem).items()
         ]
         self.ops = axes.grouped(self.rankings, lambda ranking: ranking.problem.op)
         problems = [ranking.problem for ranking in self.rankings]
-        self._run_backends = {run.number: _in_order(run.cells) for run in runs}
+        self._run_backends = {
+            run.number: _in_order({cell.backend for cell in run.cells}) for run in runs
+        }
         self.on_gpu = any(each.on_gpu for each in problems)
         self._short_names = _short_names(problems)
         self.units = list(dict.fromkeys(each.unit for each in problems))
@@ -86,14 +103,16 @@ class Study:
         return any(not axes.varying([each.problem for each in self.ops[op]], [axis]) for op in ops)
 
     def _known(self, backend: str) -> str:
-        if backend in self.backends:
+        # With no cell to rank, a baseline has no effect, but a slip in its name is still refused.
+        known = self.backends or list(self.marks)
+        if backend in known or not known:
             return backend
         if backend in self.marks and self.filters:
             raise InputError(f"the filters leave no cell of the --baseline, '{backend}'")
-        nearest = difflib.get_close_matches(backend.lower(), self.backends, n=1, cutoff=0)[0]
+        nearest = difflib.get_close_matches(backend.lower(), known, n=1, cutoff=0)[0]
         raise InputError(
             f"unknown --baseline '{backend}'; did you mean '{nearest}'? "
-            f"These results have: {', '.join(self.backends)}"
+            f"These results have: {', '.join(known)}"
         )
 
     def _by_backend(self, cells: list[Cell]) -> dict[str, Cell]:
@@ -162,8 +181,7 @@ class Study:
         )
 
 
-def _in_order(cells: Sequence[Cell]) -> list[str]:
-    names = {cell.backend for cell in cells}
+def _in_order(names: set[str]) -> list[str]:
     built_in = (*STRATEGIES, *LIBRARIES)
     return [name for name in built_in if name in names] + sorted(names.difference(built_in))
 

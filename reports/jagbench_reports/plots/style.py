@@ -57,7 +57,7 @@ def to_bytes(figure: Figure, extension: str) -> bytes:
     return buffer.getvalue()
 
 
-def tint(colour: str) -> tuple[float, float, float]:
-    """Pale enough to write on. Opaque, since some publishers refuse transparency."""
-    red, green, blue = (0.7 + 0.3 * part for part in to_rgb(colour))
+def tint(colour: str, white: float = 0.7) -> tuple[float, float, float]:
+    """By default, pale enough to write on. Opaque, since some publishers refuse transparency."""
+    red, green, blue = (white + (1 - white) * part for part in to_rgb(colour))
     return red, green, blue

@@ -62,7 +62,7 @@ def cells(study: Study) -> Section:
 
 def provenance(study: Study) -> Section:
     runs = []
-    for run in study.runs:
+    for run in study.shown_runs:
         own = run.machine.host or ""
         alike = {cell.host for cell in run.cells if cell.problem.host == own} - {own}
         others = {cell.problem.host for cell in run.cells} - {own}
@@ -78,5 +78,10 @@ def glossary(study: Study) -> Section:
         if method and method != "allocator" and cell.backend not in methods.setdefault(method, []):
             methods[method].append(cell.backend)
     cpu_ceilings = any(cell.measured and cell.measured.ceiling_gb_per_s for cell in study.cells)
-    context = {"methods": methods, "cpu_ceilings": cpu_ceilings}
+    context = {
+        "methods": methods,
+        "cpu_ceilings": cpu_ceilings,
+        "of_ops": study.cells or any(not each.measured.model for each in study.advice.values()),
+        "of_models": any(each.measured.model for each in study.advice.values()),
+    }
     return Section("glossary", "Glossary", context)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from .. import axes, text
 from ..findings import findings
-from ..results import FAILURES
+from ..results import FAILURES, Run
 from ..study import Study
 from . import Section
 from .history import history_sentence
@@ -65,6 +65,11 @@ def _fixed(study: Study) -> list[str]:
     return [f"{text.listed(ops)}: {values}" for values, ops in groups.items() if values]
 
 
+def build_cautions(run: Run, name: str) -> list[str]:
+    debug = (run.build.type or "").lower() == "debug"
+    return [f"{name} used a debug build, whose times say little about real use."] if debug else []
+
+
 def _cautions(study: Study) -> list[str]:
     cautions = []
     failed = Counter((cell.backend, cell.status) for cell in study.cells if cell.status in FAILURES)
@@ -96,8 +101,7 @@ def _cautions(study: Study) -> list[str]:
                 f"{name} is partial: it has {recorded:,} of "
                 f"{text.counted(run.planned_cells, 'planned cell')}."
             )
-        if (run.build.type or "").lower() == "debug":
-            cautions.append(f"{name} used a debug build, whose times say little about real use.")
+        cautions += build_cautions(run, name)
         if run.command[1:2] == ["advise"] and any(
             "downsized" in cell.problem.sizes for cell in run.cells
         ):

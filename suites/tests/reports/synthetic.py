@@ -133,6 +133,68 @@ def write_run(folder, cells, **header):
     return folder
 
 
+def plan(sampler, size, backend, seconds, **changes):
+    by_budget = sampler in ("token-budget", "packed")
+    return {
+        "sampler": sampler,
+        "batch": None if by_budget else size,
+        "tokens": size if by_budget else None,
+        "backend": backend,
+        "epoch_ns": seconds * 1e9,
+        "low_ns": seconds * 0.9e9,
+        "high_ns": seconds * 1.1e9,
+        "worst_peak_bytes": 10_000_000,
+        "fits": True,
+        "extrapolated": False,
+        "steps": 50,
+        "fill": 0.5,
+        **changes,
+    }
+
+
+_PLANS = [
+    plan("packed", 1024, "jagged", 2),
+    plan("packed", 4096, "jagged", 3, extrapolated=True),
+    plan("random", 8, "jagged", 4),
+    plan("random", 32, "jagged", 5),
+    plan("random", 8, "padded", 10),
+    plan("random", 32, "padded", 20),
+    plan("packed", 16384, "jagged", 1, extrapolated=True, fits=False, worst_peak_bytes=400_000_000),
+]
+ADVICE = {
+    "plans": _PLANS,
+    "plan": _PLANS[0],
+    "baseline_plan": _PLANS[5],
+    "decided": True,
+    "needed_seconds": None,
+    "cost_model": {"error": 0.06, "batches": 40},
+    "max_memory": 100_000_000,
+    "order": "any",
+    "ranks": 1,
+    "rejected": [],
+    "measured": {
+        "op": None,
+        "model": "made-up/model",
+        "sizes": "texts.csv",
+        "items": 1000,
+        "unit": "tokens",
+        "device": "cpu",
+        "dtype": "f32",
+        "pass": "forward",
+        "threads": 2,
+        "seconds": 30,
+        "versions": {"transformers": "1.2.3"},
+    },
+}
+
+
+def write_advice(folder, cells=(), **changes):
+    """A run of `advise`. With no cells, it is that of a model."""
+    spec = {"name": "advise", "description": ""}
+    command = ["jagbench", "advise", "--out", "my run"]
+    return write_run(folder, cells, spec=spec, command=command, advice=ADVICE | changes)
+
+
 def study_of(folder, *runs, baseline=None):
     folders = [write_run(folder / f"run{i}", cells) for i, cells in enumerate(runs)]
     return Study(load_runs(folders), baseline)

@@ -5,8 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from jagbench_reports.cli import main
 from jagbench_reports.page import render
-from synthetic import at_fill, cell, out_of_memory, study_of
+from synthetic import at_fill, cell, out_of_memory, study_of, write_advice
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium to open the report in")
@@ -115,3 +116,17 @@ def test_phone_shows_every_plot_and_does_not_scroll_sideways(visit):
     widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
     assert len(widths) > 5
     assert all(widths)
+
+
+def test_advice_with_no_cells_opens_on_a_phone_without_an_error(browser, tmp_path):
+    assert main([str(write_advice(tmp_path))]) == 0
+    page = browser.new_page(offline=True, viewport={"width": 360, "height": 740})
+    errors = []
+    page.on("console", lambda message: errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error.message))
+    page.goto((tmp_path / "report.html").as_uri())
+    page.get_by_text("All 7 plans").click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("[...document.images].filter((image) => image.naturalWidth).length") == 4
+    assert errors == []
+    page.close()
