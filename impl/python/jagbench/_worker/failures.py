@@ -33,7 +33,7 @@ def _is_ours(file: str) -> bool:
     return Path(file).is_relative_to(_OUR_FOLDER)
 
 
-def _is_out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     # PyTorch has no class for it on the CPU.
     return (
         isinstance(error, MemoryError)
@@ -47,7 +47,7 @@ def failure(error: BaseException) -> dict[str, str]:
     kind = next((name for known, name in kinds.items() if isinstance(error, known)), None)
     text = str(error) if kind else _with_traceback(error)
     return {
-        "raised": kind or ("memory" if _is_out_of_memory(error) else "error"),
+        "raised": kind or ("memory" if is_out_of_memory(error) else "error"),
         # A file's name may hold bytes that are not UTF-8.
         "text": text[:_LONGEST_TEXT].encode(errors="replace").decode(),
     }

@@ -1,0 +1,225 @@
+"""Compares a way of batching with each item run alone."""
+
+import copy
+import sys
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import framework_of
+from .model import Forward, Model, differentiable, leaves
+
+
+class _Tolerance(NamedTuple):
+    """Each is a root mean square difference, over that of what was expected."""
+
+    #: From the item alone, where other shapes bring other kernels and another order of sums.
+    alone: float
+    #: From the same batch with other values in the other items.
+    neighbours: float
+
+
+#: Libraries compute parts of a model in f32 whatever its dtype, such as a softmax.
+_TOLERANCES = {
+    "f64": _Tolerance(1e-6, 1e-12),
+    "f32": _Tolerance(5e-5, 5e-6),
+    "f16": _Tolerance(4e-3, 1e-3),
+    "bf16": _Tolerance(3e-2, 8e-3),
+}
+#: A gradient goes through every layer twice, and is a sum whose terms largely cancel.
+_GRADIENT_FACTOR = 4
+#: A model that magnifies rounding is allowed this many times what one rounding does to it.
+_NOISE_FACTOR = 3
+#: All but the longest fit in one block-masked row, with room left over. Two are equally long.
+_OWN_LENGTHS = (9, 32, 1, 5, 9, 3)
+#: Of a gradient, at most this many evenly spread elements are kept.
+_MOST_ELEMENTS = 1 << 18
+
+
+class WrongError(Exception):
+    """The way does not give the model's results. The message is one line."""
+
+
+class UncheckableError(Exception):
+    """The model has no results to compare with. The message is one line."""
+
+
+class _Outcome(NamedTuple):
+    results: list[list[Any]]  # The arrays of each item.
+    gradients: list[Any]  # Of each parameter.
+
+
+@dataclass
+class _Reference:
+    items: list[Any]
+    outcome: _Outcome
+    #: How far rounding moves the results and the gradients. It is measured only if it matters.
+    noise: tuple[float, float] | None = None
+
+
+class Checker:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._tolerance = _TOLERANCES[model.request.dtype]
+        self._references: dict[tuple[tuple[int, ...], bool], _Reference] = {}
+
+    def check(self, way: str, lengths: list[int]) -> None:
+        """Raises WrongError, UncheckableError, or whatever the way raises."""
+        model, forward = self._model, self._model.forward_of(way)
+        given = tuple(length for length in lengths if length)
+        with model.without_dropout():
+            with model.narrowed():
+                own = self._own_lengths(given)
+                self._require_isolation(forward, own)
+                self._require_same(forward, own, is_own=True)
+            if given:
+                self._require_same(forward, given, is_own=False)
+
+    def _own_lengths(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        """A user's model may refuse ours, and then gets the given ones with the shortest again."""
+        own = tuple(min(length, self._model.max_length or length) for length in _OWN_LENGTHS)
+        try:
+            self._reference(own, is_own=True)
+        except Exception:
+            if not given:
+                raise
+            own = (*given, min(given), min(given))
+            self._reference(own, is_own=True)
+        return own
+
+    def _reference(self, lengths: tuple[int, ...], is_own: bool) -> _Reference:
+        if (lengths, is_own) not in self._references:
+            items = self._model.items(lengths, self._model.request.seed)
+            outcome = self._run(self._model.alone, items)
+            if any(np.isnan(array).any() for array in leaves(outcome)):
+                raise UncheckableError("the model gives NaN for an item alone; try a wider --dtype")
+            self._references[lengths, is_own] = _Reference(items, outcome)
+        return self._references[lengths, is_own]
+
+    def _run(self, forward: Forward, items: list[Any], backward: bool = True) -> _Outcome:
+        # A user's function may write to its items.
+        results = forward(copy.deepcopy(items))
+        if len(results) != len(items):
+            raise WrongError(f"it gives {len(results)} results for {len(items)} items")
+        arrays = [[_array(leaf) for leaf in leaves(result)] for result in results]
+        if not leaves(arrays):
+            raise WrongError("its results hold no arrays or numbers")
+        gradients = self._gradients(results) if backward and self._model.request.train else []
+        return _Outcome(arrays, gradients)
+
+    def _gradients(self, results: list[Any]) -> list[Any]:
+        """Of a sum with random weights, as a plain sum of normalised rows hardly has any."""
+        torch, parameters = sys.modules["torch"], self._model.parameters
+        generator, outputs = torch.Generator().manual_seed(0), differentiable(results)
+        weights = [torch.randn(each.shape, generator=generator).to(each) for each in outputs]
+        found = torch.autograd.grad(outputs, parameters, weights, allow_unused=True)
+        gradients = []
+        for parameter, gradient in zip(parameters, found, strict=True):
+            whole = torch.zeros_like(parameter) if gradient is None else gradient.to_dense()
+            # An odd step does not keep to the same few columns.
+            gradients.append(_array(whole.flatten()[:: whole.numel() // _MOST_ELEMENTS | 1]))
+        return gradients
+
+    def _require_isolation(self, forward: Forward, lengths: tuple[int, ...]) -> None:
+        """Changes some items' values and watches the others. The shapes stay the same, and so does
+        the rounding, so this shows leaks that are too faint for a comparison with items alone."""
+        model, reference = self._model, self._reference(lengths, is_own=True)
+        others = model.items(lengths, model.request.seed + 1)
+        before = self._run(forward, reference.items, backward=False).results
+        allowed = self._tolerance.neighbours
+        if model.is_exact:
+            allowed = min(allowed, _TOLERANCES["f32"].neighbours)
+        # Any two items differ in a bit of their numbers, so each is changed while the other stays.
+        for bit in range((len(lengths) - 1).bit_length()):
+            for side in (0, 1):
+                kept = [i for i in range(len(lengths)) if i >> bit & 1 == side]
+                items = [reference.items[i] if i in kept else each for i, each in enumerate(others)]
+                after = self._run(forward, items, backward=False).results
+                errors = _item_errors(after, before, lengths)
+                error, item = max((errors[i], i) for i in kept)
+                if error <= allowed:
+                    continue
+                self._require_repeatable(reference, lengths)
+                if model.is_exact or error > _NOISE_FACTOR * self._noise(reference, lengths)[0]:
+                    raise WrongError(
+                        f"it leaks between items: one of length {lengths[item]} changes by "
+                        f"{error:.2g} of its size when only the others' values do"
+                    )
+
+    def _require_same(self, forward: Forward, lengths: tuple[int, ...], is_own: bool) -> None:
+        reference = self._reference(lengths, is_own)
+        found, expected = self._run(forward, reference.items), reference.outcome
+        errors = _item_errors(found.results, expected.results, lengths)
+        error, length = max(zip(errors, lengths, strict=True))
+        allowed = self._tolerance.alone
+        if error > allowed and error > _NOISE_FACTOR * self._noise(reference, lengths)[0]:
+            self._require_repeatable(reference, lengths)
+            raise WrongError(
+                f"an item of length {length} differs from the same item alone by {error:.2g} of "
+                "its size; its positions, its mask or its padding may be wrong"
+            )
+        error = max(_errors(found.gradients, expected.gradients), default=0)
+        allowed *= _GRADIENT_FACTOR
+        if error > allowed and error > _NOISE_FACTOR * self._noise(reference, lengths)[1]:
+            raise WrongError(
+                f"a gradient differs from that of the items alone by {error:.2g} of its size"
+            )
+
+    def _noise(self, reference: _Reference, lengths: tuple[int, ...]) -> tuple[float, float]:
+        if reference.noise is None:
+            with self._model.jittered():
+                found, expected = self._run(self._model.alone, reference.items), reference.outcome
+            reference.noise = (
+                max(_item_errors(found.results, expected.results, lengths)),
+                max(_errors(found.gradients, expected.gradients), default=0),
+            )
+            self._require_repeatable(reference, lengths)
+        return reference.noise
+
+    def _require_repeatable(self, reference: _Reference, lengths: tuple[int, ...]) -> None:
+        again = self._run(self._model.alone, reference.items, backward=False).results
+        if max(_item_errors(again, reference.outcome.results, lengths)) > self._tolerance.alone:
+            raise UncheckableError(
+                "the model gives different results for the same item, so no way can be checked; "
+                "turn off whatever is random in it"
+            )
+
+
+def _array(value: Any) -> Any:
+    """A copy, since a way may give views of a buffer that it uses again."""
+    if framework_of(value) == "torch":
+        value = value.detach().cpu().double().numpy()
+    try:
+        return np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise WrongError(
+            f"a result is a {type(value).__name__}, not an array or a number"
+        ) from None
+
+
+def _item_errors(
+    found: list[list[Any]], expected: list[list[Any]], lengths: tuple[int, ...]
+) -> list[float]:
+    """The worst of each item's arrays."""
+    for ours, theirs, length in zip(found, expected, lengths, strict=True):
+        shapes = [", ".join(str(array.shape) for array in each) for each in (ours, theirs)]
+        if shapes[0] != shapes[1]:
+            raise WrongError(f"an item of length {length} gives {shapes[0]}, not {shapes[1]}")
+    errors = iter(_errors(leaves(found), leaves(expected)))
+    return [max((next(errors) for _ in arrays), default=0) for arrays in expected]
+
+
+def _errors(found: list[Any], expected: list[Any]) -> list[float]:
+    """What should be 0, as the gradient of a key's bias, is all rounding. So no array counts as
+    much smaller than is usual among them."""
+    sizes = [_size(np.where(np.isfinite(array), array, 0)) for array in expected]
+    least = max(0.1 * float(np.median([size for size in sizes if size] or [0])), 1e-300)
+    with np.errstate(invalid="ignore"):
+        gaps = [_size(np.where(a == b, 0, a - b)) for a, b in zip(found, expected, strict=True)]
+    errors = (gap / max(size, least) for gap, size in zip(gaps, sizes, strict=True))
+    return [np.inf if np.isnan(error) else error for error in errors]
+
+
+def _size(array: Any) -> float:
+    return float(np.sqrt(np.square(array).sum() / max(array.size, 1)))
