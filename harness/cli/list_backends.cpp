@@ -48,6 +48,7 @@ Json support_of(const Catalog& catalog, const Backend& backend, const Op& op, De
 Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) {
   Json entry{{"name", backend.name},
              {"summary", backend.summary},
+             {"only_if_named", backend.only_if_named},
              {"ops", Json::object()},
              {"cuda_ops", Json::object()},
              {"cuda_note", backend.plugin.empty() ? kCudaCaveat : ""}};

@@ -37,7 +37,7 @@ void gather(const Operand& operand, const Ragged& batch, const Segments& target,
     const uint64_t bytes = static_cast<uint8_t>(context.padding_byte) * (UINT64_MAX / 255);
     return gpu->gather(items, target, operand.padding_index ? *operand.padding_index : bytes);
   }
-  const bool padded = target.offsets == nullptr;
+  const bool padded = target.offsets == nullptr || target.total_rows() > operand.lengths.total();
   const auto copy_in = padded && operand.planar ? cpu::gather_planes : cpu::gather_items;
   copy_in(batch, target, sources, context.padding_byte, context.threads);
   if (padded && operand.padding_index) write_padding_index(operand, target, sources.launch);

@@ -27,6 +27,8 @@ struct Threads {
 struct LaunchLimits {
   int64_t segments;
   int64_t rows;
+  /// Whether a segment may hold several items. There is then only one launch.
+  bool shared_segments = false;
 };
 
 /// What a kernel is built from. The references last only through its constructor.
@@ -44,6 +46,10 @@ struct KernelSetup {
   /// On a GPU: cut the work into tiny tiles, so that small items are split as huge ones are.
   bool split_finely = false;
 
+  /// Whether one launch has all the items.
+  bool one_launch() const {
+    return largest_launch.shared_segments || largest_launch.segments == problem.batch();
+  }
   /// Undefined for an optional input that was left out, and for its gradient.
   Tensor dense(std::string_view name) const;
   /// An input or an output.

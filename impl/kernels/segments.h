@@ -10,6 +10,12 @@
 
 namespace jagbench {
 
+/// Rows [begin, end) of a segment.
+struct alignas(8) RowSpan {
+  int32_t begin;
+  int32_t end;
+};
+
 /// Where one ragged operand's rows are during one launch. A segment is an item as its strategy
 /// stores it, padding included. This is all that a kernel knows of a layout.
 struct Segments {
@@ -35,12 +41,16 @@ struct Segments {
   /// One byte a row, 1 for a real row and 0 for padding. Null when all rows are real. A kernel must
   /// compute masked rows and select afterwards: skipping them would make padding look free.
   const uint8_t* mask = nullptr;
+  /// A block-diagonal mask, for attention on segments that each hold several items: for each row,
+  /// the rows of its own item, or none for padding. As with `mask`, a kernel must compute the
+  /// scores outside a block and select afterwards.
+  const RowSpan* blocks = nullptr;
 
   /// For a planar operand that is padded: the rows, which are pixels, in each line of a segment.
   /// Otherwise 0, and each item's lines are as long as it is wide.
   int64_t pitch = 0;
 
-  /// On a GPU the rows and the mask are there, `views` is null, and the arrays above stay on the
+  /// On a GPU the rows and the masks are there, `views` is null, and the arrays above stay on the
   /// host. These are the GPU's copies. An array without one travels in the kernel's arguments.
   const int64_t* gpu_offsets = nullptr;
   const int64_t* gpu_first_rows = nullptr;
@@ -78,6 +88,9 @@ struct Segments {
   }
   const uint8_t* mask_of(int64_t segment, int64_t row = 0) const {
     return mask != nullptr ? mask + rows_before(segment) + row : nullptr;
+  }
+  const RowSpan* blocks_of(int64_t segment, int64_t row = 0) const {
+    return blocks != nullptr ? blocks + rows_before(segment) + row : nullptr;
   }
 
   int64_t pitch_or(int64_t width) const { return pitch > 0 ? pitch : width; }

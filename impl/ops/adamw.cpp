@@ -36,6 +36,7 @@ Op adamw() {
       .on_gpu = OnGpu::forward,
       .elementwise = true,
       .padded_with_mask = false,
+      .row_mixing = RowMixing::none,
   };
 }
 

@@ -50,6 +50,7 @@ Op attention() {
       .on_gpu = OnGpu::forward,
       // Four products for the gradients, and the scores again.
       .backward_flops = 2.5,
+      .row_mixing = RowMixing::attention,
   };
 }
 

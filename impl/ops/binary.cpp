@@ -37,6 +37,7 @@ Op binary(Arithmetic arithmetic) {
       .backward_flops = add ? 0.0 : 2.0,
       .backward_reads_inputs = !add,
       .elementwise = true,
+      .row_mixing = RowMixing::none,
   };
 }
 

@@ -17,6 +17,7 @@ Op cast() {
       .item_flops = flops_per_element(0),
       .on_gpu = OnGpu::forward,
       .elementwise = true,
+      .row_mixing = RowMixing::none,
   };
 }
 

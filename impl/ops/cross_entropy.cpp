@@ -27,6 +27,7 @@ Op cross_entropy() {
       .on_gpu = OnGpu::forward,
       .backward_flops = 1.25,
       .padded_with_mask = false,
+      .row_mixing = RowMixing::none,
   };
 }
 

@@ -49,6 +49,7 @@ Op encoder_layer() {
       .shape_rule = encoder_layer_rule,
       .item_flops = encoder_layer_flops,
       .on_gpu = OnGpu::forward,
+      .row_mixing = RowMixing::attention,
   };
 }
 

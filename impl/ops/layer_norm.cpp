@@ -23,6 +23,7 @@ Op layer_norm() {
       // Add; subtract, square, add; scale, weigh, shift.
       .item_flops = flops_per_element(7),
       .on_gpu = OnGpu::both,
+      .row_mixing = RowMixing::none,
   };
 }
 

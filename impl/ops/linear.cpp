@@ -23,6 +23,7 @@ Op linear() {
             return product_of(2, extent.rows, problem.input("weight").elements());
           },
       .on_gpu = OnGpu::both,
+      .row_mixing = RowMixing::none,
   };
 }
 

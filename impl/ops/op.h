@@ -32,6 +32,14 @@ using KernelFactory = std::function<std::unique_ptr<Kernel>(const KernelSetup&)>
 /// module, which may be absent.
 enum class OnGpu : uint8_t { none, forward, both };
 
+/// How the rows of an item depend on each other. It decides whether a kernel may be given several
+/// items as one segment.
+enum class RowMixing : uint8_t {
+  none,       ///< Each row is computed alone, though all may add to a sum over the batch.
+  attention,  ///< Only through attention, which a block-diagonal mask keeps within each item.
+  any,
+};
+
 struct OpInput {
   std::string name;
   bool optional = false;
@@ -66,6 +74,7 @@ struct Op {
   bool elementwise = false;
   /// False where people pad without a mask: with a padding index, or with each item's sizes.
   bool padded_with_mask = true;
+  RowMixing row_mixing = RowMixing::any;
   /// For valid problems that its kernels cannot run.
   std::function<std::optional<std::string>(const Problem&)> why_unsupported{};
 

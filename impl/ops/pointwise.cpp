@@ -16,6 +16,7 @@ Op pointwise(const std::string& name) {
       .item_flops = flops_per_element(1),
       .on_gpu = OnGpu::both,
       .elementwise = true,
+      .row_mixing = RowMixing::none,
   };
 }
 
@@ -59,6 +60,7 @@ Op chain() {
           },
       .on_gpu = OnGpu::both,
       .elementwise = true,
+      .row_mixing = RowMixing::none,
       .why_unsupported = [](const Problem& problem) -> std::optional<std::string> {
         if (!is_gpu(problem.device) || functions_of(problem).size() <= kLongestChainOnGpu)
           return std::nullopt;

@@ -11,6 +11,7 @@ Op transfer() {
       .item_flops = flops_per_element(0),
       .on_gpu = OnGpu::forward,
       .elementwise = true,
+      .row_mixing = RowMixing::none,
   };
 }
 

@@ -70,7 +70,7 @@ TEST(Run, AllocatesNothing) {
                               .lengths = Lengths({900, 0, 3, 40}),
                               .dim = 70});
       for (const Backend& backend : catalog.backends) {
-        if (backend.only_if_named) continue;
+        if (!is_tested_on(backend, *test.problem)) continue;
         for (const Layout layout : {Layout::contiguous, Layout::transposed, Layout::strided})
           expect_no_allocation(test, backend, layout);
       }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "impl/backends/backend.h"
 #include "impl/core/error.h"
 #include "impl/core/named.h"
 #include "impl/core/random.h"
@@ -46,6 +47,11 @@ inline std::vector<std::vector<double>> contents(const Ragged& batch) {
 using Items = std::vector<std::vector<double>>;
 
 inline const Op& op(const char* name) { return get_named(builtin_ops(), name, "op"); }
+
+/// The usual backends must run every problem. Those that run only when named may decline some.
+inline bool is_tested_on(const Backend& backend, const Problem& problem) {
+  return !backend.only_if_named || !backend.why_unsupported(problem);
+}
 
 inline Tensor indices(const std::vector<int64_t>& values) { return Tensor::index(values); }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include "harness/model/statistics.h"
+#include "impl/backends/block_masked.h"
 
 namespace jagbench {
 namespace {
@@ -19,6 +21,17 @@ constexpr double kShortestTurnSeconds = 4.5e-3;
 constexpr double kUntimedCalls = 4;
 /// Beyond these, memory is the limit.
 constexpr int kMostUsefulThreads = 16;
+
+/// Each bin costs what one padded item does.
+double share_in_bins(const Problem& problem) {
+  if (!computes_whole_bins(problem) || problem.fill() == 1) return 0;
+  const Work work = work_of(problem);
+  const double useful =
+      work.padded_flops > work.flops ? work.flops / work.padded_flops : problem.fill();
+  const double computed = static_cast<double>(block_masked_bins(problem.lengths)) /
+                          static_cast<double>(problem.batch());
+  return std::max(0.0, (computed - useful) / (1 - useful));
+}
 
 }  // namespace
 
@@ -37,7 +50,8 @@ CostEstimate cost_of(const Problem& problem) {
           static_cast<double>(problem.lengths.total())};
 }
 
-double padded_share_of(const Backend& backend) {
+double padded_share_of(const Backend& backend, const Problem& problem) {
+  if (backend.layout == BatchLayout::block_masked) return share_in_bins(problem);
   return backend.layout == BatchLayout::padded     ? 1
          : backend.layout == BatchLayout::bucketed ? 0.1
                                                    : 0;
@@ -48,8 +62,11 @@ std::vector<double> estimated_seconds(const Catalog& catalog, const Problem& pro
                                       double min_time_seconds) {
   const CostEstimate cost = cost_of(problem);
   const double slowness = is_gpu(problem.device) ? 1 : 2.0 / std::min(threads, kMostUsefulThreads);
+  std::map<std::string, double> shares;
+  for (const std::string& backend : backends)
+    shares[backend] = padded_share_of(catalog.backend(backend), problem);
   const auto call_seconds = [&](const std::string& backend) {
-    return slowness * cost.with(padded_share_of(catalog.backend(backend)));
+    return slowness * cost.with(shares.at(backend));
   };
   const auto turn_seconds = [&](const std::string& backend) {
     return call_seconds(backend) + kShortestTurnSeconds;
@@ -65,8 +82,7 @@ std::vector<double> estimated_seconds(const Catalog& catalog, const Problem& pro
   seconds.reserve(backends.size());
   for (const std::string& backend : backends) {
     seconds.push_back((kSecondsAProblem + kSecondsAUsefulByte * bytes) / count +
-                      kSecondsAHeldByte *
-                          (bytes + padded_share_of(catalog.backend(backend)) * padding_bytes) +
+                      kSecondsAHeldByte * (bytes + shares.at(backend) * padding_bytes) +
                       kUntimedCalls * call_seconds(backend) +
                       std::ceil(rounds / count) * count * turn_seconds(backend));
   }

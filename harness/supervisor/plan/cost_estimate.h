@@ -20,8 +20,8 @@ struct CostEstimate {
 
 CostEstimate cost_of(const Problem& problem);
 
-/// About how much of a padded batch's padding a backend computes.
-double padded_share_of(const Backend& backend);
+/// About how much of the work that `padded` wastes on a problem a backend does too.
+double padded_share_of(const Backend& backend, const Problem& problem);
 
 /// About how many seconds each of a problem's cells adds to a sweep, checking included. It
 /// measures nothing, so it is the same on every machine.

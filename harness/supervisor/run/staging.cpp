@@ -15,7 +15,8 @@ void skip_if_out_of_reach(const Problem& problem, const Backend& backend, int th
   const auto flops_of = [&](int64_t rows) { return problem.op->item_flops(problem, {rows, rows}); };
   if (is_gpu(problem.device) || !problem.computes_padding || flops_of(2) <= 2 * flops_of(1)) return;
   const Work work = work_of(problem);
-  const double flops = work.flops + padded_share_of(backend) * (work.padded_flops - work.flops);
+  const double flops =
+      work.flops + padded_share_of(backend, problem) * (work.padded_flops - work.flops);
   const double seconds = flops / (kSlowFlopsAThread * threads);
   if (seconds <= timeout_seconds) return;
   cell.needed_seconds = seconds;

@@ -1,3 +1,6 @@
+#include <array>
+#include <atomic>
+
 #include "impl/kernels/cpu/attention_tiling.h"
 #include "impl/kernels/cpu/kernels.h"
 
@@ -96,9 +99,22 @@ class AttentionBackwardKernel final : public Kernel {
     const int64_t step =
         even_block(rows, tiling_.tile_shape().most_rows, tiling_.tile_shape().grain);
     clear_sums(part, keys);
+    bool apart = true;
     for (int64_t row = 0; row < rows; row += step)
-      add_block(launch, {part, {segment, row, std::min(row + step, rows), false}, group});
-    write_sums(launch, {part, {segment, 0, keys, true}, group});
+      apart &= add_block(launch, {part, {segment, row, std::min(row + step, rows), false}, group});
+    apart &= write_sums(launch, {part, {segment, 0, keys, true}, group});
+    if (!apart) do_items_alone(launch, part, segment, group);
+  }
+
+  void do_items_alone(const Launch& launch, int part, int64_t segment, int64_t group) const {
+    const Segments& keys = launch.operands[grad_k_];
+    for_each_item_in(keys, {segment, 0, keys.rows(segment), true}, [&](RowSpan item) {
+      // q, k, v, y and their gradients.
+      std::array<Segments, 8> operands;
+      for (size_t i = 0; i < launch.operands.size(); ++i)
+        operands[i] = item_alone(launch.operands[i], segment, item);
+      do_alone({.operands = operands}, part, 0, group);
+    });
   }
 
   void do_together(const Launch& launch, int parts, int64_t segment, int64_t group) const {
@@ -106,6 +122,7 @@ class AttentionBackwardKernel final : public Kernel {
     const int64_t rows = launch.operands[grad_q_].rows(segment);
     const auto [grain, most_rows, slices] = tiling_.tile_shape();
     const int64_t step = std::min(most_rows, round_up(ceil_div(rows, 4 * int64_t{parts}), grain));
+    std::atomic<bool> apart = true;
     // Blocks are dealt, and not taken as threads come free, so that the sums are the same each
     // time.
     for_each_part(threads_, parts, [&](int part) {
@@ -113,16 +130,18 @@ class AttentionBackwardKernel final : public Kernel {
       for (int64_t turn = 0; turn * parts * step < rows; ++turn) {
         // Back and forth, which evens out the causal triangle.
         const int64_t row = (turn * parts + (turn % 2 == 0 ? part : parts - 1 - part)) * step;
-        if (row < rows)
-          add_block(launch, {part, {segment, row, std::min(row + step, rows), false}, group});
+        if (row >= rows) continue;
+        if (!add_block(launch, {part, {segment, row, std::min(row + step, rows), false}, group}))
+          apart = false;
       }
     });
     for_each_part(threads_, parts, [&](int part) {
       const Piece share{segment, keys * part / parts, keys * (part + 1) / parts, false};
       key_sums_.add_into_first(parts, share.begin, share.end, size_);
       value_sums_.add_into_first(parts, share.begin, share.end, size_);
-      write_sums(launch, {0, share, group});
+      if (!write_sums(launch, {0, share, group})) apart = false;
     });
+    if (!apart) do_items_alone(launch, 0, segment, group);
   }
 
   void clear_sums(int part, int64_t keys) const {
@@ -130,16 +149,20 @@ class AttentionBackwardKernel final : public Kernel {
     std::fill_n(value_sums_.row(part), keys * value_sums_.step(), 0);
   }
 
-  /// The block's rows are those of keys.
-  void write_sums(const Launch& launch, const QueryBlock& keys) const {
+  /// The block's rows are those of keys. Returns false if items may have leaked into each other.
+  bool write_sums(const Launch& launch, const QueryBlock& keys) const {
     const Piece& rows = keys.rows;
     // Keys that only padding has queried have no gradient, even if they hold a NaN.
     const bool unseen = launch.operands[grad_q_].real_rows(rows.segment) == 0;
+    bool apart = true;
     for (const auto& [sums, operand] : {std::pair(&key_sums_, grad_k_), {&value_sums_, grad_v_}}) {
       if (unseen) std::fill_n(sums->row(keys.part, rows.begin), rows.size() * sums->step(), 0);
       store_block(sums->row(keys.part, rows.begin), sums->step(), rows.size(), size_,
                   heads_(launch, operand).at(rows.segment, keys.group, rows.begin));
+      apart &= !tiling_.may_have_leaked(launch.operands[operand], *sums, keys.part, rows.begin,
+                                        rows.size());
     }
+    return apart;
   }
 
   /// Copies a block of `operand` both ways round. Padded queries become zeros, and add nothing.
@@ -153,7 +176,8 @@ class AttentionBackwardKernel final : public Kernel {
                  tiling_.queries_in(block));
   }
 
-  void add_block(const Launch& launch, const QueryBlock& block) const {
+  /// Returns false if items may have leaked into each other.
+  bool add_block(const Launch& launch, const QueryBlock& block) const {
     const int part = block.part;
     const AttentionInputs inputs = heads_.inputs(launch);
     const int64_t queries = tiling_.queries_in(block);
@@ -181,6 +205,7 @@ class AttentionBackwardKernel final : public Kernel {
         block, heads_(launch, grad_q_), [&](int64_t query, const MatrixView& head) {
           store_block(results.row(part, query), results.step(), block.rows.size(), size_, head);
         });
+    return !tiling_.may_have_leaked(inputs.k.segments, results, part, 0, queries);
   }
 
   void add_tile(int part, const KeyBlock<A>& keys, int64_t query, const ScoreTile<A>& tile) const {

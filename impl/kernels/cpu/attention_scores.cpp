@@ -21,18 +21,21 @@ HWY_INLINE void for_each_few_keys(int64_t keys, const Visit& visit) {
   for (; key < keys; ++key) visit(key, Count<1>{});
 }
 
-template <bool kMasked, bool kCausal, class A>
+template <bool kMasked, bool kCausal, bool kBlocks = false, class A>
 HWY_INLINE Vec<A> scale_and_hide(const ScoreTile<A> tile, int64_t column) {
   using V = Vec<A>;
   const V hidden = splat<A>(-HUGE_VAL);
   const V scale = hn::Set(Tag<A>{}, tile.scale);
   V to_see = kCausal ? load(tile.visible + column) : hidden;
+  // `to_see` counts down, and has fallen to this at the first key of the query's block.
+  const V in_block = kBlocks ? hn::Sub(to_see, load(tile.before_block + column)) : hidden;
   V peaks[kTogether] = {hidden, hidden, hidden, hidden};
   for_each_few_keys(tile.keys, [&](int64_t key, auto count) HWY_ATTR {
     for (int i = 0; i < count; ++i) {
       A* at = tile.scores + (key + i) * kStripQueries + column;
       V score =
           RowMask<A, kMasked>(tile.key_mask, key + i).select(hn::Mul(load(at), scale), -HUGE_VAL);
+      if constexpr (kBlocks) score = hn::IfThenElse(hn::Le(to_see, in_block), score, hidden);
       if constexpr (kCausal) {
         score = hn::IfThenElse(hn::Gt(to_see, splat<A>(0)), score, hidden);
         to_see = hn::Sub(to_see, splat<A>(1));
@@ -48,6 +51,7 @@ HWY_INLINE Vec<A> scale_and_hide(const ScoreTile<A> tile, int64_t column) {
 /// NaN, which still reaches the total.
 template <class A>
 HWY_NOINLINE Vec<A> prepare(const ScoreTile<A>& tile, int64_t column) {
+  if (tile.before_block != nullptr) return scale_and_hide<false, true, true>(tile, column);
   if (tile.key_mask != nullptr) {
     return tile.visible != nullptr ? scale_and_hide<true, true>(tile, column)
                                    : scale_and_hide<true, false>(tile, column);
@@ -118,9 +122,25 @@ void scale_rows(A* rows, int64_t step, int64_t count, int64_t columns, const A* 
   }
 }
 
+template <class A>
+bool all_finite(const A* rows, int64_t step, int64_t count, int64_t columns) {
+  // A finite number less itself is 0, and any other is a NaN, whose bits survive an or.
+  Vec<A> spoilt = splat<A>(0);
+  for (int64_t column = 0; column < columns; column += kLanes<A>) {
+    Vec<A> differences = splat<A>(0);
+    for (int64_t row = 0; row < count; ++row) {
+      const Vec<A> value = load(rows + row * step + column);
+      differences = hn::Or(differences, hn::Sub(value, value));
+    }
+    const auto lanes = static_cast<size_t>(std::min<int64_t>(columns - column, kLanes<A>));
+    spoilt = hn::Or(spoilt, hn::IfThenElseZero(hn::FirstN(Tag<A>{}, lanes), differences));
+  }
+  return hn::AllFalse(Tag<A>{}, hn::IsNaN(spoilt));
+}
+
 Routines<ScoreRoutines> make_score_routines() {
-  return {{weigh<float>, differentiate<float>, scale_rows<float>},
-          {weigh<double>, differentiate<double>, scale_rows<double>}};
+  return {{weigh<float>, differentiate<float>, scale_rows<float>, all_finite<float>},
+          {weigh<double>, differentiate<double>, scale_rows<double>, all_finite<double>}};
 }
 
 }  // namespace

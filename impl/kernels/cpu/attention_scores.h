@@ -21,6 +21,9 @@ struct ScoreTile {
   const uint8_t* key_mask;
   /// For each query, how many of these keys it sees; or null if each sees all.
   const A* visible;
+  /// Under a block-diagonal mask: for each query, how many of the first of those it does not see
+  /// after all. `visible` is then given, and `key_mask` is not needed.
+  const A* before_block = nullptr;
 };
 
 /// Each query's running softmax. Arrays are read and written in whole vectors.
@@ -41,6 +44,8 @@ struct ScoreRoutines {
                         A* gradients);
   /// Multiplies each row by its factor. Rows must be whole cache lines.
   void (*scale_rows)(A* rows, int64_t step, int64_t count, int64_t columns, const A* factors);
+  /// Whether no element is a NaN or an infinity. Rows must be whole cache lines.
+  bool (*all_finite)(const A* rows, int64_t step, int64_t count, int64_t columns);
 };
 
 Routines<ScoreRoutines> score_routines();

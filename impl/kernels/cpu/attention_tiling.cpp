@@ -48,7 +48,7 @@ AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionSha
               std::min(kBlockKeys, shape.largest.width) * kStripQueries),
       peaks_(setup.allocator, threads_.count, most_queries_),
       totals_(setup.allocator, threads_.count, most_queries_),
-      visible_(setup.allocator, threads_.count, kStripQueries) {}
+      visible_(setup.allocator, threads_.count, 2 * kStripQueries) {}
 
 template <class A>
 double AttentionTiling<A>::row_ns(int64_t keys) const {
@@ -59,23 +59,48 @@ double AttentionTiling<A>::row_ns(int64_t keys) const {
 
 template <class A>
 void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) const {
-  const int64_t size = shape_.head_size;
   if (shape_.heads == 0) return;
   const Tiles tiles(inputs.q.segments, tile_shape_, threads_,
                     [&](int64_t segment) { return row_ns(inputs.k.segments.rows(segment)); });
   tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {
     for (QueryBlock block{part, rows, first_group}; block.group < end_group; ++block.group) {
-      queries_.clear_last_lines(part, 0, size, queries_in(block));
-      for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
-        load_block(head.transposed(), size, rows.size(), queries_.row(part) + query,
-                   queries_.step());
-      });
       if (fetches_) block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
-      attend(inputs, block);
-      for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
-        store_block(results_.row(part, query), results_.step(), rows.size(), size, head);
-      });
+      forward_block(inputs, y, block);
     }
+  });
+}
+
+template <class A>
+void AttentionTiling<A>::forward_block(const AttentionInputs& inputs, const Heads& y,
+                                       const QueryBlock& block) const {
+  const int part = block.part;
+  const int64_t size = shape_.head_size;
+  const int64_t rows = block.rows.size();
+  queries_.clear_last_lines(part, 0, size, queries_in(block));
+  for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
+    load_block(head.transposed(), size, rows, queries_.row(part) + query, queries_.step());
+  });
+  attend(inputs, block);
+  if (may_have_leaked(inputs.k.segments, results_, part, 0, queries_in(block)))
+    return forward_items_alone(inputs, y, block);
+  for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
+    store_block(results_.row(part, query), results_.step(), rows, size, head);
+  });
+}
+
+template <class A>
+void AttentionTiling<A>::forward_items_alone(const AttentionInputs& inputs, const Heads& y,
+                                             const QueryBlock& block) const {
+  const Piece& rows = block.rows;
+  for_each_item_in(inputs.k.segments, rows, [&](RowSpan item) {
+    const Segments q = item_alone(inputs.q.segments, rows.segment, item);
+    const Segments k = item_alone(inputs.k.segments, rows.segment, item);
+    const Segments v = item_alone(inputs.v.segments, rows.segment, item);
+    const Segments out = item_alone(y.segments, rows.segment, item);
+    const Piece own{0, std::max<int64_t>(rows.begin, item.begin) - item.begin,
+                    std::min<int64_t>(rows.end, item.end) - item.begin, false};
+    forward_block({inputs.q.in(q), inputs.k.in(k), inputs.v.in(v)}, y.in(out),
+                  {block.part, own, block.group});
   });
 }
 
@@ -134,9 +159,11 @@ auto AttentionTiling<A>::sight_of(const AttentionInputs& inputs, const QueryBloc
     -> Sight {
   const int64_t segment = block.rows.segment;
   const int64_t keys = inputs.k.segments.rows(segment);
-  if (!shape_.causal) return {keys, keys};
+  const RowSpan* blocks = inputs.k.segments.blocks_of(segment);
+  if (!shape_.causal) return {keys, keys, blocks};
   // The ends that are aligned are those of the real rows.
-  return {keys, 1 + inputs.k.segments.real_rows(segment) - inputs.q.segments.real_rows(segment)};
+  return {keys, 1 + inputs.k.segments.real_rows(segment) - inputs.q.segments.real_rows(segment),
+          blocks};
 }
 
 template <class A>
@@ -183,6 +210,7 @@ ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sig
     }
     tile.visible = visible;
   }
+  if (sight.blocks != nullptr) hide_other_items(block, sight, keys.first, first_query, tile);
   // Whole vectors of queries, which spares the micro-kernel a partial store.
   gemm_.multiply(keys.keys, keys.key_step, tile.keys,
                  {.right = queries_.row(part) + first_query,
@@ -192,6 +220,26 @@ ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sig
                   .upcoming = keys.upcoming},
                  tile.scores, kStripQueries);
   return tile;
+}
+
+template <class A>
+void AttentionTiling<A>::hide_other_items(const QueryBlock& block, const Sight& sight,
+                                          int64_t first_key, int64_t first_query,
+                                          ScoreTile<A>& tile) const {
+  A* visible = visible_[block.part];
+  A* before_block = visible + kStripQueries;
+  std::fill_n(visible, 2 * kStripQueries, 0);
+  const auto in_tile = [&](int64_t key) {
+    return static_cast<A>(std::clamp<int64_t>(key - first_key, 0, tile.keys));
+  };
+  int64_t row = block.rows.begin + first_query % block.rows.size();
+  for (int64_t i = 0; i < tile.queries; ++i) {
+    visible[i] = in_tile(std::min<int64_t>(sight.blocks[row].end, sight.keys_seen(row)));
+    before_block[i] = in_tile(sight.blocks[row].begin);
+    row = row + 1 < block.rows.end ? row + 1 : block.rows.begin;
+  }
+  tile.visible = visible;
+  tile.before_block = before_block;
 }
 
 template class AttentionTiling<float>;

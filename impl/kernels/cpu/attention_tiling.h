@@ -33,6 +33,8 @@ struct Heads {
   MatrixView at(int64_t segment, int64_t head, int64_t row = 0) const {
     return view_of(segments, segment, dtype, first_head + head, head_size).at(row);
   }
+  /// The same heads of other rows.
+  Heads in(const Segments& rows) const { return {rows, dtype, head_size, first_head}; }
 };
 
 struct AttentionInputs {
@@ -40,6 +42,22 @@ struct AttentionInputs {
   Heads k;
   Heads v;
 };
+
+/// Under a block-diagonal mask, calls `visit(item)` for each item that has any of `rows`.
+template <class Visit>
+void for_each_item_in(const Segments& segments, const Piece& rows, const Visit& visit) {
+  const RowSpan* blocks = segments.blocks_of(rows.segment);
+  for (int64_t row = rows.begin; row < rows.end && blocks[row].end > row; row = blocks[row].end)
+    visit(blocks[row]);
+}
+
+/// One of a segment's items as a segment of its own, with no mask.
+inline Segments item_alone(const Segments& segments, int64_t segment, RowSpan item) {
+  return {.count = 1,
+          .row_bytes = segments.row_bytes,
+          .base = segments.data<std::byte>(segment, item.begin),
+          .uniform_rows = item.end - item.begin};
+}
 
 /// Some rows of an item, in all the heads of one group, which then share each block of keys. Its
 /// queries are numbered head by head.
@@ -125,6 +143,15 @@ class AttentionTiling {
     }
   }
 
+  /// Whether another item may have reached these rows of `sheets`. A block-diagonal mask gives its
+  /// keys a weight of 0, which hides any finite value but not a NaN or an infinity. So results that
+  /// are all finite are right, and others must be computed again, for each item alone.
+  bool may_have_leaked(const Segments& keys, const Sheets<A>& sheets, int part, int64_t first,
+                       int64_t rows) const {
+    return keys.blocks != nullptr &&
+           !routines_.all_finite(sheets.row(part, first), sheets.step(), rows, shape_.head_size);
+  }
+
   const Sheets<A>& transposed_queries() const { return queries_; }
   const Sheets<A>& results() const { return results_; }
   RunningSoftmax<A> softmax(int part, int64_t query = 0) const {
@@ -136,10 +163,15 @@ class AttentionTiling {
   struct Sight {
     int64_t keys;
     int64_t lead;
+    /// Of the segment, if it has a block-diagonal mask. That hides keys, and spares no work.
+    const RowSpan* blocks;
 
     int64_t keys_seen(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
   };
 
+  void forward_block(const AttentionInputs& inputs, const Heads& y, const QueryBlock& block) const;
+  void forward_items_alone(const AttentionInputs& inputs, const Heads& y,
+                           const QueryBlock& block) const;
   /// The block's rows of y, and what the same rows start with in the `next_group`, if that follows.
   FetchQueue needs_after(const AttentionInputs& inputs, const Heads& y, const QueryBlock& block,
                          bool next_group) const;
@@ -148,6 +180,8 @@ class AttentionTiling {
                         int64_t count) const;
   ScoreTile<A> score(const QueryBlock& block, const Sight& sight, const KeyBlock<A>& keys,
                      int64_t first_query) const;
+  void hide_other_items(const QueryBlock& block, const Sight& sight, int64_t first_key,
+                        int64_t first_query, ScoreTile<A>& tile) const;
 
   AttentionShape shape_;
   Threads threads_;

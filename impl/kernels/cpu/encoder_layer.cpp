@@ -69,7 +69,8 @@ class EncoderLayerKernel final : public Kernel {
                              .base = reinterpret_cast<std::byte*>(projected_.row(0)),
                              .offsets = x.offsets != nullptr ? x.offsets + first : nullptr,
                              .uniform_rows = x.uniform_rows,
-                             .mask = x.mask_of(first)};
+                             .mask = x.mask_of(first),
+                             .blocks = x.blocks_of(first)};
     const int64_t rows = projected.total_rows();
     if (rows == 0) return;
     const int64_t first_row = x.rows_before(first);

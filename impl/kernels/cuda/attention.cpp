@@ -22,6 +22,7 @@ void attend(DType dtype, const Heads& heads, const AttentionOperands& operands) 
       size_of(dtype) == 2 && heads.sign != 0 && heads.size <= kLargestFlashHead &&
       heads.size * 2 % kPackBytes == 0 && std::ranges::all_of(operands, has_whole_packs);
   (suits_tensor_cores ? attend_on_tensor_cores : attend_plainly)(dtype, heads, operands);
+  if (operands[0].blocks != nullptr) repair_leaks(dtype, heads, operands);
 }
 
 KernelPtr attention(const KernelSetup& setup) {

@@ -32,4 +32,7 @@ inline constexpr int kLargestFlashHead = 128;
 /// For anything.
 void attend_plainly(DType dtype, const Heads& heads, const AttentionOperands& operands);
 
+/// After either, under a block-diagonal mask: takes other items' NaNs and infinities out of y.
+void repair_leaks(DType dtype, const Heads& heads, const AttentionOperands& operands);
+
 }  // namespace jagbench::cuda

@@ -10,8 +10,9 @@ namespace {
 
 /// Heads are padded with zeros to `kSize`. A warp has `kStrips` strips of 16 queries: two halve its
 /// reads of shared memory, and one wastes less on short items.
-template <class T, int kSize, int kStrips>
+template <class T, int kSize, int kStrips, bool kHasBlockMask>
 struct Flash {
+  static constexpr bool kBlockMask = kHasBlockMask;
   static constexpr int kThreads = 128;
   static constexpr int kResident = kSize * kStrips <= 64 ? 3 : 2;
   static constexpr int kWarpQueries = 16 * kStrips;
@@ -19,7 +20,7 @@ struct Flash {
   static constexpr int kPacksInRow = kSize / 8;
   /// The spare pack puts the eight rows of a matrix in different banks.
   using Row = uint4[kPacksInRow + 1];
-  using Tile = QueryTile<T, kQueries>;
+  using Tile = QueryTile<T, kQueries, kBlockMask>;
   using Queries = uint32_t[kStrips][kSize / 16][4];
   using Scores = float[kStrips][kKeysInTile / 8][4];
   using Sums = float[kStrips][kSize / 8][4];
@@ -33,9 +34,10 @@ struct Flash {
 
   Heads heads;
   int64_t tiles;
+  const RowSpan* blocks;
 
   JAGBENCH_DEVICE void operator()(const Batch<4>& batch) const {
-    const Tile tile = Tile::of(batch, heads, tiles, block_index());
+    const Tile tile = Tile::of(batch, heads, tiles, block_index(), blocks);
     if (tile.queries.count == 0) return;
     Shared& shared = shared_as<Shared>();
     const auto start_keys = [&](int64_t first) {
@@ -67,7 +69,7 @@ struct Flash {
       __syncthreads();
       if (first + kKeysInTile < tile.key_end) start_keys(first + kKeysInTile);
       if (has_queries) {
-        if (tile.seen_by(first_query(), first, real) != ~uint64_t{0})
+        if (kBlockMask || tile.seen_by(first_query(), first, real) != ~uint64_t{0})
           hide(tile, first, real, scores);
         weigh(scores, softmax, sums);
         accumulate(shared, scores, sums);
@@ -76,7 +78,8 @@ struct Flash {
       __syncthreads();
     }
     // Found again, since keeping what only `write` needs would spill registers in the loop.
-    if (has_queries) write(Tile::of(batch, heads, tiles, block_index()), shared, softmax, sums);
+    if (has_queries)
+      write(Tile::of(batch, heads, tiles, block_index(), blocks), shared, softmax, sums);
   }
 
   static JAGBENCH_DEVICE int first_query() { return thread_index() / kWarp * kWarpQueries; }
@@ -212,25 +215,31 @@ struct Flash {
 template <class Body>
 void run_flash(const Heads& heads, const AttentionOperands& operands) {
   const int64_t tiles = Chunks<Body::kQueries>{1}.count(operands[0]);
-  run(Body{heads, tiles}, tiles * heads.count, Launch{}, operands);
+  run_attention(Body{heads, tiles, operands[0].blocks}, tiles * heads.count, operands);
 }
 
 /// Below this mean length, too much of each item's last tile of 128 would be empty.
 constexpr int64_t kLongItem = 256;
 
-template <class T>
+template <class T, bool kBlockMask>
 void choose_tiles(const Heads& heads, const AttentionOperands& operands) {
-  if (heads.size <= 32) return run_flash<Flash<T, 32, 1>>(heads, operands);
-  if (heads.size > 64) return run_flash<Flash<T, kLargestFlashHead, 1>>(heads, operands);
+  if (heads.size <= 32) return run_flash<Flash<T, 32, 1, kBlockMask>>(heads, operands);
+  if (heads.size > 64)
+    return run_flash<Flash<T, kLargestFlashHead, 1, kBlockMask>>(heads, operands);
   if (operands[0].total_rows() >= kLongItem * operands[0].count)
-    return run_flash<Flash<T, 64, 2>>(heads, operands);
-  run_flash<Flash<T, 64, 1>>(heads, operands);
+    return run_flash<Flash<T, 64, 2, kBlockMask>>(heads, operands);
+  run_flash<Flash<T, 64, 1, kBlockMask>>(heads, operands);
+}
+
+template <class T>
+void choose_mask(const Heads& heads, const AttentionOperands& operands) {
+  (operands[0].blocks != nullptr ? choose_tiles<T, true> : choose_tiles<T, false>)(heads, operands);
 }
 
 }  // namespace
 
 void attend_on_tensor_cores(DType dtype, const Heads& heads, const AttentionOperands& operands) {
-  (dtype == DType::bf16 ? choose_tiles<BFloat16> : choose_tiles<Float16>)(heads, operands);
+  (dtype == DType::bf16 ? choose_mask<BFloat16> : choose_mask<Float16>)(heads, operands);
 }
 
 }  // namespace jagbench::cuda

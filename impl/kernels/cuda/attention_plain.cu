@@ -13,11 +13,12 @@ struct alignas(16) Quad : Floats<4> {};
 /// The spare quad puts neighbouring rows in different banks.
 using Square = Quad[kSide][kLanesAcross + 1];
 
-template <class T>
+template <class T, bool kHasBlockMask>
 struct Plain {
+  static constexpr bool kBlockMask = kHasBlockMask;
   static constexpr int kThreads = kLanesAcross * kLanesAcross;
   static constexpr int kResident = 2;
-  using Tile = QueryTile<T, kSide>;
+  using Tile = QueryTile<T, kSide, kBlockMask>;
   using Block = Floats<4>[4];
 
   struct Shared {
@@ -30,9 +31,10 @@ struct Plain {
   Heads heads;
   int64_t tiles;
   int64_t slices;
+  const RowSpan* blocks;
 
   JAGBENCH_DEVICE void operator()(const Batch<4>& batch) const {
-    const Tile tile = Tile::of(batch, heads, tiles, block_index() / slices);
+    const Tile tile = Tile::of(batch, heads, tiles, block_index() / slices, blocks);
     if (tile.queries.count == 0) return;
     const int64_t column = block_index() % slices * kSide;
     Shared& shared = shared_as<Shared>();
@@ -66,7 +68,7 @@ struct Plain {
     }
     // Found again, since keeping what only `write` needs would spill registers in the loop.
     if (has_queries)
-      write(Tile::of(batch, heads, tiles, block_index() / slices), column, softmax, sums);
+      write(Tile::of(batch, heads, tiles, block_index() / slices, blocks), column, softmax, sums);
   }
 
   /// This thread's queries are the four from here. Its keys are `across()` and every 16th after,
@@ -161,7 +163,11 @@ void attend_plainly(DType dtype, const Heads& heads, const AttentionOperands& op
   const int64_t tiles = Chunks<kSide>{1}.count(operands[0]);
   const int64_t slices = ceil_div(heads.size, kSide);
   with_float_type(dtype, [&]<class T>(T /*type*/) {
-    run(Plain<T>{heads, tiles, slices}, tiles * heads.count * slices, Launch{}, operands);
+    const RowSpan* mask = operands[0].blocks;
+    const int64_t blocks = tiles * heads.count * slices;
+    if (mask != nullptr)
+      return run_attention(Plain<T, true>{heads, tiles, slices, mask}, blocks, operands);
+    run_attention(Plain<T, false>{heads, tiles, slices, mask}, blocks, operands);
   });
 }
 

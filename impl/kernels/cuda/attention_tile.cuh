@@ -24,7 +24,15 @@ struct HeadRows {
   JAGBENCH_DEVICE T* operator[](int64_t row) const { return first + row * pitch; }
 };
 
-template <class T, int kQueries>
+/// A bit for each key of the tile from `first` that is before `end`.
+JAGBENCH_DEVICE uint64_t keys_before(int64_t first, int64_t end) {
+  const int count = count_before<kKeysInTile>(first, end);
+  return count == kKeysInTile ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+/// `kBlockMask` is whether there is a block-diagonal mask. It is a constant so that kernels without
+/// one spend no register on it.
+template <class T, int kQueries, bool kBlockMask>
 struct QueryTile {
   Chunk queries;
   HeadRows<const T> q, k, v;
@@ -34,10 +42,12 @@ struct QueryTile {
   int64_t last_seen;
   /// No query of the tile sees a key from here on. Padded keys below it are computed.
   int64_t key_end;
+  /// With kBlockMask, one for each of the tile's queries.
+  const RowSpan* blocks;
 
   /// Tiles are taken from the last, since a causal item's last have the most work.
   static JAGBENCH_DEVICE QueryTile of(const Batch<4>& batch, const Heads& heads, int64_t tiles,
-                                      int64_t block) {
+                                      int64_t block, const RowSpan* blocks) {
     const Chunk chunk =
         Chunks<kQueries>{1}.find(batch[0], tiles - 1 - block / heads.count, 0, batch[0].count);
     const int64_t segment = chunk.segment;
@@ -54,7 +64,8 @@ struct QueryTile {
             {batch[3], segment, chunk.first, head * heads.size},
             batch[1].mask_of(segment),
             last_seen,
-            least(keys, last_seen + chunk.count)};
+            least(keys, last_seen + chunk.count),
+            kBlockMask ? blocks + batch[0].before(segment) + chunk.first : nullptr};
   }
 
   JAGBENCH_DEVICE int keys_from(int64_t first) const {
@@ -75,10 +86,27 @@ struct QueryTile {
 
   /// Those of them that one of the tile's queries sees.
   JAGBENCH_DEVICE uint64_t seen_by(int query, int64_t first, uint64_t real) const {
+    if constexpr (kBlockMask) {
+      const RowSpan own = query < queries.count ? at(blocks, query) : RowSpan{};
+      real &= keys_before(first, own.end) & ~keys_before(first, own.begin);
+    }
     const int count = count_before<kKeysInTile>(first, last_seen + query + 1);
     return count == kKeysInTile ? real : real & ((uint64_t{1} << count) - 1);
   }
 };
+
+/// Segments under a block-diagonal mask have no arrays to send, which spares compiling their
+/// kernels a second time for a table.
+template <class Body>
+void run_attention(const Body& body, int64_t blocks, const AttentionOperands& operands) {
+  if constexpr (Body::kBlockMask) {
+    Batch<4> batch{};
+    std::transform(operands.begin(), operands.end(), batch.operands, rows_of);
+    run(OnBatch<Body, 4>{body, batch}, blocks, shared_bytes_of<Body>());
+  } else {
+    run(body, blocks, Launch{}, operands);
+  }
+}
 
 /// One query's softmax so far, over the keys that one thread has.
 struct RunningSoftmax {

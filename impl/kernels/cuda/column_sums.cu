@@ -99,7 +99,7 @@ ColumnSums::ColumnSums(const KernelSetup& setup, int64_t width, Tensor plain, Te
                        bool per_item)
     : dtype_(setup.problem.dtype()),
       width_(width),
-      batch_(setup.problem.batch()),
+      segments_(setup.one_launch() ? setup.largest_launch.segments : setup.problem.batch()),
       per_item_(per_item),
       plain_(std::move(plain)),
       weighted_(std::move(weighted)),
@@ -110,8 +110,8 @@ ColumnSums::ColumnSums(const KernelSetup& setup, int64_t width, Tensor plain, Te
 void ColumnSums::add(const Launch& launch, const Segments& grad_y, const Segments& x,
                      const RowScale* scales) {
   if (grad_y.count == 0) return;
-  const bool is_first = per_item_ || items_done_ == 0;
-  items_done_ += grad_y.count;
+  const bool is_first = per_item_ || segments_done_ == 0;
+  segments_done_ += grad_y.count;
   const auto terms = per_item_ ? std::array{grad_y, x} : merged(std::array{grad_y, x});
   const Segments schedule =
       per_item_ ? rows_like(grad_y, nullptr, 0) : flat_rows(nullptr, grad_y.total_rows(), 0);
@@ -123,7 +123,7 @@ void ColumnSums::add(const Launch& launch, const Segments& grad_y, const Segment
                            width_,
                            per_item_,
                            is_first,
-                           per_item_ || items_done_ == batch_,
+                           per_item_ || segments_done_ == segments_,
                            has_whole_packs(grad_y) && has_whole_packs(x)};
     run_over_pieces(Fold<SumColumns<T>>{op}, tiler_, launch,
                     std::array{schedule, terms[0], terms[1]});
@@ -131,8 +131,8 @@ void ColumnSums::add(const Launch& launch, const Segments& grad_y, const Segment
 }
 
 void ColumnSums::finish() {
-  items_done_ = 0;
-  if (batch_ > 0) return;
+  segments_done_ = 0;
+  if (segments_ > 0) return;
   set_to_zero(plain_);
   set_to_zero(weighted_);
 }

@@ -26,14 +26,15 @@ class ColumnSums {
  private:
   DType dtype_;
   int64_t width_;
-  int64_t batch_;
+  /// Of all the launches of a call.
+  int64_t segments_;
   bool per_item_;
   Tensor plain_;
   Tensor weighted_;
   /// Both sums so far, unrounded.
   Tensor running_;
   Tiler tiler_;
-  int64_t items_done_ = 0;
+  int64_t segments_done_ = 0;
 };
 
 }  // namespace jagbench::cuda

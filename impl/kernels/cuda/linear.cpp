@@ -57,8 +57,7 @@ class SharedGradients final : public Kernel {
         dense_x_(setup, "x", true),
         grad_weight_(setup.dense("grad_weight")),
         sum_(grad_weight_) {
-    const bool one_launch = setup.largest_launch.segments == setup.problem.batch();
-    if (!one_launch && sum_.dtype() != DType::f32)
+    if (!setup.one_launch() && sum_.dtype() != DType::f32)
       sum_ = workspace(setup, sum_.shape(), DType::f32);
     if (setup.problem.has_input("bias"))
       bias_sums_.emplace(setup, width_of(setup, "grad_y"), setup.dense("grad_bias"), Tensor(),

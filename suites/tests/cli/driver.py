@@ -21,7 +21,7 @@ STUCK = {"backend": "jagged,hangs-aloud", "out": "stuck"}
 
 @functools.cache
 def __getattr__(name):
-    """STRATEGIES, the built-in backends. They are listed late, since some tests need no build."""
+    """STRATEGIES, the default backends. They are listed late, since some tests need no build."""
     if name != "STRATEGIES":
         raise AttributeError(name)
     # With no Python to run in, no peer is listed.
@@ -29,7 +29,7 @@ def __getattr__(name):
     command = [BIN / "jagbench", "list", "backends", "--json"]
     listed = json.loads(subprocess.check_output(command, env=environment))
     assert listed
-    return [entry["name"] for entry in listed]
+    return [entry["name"] for entry in listed if not entry["only_if_named"]]
 
 
 def flags(**settings):

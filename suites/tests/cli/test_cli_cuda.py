@@ -51,7 +51,8 @@ def test_a_cpu_run_loads_nothing_of_cuda(jagbench, monkeypatch):
 
 def test_the_support_table_says_what_has_never_run_on_a_gpu(jagbench):
     assert "only on the simulator" in jagbench("list", "backends").stdout
-    assert [entry["name"] for entry in jagbench("list", "backends", "--json").json] == STRATEGIES
+    on_cpu = [entry["name"] for entry in jagbench("list", "backends", "--json").json]
+    assert on_cpu == [*STRATEGIES, "block-masked"]
     listed = jagbench("list", "backends", "--device", "cuda", "--json").json
     backends = {entry["name"]: entry for entry in listed}
     for name in STRATEGIES:
@@ -110,7 +111,7 @@ def test_a_spec_for_a_gpu_runs_on_the_cpu_when_told_to(jagbench, write):
 
 
 def test_a_sweep_records_the_gpu_and_both_times(gpu):
-    backends = [*STRATEGIES, "cub"]
+    backends = [*STRATEGIES, "block-masked", "cub"]
     run = gpu.sweep(base=ON_GPU, backend=backends, threads="1,2")
     assert run.column("backend", "status") == [(name, "ok") for name in backends]
     for cell in run.records:

@@ -186,7 +186,8 @@ def test_every_step_passes_and_is_in_the_archive(node):
     assert names >= {"conformance.json", "memcheck.sanitizer.log", "sweep/results.jsonl"}
     assert names >= {"pytorch.txt", "pytorch/results.jsonl", "report.html", "summary.txt"}
     calls = node.calls.read_text()
-    assert "check --device cuda --backend padded,bucketed,loop,foreach,jagged,cub --json" in calls
+    backends = "padded,bucketed,loop,foreach,jagged,block-masked,cub"
+    assert f"check --device cuda --backend {backends} --json" in calls
     tools = re.findall(r"--tool (\w+) --target-processes all ", calls)
     assert tools == ["memcheck", "racecheck", "racecheck"]
 

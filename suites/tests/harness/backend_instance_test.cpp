@@ -30,8 +30,9 @@ TEST(BackendInstance, EachStrategyPaysForItsOwnPaddingAndLaunches) {
     int64_t padding_rows;
     int64_t launches;
   };
-  for (const Bill& bill : {Bill{"padded", 106, 1}, Bill{"bucketed", 10, 2}, Bill{"loop", 0, 4},
-                           Bill{"foreach", 0, 1}, Bill{"jagged", 0, 1}}) {
+  for (const Bill& bill :
+       {Bill{"padded", 106, 1}, Bill{"bucketed", 10, 2}, Bill{"loop", 0, 4}, Bill{"foreach", 0, 1},
+        Bill{"jagged", 0, 1}, Bill{"block-masked", 6, 1}}) {
     const Footprint found = footprint(bill.backend, "relu", {2, 50, 1, 41});
     SCOPED_TRACE(bill.backend);
     EXPECT_EQ(found.memory.values, kRowBytes * 2 * 94);
@@ -88,7 +89,7 @@ TEST(BackendInstance, AnUpdateInPlaceHasNoSecondCopyAndStartsAfreshInEachCheck) 
   const Case test = make_case(catalog, {.op = "adamw", .lengths = Lengths({4, 6}), .dim = 250});
   EXPECT_EQ(footprint("jagged", "adamw", {4, 6}).memory.values, 4 * 10 * kRowBytes);
   for (const Backend& backend : catalog.backends) {
-    if (backend.only_if_named) continue;
+    if (!is_tested_on(backend, *test.problem)) continue;
     for (const Timing timing : {Timing::op, Timing::end_to_end}) {
       BackendInstance instance(backend, *test.problem, {Allocator()}, timing, Layout::contiguous,
                                test.given->inputs);
@@ -111,7 +112,7 @@ TEST(BackendInstance, ADryRunPredictsThePeakToTheByte) {
                   .lengths = Lengths({7, 0, 30, 2}),
                   .dim = 20});
     for (const Backend& backend : catalog.backends) {
-      if (backend.only_if_named) continue;
+      if (!is_tested_on(backend, *test.problem)) continue;
       for (const auto& [timing, layout] : {std::pair(Timing::op, Layout::contiguous),
                                            {Timing::op, Layout::transposed},
                                            {Timing::op, Layout::holes},

@@ -1,11 +1,20 @@
 #include "harness/worker/check/case.h"
 #include "impl/kernels/cpu/simd.h"
 #include "suites/cases/generated.h"
+#include "suites/tests/block_masked_cases.h"
 #include "suites/tests/sampling.h"
 #include "suites/tests/support.h"
 
 namespace jagbench {
 namespace {
+
+std::vector<std::string> backends_for(const Catalog& catalog, const Case& test) {
+  std::vector<std::string> names;
+  for (const Backend& backend : catalog.backends) {
+    if (is_tested_on(backend, *test.problem)) names.push_back(backend.name);
+  }
+  return names;
+}
 
 /// The cases of `jagbench check`, for each op and each instruction set that this CPU can run.
 class Conformance : public testing::TestWithParam<std::tuple<std::string, std::string>> {
@@ -19,10 +28,10 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   const auto& [op, target] = GetParam();
   // The backends share their arithmetic, so one is enough for the other instruction sets.
   const bool best = target == cpu::simd_targets().front();
-  const std::vector strategies = catalog.usual_backends();
-  const size_t backends_a_case = best && !kSanitized ? strategies.size() : 1;
+  const size_t backends_a_case = best && !kSanitized ? catalog.backends.size() : 1;
   size_t cases = 0;
   size_t count = 0;
+  size_t in_bins = 0;
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
     for (const std::string& dtype : dtype_names()) {
       for (const GeneratedCase& generated :
@@ -35,14 +44,15 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
         if ((kSanitized || !best) && !is_one_in(3, generated.name + target)) continue;
         const Case test = make_case(catalog, generated.input_spec, generated.judge);
         size_t turn = 0;
-        for (const std::string& backend :
-             taken_in_turn(strategies, large ? 1 : backends_a_case, generated.name)) {
+        for (const std::string& backend : taken_in_turn(
+                 backends_for(catalog, test), large ? 1 : backends_a_case, generated.name)) {
           // Between them, the backends meet every layout.
           const auto trials = taken_in_turn(trials_of(generated), 2, generated.name, turn++);
           const Verdict verdict = try_case(test, catalog.backend(backend), trials);
           ASSERT_EQ(verdict.outcome, Outcome::passed)
               << generated.name << " on " << backend << ": " << verdict.reason;
           ++count;
+          in_bins += backend == "block-masked" ? 1 : 0;
         }
       }
     }
@@ -51,6 +61,9 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
   EXPECT_GT(cases,
             catalog.reference(op).variants.front().sizes.item == &ItemKind::images() ? 60 : 100);
   EXPECT_GT(count, cases / 5);
+  if (backends_a_case > 1 && suits_bins(op)) {
+    EXPECT_GT(in_bins, cases / 3);
+  }
 }
 
 /// The generated cases are too narrow to cross the matrix kernels' blocks of depth and of columns.
@@ -62,7 +75,7 @@ TEST(WideMatrices, CrossEveryBlock) {
       const Case test = make_case(
           catalog,
           {.op = op, .dtype = dtype, .pass = pass, .lengths = Lengths({3, 70, 20}), .dim = dim});
-      for (const std::string& backend : catalog.usual_backends()) {
+      for (const std::string& backend : backends_for(catalog, test)) {
         const Verdict verdict = try_case(test, catalog.backend(backend),
                                          {{Layout::packed, 1}, {Layout::transposed, 2}});
         EXPECT_EQ(verdict.outcome, Outcome::passed)

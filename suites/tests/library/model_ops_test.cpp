@@ -116,9 +116,9 @@ TEST(ModelOps, ACropsMarginIsRoundedHalfToEven) {
 
 TEST(ModelOps, AdamWUpdatesTheCallersTensorsOnEveryBackend) {
   for (const Backend& backend : builtin_backends()) {
-    if (backend.only_if_named) continue;
     const Values state{batch("param", {{2}, {1}}), batch("grad", {{2}, {1}}),
                        batch("exp_avg", {{2}, {1}}), batch("exp_avg_sq", {{2}, {1}})};
+    if (!is_tested_on(backend, problem("adamw", state))) continue;
     call(backend, op("adamw"), state,
          {.params = {
               {"lr", 0.5}, {"beta1", 0.0}, {"beta2", 0.0}, {"eps", 1.0}, {"weight_decay", 1.0}}});

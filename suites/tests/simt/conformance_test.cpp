@@ -1,6 +1,7 @@
 #include "impl/core/random.h"
 #include "impl/core/transfers.h"
 #include "impl/kernels/cuda/kernels.h"
+#include "suites/tests/block_masked_cases.h"
 #include "suites/tests/sampling.h"
 #include "suites/tests/simt/support.h"
 
@@ -14,6 +15,7 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
   const Catalog catalog;
   const Op& op = catalog.op(GetParam());
   size_t count = 0;
+  size_t in_bins = 0;
   for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
     if (pass != Pass::forward && op.on_gpu != OnGpu::both) continue;
     for (const DType dtype : {DType::f32, DType::bf16, DType::f16, DType::u8}) {
@@ -22,8 +24,7 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
         const Case test = make_case(catalog, generated.input_spec, generated.judge);
         std::vector<const Backend*> backends;
         for (const Backend& backend : catalog.backends) {
-          if (!backend.only_if_named || !backend.why_unsupported(*test.problem))
-            backends.push_back(&backend);
+          if (is_tested_on(backend, *test.problem)) backends.push_back(&backend);
         }
         if (kSanitized) backends = taken_in_turn(backends, 1, generated.name);
         for (const Backend* backend : backends) {
@@ -33,11 +34,15 @@ TEST_P(SimulatedConformance, EveryBackendAgreesWithTheOracle) {
           ASSERT_EQ(verdict.outcome, Outcome::passed)
               << generated.name << " on " << backend->name << ": " << verdict.reason;
           ++count;
+          in_bins += backend->name == "block-masked" ? 1 : 0;
         }
       }
     }
   }
   EXPECT_GT(count, kSanitized ? 20 : 200);
+  if (!kSanitized && suits_bins(op.name)) {
+    EXPECT_GT(in_bins, count / 20);
+  }
 }
 
 std::vector<std::string> ops_with_cuda_kernels() {
@@ -89,6 +94,22 @@ TEST_F(Skew, ManyTinyItemsAndSomeOfEverySize) {
   std::vector<int64_t> lengths(3000);
   for (int64_t& length : lengths) length = random.below(random.below(100) == 0 ? 1500 : 3);
   expect_right(lengths, 36);
+}
+
+using SharedBins = Simulated;
+
+/// The second bin's items straddle tiles of keys and of queries.
+TEST_F(SharedBins, NoNanOrInfinityReachesAnotherItem) {
+  const Lengths lengths({100, 30, 41, 0, 1, 25});
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    expect_items_kept_apart({.op = "attention",
+                             .params = {{"causal", dtype == DType::bf16}},
+                             .dtype = dtype,
+                             .lengths = lengths,
+                             .dim = 80,
+                             .size_axes = {{"heads", 2}, {"kv_heads", 1}}},
+                            {{Layout::packed, 1, kSim}});
+  }
 }
 
 int64_t launches_of(const char* op, const char* backend, const std::vector<int64_t>& lengths,
