@@ -26,7 +26,8 @@ _BUILT_IN = {
     "foreach": Mark("#009E73", "^", "▲", (4, 4)),
     "jagged": Mark("#0072B2", "o", "●", (2, 2)),
 }
-# Brown is in neither palette, so no plug-in gets it.
+# Purple and brown are in neither palette, so no plug-in gets them.
+_BUILT_IN["block-masked"] = Mark("#8E44D0", "h", "⬢", (6, 2))
 _BUILT_IN["cub"] = Mark("#7F4F24", "p", "⬟", (1, 1))
 # The rest of Okabe and Ito's, and Paul Tol's muted ones. Grey and black come last, since limits and
 # workspace are drawn in them. The two lengths share no factor, so a pair of colour and shape

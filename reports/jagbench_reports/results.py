@@ -13,7 +13,7 @@ from .header import Header
 
 RUN_FILE = "run.json"
 RESULTS_FILE = "results.jsonl"
-STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged")
+STRATEGIES = ("padded", "bucketed", "loop", "foreach", "jagged", "block-masked")
 # Other people's kernels, each for a few ops on one device.
 LIBRARIES = ("cub",)
 FAILURES = ("wrong", "invalid", "crashed", "timeout")

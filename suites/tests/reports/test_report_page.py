@@ -53,6 +53,7 @@ def test_a_backend_that_does_not_describe_itself_is_described_by_its_layout(tmp_
         "bucketed sorts",
         "loop one call",
         "foreach one call",
+        "block-masked packs several items",
         "mine packs",
     ):
         assert words in summary
