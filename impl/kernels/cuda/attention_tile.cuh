@@ -24,10 +24,9 @@ struct HeadRows {
   JAGBENCH_DEVICE T* operator[](int64_t row) const { return first + row * pitch; }
 };
 
-/// A bit for each key of the tile from `first` that is before `end`.
-JAGBENCH_DEVICE uint64_t keys_before(int64_t first, int64_t end) {
-  const int count = count_before<kKeysInTile>(first, end);
-  return count == kKeysInTile ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+/// A bit for each of a tile's first `count` keys. Any count will do.
+JAGBENCH_DEVICE uint64_t first_keys(int count) {
+  return count >= kKeysInTile ? ~uint64_t{0} : (uint64_t{1} << greatest(count, 0)) - 1;
 }
 
 /// `kBlockMask` is whether there is a block-diagonal mask. It is a constant so that kernels without
@@ -88,7 +87,10 @@ struct QueryTile {
   JAGBENCH_DEVICE uint64_t seen_by(int query, int64_t first, uint64_t real) const {
     if constexpr (kBlockMask) {
       const RowSpan own = query < queries.count ? at(blocks, query) : RowSpan{};
-      real &= keys_before(first, own.end) & ~keys_before(first, own.begin);
+      // An item's keys are all real. Using `real` too, or 64-bit rows, would spill registers.
+      const uint32_t end = least<uint32_t>(own.end, static_cast<uint32_t>(last_seen) + query + 1);
+      return first_keys(static_cast<int>(end) - static_cast<int>(first)) &
+             ~first_keys(own.begin - static_cast<int>(first));
     }
     const int count = count_before<kKeysInTile>(first, last_seen + query + 1);
     return count == kKeysInTile ? real : real & ((uint64_t{1} << count) - 1);
