@@ -19,6 +19,7 @@ constexpr std::array kPeerLayouts{std::pair("torch-padded", BatchLayout::padded)
                                   std::pair("torch-njt", BatchLayout::packed),
                                   std::pair("torch-njt-compiled", BatchLayout::packed),
                                   std::pair("torch-packed", BatchLayout::packed),
+                                  std::pair("torch-block-masked", BatchLayout::block_masked),
                                   std::pair("fbgemm", BatchLayout::packed)};
 
 /// Its reason becomes a refusal: the user gave a plug-in that cannot be used.

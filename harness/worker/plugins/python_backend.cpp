@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "harness/worker/plugins/interpreter.h"
+#include "impl/backends/block_masked.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"
 
@@ -145,9 +146,17 @@ class PythonExecution final : public Execution {
   int64_t number_ = 0;
 };
 
-int64_t operand_bytes(const Problem& problem, bool padded) {
+/// The mask that SDPA takes on the CPU, which has an element for each pair of rows in a bin.
+double dense_block_mask_bytes(const Problem& problem) {
+  if (is_gpu(problem.device) || problem.op->row_mixing != RowMixing::attention) return 0;
+  const auto width = static_cast<double>(problem.lengths.longest());
+  return width * width *
+         static_cast<double>(block_masked_bins(problem.lengths) * size_of(problem.dtype()));
+}
+
+int64_t least_bytes_of(const Problem& problem, BatchLayout layout, bool padded) {
   const double growth = padded ? 1 / problem.fill() : 1;
-  double bytes = 0;
+  double bytes = layout == BatchLayout::block_masked ? dense_block_mask_bytes(problem) : 0;
   const auto add = [&](const Operand& operand) {
     bytes += static_cast<double>(operand.bytes()) * (operand.is_ragged() ? growth : 1);
   };
@@ -162,6 +171,7 @@ int64_t operand_bytes(const Problem& problem, bool padded) {
 
 Backend python_backend(const Json& description) {
   const std::string name = description.at("name");
+  const BatchLayout layout = parse_batch_layout(string_of(description.at("layout")));
   return {.name = name,
           .summary = description.at("summary"),
           .why_unsupported = [name](const Problem& problem) -> std::optional<std::string> {
@@ -174,11 +184,11 @@ Backend python_backend(const Json& description) {
                 return std::make_unique<PythonExecution>(name, problem, context);
               },
           .least_bytes =
-              [name](const Problem& problem) {
-                return operand_bytes(problem,
-                                     interpreter::ask(request_about("pads", name, problem, {})));
+              [name, layout](const Problem& problem) {
+                return least_bytes_of(problem, layout,
+                                      interpreter::ask(request_about("pads", name, problem, {})));
               },
-          .layout = parse_batch_layout(string_of(description.at("layout")))};
+          .layout = layout};
 }
 
 }  // namespace jagbench

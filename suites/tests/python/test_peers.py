@@ -19,6 +19,7 @@ EAGER = [
     "torch-foreach",
     "torch-njt",
     "torch-packed",
+    "torch-block-masked",
 ]
 
 
@@ -158,6 +159,60 @@ def test_a_memory_limit_that_buckets_meet_skips_only_the_padding(jagbench):
     settings = {"op": "relu", "backend": ["torch-padded", "torch-bucketed"], "max_memory": "10MB"}
     run = jagbench.sweep(dim=256, **settings, **sizes(jagbench, 1000, *[10] * 30))
     assert run.column("status") == ["skipped", "ok"]
+
+
+def test_no_nan_crosses_the_block_mask(jagbench):
+    settings = {"dtype": "f32", "layout": "contiguous", "threads": 1}
+    results = check(
+        jagbench, backend="torch-block-masked", op=["attention", "encoder_layer"], **settings
+    )
+    neighbours = [each for each in results if "non-finite neighbours" in each["case"]]
+    assert select(neighbours, status="failed") == []
+    assert {(each["op"], each["pass"]) for each in select(neighbours, status="passed")} >= {
+        ("attention", "forward"),
+        ("attention", "backward"),
+        ("encoder_layer", "forward"),
+    }
+
+
+def test_the_block_masked_peer_holds_our_bins_and_a_square_mask_for_each(jagbench):
+    # These fill three bins of 1,000, but only if the longest are placed first.
+    batch = sizes(jagbench, 300, 400, 600, 1000, 700)
+    backends = ["block-masked", "torch-block-masked"]
+    cells = jagbench.sweep(op="relu", dim=256, backend=backends, **batch).by_backend
+    for name in backends:
+        assert cells[name]["peak_bytes"] == pytest.approx(2 * 4 * 256 * 3000, rel=0.05), name
+
+    settings = {"op": "attention", "dim": 8, "backend": backends} | batch
+    masks = 3 * 1000 * 1000 * 4
+    cells = jagbench.sweep(**settings).by_backend
+    assert masks < cells["torch-block-masked"]["peak_bytes"] < 1.3 * masks
+    assert jagbench.sweep(max_memory="10MB", **settings).column("status") == ["ok", "skipped"]
+
+
+FLEX = """
+import torch
+from torch.nn.attention import flex_attention as flex
+from jagbench._peers import block_masked, compiled, models
+from jagbench._problem import Problem
+
+compiled.flex_functions = lambda: (flex.create_block_mask, flex.flex_attention)
+torch.manual_seed(0)
+bins = block_masked.Bins([150, 40, 0, 90, 130, 3])
+q, k, v = (torch.randn(bins.count, bins.width, heads, 16) for heads in (4, 2, 2))
+for causal in (False, True):
+    params = {"causal": causal, "scale": 0.3}
+    problem = Problem("attention", "forward", "f32", "cpu", 1, 1, params, {}, {})
+    attend = models.attention(problem)
+    y = attend(q, k, v, block_masked.flex_mask(problem, bins))
+    for got, *own in zip(*map(bins.split, (y, q, k, v))):
+        torch.testing.assert_close(got, attend(*(each[None] for each in own))[0])
+print("agreed")
+"""
+
+
+def test_the_gpus_flex_attention_keeps_items_apart_when_run_uncompiled_on_the_cpu():
+    assert python("-c", FLEX).split() == ["agreed"]
 
 
 def test_compiled_code_is_checked_and_timed(jagbench, monkeypatch):

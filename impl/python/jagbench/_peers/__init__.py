@@ -29,6 +29,9 @@ _PEERS = {
         "compiled", "packed", "PyTorch's jagged nested tensor under torch.compile"
     ),
     "torch-packed": _Entry("packed", "packed", "PyTorch by hand, on packed values and offsets"),
+    "torch-block-masked": _Entry(
+        "block_masked", "block-masked", "PyTorch on bin-packed rows, with a block-diagonal mask"
+    ),
     "fbgemm": _Entry("fbgemm", "packed", "FBGEMM's jagged operators", ("torch", "fbgemm_gpu")),
 }
 

@@ -1,5 +1,6 @@
 """torch-njt-compiled: torch-njt's calls under torch.compile. The first run compiles."""
 
+import functools
 import logging
 import sys
 import warnings
@@ -12,6 +13,7 @@ import torch._inductor.config
 from .._problem import Problem
 from .nested import Nested, ways_through
 from .peer import Forward, Way
+from .refusals import recent
 
 # Dtypes, ranks, strides and sizes of 0 or 1 each need code of their own, and a check has many.
 torch._dynamo.config.cache_size_limit = sys.maxsize
@@ -38,6 +40,16 @@ def _compiling(way: Way) -> Way:
         return _compiled[key]
 
     return compiled_way
+
+
+@functools.cache
+def flex_functions() -> tuple[Forward, Forward]:
+    """`create_block_mask` and `flex_attention`. Uncompiled, they make every query-key pair."""
+    module = "torch.nn.attention.flex_attention"
+    return (
+        torch.compile(recent(module, "create_block_mask")),
+        torch.compile(recent(module, "flex_attention"), fullgraph=True),
+    )
 
 
 class Compiled(Nested):

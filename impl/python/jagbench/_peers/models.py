@@ -1,6 +1,7 @@
 """The dense formulas of the larger ops. Their inputs have a batch dim."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -9,25 +10,33 @@ from torch.nn import functional
 from .._problem import Problem
 from .peer import Forward, lengths_of
 
+#: As SDPA takes it, or a function that stands in for SDPA and has a mask of its own.
+Mask: TypeAlias = Tensor | Callable[..., Tensor] | None
+
 
 def is_square(problem: Problem) -> bool:
     """Whether each item has as many keys as queries, so that `is_causal` is end-aligned."""
     return lengths_of(problem.inputs["q"]) == lengths_of(problem.inputs["k"])
 
 
-def _attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, **options: object) -> Tensor:
+def _attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool = False, **options: object
+) -> Tensor:
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    return functional.scaled_dot_product_attention(q, k, v, mask, **options).transpose(1, 2)
+    if mask is not None and not isinstance(mask, Tensor):
+        return mask(q, k, v, **options).transpose(1, 2)
+    y = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, **options)
+    return y.transpose(1, 2)
 
 
 def attention(problem: Problem) -> Forward:
-    """On (B, L, heads, E). A mask is true for the keys that are seen, and replaces `causal`."""
+    """On (B, L, heads, E). A mask says which keys are seen, and replaces `causal`."""
     causal, scale = problem.params["causal"], problem.params["scale"]
 
-    def forward(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    def forward(q: Tensor, k: Tensor, v: Tensor, mask: Mask = None) -> Tensor:
         # A branch, since under the compiler the comparison itself is symbolic and no bool.
         grouped = {"enable_gqa": True} if q.shape[2] != k.shape[2] else {}
-        return _attend(q, k, v, mask, is_causal=causal and mask is None, scale=scale, **grouped)
+        return _attend(q, k, v, mask, causal and mask is None, scale=scale, **grouped)
 
     return forward
 
@@ -36,7 +45,7 @@ def encoder_layer(problem: Problem) -> Forward:
     """From the building blocks, since nn.TransformerEncoderLayer takes no jagged tensor."""
     heads, eps = int(problem.params["heads"]), problem.params["eps"]
 
-    def forward(x: Tensor, mask: Tensor | None = None, **weights: Tensor) -> Tensor:
+    def forward(x: Tensor, mask: Mask = None, **weights: Tensor) -> Tensor:
         def linear(name: str, rows: Tensor) -> Tensor:
             return functional.linear(rows, weights[f"{name}_weight"], weights.get(f"{name}_bias"))
 

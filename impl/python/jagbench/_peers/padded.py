@@ -108,7 +108,7 @@ def embedding_bag(problem: Problem, sparse: bool = False) -> Forward:
     return forward
 
 
-def _cross_entropy(problem: Problem) -> Forward:
+def cross_entropy(problem: Problem) -> Forward:
     formula = dense.cross_entropy(problem)
     return lambda logits, target: formula(logits.flatten(0, 1), target.flatten())
 
@@ -163,7 +163,7 @@ ITEM_WAYS: dict[str, Way] = {
 class Padded(Peer):
     name = "torch-padded"
     layout = "padded"
-    ways = ITEM_WAYS | {"cross_entropy": _cross_entropy, "cat": _cat}
+    ways = ITEM_WAYS | {"cross_entropy": cross_entropy, "cat": _cat}
 
     @refusable
     def pack(self, name: str, batch: _layouts.Batch) -> Any:
