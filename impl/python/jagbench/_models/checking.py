@@ -92,7 +92,7 @@ class Checker:
         if (lengths, is_own) not in self._references:
             items = self._model.items(lengths, self._model.request.seed)
             outcome = self._run(self._model.alone, items)
-            if any(np.isnan(array).any() for array in leaves(outcome)):
+            if _has_nan(outcome):
                 raise UncheckableError("the model gives NaN for an item alone; try a wider --dtype")
             self._references[lengths, is_own] = _Reference(items, outcome)
         return self._references[lengths, is_own]
@@ -127,6 +127,8 @@ class Checker:
         model, reference = self._model, self._reference(lengths, is_own=True)
         others = model.items(lengths, model.request.seed + 1)
         before = self._run(forward, reference.items, backward=False).results
+        if _has_nan(before):
+            raise WrongError("it gives NaN, where the items alone do not")
         allowed = self._tolerance.neighbours
         if model.is_exact:
             allowed = min(allowed, _TOLERANCES["f32"].neighbours)
@@ -219,6 +221,10 @@ def _errors(found: list[Any], expected: list[Any]) -> list[float]:
         gaps = [_size(np.where(a == b, 0, a - b)) for a, b in zip(found, expected, strict=True)]
     errors = (gap / max(size, least) for gap, size in zip(gaps, sizes, strict=True))
     return [np.inf if np.isnan(error) else error for error in errors]
+
+
+def _has_nan(arrays: Any) -> bool:
+    return any(np.isnan(array).any() for array in leaves(arrays))
 
 
 def _size(array: Any) -> float:

@@ -19,6 +19,8 @@ _QUIET = {
     "DISABLE_SAFETENSORS_CONVERSION": "1",
     "USE_HUB_KERNELS": "NO",
 }
+#: Later ones may lack what one way needs, and its check then says so.
+_LEAST_TRANSFORMERS = 5
 
 
 def load(request: Request) -> tuple[Model, dict[str, Any]]:
@@ -30,7 +32,8 @@ def load(request: Request) -> tuple[Model, dict[str, Any]]:
     if not is_file:
         _require("a Hugging Face model", "torch", "transformers")
     _require("a model", "numpy")
-    free_bytes = _free_on_gpu() if request.device == "cuda" else None
+    if request.device == "cuda":
+        _require_gpu()
     model: Model
     if is_file:
         from .python_file import PythonFile
@@ -42,10 +45,9 @@ def load(request: Request) -> tuple[Model, dict[str, Any]]:
         model = Pretrained(request)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(request.threads)
-    versions = {
-        name: getattr(sys.modules.get(name), "__version__", None)
-        for name in ("torch", "transformers")
-    }
+    used = (name for name in ("torch", "transformers") if name in sys.modules)
+    versions = {name: str(sys.modules[name].__version__) for name in used}
+    free_bytes = sys.modules["torch"].cuda.mem_get_info()[0] if request.device == "cuda" else None
     return model, {
         "max_length": model.max_length,
         "tokenizer": model.tokenizer,
@@ -72,10 +74,13 @@ def _require(what: str, *packages: str) -> None:
             importlib.import_module(name)
         except Exception as error:
             raise RefusalError(f"cannot import {name} ({headline(error)}); {advice}") from error
+    if "transformers" in packages:
+        version = sys.modules["transformers"].__version__
+        if int(version.partition(".")[0]) < _LEAST_TRANSFORMERS:
+            raise RefusalError(f"transformers {version} is too old; {advice}")
 
 
-def _free_on_gpu() -> int:
-    """Before the weights are loaded, as a batch's peak includes them."""
+def _require_gpu() -> None:
     _require("--device cuda", "torch")
     torch = sys.modules["torch"]
     if not torch.cuda.is_available():
@@ -83,4 +88,3 @@ def _free_on_gpu() -> int:
             f"PyTorch {torch.__version__} in {sys.executable} finds no GPU; use --device cpu, or "
             "a build of PyTorch for CUDA on a machine that has one"
         )
-    return int(torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved())

@@ -77,11 +77,13 @@ class Pretrained(Model):
 
     def alone(self, items: list[Any]) -> list[Any]:
         with torch.set_grad_enabled(self.request.train):
-            calls = (self._model(input_ids=item[None].to(self._model.device)) for item in items)
-            return [call.last_hidden_state[0] for call in calls]
+            rows = (item[None].to(self._model.device) for item in items)
+            return [
+                self._model(input_ids=row, use_cache=False).last_hidden_state[0] for row in rows
+            ]
 
     def explain(self, error: BaseException) -> str:
-        return f"the model raised {headline(error)}"
+        return f"the model fails on such a batch ({headline(error)[:300]})"
 
     @contextlib.contextmanager
     def jittered(self) -> Iterator[None]:
@@ -117,8 +119,8 @@ class Pretrained(Model):
                 raise ValueError(f"8 tokens gave the shape {tuple(states.shape)}")
         except Exception as error:
             raise RefusalError(
-                f"{self.request.model!r} does not turn token ids alone into hidden states "
-                f"({headline(error)[:200]}); {lookup.OTHER_MODELS}"
+                f"{self.request.model!r} does not turn token ids alone into hidden states in "
+                f"{self.request.dtype} ({headline(error)[:200]}); {lookup.OTHER_MODELS}"
             ) from error
 
     def _limit(self, tokenizer: Any) -> int | None:

@@ -25,6 +25,7 @@ _LAYOUTS = {
 }
 #: What is guessed of a model whose weights cannot be found.
 _LEAST_WEIGHTS = 1 << 16
+_TRIAL_LENGTHS = (8, 256, 16384)
 
 
 class PythonFile(Model):
@@ -63,6 +64,7 @@ class PythonFile(Model):
             not request.train or bool(self.parameters),
             "a global PyTorch module or tensor that requires gradients, for --pass train",
         )
+        self._require_an_item()
         self.ways = {"loop": self._way("loop", functions[0])} | {
             name.replace("_", "-"): self._way(name, name) for name in functions
         }
@@ -91,6 +93,16 @@ class PythonFile(Model):
     def _require(self, holds: bool, demand: str) -> None:
         if not holds:
             raise RefusalError(f"{self._name!r} needs {demand}; see docs/models.md")
+
+    def _require_an_item(self) -> None:
+        """A file may refuse some lengths, such as those shorter than a convolution."""
+        for length in _TRIAL_LENGTHS:
+            try:
+                self._module.item(min(length, self.max_length or length))
+                return
+            except Exception as error:
+                reason = self.explain(error)
+        raise RefusalError(f"item(length) fails in {reason}")
 
     def _way(self, name: str, function: str) -> Way:
         settings = {"FUNCTION": function, "ONE_AT_A_TIME": name != function}

@@ -21,17 +21,19 @@ from typing import Any
 from .._backend import UnsupportedError
 from .._worker.failures import RefusalError, is_out_of_memory
 from .loading import load
-from .model import Request
+from .model import Priors, Request
 from .timing import Timer, Timing
 
 _SOCKET = 3
 _PROTOCOL = 2
 _LONGEST_REASON = 600
 _WARM_UP_ITEMS = 2
-_FACTS = (
-    "max_length tokenizer weight_bytes flops_a_row flops_a_pair bytes_a_row gpu_free_bytes "
-    "versions ways"
-)
+_NO_FACTS: dict[str, Any] = {
+    **dict.fromkeys(("max_length", "tokenizer", "gpu_free_bytes")),
+    **dict.fromkeys(("weight_bytes", *Priors._fields), 0),
+    "versions": {},
+    "ways": [],
+}
 
 Reply = dict[str, Any]
 
@@ -52,7 +54,7 @@ class Session:
         try:
             self._model, facts = load(request)
         except RefusalError as error:
-            return dict.fromkeys(_FACTS.split()) | {"refusal": _one_line(str(error))}
+            return _NO_FACTS | {"refusal": _one_line(str(error))}
         from .checking import Checker  # It needs NumPy, which must wait for the count of threads.
 
         self._checker, self._timer = Checker(self._model), Timer(self._model)

@@ -16,7 +16,9 @@ def load_model() -> Any:
         dtype=getattr(torch, DTYPE),
         trust_remote_code=False,
         weights_only=True,
-        attn_implementation=None,  # A config could name a kernel to download.
+        # A config could name kernels to download.
+        attn_implementation=None,
+        experts_implementation=None,
     )
     return model.to(DEVICE).train(TRAIN)
 
