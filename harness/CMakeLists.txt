@@ -1,6 +1,7 @@
 find_package(benchmark 1.6 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(CLI11 2 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json 3.10 REQUIRED)
 # Only Boost's headers are used, and some installations of them have no CMake package.
 find_path(JAGBENCH_BOOST_INCLUDE_DIR boost/math/distributions/normal.hpp REQUIRED)
@@ -22,14 +23,16 @@ add_library(jagbench_harness STATIC ${sources} "${build_info}")
 target_include_directories(jagbench_harness SYSTEM PRIVATE "${JAGBENCH_BOOST_INCLUDE_DIR}")
 target_link_libraries(jagbench_harness
   PUBLIC jagbench_suites nlohmann_json::nlohmann_json
-  PRIVATE benchmark::benchmark CLI11::CLI11 Threads::Threads)
+  PRIVATE benchmark::benchmark CLI11::CLI11 Eigen3::Eigen Threads::Threads)
 # glibc has its own, but a conda environment's header names GNU libiconv's functions.
 find_package(Iconv)
 if(Iconv_FOUND AND NOT Iconv_IS_BUILT_IN)
   target_link_libraries(jagbench_harness PRIVATE ${Iconv_LIBRARIES})
 endif()
 target_precompile_headers(jagbench_harness PRIVATE ${common_headers} <nlohmann/json.hpp>)
-compile_by_folder(jagbench_harness)
+# `advise` fits this after every batch that it times, out of its budget.
+set_source_files_properties(supervisor/advise/cost_model.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
+compile_by_folder(jagbench_harness "/cost_model\\.cpp$")
 set(supervisor workers sizes plan results analysis check run regression advise slurm)
 list(TRANSFORM supervisor PREPEND harness/supervisor/)
 enforce_layers(jagbench_harness harness/model/text harness/model

@@ -1,15 +1,17 @@
-#include "harness/cli/commands.h"
-
+#include <fmt/format.h>
 #include <algorithm>
-#include <utility>
+#include <set>
+#include <vector>
 
-#include <fmt/ranges.h>
+#include "harness/cli/advice_output.h"
 #include "harness/cli/table.h"
 #include "harness/model/text/numbers.h"
 #include "impl/core/error.h"
 
 namespace jagbench {
 namespace {
+
+using advise::Advice;
 
 /// "a, b and c".
 std::string in_words(const std::vector<std::string>& names) {
@@ -30,222 +32,114 @@ std::string long_duration(double nanoseconds) {
   return minutes < 120 ? format_number(minutes) + " min" : format_number(minutes / 60) + " h";
 }
 
-using advise::Advice;
+std::string bytes_text(int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
+
+std::string epoch_text(const Advice::Plan& plan) {
+  return (plan.extrapolated ? "~" : "") + long_duration(plan.epoch_ns);
+}
+
+std::string size_text(const Advice& advice, const Advice::Plan& plan) {
+  if (plan.batch) return fmt::format("{} item{}", *plan.batch, *plan.batch == 1 ? "" : "s");
+  return fmt::format("{} {}", plan.tokens.value(), advice.measured.unit);
+}
 
 class AdviceWriter {
  public:
   explicit AdviceWriter(const Advice& advice)
-      : advice_(advice),
-        measured_(advice.measured),
-        choice_(advice.backend),
-        baseline_(advice.baseline),
-        extrapolated_(advice.extrapolated) {}
+      : advice_(advice), measured_(advice.measured), baseline_(advice.baseline_plan) {}
 
   std::string text() const {
-    std::string text = verdict() + warnings() + "\n\n" + table() + '\n';
-    for (const std::string& line :
-         {conversion(), buckets(), sorting(), fill(), memory(), left_out(), what_was_measured()}) {
+    std::string text = verdict() + "\n\n" + table() + '\n';
+    for (const std::string& line : {legend(), oversize(), left_out(), method(), noise()}) {
       if (!line.empty()) text += line + '\n';
     }
-    if (text.find('~') != std::string::npos)
-      text += "Figures marked ~ are extrapolated, not measured.\n";
     return text;
   }
 
  private:
-  template <class Entry>
-  static const Entry* entry_for(const std::vector<Entry>& entries, const std::string& backend) {
-    const auto found = std::ranges::find(entries, backend, &Entry::backend);
-    return found != entries.end() ? &*found : nullptr;
-  }
-
-  std::string not_measured(const char* topic) const {
-    return measured_.out_of_time
-               ? fmt::format("{}: not measured, for want of time. Raise --budget.", topic)
-               : "";
+  std::string plan_text(const Advice::Plan& plan) const {
+    return fmt::format("{} on {}", printable(plan.backend), batches_in_words(advice_, plan));
   }
 
   std::string verdict() const {
-    std::vector<std::string> ties = advice_.ties;
-    std::vector<std::string> undecided = advice_.undecided;
-    // A baseline that ties or is undecided was measured, and so has a gain.
-    const Advice::Gain over = advice_.over_baseline.value_or(Advice::Gain{});
-    const auto& candidates = advice_.candidates;
-    std::string text = fmt::format("Use {}.", choice_);
-    if (!entry_for(candidates, choice_)->fits) {
-      return fmt::format("No strategy fits a batch of {} in {}. The smallest is {}.",
-                         measured_.batch, format_bytes(static_cast<double>(advice_.max_memory)),
-                         choice_);
+    if (!advice_.plan) {
+      std::string text = fmt::format("No plan fits in {}.", bytes_text(advice_.max_memory));
+      if (advice_.plans.empty()) return text;
+      const Advice::Plan& least =
+          *std::ranges::min_element(advice_.plans, {}, &Advice::Plan::worst_peak_bytes);
+      return fmt::format("{} The smallest is {}, which needs {}.", text, plan_text(least),
+                         bytes_text(least.worst_peak_bytes));
     }
-    const bool may_stay = std::erase(ties, baseline_) > 0;
-    if (may_stay) {
-      text = fmt::format("It is a tie: {} is within noise of {} (a speed-up of {} to {}).", choice_,
-                         baseline_, format_number(over.low), format_number(over.high));
-    } else if (std::erase(undecided, baseline_) > 0) {
-      text = fmt::format(
-          "It is undecided: the times are too noisy to tell {} from {} (a speed-up of {} to {}).",
-          choice_, baseline_, format_number(over.low), format_number(over.high));
-    } else if (choice_ == baseline_) {
-      text = fmt::format("Stay with {}: nothing that fits {} faster.", choice_,
-                         undecided.empty() ? "is" : "was shown to be");
-    } else if (advice_.over_baseline) {
-      text = fmt::format("Use {}: {} than {} (a speed-up of {} to {}), and {}.", choice_,
-                         times_more(over.speedup, "faster", "slower"), baseline_,
-                         format_number(over.low), format_number(over.high),
-                         times_more(over.memory_ratio, "smaller", "larger"));
-    }
-    if (!ties.empty())
-      text += fmt::format(" {} {} with it.", in_words(ties), ties.size() > 1 ? "tie" : "ties");
-    if (!undecided.empty())
-      text += fmt::format(" Whether it beats {} is undecided.", in_words(undecided));
-    if (may_stay || choice_ == baseline_) text += memory_to_gain();
-    if (candidates[0].backend != choice_)
-      text += fmt::format(" {} is faster, but does not fit.", candidates[0].backend);
-    return text;
+    const Advice::Plan& plan = *advice_.plan;
+    std::string text = advice_.decided ? fmt::format("Use {}.", plan_text(plan))
+                                       : fmt::format(
+                                             "The budget was too small to decide, and --budget "
+                                             "{:.0f} should be enough. The best so far is {}.",
+                                             advice_.needed_seconds.value(), plan_text(plan));
+    text += fmt::format("\nAn epoch takes {} ({} to {})", epoch_text(plan),
+                        long_duration(plan.low_ns), long_duration(plan.high_ns));
+    if (!baseline_ || plan == *baseline_) return text + '.';
+    if (baseline_->rank != Rank::slower)
+      return fmt::format("{}, which is not measurably faster than {}.", text,
+                         plan_text(*baseline_));
+    return fmt::format("{}, which is {}{} than {}{}.", text, baseline_->extrapolated ? "~" : "",
+                       times_more(baseline_->epoch_ns / plan.epoch_ns, "faster", "slower"),
+                       plan_text(*baseline_),
+                       baseline_->fits ? ""
+                                       : fmt::format(", whose worst batch does not fit in {}",
+                                                     bytes_text(advice_.max_memory)));
   }
 
-  /// Where time gives no reason to leave the baseline.
-  std::string memory_to_gain() const {
-    constexpr double kWorthSaving = 1.1;
-    const auto bytes = [&](const std::string& backend) {
-      return static_cast<double>(entry_for(advice_.candidates, backend)->peak_bytes);
-    };
-    std::string smallest = choice_;
-    for (const auto& tie : advice_.ties) {
-      if (bytes(tie) < bytes(smallest)) smallest = tie;
+  /// The best of each backend and of each sampler, and the baseline.
+  std::vector<Advice::Plan> shown() const {
+    std::vector<Advice::Plan> plans;
+    std::set<std::string> backends;
+    std::set<Sampler> samplers;
+    for (const Advice::Plan& plan : advice_.plans) {
+      const bool has_new_backend = backends.insert(plan.backend).second;
+      if (samplers.insert(plan.sampler).second || has_new_backend || plan == baseline_)
+        plans.push_back(plan);
     }
-    const double saving = bytes(baseline_) / bytes(smallest);
-    if (saving < kWorthSaving) return choice_ == baseline_ ? "" : " Stay with " + baseline_ + '.';
-    return fmt::format(" Change only to save memory: {} is {} times smaller.", smallest,
-                       format_number(saving));
-  }
-
-  std::string warnings() const {
-    constexpr double kMostUsualNoise = 1.6;
-    std::string text;
-    if (measured_.cut_too_far) {
-      text += fmt::format(
-          "\nDo not rely on this: the items were cut so short that mostly overhead was timed. "
-          "Raise {}.",
-          measured_.cut_for == "memory" ? "--max-memory" : "--budget");
-    }
-    if (advice_.noise <= kMostUsualNoise) return text;
-    return text + fmt::format(
-                      "\nThe machine was busy: the same call's time varied {} times. Ask again "
-                      "when it is idle.",
-                      format_number(advice_.noise));
+    if (baseline_ && std::ranges::count(plans, *baseline_) == 0) plans.push_back(*baseline_);
+    return plans;
   }
 
   std::string table() const {
-    std::vector<std::string> header{"backend", "measured time", "measured peak"};
-    if (extrapolated_) header.insert(header.end(), {"~full time", "~full peak"});
-    header.insert(header.end(), {"largest batch", "at worst"});
-    Table table(header, 'l' + std::string(header.size() - 1, 'r'));
-    const auto items = [&](int64_t count) {
-      return std::to_string(count) + (count == advice_.most_items_sized ? "+" : "");
-    };
-    for (const auto& each : advice_.candidates) {
-      std::vector<std::string> row{each.backend, format_duration(each.measured_time_ns),
-                                   format_bytes(static_cast<double>(each.measured_peak_bytes))};
-      if (extrapolated_)
-        row.insert(row.end(), {long_duration(each.time_ns),
-                               format_bytes(static_cast<double>(each.peak_bytes))});
-      row.insert(row.end(), {items(each.largest_batch), items(each.largest_worst_batch)});
-      table.add(std::move(row));
+    Table table({"backend", "sampler", "size", "fill", "epoch", "", "speed-up", "worst peak", ""},
+                "llrrrlrrl");
+    for (const Advice::Plan& plan : shown()) {
+      table.add({plan.backend, name_of(plan.sampler), size_text(advice_, plan),
+                 fmt::format("{:.2f}", plan.fill), epoch_text(plan),
+                 plan.rank == Rank::tied        ? "*"
+                 : plan.rank == Rank::undecided ? "?"
+                                                : "",
+                 baseline_ ? format_number(baseline_->epoch_ns / plan.epoch_ns) + 'x' : "",
+                 bytes_text(plan.worst_peak_bytes), plan.fits ? "" : "does not fit"});
     }
     return table.text();
   }
 
-  std::string conversion() const {
-    const auto& whole = advice_.end_to_end;
-    if (!whole) return not_measured("Conversion");
-    const char* about = extrapolated_ ? "~" : "";
-    std::string text = "Conversion: from a list of tensors and back, ";
-    if (!whole->survives) {
-      text += fmt::format("{} is {}{} times faster than {}.", whole->fastest, about,
-                          format_number(whole->lead), choice_);
-    } else if (whole->undecided) {
-      text += fmt::format("it is undecided whether {} beats {}.", whole->fastest, choice_);
-    } else if (!whole->speedup || choice_ == baseline_) {
-      text += fmt::format("nothing beats {}.", choice_);
-    } else {
-      text += fmt::format("nothing beats {}, which is {}{} than {}.", choice_, about,
-                          times_more(*whole->speedup, "faster", "slower"), baseline_);
-    }
-    const auto& packing = advice_.packing;
-    if (!packing) return text;
-    const auto& ops = packing->pays_after_ops;
-    const std::string& rival = packing->against;
-    if (!ops && !whole->survives && whole->fastest == packing->backend) return text;
-    text += fmt::format(" Packing for {} ", packing->backend);
-    if (packing->undecided)
-      return text + fmt::format("may or may not pay: against {} it is undecided.", rival);
-    if (!ops) return text + fmt::format("never pays: {} keeps up without it.", rival);
-    if (ops == 1) return text + fmt::format("beats {} from the first op.", rival);
-    return text + fmt::format("beats {} after {}{} such ops.", rival, about, *ops);
-  }
-
-  std::string buckets() const {
-    const Advice::Buckets& buckets = advice_.buckets;
-    Names sizes;
-    for (const auto& sides : buckets.boundaries)
-      sizes.push_back(fmt::format("{}", fmt::join(sides, "x")));
-    const bool has_sides = buckets.sides.size() > 1;
-    return fmt::format("Buckets: pad to {}{}, and {:.0f}% of the {} is useful.", in_words(sizes),
-                       has_sides ? fmt::format(" ({})", fmt::join(buckets.sides, " by ")) : "",
-                       100 * buckets.work_fill, has_sides ? "memory" : "work");
-  }
-
-  std::string sorting() const {
-    const auto& epoch = advice_.epoch;
-    if (!epoch) return not_measured("Sorting");
-    std::string text = fmt::format("Sorting: an epoch of {} items", measured_.items);
-    const auto times = [&](const std::string& backend) {
-      const auto& entry = *entry_for(*epoch, backend);
-      return fmt::format("with {} takes ~{} in random batches and ~{} in sorted ones", backend,
-                         long_duration(entry.random_ns), long_duration(entry.sorted_ns));
+  std::string legend() const {
+    const std::vector<Advice::Plan> plans = shown();
+    const auto any_is = [&](Rank rank) {
+      return std::ranges::count(plans, rank, &Advice::Plan::rank) > 0;
     };
-    text += ' ' + times(choice_);
-    if (choice_ != baseline_ && entry_for(*epoch, baseline_) != nullptr)
-      text += ", and " + times(baseline_);
-    return text + '.';
-  }
-
-  std::string fill() const {
-    if (advice_.flips.empty()) return not_measured("Fill");
-    const double own = measured_.fill;
-    std::string text = fmt::format("Fill: yours is {:.2g}.", own);
-    const char* subject = "The answer";
-    for (const auto& flip : advice_.flips) {
-      const bool up = flip.tried_fill > own;
-      if (flip.undecided) {
-        text += fmt::format(" At {:.2g} it is undecided.", flip.tried_fill);
-      } else if (!flip.backend) {
-        text += fmt::format(" {} holds {} to {:.2g}.", std::exchange(subject, "It"),
-                            up ? "up" : "down", flip.tried_fill);
-      } else {
-        const double at = flip.fill.value();
-        text += fmt::format(" {} ~{:.2g}, {} {}.",
-                            at > 0.995 ? "At"
-                            : up       ? "Above"
-                                       : "Below",
-                            at, *flip.backend, flip.wins ? "wins" : "catches up");
-      }
-    }
+    std::string text = "The table has the best plan of each backend and of each sampler.";
+    if (any_is(Rank::tied)) text += " * is within 5% of the first.";
+    if (any_is(Rank::undecided)) text += " ? could not be told from it.";
+    if (std::ranges::any_of(plans, &Advice::Plan::extrapolated))
+      text += " ~ is extrapolated from smaller batches.";
     return text;
   }
 
-  std::string memory() const {
-    const auto& chosen = *entry_for(advice_.candidates, choice_);
-    std::string text = fmt::format(
-        "Memory: the largest batches are for this op alone in {}; the worst has all your largest "
-        "items.",
-        format_bytes(static_cast<double>(advice_.max_memory)));
-    if (chosen.largest_batch == advice_.most_items_sized)
-      text += " At + the search ended, with memory to spare.";
-    if (chosen.fits && chosen.largest_worst_batch < measured_.batch)
-      text += fmt::format(" The worst batch of {} does not fit with {}.", measured_.batch, choice_);
-    return text;
+  std::string oversize() const {
+    const int64_t items = advice_.oversize_items;
+    if (items == 0) return "";
+    return fmt::format(
+        "Over the budget: {} {} larger than {}, and {} a batch of its own. Nothing is dropped or "
+        "cut.",
+        items, items == 1 ? "item is" : "items are", size_text(advice_, advice_.plan.value()),
+        items == 1 ? "gets" : "each gets");
   }
 
   std::string left_out() const {
@@ -257,39 +151,46 @@ class AdviceWriter {
     return text;
   }
 
-  std::string what_was_measured() const {
-    const int64_t batches = measured_.batches;
+  std::string method() const {
+    const std::string subject =
+        measured_.model ? *measured_.model
+                        : fmt::format("{}, dim {}", measured_.op.value(), measured_.dim.value());
     const int threads = measured_.threads;
-    std::string text = fmt::format(
-        "Measured: {}, {}, {}, dim {}, on {}{}, with {}: {} batch{} of {} from {}, in {:.0f} s.",
-        measured_.op, name_of(measured_.pass), name_of(measured_.dtype), measured_.dim,
+    const auto& error = advice_.cost_model.error;
+    return fmt::format(
+        "Measured: {}, {}, {}, on {}{}, with kernels from {}, for the {} items of {}{}, in {:.0f} "
+        "s.\n"
+        "Epochs are end to end, from a cost model of {} timed batches{}.",
+        printable(subject), name_of(measured_.pass), name_of(measured_.dtype),
         name_of(measured_.device),
         measured_.device == Device::cpu
             ? fmt::format(" ({} thread{})", threads, threads > 1 ? "s" : "")
             : "",
-        "kernels from " + printable(in_words(measured_.kernels)), batches, batches > 1 ? "es" : "",
-        measured_.batch, printable(measured_.sizes), measured_.seconds);
-    if (extrapolated_) {
-      std::vector<std::string> cuts;
-      if (measured_.timed_batch != measured_.batch)
-        cuts.push_back(fmt::format("{} items", measured_.timed_batch));
-      const double scale = measured_.timed_scale;
-      if (scale < 1) cuts.push_back(format_number(100 * scale) + "% of each item's size");
-      text +=
-          fmt::format(" To fit {}, each was cut to {}.",
-                      measured_.cut_for == "memory" ? "in memory" : "the budget", in_words(cuts));
-    }
-    return text;
+        printable(in_words(measured_.kernels)), measured_.items, printable(measured_.sizes),
+        advice_.ranks > 1 ? fmt::format(" over {} ranks", advice_.ranks) : "", measured_.seconds,
+        advice_.cost_model.batches,
+        error ? fmt::format(". On batches that it had not seen, it was typically off by {:.0f}%",
+                            100 * *error)
+              : ", which there was no time to test on others");
+  }
+
+  std::string noise() const {
+    constexpr double kMostUsualNoise = 1.6;
+    if (advice_.noise <= kMostUsualNoise) return "";
+    return fmt::format("The machine was busy: the same call's time varied {} times.",
+                       format_number(advice_.noise));
   }
 
   const Advice& advice_;
   const Advice::Circumstances& measured_;
-  std::string choice_;
-  std::string baseline_;
-  bool extrapolated_;
+  const std::optional<Advice::Plan>& baseline_;
 };
 
 }  // namespace
+
+std::string batches_in_words(const Advice& advice, const Advice::Plan& plan) {
+  return fmt::format("{} batches of {}", name_of(plan.sampler), size_text(advice, plan));
+}
 
 std::string advice_text(const Advice& advice) { return AdviceWriter(advice).text(); }
 

@@ -1,89 +1,28 @@
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
+#include <stdexcept>
+#include <utility>
 
+#include "harness/cli/advice_output.h"
+#include "harness/cli/advise_subjects.h"
 #include "harness/cli/commands.h"
+#include "harness/cli/output_files.h"
 #include "harness/cli/progress.h"
 #include "harness/model/text/numbers.h"
-#include "harness/supervisor/advise/advice.h"
-#include "harness/supervisor/advise/advice_planner.h"
-#include "harness/supervisor/advise/batch_runner.h"
-#include "harness/supervisor/plan/overrides.h"
-#include "harness/supervisor/plan/spec_file.h"
+#include "harness/supervisor/advise/search.h"
+#include "harness/supervisor/advise/survey.h"
 #include "harness/supervisor/results/run_folder.h"
-#include "harness/supervisor/results/stored_run.h"
-#include "harness/supervisor/results/stored_sizes.h"
-#include "harness/supervisor/run/records.h"
-#include "harness/supervisor/run/staging.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
-#include "harness/supervisor/workers/plugin_usage.h"
 
 namespace jagbench {
-namespace advise {
-
-JAGBENCH_JSON(Advice::Option, backend, time_ns, peak_bytes, measured_time_ns, measured_peak_bytes,
-              fits, largest_batch, largest_worst_batch)
-JAGBENCH_JSON(Advice::Gain, speedup, low, high, memory_ratio)
-JAGBENCH_JSON(Advice::EndToEnd, survives, undecided, fastest, lead, speedup)
-JAGBENCH_JSON(Advice::Packing, backend, against, pays_after_ops, undecided)
-JAGBENCH_JSON(Advice::EpochTime, backend, random_ns, sorted_ns)
-JAGBENCH_JSON(Advice::Flip, tried_fill, fill, backend, wins, undecided)
-JAGBENCH_JSON(Advice::Rejection, backend, status, reason)
-JAGBENCH_JSON(Advice::Circumstances, op, sizes, device, dtype, pass, dim, threads, kernels, items,
-              batch, batches, fill, timed_batch, timed_scale, cut_for, cut_too_far, out_of_time,
-              seconds)
-JAGBENCH_JSON(Advice, backend, ties, undecided, over_baseline, extrapolated, noise, candidates,
-              end_to_end, packing, epoch, flips, baseline, rejected, buckets, max_memory,
-              most_items_sized, measured)
-
-/// A boundary of one side is a bare number.
-void to_json(Json& json, const Advice::Buckets& buckets) {
-  for (const std::vector<int64_t>& sides : buckets.boundaries)
-    json["boundaries"].push_back(sides.size() == 1 ? Json(sides.front()) : Json(sides));
-  json["work_fill"] = buckets.work_fill;
-}
-
-}  // namespace advise
-
 namespace {
 
-constexpr double kAdviceBudgetSeconds = 30;
+constexpr double kOpBudgetSeconds = 30;
+/// Importing PyTorch and loading a model can take half of an op's budget.
+constexpr double kModelBudgetSeconds = 60;
 
-bool is_torch_peer(const std::string& backend) { return backend.starts_with("torch-"); }
-
-/// Sets the backends to choose among, and the baseline, which is always one of them.
-void choose_candidates(const Catalog& catalog, Overrides& flags) {
-  Names names = flags.has("backend") ? flags.grid.values(&Axes::backend) : catalog.usual_backends();
-  const auto add = [&](const std::string& name) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  };
-  const bool in_torch = std::ranges::all_of(names, is_torch_peer);
-  if (in_torch && names.size() == 1) {
-    // Compiling for every batch would take the whole budget.
-    for (const Backend& backend : catalog.backends) {
-      if (is_torch_peer(backend.name) && !backend.name.ends_with("compiled")) add(backend.name);
-    }
-  }
-  if (in_torch && flags.given_settings.insert("baseline").second)
-    flags.settings.baseline = "torch-padded";
-  add(flags.settings.baseline);
-  flags.grid = flags.grid.with(&Axes::backend, names);
-}
-
-Spec advice_spec(const Catalog& catalog, const Invocation& invocation) {
-  Overrides flags = invocation.flags(catalog);
-  if (!flags.has("sizes")) refuse("advise needs --sizes, a file or a workload");
-  if (!flags.has("op")) refuse("advise needs --op; 'jagbench list ops' has them");
-  for (const Setting& setting : settings()) {
-    if (setting.is_swept() && setting.name != "backend" && flags.has(setting.name) &&
-        flags.grid.lists[setting.axis].size() > 1)
-      refuse("advise takes one value of {}; sweep takes lists", setting.flag());
-  }
-  choose_candidates(catalog, flags);
-  Spec spec = parse_spec(catalog, {}, flags);
-  spec.name = "advise";
-  return spec;
-}
-
-/// The cells depend on how fast the machine is, so a run cannot be taken up again.
+/// What is measured depends on how fast the machine is, so a run cannot be taken up again.
 void require_unused(const std::filesystem::path& folder) {
   std::error_code error;
   for (const char* file : {kHeaderFile, kResultsFile}) {
@@ -94,120 +33,99 @@ void require_unused(const std::filesystem::path& folder) {
   if (error) refuse("cannot write {}: {}", quote(folder.string()), error.message());
 }
 
-/// Whose kernels the candidates are.
-std::vector<std::string> kernel_makers(const Catalog& catalog, const advise::Survey& survey) {
-  std::vector<std::string> makers;
-  for (const advise::Candidate& candidate : survey.candidates) {
-    const std::string& plugin = catalog.backend(candidate.backend).plugin;
-    const std::string maker = plugin.empty()     ? "jagbench"
-                              : is_users(plugin) ? std::filesystem::path(plugin).filename().string()
-                              : is_torch_peer(candidate.backend) ? "PyTorch"
-                                                                 : "FBGEMM";
-    if (std::ranges::count(makers, maker) == 0) makers.push_back(maker);
+template <class Enum>
+Enum parse_flag(const char* flag, const char* what, const std::string& text) {
+  return with_context(
+      flag, [&] { return static_cast<Enum>(choice_index(what, text, all_names<Enum>())); });
+}
+
+/// All but what the subject says.
+advise::Question question_of(const Invocation& invocation) {
+  advise::Question question{.ranks = invocation.rank_count(),
+                            .budgets = invocation.token_budgets()};
+  if (invocation.order) question.order = parse_flag<Order>("--order", "order", *invocation.order);
+  for (const std::string& name : listed_values(invocation.samplers))
+    question.samplers.push_back(parse_flag<Sampler>("--sampler", "sampler", name));
+  if (!question.budgets.empty() && !question.samplers.empty() &&
+      std::ranges::none_of(question.samplers, takes_tokens))
+    refuse("--tokens applies only to the samplers token-budget and packed");
+  return question;
+}
+
+void add_subject(const AdviceSubject& subject, const Invocation& invocation,
+                 advise::Question& question) {
+  if (!invocation.order && subject.axes().pass != Pass::forward) question.order = Order::shuffled;
+  for (const Sampler sampler : question.samplers) {
+    if (!respects(sampler, question.order))
+      refuse("--sampler {} cannot keep to --order {}", name_of(sampler), name_of(question.order));
   }
-  return makers;
+  question.seed = subject.axes().seed;
+  question.batch = subject.batch();
+  question.baseline = subject.baseline();
+  if (!question.samplers.empty() && !invocation.settings.at("batch").empty())
+    question.counts = {question.batch};
 }
 
-advise::Advice::Circumstances circumstances(const Catalog& catalog, const Axes& axes,
-                                            const advise::Dataset& dataset,
-                                            const advise::Survey& survey, double seconds) {
-  const bool cut = survey.subsample.items < survey.items || survey.subsample.scale < 1;
-  return {
-      .op = axes.op,
-      .sizes = axes.sizes,
-      .device = axes.device,
-      .dtype = axes.dtype,
-      .pass = axes.pass,
-      .dim = axes.dim,
-      .threads = axes.threads,
-      .kernels = kernel_makers(catalog, survey),
-      .items = dataset.size(),
-      .batch = survey.items,
-      .batches = std::ssize(survey.random.batch_samples),
-      .fill = mean_fill(survey.random.batch_samples),
-      .timed_batch = survey.subsample.items,
-      .timed_scale = survey.subsample.scale,
-      .cut_for = cut ? std::optional<std::string>(survey.downsized_for_memory ? "memory" : "time")
-                     : std::nullopt,
-      .cut_too_far = survey.subsample.is_drastic,
-      .out_of_time = survey.out_of_time,
-      .seconds = seconds};
-}
-
-/// Advice that names a plug-in as a candidate must not look as if the plug-in had lost.
-void require_plugins_measured(const Catalog& catalog, const std::string& op,
-                              const advise::Survey& survey) {
-  PluginUsage usage(catalog);
-  for (const advise::Candidate& candidate : survey.candidates)
-    usage.note_ran(candidate.backend, op);
-  for (const Cell& cell : survey.rejected) usage.note_not_run(cell.backend, op, cell.reason);
-  usage.require_all_used();
-}
-
-void keep_run(const std::string& folder, RunHeader header, const Plan& plan,
-              const std::vector<Result>& results) {
-  header.cells = results.size();
-  // A sweep of the same spec has other cells, and must not add to these.
-  header.plan = "advise " + header.plan;
-  RunFolder(folder, header).append(results);
-  store_sizes(plan, folder);
-}
-
-}  // namespace
-
-int advise_command(const Catalog& built_in, const Invocation& invocation) {
-  const Catalog catalog = with_plugins(built_in, invocation.plugins);
-  advise::TimeBudget time_budget(
-      invocation.budget
-          ? with_context("--budget", [&] { return parse_positive(*invocation.budget, 1e7); })
-          : kAdviceBudgetSeconds);
-  const Spec spec = advice_spec(catalog, invocation);
-  const Plan plan(catalog, spec);
-  plan.require_plugins_planned(catalog);
-  const PlannedProblem& planned = plan.problems().front();
-  const StagedProblem staged = stage(catalog, spec.settings, plan, planned);
-  if (!staged.setup) refuse("{}", staged.cells.front().reason);
-  const InputSpec& input_spec = staged.setup->input_spec;
-  const SizeSource& source = plan.source(planned.axes.sizes);
-  const advise::Dataset dataset(source.is_generator() ? plan.batch_of(planned) : source.stored(),
-                                source.kind() == "file" || !planned.axes.batch.items,
-                                input_spec.seed);
-  if (dataset.all().total() == 0) refuse("every item is empty, so there is no work");
-  const RunHeader header = run_header(catalog, spec, plan, invocation.arguments);
-  if (!invocation.out.empty()) require_unused(invocation.out);
-  const int64_t items = input_spec.lengths.size();
-  for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
-  if (items > dataset.size())
-    fmt::print(stderr, "note: there are only {} items, so the batch repeats them\n",
-               dataset.size());
-
-  advise::BatchRunner runner(catalog, planned, *staged.setup, spec.settings);
-  const advise::Survey survey = [&] {
-    Progress progress("s");
-    const auto total = static_cast<size_t>(std::ceil(time_budget.budget()));
-    return run_survey(runner, dataset, items, time_budget, [&](const std::string& next) {
-      progress.update(std::min(static_cast<size_t>(time_budget.spent()), total - 1), total, next);
-    });
-  }();
-  if (!invocation.out.empty() && !runner.results().empty())
-    keep_run(invocation.out, header, plan, runner.results());
-
-  const auto fault = std::ranges::find_if(
-      survey.rejected, [](const Cell& cell) { return is_fault(cell.status.value()); });
-  const bool failed = fault != survey.rejected.end();
-  if (survey.candidates.empty()) {
-    const Cell& cell = failed ? *fault : survey.rejected.front();
+advise::Advice measure(AdviceSubject& subject, const advise::Question& question,
+                       const advise::TimeBudget& time_budget, bool& failed) {
+  Progress progress("s");
+  const auto total = static_cast<size_t>(std::ceil(time_budget.budget()));
+  advise::Survey survey(subject.runner(), subject.dataset(), question);
+  const advise::SearchOutcome outcome = search(survey, time_budget, [&](const std::string& next) {
+    progress.update(std::min(static_cast<size_t>(time_budget.spent()), total - 1), total, next);
+  });
+  const std::vector<Cell> rejected = survey.rejected();
+  const auto fault =
+      std::ranges::find_if(rejected, [&](const Cell& cell) { return subject.fails_for(cell); });
+  failed = fault != rejected.end();
+  if (rejected.size() == survey.subject().candidates.size()) {
+    const Cell& cell = failed ? *fault : rejected.front();
     const std::string why = fmt::format("nothing was measured; {}: {}", cell.backend, cell.reason);
     if (failed) throw std::runtime_error(why);
     refuse("{}", why);
   }
 
-  advise::Advice advice = advice_from(survey, spec.settings.baseline);
-  advice.buckets = bucket_boundaries(runner, dataset);
-  advice.measured = circumstances(catalog, planned.axes, dataset, survey, time_budget.spent());
-  fmt::print("{}", invocation.json ? dump(advice) + '\n' : advice_text(advice));
+  advise::Advice advice = advice_from(survey, outcome);
+  subject.complete(advice);
+  const Axes& axes = subject.axes();
+  advise::Advice::Circumstances& measured = advice.measured;
+  measured.sizes = axes.sizes;
+  measured.device = axes.device;
+  measured.dtype = axes.dtype;
+  measured.pass = axes.pass;
+  measured.threads = axes.threads;
+  measured.seconds = time_budget.spent();
+  return advice;
+}
+
+}  // namespace
+
+int advise_command(const Catalog& built_in, const Invocation& invocation) {
+  const advise::TimeBudget time_budget(
+      invocation.budget
+          ? with_context("--budget", [&] { return parse_positive(*invocation.budget, 1e7); })
+      : invocation.model ? kModelBudgetSeconds
+                         : kOpBudgetSeconds);
+  advise::Question question = question_of(invocation);
+  require_room_for_code(invocation.code);
+  const Catalog catalog = invocation.model ? built_in : with_plugins(built_in, invocation.plugins);
+  const auto subject =
+      invocation.model ? model_subject(catalog, invocation) : op_subject(catalog, invocation);
+  add_subject(*subject, invocation, question);
+  if (!invocation.out.empty()) require_unused(invocation.out);
+
+  bool failed = false;
+  const advise::Advice advice = measure(*subject, question, time_budget, failed);
+  const Json json = advice_json(advice);
+  fmt::print("{}", invocation.json ? dump(json) + '\n' : advice_text(advice));
+  if (!invocation.out.empty()) subject->keep(invocation.out, json);
+  if (!invocation.code.empty()) {
+    if (!advice.plan) refuse("--code: no plan fits in memory, so none was written");
+    write_output("--code", invocation.code,
+                 plan_code(advice, question.seed, subject->code_of(advice.plan->backend)));
+  }
   if (failed) return kExitFailed;
-  require_plugins_measured(catalog, planned.axes.op, survey);
+  subject->require_all_measured(advice);
   return kExitOk;
 }
 

@@ -49,6 +49,13 @@ void add_plugin_flag(CLI::App& app, Invocation& invocation) {
              "Load backends and ops from a shared object or a .py file");
 }
 
+void add_sampling_flags(CLI::App& app, Invocation& invocation) {
+  add_option(app, "--tokens", "LIST", invocation.tokens,
+             "Budgets for the samplers token-budget and packed (default: powers of two)");
+  add_option(app, "--ranks", "VALUE", invocation.ranks,
+             "Data-parallel ranks to balance (default: 1)");
+}
+
 void declare_list(CLI::App& app, Invocation& invocation) {
   app.add_option("WHAT", invocation.operands, "ops, backends, devices, workloads or sweeps");
   add_option(app, "--device", "LIST", invocation.settings["device"],
@@ -62,6 +69,7 @@ void declare_sizes(CLI::App& app, Invocation& invocation) {
       "A workload, a generator, a file, a folder, a quoted glob, or - for standard input");
   add_option(app, "--batch", "LIST", invocation.settings["batch"],
              "Batch sizes, or all (default: 8 to 1024); for a generator, its items (default: 64)");
+  add_sampling_flags(app, invocation);
   for (const char* name : kSizeSettings) add_setting(app, invocation, setting_named(name), false);
   for (const auto& [name, help] :
        {std::pair{"fill", "For a generator: real rows over padded rows (default: near 0.5)"},
@@ -151,13 +159,24 @@ void declare_gate(CLI::App& app, Invocation& invocation) {
 }
 
 void declare_advise(CLI::App& app, Invocation& invocation) {
-  add_option(app, "--budget", "VALUE", invocation.budget, "Seconds to answer in (default: 30)");
+  add_option(app, "--model", "NAME", invocation.model,
+             "In place of --op: a Hugging Face name or folder, or a .py file");
+  add_option(app, "--budget", "VALUE", invocation.budget,
+             "Seconds to answer in (default: 30, and 60 for a model)");
+  add_option(app, "--order", "VALUE", invocation.order,
+             "What may be done to the data's order: any, shuffled or given (default: any, and "
+             "shuffled for training)");
+  add_option(app, "--sampler", "LIST", invocation.samplers,
+             fmt::format("Samplers to choose among: {}", fmt::join(sampler_names(), ", ")));
+  add_sampling_flags(app, invocation);
+  add_option(app, "--code", "FILE", invocation.code, "Write the advised plan as a Python module");
   add_option(app, "--out", "DIR", invocation.out, "Keep what was measured, as a run");
   add_cell_flags(app, invocation, {"timing", "kv_sizes", "threshold", "min_time"});
   const auto reword = [&](const char* flag, const char* help) {
     app.get_option(flag)->description(help);
   };
-  reword("--op", "The op; needed");
+  reword("--op", "The op; this or --model is needed");
+  reword("--batch", "Items in the batches that you have now, which gains are over (default: 64)");
   reword("--sizes", "A size file, a workload or a generator; needed");
   reword("--backend", "What to choose among. One torch- peer stands for them all");
   reword("--max-memory", "What a batch must fit in, as in 2G (default: most of what is free)");
@@ -223,8 +242,9 @@ const std::vector<Command>& commands() {
        sweep_command},
       {"merge", "Join the shards of a sweep", "merge runs/shard-* --out runs/all", declare_merge,
        merge_command},
-      {"advise", "Measure on your sizes, and say which strategy to use",
-       "advise --sizes lengths.txt --op attention --batch 64", declare_advise, advise_command},
+      {"advise", "Measure a model or an op on your data, and say how to batch",
+       "advise --sizes texts.parquet --column text --model distilbert/distilgpt2 --code plan.py",
+       declare_advise, advise_command},
       {"report", "Write one self-contained HTML file", "report runs/softmax", declare_report,
        report_command},
       {"gate", "Time this build against another, turn by turn, and judge",

@@ -9,11 +9,11 @@
 #include "harness/model/catalog.h"
 #include "harness/model/run_header.h"
 #include "harness/model/text/json.h"
-#include "harness/supervisor/advise/advice.h"
 #include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/plan/plan.h"
 #include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/results/run_folder.h"
+#include "harness/supervisor/sizes/size_source.h"
 
 namespace jagbench {
 
@@ -23,6 +23,9 @@ inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitInconclusive = 3;
 
 inline constexpr std::array kExportFormats{"csv", "gbench", "github-action-benchmark", "bencher"};
+
+/// The values of a flag that takes a list, and may be repeated.
+Names listed_values(const Names& texts);
 
 /// A command line, taken apart but not yet understood.
 struct Invocation {
@@ -44,6 +47,12 @@ struct Invocation {
   std::optional<std::string> budget;
   std::optional<std::string> inject;
   std::optional<std::string> runs;
+  std::optional<std::string> model;
+  std::optional<std::string> order;
+  std::optional<std::string> ranks;
+  std::vector<std::string> samplers;
+  std::vector<std::string> tokens;
+  std::string code;
   std::string out;
   std::string figures;
   std::string format;
@@ -63,6 +72,9 @@ struct Invocation {
   const std::string& command() const { return arguments.at(1); }
   /// The settings and parameters that were given.
   Overrides flags(const Catalog& catalog) const;
+  /// Of --ranks, and of --tokens.
+  int64_t rank_count() const;
+  std::vector<int64_t> token_budgets() const;
   /// The one operand, or empty.
   std::string spec_source(std::string_view command) const;
 };
@@ -103,7 +115,10 @@ int summarise_run(const RunFolder& folder, bool as_json);
 int merge_shards(const Names& folders, const Invocation& invocation,
                  const std::string& if_incomplete);
 
-/// A few sentences and a table.
-std::string advice_text(const advise::Advice& advice);
+/// Each axis at the first value that the flags give it, or else at its default.
+Axes single_axes(const Catalog& catalog, const Overrides& flags);
+
+/// `generator`, with the one batch that a sweep would draw from it as its stored sizes.
+SizeSource with_generated_batch(const SizeSource& generator, const Axes& axes);
 
 }  // namespace jagbench

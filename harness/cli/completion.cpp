@@ -42,6 +42,8 @@ compdef _jagbench jagbench
 
 Choices values_of_flag(const Catalog& catalog, const std::string& flag) {
   if (flag == "--format") return {kExportFormats.begin(), kExportFormats.end()};
+  if (flag == "--order") return order_names();
+  if (flag == "--sampler") return sampler_names();
   const auto setting = std::ranges::find(settings(), flag, &Setting::flag);
   if (setting == settings().end()) return {};
   if (setting->names_sources()) return SizeSource::builtin_names();

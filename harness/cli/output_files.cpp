@@ -69,7 +69,8 @@ bool may_be_item_of(const fs::path& path, const fs::path& folder) {
 /// The files that are written as they are named.
 std::vector<NamedPath> output_files_of(const Invocation& invocation) {
   std::vector<NamedPath> outputs{{"--markdown", invocation.markdown},
-                                 {"--junit", invocation.junit}};
+                                 {"--junit", invocation.junit},
+                                 {"--code", invocation.code}};
   if (invocation.command() == "report") outputs.push_back({"--out", invocation.out});
   std::erase_if(outputs, [](const NamedPath& output) { return output.path.empty(); });
   return outputs;
@@ -124,6 +125,7 @@ std::vector<NamedPath> inputs_of(const Invocation& invocation, const SpecText& s
   }
   if (invocation.known_failures)
     inputs.push_back({"the known failures", *invocation.known_failures});
+  if (invocation.model) inputs.push_back({"the model", *invocation.model});
   if (invocation.base) inputs.push_back({"the base", *invocation.base});
   // To report, --sizes is only a filter.
   if (command != "report") add_size_files(invocation, inputs);
@@ -150,6 +152,8 @@ void require_no_unnamed_input(const NamedPath& output, const Invocation& invocat
   const fs::path name = fs::canonical(output.path, error).filename();
   if (name == kHeaderFile || name == kResultsFile)
     refuse_overwrite(output, "belongs to a run, and is never overwritten");
+  // --code has a rule of its own, which spares every file but an earlier plan.
+  if (output.role == "--code") return;
   if (name.extension() == ".py" && !invocation.plugins.empty())
     refuse_overwrite(output, "is a module that a plug-in may import, and is never overwritten");
   const auto may_hold_it = [&](const NamedPath& input) {

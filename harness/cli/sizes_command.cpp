@@ -1,3 +1,4 @@
+#include <bit>
 #include <string>
 #include "harness/cli/commands.h"
 #include "harness/cli/table.h"
@@ -13,6 +14,7 @@ namespace jagbench {
 namespace {
 
 constexpr int64_t kLongestBar = 40;
+constexpr int64_t kUsualBatch = 64;
 
 /// "12,345".
 std::string with_thousands(const Json& number) {
@@ -64,41 +66,38 @@ std::string fill_table(const Json& summary) {
   return table.text();
 }
 
+std::string sampler_table(const Json& summary) {
+  const bool has_ranks = summary["ranks"] > 1;
+  Table table({"sampler", "size", "steps", "fill", has_ranks ? "utilisation" : ""}, "lrrrr");
+  const auto percent = [](const Json& share) {
+    return fmt::format("{:.1f}%", 100 * share.get<double>());
+  };
+  for (const Json& entry : summary["samplers"]) {
+    table.add({string_of(entry["sampler"]),
+               entry["batch"].is_null()
+                   ? with_thousands(entry["tokens"]) + ' ' + string_of(summary["unit"])
+                   : with_thousands(entry["batch"]) + " items",
+               with_thousands(entry["steps"]), percent(entry["fill"]),
+               has_ranks ? percent(entry["utilisation"]) : ""});
+  }
+  return table.text();
+}
+
 /// What `jagbench sizes` prints, from what it would print with --json.
 std::string sizes_text(const Json& summary, const ItemKind& kind) {
   return fmt::format(
       "{}: {} {}{}, {} {} in all, {} on average\n\n{}\n{}\n"
       "Fill is the share of a padded batch's work that is real, over an epoch in random order or\n"
-      "sorted by size. Most ops are linear in an item's size; attention is quadratic.\n\n{}",
+      "sorted by size. Most ops are linear in an item's size; attention is quadratic.\n\n{}\n"
+      "Each sampler's epoch, where the fill of packed is the share of its budget that is "
+      "used:\n\n{}",
       printable_name(string_of(summary["sizes"])), with_thousands(summary["count"]), kind.noun,
       summary["count"] == 1 ? "" : "s", with_thousands(summary["total"]),
       string_of(summary["unit"]),
       summary["mean"] < 1000 ? format_number(summary["mean"])
                              : with_thousands(std::llround(summary["mean"].get<double>())),
-      percentile_table(summary), histogram_table(summary), fill_table(summary));
-}
-
-/// The one batch that a sweep would draw from the generator with these flags.
-SizeSource generated_sizes(const Catalog& catalog, const SizeSource& generator,
-                           const Overrides& flags) {
-  for (const auto& [axis, values] : flags.grid.lists) {
-    if (values.size() > 1) refuse("--{} takes one value for a generator", axis->name);
-  }
-  Overrides with_defaults = default_axes(catalog);
-  with_defaults.override_with(flags);
-  Axes axes;
-  for (const auto& [axis, values] : with_defaults.grid.lists)
-    axis->member.assign(axes, values.front());
-  if (!axes.batch.items)
-    refuse("--batch all needs a workload or a file; give the generator a number");
-  const BatchRequest request{axes.batch.items,
-                             axes.target_rows.value_or(SizeKind().typical_size * *axes.batch.items),
-                             axes.target_fill, axes.seed};
-  try {
-    return generator.with_stored_batch(request);
-  } catch (const Unreachable& error) {
-    refuse("{}", error.what());
-  }
+      percentile_table(summary), histogram_table(summary), fill_table(summary),
+      sampler_table(summary));
 }
 
 /// Those asked for; or else the usual ones, as far as the items go.
@@ -116,6 +115,39 @@ std::vector<int64_t> batch_sizes(const SizeSource& source, const Overrides& flag
   }
   if (source.is_generator()) batches.push_back(count);
   return batches;
+}
+
+/// Without `budgets`, each is the power of two that holds a batch of one of the `counts` on
+/// average.
+Json sampler_summaries(const SizeSource& source, const std::vector<int64_t>& counts,
+                       std::vector<int64_t> budgets, int64_t ranks) {
+  // Larger data is summarised by so many of its quantiles, which takes a fraction of a second.
+  const int64_t most_items = std::max<int64_t>(1 << 18, 16 * ranks * std::ranges::max(counts));
+  const int64_t items = source.stored().count();
+  const BatchSizes sizes = items <= most_items ? source.stored() : source.draw({most_items});
+  for (size_t i = budgets.empty() ? 0 : counts.size(); i < counts.size(); ++i) {
+    const int64_t rows =
+        std::max<int64_t>(ceil_div(sizes.total(), sizes.count()), 1) * std::min(counts[i], items);
+    const auto budget = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(rows)));
+    if (std::ranges::count(budgets, budget) == 0) budgets.push_back(budget);
+  }
+  Json entries = Json::array();
+  for (const Sampler sampler : {Sampler::random, Sampler::sorted, Sampler::grouped,
+                                Sampler::token_budget, Sampler::packed}) {
+    const bool by_tokens = takes_tokens(sampler);
+    for (const int64_t size : by_tokens ? budgets : counts) {
+      const SampledFill made = with_context(name_of(sampler), [&] {
+        return sampled_fill(sizes, {sampler, size, Order::any, ranks});
+      });
+      entries.push_back({{"sampler", sampler},
+                         {"batch", by_tokens ? Json() : Json(size)},
+                         {"tokens", by_tokens ? Json(size) : Json()},
+                         {"steps", ceil_div(made.steps * items, sizes.count())},
+                         {"fill", made.fill},
+                         {"utilisation", made.utilisation}});
+    }
+  }
+  return entries;
 }
 
 Json sizes_summary(const std::string& name, const SizeSource& source,
@@ -156,6 +188,8 @@ int sizes_command(const Catalog& catalog, const Invocation& invocation) {
            quote(invocation.operands[1]));
   const std::string& name = invocation.operands[0];
   const Overrides flags = invocation.flags(catalog);
+  const int64_t ranks = invocation.rank_count();
+  const std::vector<int64_t> budgets = invocation.token_budgets();
   require_one_reading(flags.settings);
   SizeSource source(name, flags.settings);
   require_size_settings_used(flags.settings, {{name, source}});
@@ -163,8 +197,19 @@ int sizes_command(const Catalog& catalog, const Invocation& invocation) {
     if (flags.has(setting) && !source.is_generator())
       refuse("--{} applies only to generators, and not to {}", setting, quote(name));
   }
-  if (source.is_generator()) source = generated_sizes(catalog, source, flags);
-  const Json summary = sizes_summary(name, source, batch_sizes(source, flags));
+  if (source.is_generator()) {
+    for (const auto& [axis, values] : flags.grid.lists) {
+      if (values.size() > 1) refuse("--{} takes one value for a generator", axis->name);
+    }
+    source = with_generated_batch(source, single_axes(catalog, flags));
+  }
+  const std::vector<int64_t> batches = batch_sizes(source, flags);
+  Json summary = sizes_summary(name, source, batches);
+  summary["ranks"] = ranks;
+  summary["samplers"] = sampler_summaries(
+      source,
+      flags.has("batch") && !source.is_generator() ? batches : std::vector<int64_t>{kUsualBatch},
+      budgets, ranks);
   for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
   fmt::print("{}",
              invocation.json ? dump(summary) + '\n' : sizes_text(summary, *source.stored().kind));

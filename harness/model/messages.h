@@ -204,6 +204,15 @@ struct Sample {
 JAGBENCH_JSON(Sample, backend, warm_up, calls)
 JAGBENCH_JSON(Sample::Reply, ns, device_ns)
 
+/// Times a backend that has not been opened, on a problem that has not been prepared.
+struct SampleUnchecked {
+  static constexpr const char* kVerb = "sample unchecked";
+  using Reply = Sample::Reply;
+  std::string backend;
+  int64_t calls = 0;
+};
+JAGBENCH_JSON(SampleUnchecked, backend, calls)
+
 /// It needs no loaded problem. A worker serves one traffic, so every request to it is the same.
 struct SampleCeilings {
   static constexpr const char* kVerb = "sample ceilings";

@@ -66,6 +66,8 @@ struct Settings {
   std::optional<std::string> count_by;
   std::optional<std::string> span;
   std::optional<std::string> tokenizer;
+  /// No flag sets this. It is a model's, and stands in for `tokenizer` if the column holds text.
+  std::optional<std::string> tokenizer_for_texts;
   std::optional<double> scale;
   std::optional<bool> offsets;
   std::optional<int64_t> max_length;

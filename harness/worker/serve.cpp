@@ -34,8 +34,9 @@ class Server {
     using namespace request;
     if (line.at("do") == kHello) return {{"protocol", kProtocolVersion}};
     return answer_one_of<LoadPlugin, AskInterpreter, DescribeGpu, WhyUnsupported, LoadCase, TryCase,
-                         LoadProblem, Size, Prepare, Open, Sample, SampleCeilings, CheckRepeats,
-                         SampleReuse, Renew, Recheck, PrepareMemory, ReadMemory>(line);
+                         LoadProblem, Size, Prepare, Open, Sample, SampleUnchecked, SampleCeilings,
+                         CheckRepeats, SampleReuse, Renew, Recheck, PrepareMemory, ReadMemory>(
+        line);
   }
 
  private:
@@ -132,6 +133,13 @@ class Server {
     instance.restore(fixture_->inputs().inputs(0));
     for (int64_t left = sample.warm_up; left > 0; --left) instance.call();
     return time_on_gpu(*gpu, instance, sample.calls, fixture_->setup().axes.l2 == L2::cold);
+  }
+
+  request::Sample::Reply on(const request::SampleUnchecked& sample) {
+    BackendInstance& instance = fixture_.value().unchecked(catalog_.backend(sample.backend));
+    if (Gpu* gpu = fixture_->gpu())
+      return time_on_gpu(*gpu, instance, sample.calls, fixture_->setup().axes.l2 == L2::cold);
+    return {time_calls([&] { instance.call(); }, sample.calls)};
   }
 
   Ceilings on(const request::SampleCeilings& sample) {

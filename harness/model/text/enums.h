@@ -8,6 +8,7 @@
 #include "impl/core/device.h"
 #include "impl/core/dtype.h"
 #include "impl/ops/op.h"
+#include "impl/sampling/samplers.h"
 
 namespace jagbench {
 
@@ -16,7 +17,9 @@ using Names = std::vector<std::string>;
 inline Names names_for(BatchLayout /*any*/) { return batch_layout_names(); }
 inline Names names_for(Device /*any*/) { return device_names(); }
 inline Names names_for(DType /*any*/) { return dtype_names(); }
+inline Names names_for(Order /*any*/) { return order_names(); }
 inline Names names_for(Pass /*any*/) { return pass_names(); }
+inline Names names_for(Sampler /*any*/) { return sampler_names(); }
 
 /// An enumeration whose `names_for`, declared beside it, lists its values in order. Those names are
 /// what users type, and what JSON holds.

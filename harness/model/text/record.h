@@ -59,6 +59,9 @@ void read_stored(const Json& json, T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     require(json.is_string(), "a string");
     value = string_of(json);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    require(json.is_boolean(), "true or false");
+    value = json.get<bool>();
   } else if constexpr (std::is_arithmetic_v<T>) {
     const double number = json.is_number() ? json.get<double>() : -1;
     if constexpr (std::is_integral_v<T>) {

@@ -1,63 +1,68 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "harness/supervisor/advise/advice.h"
-#include "harness/supervisor/advise/dataset.h"
-#include "harness/supervisor/plan/plan.h"
-#include "harness/supervisor/run/conversation.h"
-#include "harness/supervisor/workers/worker.h"
+#include "harness/model/cell.h"
+#include "harness/supervisor/advise/batch_work.h"
+#include "harness/supervisor/sizes/batch_sizes.h"
 
 namespace jagbench::advise {
 
-/// A planned problem, to be sized and timed on batches of the caller's choice. Its workers serve
-/// one batch after another, since a framework takes seconds to load.
-class BatchRunner {
- public:
-  /// `setup` is the problem's, with any sizes. `catalog` and `planned` must outlive the runner.
-  BatchRunner(const Catalog& catalog, const PlannedProblem& planned, ProblemSetup setup,
-              Settings settings);
-
-  const Catalog& catalog() const { return catalog_; }
-  const PlannedProblem& planned() const { return planned_; }
-  const ProblemSetup& setup() const { return setup_; }
-  const Settings& settings() const { return settings_; }
-
-  Problem problem_on(const BatchSizes& batch) const;
-  CostEstimate cost_on(const BatchSizes& batch) const { return cost_of(problem_on(batch)); }
-  /// By a dry run, or for a framework the least that it might be. Empty if the backend cannot say.
-  std::optional<int64_t> bytes_on(const BatchSizes& batch, const std::string& backend);
-  /// On the device, as of the last `bytes_on`.
-  int64_t free_bytes() const;
-
-  /// Checks and times the backends, for at least `seconds`. `name` tells the batch from the
-  /// source's others in the results, and a batch without one is not recorded.
-  std::vector<Cell> time(const BatchSizes& batch, const std::vector<std::string>& backends,
-                         Timing timing, double seconds, const std::string& name);
-  const std::vector<Result>& results() const { return results_; }
-
- private:
-  ProblemSetup setup_on(const BatchSizes& batch) const;
-  void record(const BatchSizes& batch, const Problem& problem, Timing timing,
-              const std::string& name, const std::vector<Cell>& cells);
-
-  const Catalog& catalog_;
-  const PlannedProblem& planned_;
-  ProblemSetup setup_;
-  Settings settings_;
-  Workers workers_;
-  std::optional<int64_t> free_on_gpu_;
-  std::vector<Result> results_;
-  /// Backends whose process has shown no more memory than was counted. Reading it again for each
-  /// batch would spend most of the budget on importing a framework.
-  std::set<std::string> fully_counted_;
+/// A backend that advice chooses among.
+struct Candidate {
+  std::string name;
+  BatchLayout layout;
+  /// Our strategies have the same arithmetic, and exact dry runs.
+  bool is_strategy = false;
+  /// Whether it might pad inside, whatever its layout says.
+  bool may_pad = false;
 };
 
-/// Where to cut the whole dataset into the runner's number of buckets, so that the op computes
-/// the least padding.
-Advice::Buckets bucket_boundaries(const BatchRunner& runner, const Dataset& dataset);
+/// What is known of an op or a model before anything is measured.
+struct Subject {
+  std::vector<Candidate> candidates;
+  UnitCosts nanoseconds;
+  UnitCosts bytes;
+  /// What a batch must fit in.
+  int64_t memory_limit = 0;
+  /// The largest count that is worth trying.
+  int64_t most_items = 0;
+  int64_t buckets = 1;
+  /// What checking a backend costs, and how many items it wants.
+  double calls_to_check = 0;
+  int64_t most_items_checked = 0;
+  /// What timing a batch costs beside its calls.
+  double setup_ns_a_row = 0;
+
+  BatchWork work_of(const BatchSizes& batch, size_t candidate) const {
+    return work_in(batch, candidates[candidate].layout, nanoseconds, buckets);
+  }
+};
+
+/// On the cpu, a larger batch saves nothing more. A GPU needs far more short items to fill it.
+inline int64_t most_items_for(Device device) { return is_gpu(device) ? 16'384 : 1024; }
+
+/// A call this long is timed once, without a warm-up.
+inline constexpr double kLongCallNs = 1e9;
+/// Shorter calls are repeated for about this long.
+inline constexpr double kSamplingNs = 20e6;
+
+/// Runs an op or a model on batches of the caller's choice, from a list of items and back. A
+/// backend that fails only ends its own cell.
+class BatchRunner {
+ public:
+  virtual ~BatchRunner() = default;
+
+  virtual const Subject& subject() const = 0;
+  /// Finds which candidates are right, and gives a cell for each. It may time them too.
+  virtual std::vector<Cell> check(const BatchSizes& batch, bool is_shortened) = 0;
+  /// The cell's peak is 0 if it was not read.
+  virtual Cell time(const BatchSizes& batch, const std::string& backend) = 0;
+  /// The peak of a strategy, by a dry run. Empty if it cannot take the batch.
+  virtual std::optional<int64_t> dry_run(const BatchSizes& batch, const std::string& backend) = 0;
+};
 
 }  // namespace jagbench::advise

@@ -31,79 +31,68 @@ int64_t largest_that_fits(const BytesOf& bytes_of, double limit, int64_t start, 
   }
 }
 
-void MemoryEstimator::size_up(const BatchSizes& batch) {
-  const auto even = refilled(batch, "constant", std::nullopt, 0);
-  const double padding = 1 / batch.fill() - 1;
-  for (Candidate& candidate : survey_.candidates) {
-    const auto bytes = runner_.bytes_on(batch, candidate.backend);
-    const auto least = even ? runner_.bytes_on(*even, candidate.backend) : std::nullopt;
-    if (!bytes || least.value_or(0) == 0 || padding <= 0) continue;
-    const double excess = static_cast<double>(*bytes) / static_cast<double>(*least) - 1;
-    candidate.padded_share = std::clamp(excess / padding, 0.0, 1.0);
+void MemoryEstimator::observe(size_t candidate, const BatchWork& work, const Cell& cell) {
+  if (cell.is_out()) {
+    too_large_[candidate].push_back(work);
+  } else if (cell.measured.peak_bytes > 0 && !runner_.subject().candidates[candidate].is_strategy) {
+    model_.observe(candidate, work, static_cast<double>(cell.measured.peak_bytes));
   }
-  free_bytes_ = static_cast<double>(runner_.free_bytes());
-  survey_.memory_limit = runner_.settings().max_memory.value_or(
-      static_cast<int64_t>(free_bytes_ * kUsableShareOfFreeMemory));
 }
 
-Subsample MemoryEstimator::fit(const std::vector<BatchSizes>& batches, Subsample subsample) {
-  const auto fits = [&](const BatchSizes& batch) {
-    const BatchSizes timed = subsample.applied_to(batch);
-    double together = 0;
-    for (const Candidate& candidate : survey_.candidates) {
-      const int64_t bytes = runner_.bytes_on(timed, candidate.backend).value_or(0);
-      if (bytes > survey_.memory_limit) return false;
-      together += static_cast<double>(bytes);
-    }
-    // The check needs about as much room again.
-    return together <= free_bytes_ * kUsableShareOfFreeMemory / 2;
+std::optional<double> MemoryEstimator::bytes_of(size_t candidate, const PlanBatch& batch) {
+  const Candidate& backend = runner_.subject().candidates[candidate];
+  const BatchWork& work = batch.work;
+  if (!backend.is_strategy) {
+    const CostModel::Prediction prediction = model_.predict(candidate, work);
+    return prediction.value * std::exp(model_.deviation_of(prediction));
+  }
+  const auto [entry, is_new] = dry_runs_.try_emplace(
+      {static_cast<double>(candidate), work.items, work.real_rows, work.rows, work.pairs});
+  if (is_new) entry->second = runner_.dry_run(batch.sizes, backend.name);
+  return entry->second;
+}
+
+std::optional<double> MemoryEstimator::worst_bytes_of(const BatchingPlan& plan) {
+  double most = 0;
+  for (const PlanBatch& batch : plan.worst) {
+    const std::optional<double> bytes = bytes_of(plan.candidate, batch);
+    if (!bytes) return std::nullopt;
+    most = std::max(most, *bytes);
+  }
+  return most;
+}
+
+bool MemoryEstimator::has_failed(size_t candidate, const BatchWork& work) const {
+  return std::ranges::any_of(too_large_[candidate],
+                             [&](const BatchWork& failed) { return work.covers(failed); });
+}
+
+bool MemoryEstimator::fits(const BatchingPlan& plan) {
+  if (worst_bytes_of(plan).value_or(HUGE_VAL) > static_cast<double>(runner_.subject().memory_limit))
+    return false;
+  // A strategy's batch may be passed over only because the harness has no room beside it.
+  return runner_.subject().candidates[plan.candidate].is_strategy ||
+         std::ranges::none_of(plan.worst, [&](const PlanBatch& batch) {
+           return has_failed(plan.candidate, batch.work);
+         });
+}
+
+bool MemoryEstimator::may_fit(size_t candidate, const BatchWork& work) const {
+  // A strategy's own dry run stops it before it allocates anything.
+  return !has_failed(candidate, work) && (runner_.subject().candidates[candidate].is_strategy ||
+                                          model_.predict(candidate, work).value <=
+                                              static_cast<double>(runner_.subject().memory_limit));
+}
+
+int64_t MemoryEstimator::capacity(size_t candidate,
+                                  const std::function<BatchSizes(int64_t items)>& batch_of,
+                                  int64_t start, int64_t most) {
+  const auto bytes_for = [&](int64_t items) {
+    const BatchSizes batch = batch_of(items);
+    return bytes_of(candidate, {batch, runner_.subject().work_of(batch, candidate)});
   };
-  const Subsample given = subsample;
-  while (!std::ranges::all_of(batches, fits)) {
-    const auto next = subsample.next(batches.front());
-    // Some backend fits at no size. It is skipped, and the others need not shrink for it.
-    if (!next) return given;
-    subsample = *next;
-  }
-  return subsample;
-}
-
-std::optional<double> MemoryEstimator::expected_bytes(const BatchSizes& batch,
-                                                      const std::string& backend) {
-  const auto bytes = runner_.bytes_on(batch, backend);
-  if (!bytes) return std::nullopt;
-  return excess_.at(backend) * static_cast<double>(*bytes);
-}
-
-void MemoryEstimator::note_whole_bytes(const BatchSizes& batch, BatchSample& batch_sample) {
-  for (const Candidate& candidate : survey_.candidates) {
-    const std::string& backend = candidate.backend;
-    const auto peak = static_cast<double>(batch_sample.measured(backend)->measured.peak_bytes);
-    const int64_t dry = runner_.bytes_on(survey_.subsample.applied_to(batch), backend).value_or(0);
-    excess_[backend] = dry > 0 ? peak / static_cast<double>(dry) : 1;
-    batch_sample.whole_bytes[backend] =
-        batch_sample.downsized
-            ? expected_bytes(batch, backend)
-                  .value_or(peak * batch_sample.whole.rows / batch_sample.timed.rows)
-            : peak;
-  }
-}
-
-void MemoryEstimator::find_capacities(const Dataset& dataset) {
-  // A dry run of more takes a good part of a second.
-  constexpr int64_t kManyItemsToSize = 65'536;
-  const int64_t available = dataset.is_whole() ? dataset.size() : INT64_MAX;
-  survey_.most_items_sized = std::max(survey_.items, std::min(available, kManyItemsToSize));
-  for (Candidate& candidate : survey_.candidates) {
-    const auto largest = [&](BatchSizes (Dataset::*batch_of)(int64_t) const) {
-      const auto bytes_of = [&](int64_t items) {
-        return expected_bytes((dataset.*batch_of)(items), candidate.backend);
-      };
-      return largest_that_fits(bytes_of, static_cast<double>(survey_.memory_limit), survey_.items,
-                               survey_.most_items_sized);
-    };
-    candidate.capacity = {largest(&Dataset::typical), largest(&Dataset::worst)};
-  }
+  return largest_that_fits(bytes_for, static_cast<double>(runner_.subject().memory_limit), start,
+                           most);
 }
 
 }  // namespace jagbench::advise

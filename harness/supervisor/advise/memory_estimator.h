@@ -1,15 +1,17 @@
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <utility>
+#include <vector>
+
+#include <array>
 #include "harness/supervisor/advise/batch_runner.h"
+#include "harness/supervisor/advise/cost_model.h"
 #include "harness/supervisor/advise/dataset.h"
-#include "harness/supervisor/advise/survey.h"
+#include "harness/supervisor/advise/plans.h"
 
 namespace jagbench::advise {
 
@@ -20,28 +22,37 @@ using BytesOf = std::function<std::optional<double>(int64_t items)>;
 /// about `start`, and a few times more if the bytes grow about evenly.
 int64_t largest_that_fits(const BytesOf& bytes_of, double limit, int64_t start, int64_t most);
 
-/// Fills in what a survey says of memory, from dry runs. The methods are called in this order.
+/// Says what a batch needs: for a strategy by a dry run, and otherwise from the peaks that were
+/// measured.
 class MemoryEstimator {
  public:
-  MemoryEstimator(BatchRunner& runner, Survey& survey) : runner_(runner), survey_(survey) {}
+  MemoryEstimator(BatchRunner& runner, CostModel model)
+      : runner_(runner), model_(std::move(model)), too_large_(runner.subject().candidates.size()) {}
 
-  /// Finds the limit, and which candidates pad: they would need less for a batch of even sizes.
-  void size_up(const BatchSizes& batch);
-  /// `subsample`, or as much smaller as lets the candidates be timed together on each batch.
-  Subsample fit(const std::vector<BatchSizes>& batches, Subsample subsample);
-  /// For a random batch that has been timed.
-  void note_whole_bytes(const BatchSizes& batch, BatchSample& batch_sample);
-  void find_capacities(const Dataset& dataset);
+  void observe(size_t candidate, const BatchWork& work, const Cell& cell);
+
+  /// Empty if the candidate cannot take the batch. An estimate errs on the high side, by one
+  /// standard deviation.
+  std::optional<double> bytes_of(size_t candidate, const PlanBatch& batch);
+  std::optional<double> worst_bytes_of(const BatchingPlan& plan);
+  /// Whether its worst batch does, and nothing as small has failed.
+  bool fits(const BatchingPlan& plan);
+  /// Whether the batch is likely enough to fit for it to be tried. It makes no dry run.
+  bool may_fit(size_t candidate, const BatchWork& work) const;
+
+  /// The most items, up to `most`, in a batch that fits.
+  int64_t capacity(size_t candidate, const std::function<BatchSizes(int64_t items)>& batch_of,
+                   int64_t start, int64_t most);
 
  private:
-  /// Empty if there can be no dry run.
-  std::optional<double> expected_bytes(const BatchSizes& batch, const std::string& backend);
+  bool has_failed(size_t candidate, const BatchWork& work) const;
 
   BatchRunner& runner_;
-  Survey& survey_;
-  double free_bytes_ = 0;
-  /// By backend, its measured peak over its dry run's. It is 1 but for a framework.
-  std::map<std::string, double> excess_;
+  CostModel model_;
+  /// By candidate, the batches that it could not run.
+  std::vector<std::vector<BatchWork>> too_large_;
+  /// Batches of equal work need equal memory, and a dry run of a large one takes milliseconds.
+  std::map<std::array<double, 5>, std::optional<int64_t>> dry_runs_;
 };
 
 }  // namespace jagbench::advise

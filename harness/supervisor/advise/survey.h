@@ -1,85 +1,104 @@
 #pragma once
 
-#include <map>
+#include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "harness/model/cell.h"
+#include "harness/model/statistics.h"
+#include "harness/supervisor/advise/batch_runner.h"
+#include "harness/supervisor/advise/cost_model.h"
 #include "harness/supervisor/advise/dataset.h"
+#include "harness/supervisor/advise/memory_estimator.h"
+#include "harness/supervisor/advise/plans.h"
 
-// What `advise` has measured.
 namespace jagbench::advise {
 
-/// One batch, on every backend that was still in the running.
-struct BatchSample {
-  /// Of the batch, and of what was timed in its place.
-  CostEstimate whole;
-  CostEstimate timed;
-  bool downsized = false;
-  double fill = 1;
-  std::vector<Cell> cells{};
-  /// By backend, for the whole batch.
-  std::map<std::string, double> whole_bytes{};
+/// How a plan does, by what has been measured so far.
+struct PlanForecast {
+  const BatchingPlan* plan;
+  CostModel::Prediction epoch;
+  double worst_bytes;
+  bool fits;
+};
 
-  /// Null unless it was measured.
-  const Cell* measured(const std::string& backend) const {
-    for (const Cell& cell : cells) {
-      if (cell.backend == backend && cell.status == Status::ok) return &cell;
-    }
-    return nullptr;
+/// What `advise` has measured, and the models that are fitted to it.
+class Survey {
+ public:
+  /// The arguments must outlive it.
+  Survey(BatchRunner& runner, const Dataset& dataset, const Question& question);
+
+  const Subject& subject() const { return runner_.subject(); }
+  const Dataset& dataset() const { return dataset_; }
+  const Question& question() const { return question_; }
+  const CostModel& times() const { return times_; }
+  MemoryEstimator& memory() { return memory_; }
+
+  /// Rejects the candidates that fail. It learns no time from a batch that `is_shortened`.
+  void check(const BatchSizes& batch, bool is_shortened);
+  /// Gives the time of a call, unless the candidate could not run the batch.
+  std::optional<double> time(size_t candidate, const PlanBatch& batch);
+
+  bool is_rejected(size_t candidate) const { return records_[candidate].failure.has_value(); }
+  /// Each with the cell that put it out.
+  std::vector<Cell> rejected() const;
+  /// The first batch that it was timed on, which is the same for all candidates.
+  const std::optional<Cell>& first_cell(size_t candidate) const {
+    return records_[candidate].first;
   }
-};
 
-inline double mean_fill(const std::vector<BatchSample>& batch_samples) {
-  double sum = 0;
-  for (const BatchSample& batch_sample : batch_samples) sum += batch_sample.fill;
-  return sum / std::ssize(batch_samples);
-}
+  /// Of the plans whose backend has been timed and not rejected. Those that fit come first, and the
+  /// fastest first among them. `model` is `times()`, or one that has been told more.
+  std::vector<PlanForecast> forecasts(const CostModel& model);
+  /// The time of `prediction`, or its ratio to `over`, with a 95% interval.
+  Estimate estimate(const CostModel::Prediction& prediction,
+                    const CostModel::Prediction* over = nullptr) const;
+  /// Whether much of its time is in batches well beyond any that its backend was timed on.
+  bool is_extrapolated(const PlanForecast& forecast) const;
 
-/// Batches that stand for an epoch in one order.
-struct Epoch {
-  /// Of all its batches.
-  CostEstimate mean;
-  std::vector<BatchSample> batch_samples{};
-};
+  struct Capacity {
+    int64_t typical;
+    int64_t worst;
+  };
+  /// The most items that fit in memory, up to `most_items_sized`.
+  Capacity capacity_of(size_t candidate);
+  int64_t most_items_sized() const;
 
-/// The most items that fit in memory.
-struct Capacity {
-  int64_t typical = 0;
-  int64_t worst = 0;
-};
+  int64_t timed_batches() const { return timed_batches_; }
+  int64_t most_items_timed() const;
+  /// The median error of the predictions that were made of a batch before it was first timed. It is
+  /// of the later half of them, since the model begins with only nominal rates.
+  std::optional<double> prediction_error() const;
+  /// The median, over the cells with several samples, of the upper quartile over the fastest.
+  double spread() const { return spreads_.empty() ? 1 : median_of(spreads_); }
 
-struct Candidate {
-  std::string backend;
-  BatchLayout layout;
-  /// How much of a padded batch's padding it holds, and so computes.
-  double padded_share = 0;
-  Capacity capacity{};
-};
+  /// How often the candidate has been given that work.
+  int64_t tries_of(size_t candidate, const BatchWork& work) const;
 
-struct Survey {
-  /// Those that were measured on every random batch, and wrong on none.
-  std::vector<Candidate> candidates;
-  /// The others, each with the cell that put it out.
-  std::vector<Cell> rejected{};
-  int64_t items = 0;
-  double batches_an_epoch = 1;
-  int64_t memory_limit = 0;
-  /// The search for capacities went no higher.
-  int64_t most_items_sized = 0;
-  /// Of the random batches.
-  Subsample subsample{0};
-  bool downsized_for_memory = false;
+ private:
+  struct CandidateRecord {
+    std::optional<Cell> failure;
+    std::optional<Cell> first;
+    std::vector<BatchWork> tried;
+    /// The most of each that has been timed.
+    double items = 0;
+    double rows = 0;
+    double length = 0;
+  };
 
-  Epoch random{};
-  /// Without batch samples if there was no time, or if sorting would change nothing.
-  Epoch sorted{};
-  /// On the first random batch.
-  std::optional<BatchSample> end_to_end{};
-  /// The same rows at other fills.
-  std::vector<BatchSample> other_fills{};
-  bool out_of_time = false;
+  void learn(size_t candidate, const BatchWork& work, const Cell& cell);
+  CostModel model_of(const UnitCosts& nominal) const;
+
+  BatchRunner& runner_;
+  const Dataset& dataset_;
+  const Question& question_;
+  std::vector<BatchingPlan> plans_;
+  CostModel times_;
+  MemoryEstimator memory_;
+  std::vector<CandidateRecord> records_;
+  int64_t timed_batches_ = 0;
+  std::vector<double> errors_;
+  std::vector<double> spreads_;
 };
 
 }  // namespace jagbench::advise

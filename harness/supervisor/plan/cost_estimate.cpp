@@ -33,22 +33,26 @@ double share_in_bins(const Problem& problem) {
   return std::max(0.0, (computed - useful) / (1 - useful));
 }
 
-}  // namespace
+/// What a call asks of a machine, in seconds at nominal rates.
+struct CostEstimate {
+  double useful = 0;
+  double padded = 0;
+
+  /// For a backend that computes `padded_share` of the padding.
+  double with(double padded_share) const { return useful + padded_share * (padded - useful); }
+};
 
 CostEstimate cost_of(const Problem& problem) {
-  const bool on_gpu = is_gpu(problem.device);
-  const double flops_a_second = on_gpu ? 5e13 : 1e11;
-  const double bytes_a_second = on_gpu ? 1e12 : 2e10;
-  const double seconds_an_item = on_gpu ? 1e-9 : 5e-8;
-
+  const NominalRates rates = nominal_rates(problem.device);
   const Work work = work_of(problem);
-  const double items = static_cast<double>(problem.batch()) * seconds_an_item;
-  const double traffic = static_cast<double>(work.bytes) / bytes_a_second;
-  const double useful = items + traffic + work.flops / flops_a_second;
-  const double padded = items + traffic / problem.fill() + work.padded_flops / flops_a_second;
-  return {useful, problem.computes_padding ? std::max(useful, padded) : useful,
-          static_cast<double>(problem.lengths.total())};
+  const double items = static_cast<double>(problem.batch()) / rates.items;
+  const double traffic = static_cast<double>(work.bytes) / rates.bytes;
+  const double useful = items + traffic + work.flops / rates.flops;
+  const double padded = items + traffic / problem.fill() + work.padded_flops / rates.flops;
+  return {useful, problem.computes_padding ? std::max(useful, padded) : useful};
 }
+
+}  // namespace
 
 double padded_share_of(const Backend& backend, const Problem& problem) {
   if (backend.layout == BatchLayout::block_masked) return share_in_bins(problem);

@@ -7,18 +7,16 @@
 
 namespace jagbench {
 
-/// What a call asks of a machine, in seconds at nominal rates: those of two cores, or of a GPU.
-struct CostEstimate {
-  double useful = 0;
-  double padded = 0;
-  /// Real rows or pixels, which is what a conversion's time follows.
-  double rows = 0;
-
-  /// For a backend that computes `padded_share` of the padding.
-  double with(double padded_share) const { return useful + padded_share * (padded - useful); }
+/// Roughly what two cores or a GPU get through in a second.
+struct NominalRates {
+  double flops;
+  double bytes;
+  double items;
 };
 
-CostEstimate cost_of(const Problem& problem);
+inline NominalRates nominal_rates(Device device) {
+  return is_gpu(device) ? NominalRates{5e13, 1e12, 1e9} : NominalRates{1e11, 2e10, 2e7};
+}
 
 /// About how much of the work that `padded` wastes on a problem a backend does too.
 double padded_share_of(const Backend& backend, const Problem& problem);

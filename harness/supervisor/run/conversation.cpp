@@ -101,6 +101,10 @@ double Conversation::sample(Cell& cell, int64_t warm_up, int64_t calls) const {
   return times.ns;
 }
 
+double Conversation::sample_unchecked(Cell& cell, int64_t calls) const {
+  return ask(cell, request::SampleUnchecked{cell.backend, calls}).ns;
+}
+
 int64_t Conversation::most_calls() const {
   // The flush before each is off the clock, and may take far longer than the call.
   constexpr int64_t kMostColdCalls = 16;
@@ -124,11 +128,17 @@ void Conversation::verify(const Cells& cells, Audit audit) const {
   }
 }
 
-Names timing_environment(int threads) {
-  Names environment{kHugePagesSetting};
+Names thread_environment(int threads) {
+  Names environment;
   // For the libraries under a backend in Python, which take no count from a call.
   for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"})
     environment.push_back(fmt::format("{}={}", name, threads));
+  return environment;
+}
+
+Names timing_environment(int threads) {
+  Names environment = thread_environment(threads);
+  environment.emplace_back(kHugePagesSetting);
   // Pinned, a waking thread cannot land on a core where its team-mate spins. With cores to spare
   // there is no need, and two sweeps would both be pinned to the first ones.
   if (threads > 1 && threads == cores_in_affinity_mask()) {

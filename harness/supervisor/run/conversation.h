@@ -68,6 +68,8 @@ class Conversation {
 
   /// Gives the mean nanoseconds of `calls` calls, after `warm_up` untimed ones.
   double sample(Cell& cell, int64_t warm_up, int64_t calls) const;
+  /// The same for a backend that has only been sized, and whose outputs are never looked at.
+  double sample_unchecked(Cell& cell, int64_t calls) const;
   /// In one sample.
   int64_t most_calls() const;
 
@@ -105,7 +107,9 @@ class Conversation {
   WorkerOf worker_of_;
 };
 
-/// For workers that time calls on so many threads.
+/// Holds a process to so many threads.
+Names thread_environment(int threads);
+/// That, and what else steadies a worker that times calls.
 Names timing_environment(int threads);
 
 /// "needs 1200 bytes (1.20 kB)".

@@ -75,16 +75,21 @@ std::vector<PluginRecord> plugins_of(const Catalog& catalog, const Plan& plan) {
   return describe_plugins(catalog, {backends.begin(), backends.end()}, {ops.begin(), ops.end()});
 }
 
-RunHeader run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
-                     const std::vector<std::string>& command) {
+RunHeader bare_header(const std::vector<std::string>& command, uint64_t seed) {
   RunHeader header;
   header.created = utc_now();
   header.command = command;
-  header.seed = spec.seeds().front();
-  header.cells = plan.cell_count();
-  header.plan = plan.digest();
+  header.seed = seed;
   header.machine = this_machine();
   header.build = build_info();
+  return header;
+}
+
+RunHeader run_header(const Catalog& catalog, const Spec& spec, const Plan& plan,
+                     const std::vector<std::string>& command) {
+  RunHeader header = bare_header(command, spec.seeds().front());
+  header.cells = plan.cell_count();
+  header.plan = plan.digest();
   header.plugins = plugins_of(catalog, plan);
   std::set<std::string> on_gpu;
   for (const PlannedProblem& problem : plan.problems()) {

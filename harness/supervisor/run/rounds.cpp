@@ -90,11 +90,13 @@ class RoundRobin {
 
 }  // namespace
 
+int64_t calls_in_a_sample(double call_ns, int64_t most_calls) {
+  return static_cast<int64_t>(
+      std::clamp(std::round(kSampleNs / call_ns), 1.0, static_cast<double>(most_calls)));
+}
+
 Turn calibrate(size_t backend, const TurnTimer& timer, int64_t most_calls) {
-  const auto calls_for = [&](double call_ns) {
-    return static_cast<int64_t>(
-        std::clamp(std::round(kSampleNs / call_ns), 1.0, static_cast<double>(most_calls)));
-  };
+  const auto calls_for = [&](double call_ns) { return calls_in_a_sample(call_ns, most_calls); };
   double call_ns = timer(backend, 0, 1);
   // The least of several tries, as one may be cold or interrupted.
   for (int attempt = 0; attempt < 2 && call_ns < 5 * kNeedsNoWarmUpNs; ++attempt) {

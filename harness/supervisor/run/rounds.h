@@ -19,7 +19,10 @@ struct Turn {
   int64_t calls;
 };
 
-/// A turn of about 3 ms, and at most `most_calls`.
+/// As many as take about 3 ms, and at most `most_calls`.
+int64_t calls_in_a_sample(double call_ns, int64_t most_calls);
+
+/// A turn of that many.
 Turn calibrate(size_t backend, const TurnTimer& timer, int64_t most_calls);
 
 /// Times the backends turn by turn, so that drift hits all alike. Rounds come in blocks in which

@@ -7,30 +7,6 @@
 #include "suites/reference/reference.h"
 
 namespace jagbench {
-namespace {
-
-std::vector<int64_t> items_by_size(const BatchSizes& sizes) {
-  // Two of these are narrow, since there may be a hundred million keys.
-  struct Key {
-    int64_t size;
-    uint32_t first_side;
-    uint32_t item;
-  };
-  std::vector<Key> keys;
-  keys.reserve(static_cast<size_t>(sizes.count()));
-  for (int64_t item = 0; item < sizes.count(); ++item) {
-    keys.push_back({sizes.size_of(item), static_cast<uint32_t>(sizes.sides.front()[item]),
-                    static_cast<uint32_t>(item)});
-  }
-  std::sort(keys.begin(), keys.end(), [](const Key& one, const Key& other) {
-    return one.size != other.size ? one.size < other.size : one.first_side < other.first_side;
-  });
-  std::vector<int64_t> items(keys.size());
-  std::ranges::transform(keys, items.begin(), &Key::item);
-  return items;
-}
-
-}  // namespace
 
 const std::vector<const ItemKind*>& item_kinds() {
   static const std::vector<const ItemKind*> all = [] {
@@ -52,10 +28,21 @@ int64_t BatchSizes::total() const {
   return sum;
 }
 
-double BatchSizes::fill() const {
+double BatchSizes::padded_size() const {
   double box = 1;
   for (const Lengths& side : sides) box *= static_cast<double>(side.longest());
+  return box;
+}
+
+double BatchSizes::fill() const {
+  const double box = padded_size();
   return box == 0 ? 1 : static_cast<double>(total()) / box / static_cast<double>(count());
+}
+
+std::vector<int64_t> BatchSizes::item_sizes() const {
+  std::vector<int64_t> sizes(static_cast<size_t>(count()));
+  for (int64_t item = 0; item < count(); ++item) sizes[static_cast<size_t>(item)] = size_of(item);
+  return sizes;
 }
 
 BatchSizes BatchSizes::changed(
@@ -74,8 +61,29 @@ BatchSizes BatchSizes::picked(const std::vector<int64_t>& items) const {
   });
 }
 
+std::vector<int64_t> BatchSizes::items_by_size() const {
+  // Two of these are narrow, since there may be a hundred million keys.
+  struct Key {
+    int64_t size;
+    uint32_t first_side;
+    uint32_t item;
+  };
+  std::vector<Key> keys;
+  keys.reserve(static_cast<size_t>(count()));
+  for (int64_t item = 0; item < count(); ++item) {
+    keys.push_back(
+        {size_of(item), static_cast<uint32_t>(sides.front()[item]), static_cast<uint32_t>(item)});
+  }
+  std::sort(keys.begin(), keys.end(), [](const Key& one, const Key& other) {
+    return one.size != other.size ? one.size < other.size : one.first_side < other.first_side;
+  });
+  std::vector<int64_t> items(keys.size());
+  std::ranges::transform(keys, items.begin(), &Key::item);
+  return items;
+}
+
 BatchSizes BatchSizes::sorted() const {
-  if (sides.size() > 1) return picked(items_by_size(*this));
+  if (sides.size() > 1) return picked(items_by_size());
   return changed([](const Lengths& side) {
     std::vector<int64_t> values = side.values();
     boost::sort::spreadsort::integer_sort(values.begin(), values.end());

@@ -25,7 +25,10 @@ struct BatchSizes {
     for (const Lengths& side : sides) size *= side[item];
     return size;
   }
+  std::vector<int64_t> item_sizes() const;
   int64_t total() const;
+  /// Of one item, when each side is padded to its longest.
+  double padded_size() const;
   /// Their total over what they take when each side is padded to its longest.
   double fill() const;
 
@@ -34,6 +37,8 @@ struct BatchSizes {
   /// These items, in this order.
   BatchSizes picked(const std::vector<int64_t>& items) const;
   /// From the smallest up, and among equal ones by their first side.
+  std::vector<int64_t> items_by_size() const;
+  /// In that order.
   BatchSizes sorted() const;
 
   /// Makes them the batch of `input_spec`.

@@ -28,11 +28,12 @@ struct ReaderReply {
   int kind = 0;
   /// The number of the column of lengths, if it had no name and was not asked for, or else 0.
   int unnamed_column = 0;
+  bool of_texts = false;
   Names notes;
   /// Empty unless the file is refused.
   std::string refusal;
 
-  JAGBENCH_RECORD(ReaderReply, kind, unnamed_column, notes, refusal)
+  JAGBENCH_RECORD(ReaderReply, kind, unnamed_column, of_texts, notes, refusal)
 };
 
 /// Texts that may not be UTF-8 go as arguments, which JSON could not carry.
@@ -45,13 +46,14 @@ Names reader_arguments(const std::string& path, const Settings& settings,
                {"count_by", settings.count_by.value_or("")},
                {"span", settings.span.value_or("")},
                {"scale", settings.scale},
-               {"offsets", settings.offsets.value_or(false)}};
+               {"offsets", settings.offsets.value_or(false)},
+               {"only_texts", !settings.tokenizer}};
   for (const ItemKind* kind : item_kinds())
     request["kinds"].push_back({kind->sides, kind->shortest_side, kind->longest_side});
   // The reader has a pipe of its own under one of our descriptors' numbers.
   const std::string own = fmt::format("/proc/{}/fd/{}", getpid(), kWorkerSocket);
   return {dump(request), path == fmt::format("/dev/fd/{}", kWorkerSocket) ? own : path,
-          settings.tokenizer.value_or("")};
+          settings.tokenizer.value_or(settings.tokenizer_for_texts.value_or(""))};
 }
 
 /// The reader sends blocks of 64-bit numbers: the count of items and of sides, and then each side's
@@ -149,7 +151,7 @@ SizeFile read_any_file(const std::string& path, const Settings& settings,
   const ReaderReply reply = ask_reader(reader_arguments(path, settings, expected), sizes);
   if (!reply.refusal.empty()) refuse("{}", reply.refusal);
   if (reply.unnamed_column > 0) refuse_lookalikes(sizes.sides.front(), reply.unnamed_column);
-  return {sizes, reply.notes};
+  return {sizes, reply.notes, reply.of_texts};
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ struct SizeFile {
   BatchSizes sizes;
   /// What was chosen or passed over, which the user should hear of.
   Names notes{};
+  /// Whether they are the lengths of texts.
+  bool of_texts = false;
 };
 
 /// Whether `path` stands for standard input: it is "-", and no file has that name.

@@ -65,24 +65,26 @@ void SizeSource::load(const std::string& name, const Settings& settings, const I
     is_changeable_ = true;
     stored_ = std::move(file.sizes);
     notes_ = std::move(file.notes);
+    holds_texts_ = file.of_texts;
   }
-  if (settings.max_length && heeds("max_length"))
-    is_changeable_ |= truncate(name, *settings.max_length);
   ranked_ = stored_.sorted();
+  if (settings.max_length && heeds("max_length"))
+    truncate(name, *settings.max_length, "--max-length");
 }
 
-bool SizeSource::truncate(const std::string& name, int64_t most) {
-  std::vector<int64_t> lengths = stored_.sides.front().values();
-  int64_t longer = 0;
-  for (int64_t& length : lengths) {
-    longer += length > most ? 1 : 0;
-    length = std::min(length, most);
+void SizeSource::truncate(const std::string& name, int64_t most, const char* cause) {
+  const std::vector<int64_t>& ranked = ranked_.sides.front().values();
+  const auto longer = ranked.end() - std::ranges::upper_bound(ranked, most);
+  if (longer == 0) return;
+  notes_.push_back(fmt::format("{}: {} cut {} of {} items to {}", printable_name(name), cause,
+                               longer, ranked.size(), most));
+  for (BatchSizes* sizes : {&stored_, &ranked_}) {
+    std::vector<int64_t> lengths = sizes->sides.front().values();
+    for (int64_t& length : lengths) length = std::min(length, most);
+    sizes->sides.front() = Lengths(std::move(lengths));
   }
-  if (longer == 0) return false;
-  notes_.push_back(fmt::format("{}: --max-length cut {} of {} items to {}", printable_name(name),
-                               longer, lengths.size(), most));
-  stored_.sides.front() = Lengths(std::move(lengths));
-  return true;
+  is_changeable_ = true;
+  digest_.clear();
 }
 
 const std::string& SizeSource::digest() const {

@@ -50,6 +50,11 @@ class SizeSource {
     return ranked_.size_of(rank_at(index, items));
   }
   int64_t largest() const { return ranked_.size_of(ranked_.count() - 1); }
+  /// Whether the sizes are the lengths of a file's texts.
+  bool holds_texts() const { return holds_texts_; }
+  /// Cuts the stored lengths to `most`, and notes how many `cause` has cut.
+  void truncate(const std::string& name, int64_t most, const char* cause);
+
   /// Whether a setting of `kSizeSettings` has any bearing on it.
   bool heeds(std::string_view setting) const;
   /// "generator", "workload" or "file".
@@ -74,8 +79,7 @@ class SizeSource {
 
  private:
   void load(const std::string& name, const Settings& settings, const ItemKind& expected);
-  /// Says whether any item was longer.
-  bool truncate(const std::string& name, int64_t most);
+
   const std::string& digest() const;
   int64_t rank_at(int64_t index, int64_t items) const;
 
@@ -84,6 +88,7 @@ class SizeSource {
   std::string name_;
   /// Whether its name alone does not tell its sizes.
   bool is_changeable_ = false;
+  bool holds_texts_ = false;
   /// Empty until it is needed, since it takes a pass over every item.
   mutable std::string digest_;
   std::vector<std::string> notes_;

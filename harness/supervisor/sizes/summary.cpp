@@ -128,6 +128,26 @@ std::vector<SizeBin> size_histogram(const SizeSource& source) {
   return bins;
 }
 
+SampledFill sampled_fill(const BatchSizes& sizes, const Sampling& sampling) {
+  const Batches batches = make_batches(sizes.item_sizes(), sampling);
+  const auto ranks = static_cast<size_t>(sampling.ranks);
+  double room = 0;
+  double computed = 0;
+  std::vector<double> fullest(batches.size() / ranks);
+  for (size_t index = 0; index < batches.size(); ++index) {
+    const BatchSizes batch = sizes.picked(batches[index]);
+    const bool packs = sampling.sampler == Sampler::packed;
+    const double rows = packs ? static_cast<double>(batch.total())
+                              : static_cast<double>(batch.count()) * batch.padded_size();
+    computed += rows;
+    room += packs ? std::max(rows, static_cast<double>(sampling.size)) : rows;
+    fullest[index / ranks] = std::max(fullest[index / ranks], rows);
+  }
+  if (computed == 0) return {std::ssize(fullest)};
+  const double waited = std::reduce(fullest.begin(), fullest.end()) * static_cast<double>(ranks);
+  return {std::ssize(fullest), static_cast<double>(sizes.total()) / room, computed / waited};
+}
+
 std::vector<ExpectedFill> expected_fills(const SizeSource& source,
                                          const std::vector<int64_t>& batches) {
   const BatchSizes& all = source.stored();

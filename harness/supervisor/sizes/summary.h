@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "harness/supervisor/sizes/size_source.h"
+#include "impl/sampling/samplers.h"
 
 namespace jagbench {
 
@@ -36,6 +37,17 @@ struct ExpectedFill {
   /// From the smallest item up.
   EpochFill sorted;
 };
+
+/// What a sampler makes of some sizes, in its first epoch.
+struct SampledFill {
+  int64_t steps = 0;
+  /// Real rows over padded ones. For `packed`, over the budget, or over an item that is larger.
+  double fill = 1;
+  /// The ranks' rows, over what they would be if each had as many as its step's fullest.
+  double utilisation = 1;
+};
+
+SampledFill sampled_fill(const BatchSizes& sizes, const Sampling& sampling);
 
 /// Of stored sizes, cut into batches of each size and a last one of the items left over.
 std::vector<ExpectedFill> expected_fills(const SizeSource& source,

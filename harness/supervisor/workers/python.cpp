@@ -50,13 +50,14 @@ std::string find_python(PythonUse use) {
   // The wheel's command sets this.
   std::string installer = variable("JAGBENCH_WHEEL_PYTHON");
   std::string chosen = variable("JAGBENCH_PYTHON");
-  if (!installer.empty() && use != PythonUse::backends) return installer;
+  const bool runs_users_code = use == PythonUse::backends || use == PythonUse::models;
+  if (!installer.empty() && !runs_users_code) return installer;
   const fs::path own = installation_prefix() / "venv/bin/python";
   std::error_code error;
   const bool has_own = fs::exists(own, error);
   if (!chosen.empty() && (!has_own || use != PythonUse::sizes)) return chosen;
   if (!has_own) return "python3";
-  if (use != PythonUse::backends) return own;
+  if (!runs_users_code) return own;
   static const bool path_will_do = can_host_backends("python3");
   return path_will_do ? "python3" : own;
 }
@@ -77,6 +78,8 @@ std::vector<std::string> python_command(PythonUse use, const std::vector<std::st
   std::vector<std::string> command{find_python(use), "-u", installed(package / "_launch.py")};
   if (use == PythonUse::sizes) {
     command.emplace_back("_sizes.serve");
+  } else if (use == PythonUse::models) {
+    command.emplace_back("_models.serve");
   } else {
     command.insert(command.end(),
                    {"_worker.host", installed(prefix / "lib/libjagbench_python_host.so")});

@@ -51,7 +51,7 @@ Worker::~Worker() { stop(); }
 
 void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
   const bool foreign = !options.command.empty();
-  const bool in_python = std::ranges::any_of(plugins, &Plugin::is_python);
+  const bool in_python = options.hosts_model || std::ranges::any_of(plugins, &Plugin::is_python);
   std::vector<std::string> arguments{foreign ? options.command : "jagbench", kWorkerCommand};
   // Through /proc this is the same build even if the file has been replaced since.
   std::string program = foreign ? options.command : "/proc/self/exe";
@@ -59,7 +59,8 @@ void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
     if (plugin.is_python()) arguments.push_back(plugin.file);
   }
   if (in_python && !foreign) {
-    arguments = python_command(PythonUse::backends, {arguments.begin() + 2, arguments.end()});
+    arguments = python_command(options.hosts_model ? PythonUse::models : PythonUse::backends,
+                               {arguments.begin() + 2, arguments.end()});
     program = arguments[0];
   }
   std::array<int, 2> ends{};

@@ -48,6 +48,8 @@ struct WorkerOptions {
   /// An executable that runs another jagbench, in place of this one.
   std::string command{};
   double start_seconds = kWorkerStartSeconds;
+  /// Starts the Python process that runs a whole model, which has requests of its own.
+  bool hosts_model = false;
 };
 
 /// The supervisor's handle on a worker process, which dies with the handle or with the supervisor.

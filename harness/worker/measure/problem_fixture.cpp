@@ -115,6 +115,21 @@ Assessment ProblemFixture::open(const Backend& backend, Accuracy asked) {
   return assessment;
 }
 
+BackendInstance& ProblemFixture::unchecked(const Backend& backend) {
+  if (!unchecked_.contains(backend.name)) {
+    BackendInstance& instance =
+        unchecked_
+            .try_emplace(backend.name, backend, problem_, context(), setup_.axes.timing,
+                         setup_.axes.layout, make_inputs(setup_.input_spec.seed))
+            .first->second;
+    if (setup_.axes.launch == LaunchMode::graph) {
+      instance.call();
+      instance.capture_graph();
+    }
+  }
+  return unchecked_.at(backend.name);
+}
+
 void ProblemFixture::recheck(const Backend& backend) {
   TimedBackend& timed = opened(backend);
   timed.check_on(renewed_inputs_, renewed_.value(), "after timing, on new values: ");

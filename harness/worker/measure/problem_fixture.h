@@ -54,6 +54,9 @@ class ProblemFixture {
   void recheck(const Backend& backend);
   void close(const Backend& backend) { opened_.erase(backend.name); }
 
+  /// The backend, on inputs of its own and without an oracle. It is set up when it is first wanted.
+  BackendInstance& unchecked(const Backend& backend);
+
  private:
   double oracle_budget() const;
   /// Past the oracle's budget, a witness covers the rest of the output.
@@ -67,6 +70,7 @@ class ProblemFixture {
   Values renewed_inputs_;
   std::optional<Expectation> renewed_;
   std::map<std::string, TimedBackend> opened_;
+  std::map<std::string, BackendInstance> unchecked_;
 };
 
 }  // namespace jagbench

@@ -123,3 +123,20 @@ def test_standard_input_serves_every_place_that_names_it(jagbench, write, tmp_pa
 
 def test_empty_standard_input_is_named(jagbench):
     jagbench("sizes", "-").assert_refused("standard input", "no length")
+
+
+def test_each_sampler_has_its_fill_and_steps(jagbench, write):
+    sizes = write("sizes.txt", "2\n9\n4\n12\n1\n5\n3\n")
+    entries = jagbench("sizes", sizes, "--batch=3", "--tokens=10", "--json").json["samplers"]
+    made = {entry["sampler"]: (entry["steps"], entry["fill"]) for entry in entries}
+    assert list(made) == ["random", "sorted", "grouped", "token-budget", "packed"]
+    assert made["sorted"] == (3, pytest.approx(36 / (36 + 12 + 1)))
+    assert made["token-budget"] == (4, pytest.approx(36 / (12 + 9 + 10 + 9)))
+    assert made["packed"] == (4, pytest.approx(36 / (12 + 30)))
+
+
+def test_packing_for_ranks_reaches_multipacks_published_figures(jagbench):
+    summary = jagbench("sizes", "chat-sft", "--ranks=8", "--tokens=32768", "--json").json
+    packed = summary["samplers"][-1]
+    assert (packed["steps"], round(packed["fill"], 3)) == (37, 0.982)
+    assert packed["utilisation"] >= 0.997

@@ -100,8 +100,8 @@ def assert_runs_as_shown(terminal: Terminal, example: Example, **variables: str)
         assert steady_parts(done.stdout) == steady_parts(shown)
     elif "jagbench advise" in example.script:
         # The other lines depend on the times, even for their wording.
-        (buckets,) = re.findall(r"^Buckets: .*", shown, re.MULTILINE)
-        assert buckets in done.stdout.splitlines()
+        (measured,) = re.findall(r"^Measured: .*, in ", shown, re.MULTILINE)
+        assert measured in done.stdout
     else:
         assert done.stdout == shown
 

@@ -1,172 +1,226 @@
-#include "harness/supervisor/advise/advice.h"
-
 #include <gmock/gmock.h>
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "harness/cli/commands.h"
+#include "harness/supervisor/advise/advice.h"
+#include "harness/supervisor/advise/search.h"
+#include "harness/supervisor/advise/survey.h"
+#include "impl/core/error.h"
+#include "impl/core/named.h"
+#include "impl/core/random.h"
 
 namespace jagbench::advise {
 namespace {
 
-using Times = std::map<std::string, double>;
+using testing::HasSubstr;
 
-/// Each backend's rounds wander by `noise` of its time, out of step with the others'.
-BatchSample trial_of(const Times& times, double fill = 0.25, double noise = 0) {
-  const CostEstimate cost{1, 1 / fill, 1};
-  BatchSample batch_sample{cost, cost, false, fill};
-  for (const auto& [backend, time] : times) {
+class SimulatedClock final : public TimeBudget {
+ public:
+  using TimeBudget::TimeBudget;
+  double spent() const override { return seconds; }
+
+  double seconds = 0;
+};
+
+/// A machine whose costs are known, and are not of the form or near the rates that the model starts
+/// from. Each timing is off by up to 8%.
+class SimulatedRunner final : public BatchRunner {
+ public:
+  SimulatedRunner(SimulatedClock& clock, int64_t memory_limit) : clock_(clock) {
+    subject_ = {.candidates = {{"padded", BatchLayout::padded, true},
+                               {"loop", BatchLayout::per_item, true},
+                               {"jagged", BatchLayout::packed, true}},
+                .nanoseconds = {5000, 500, 250, 100, 200, 10},
+                .bytes = {.call = 1, .row = 4096},
+                .memory_limit = memory_limit,
+                .most_items = 256,
+                .calls_to_check = 3,
+                .most_items_checked = 64};
+  }
+
+  double true_ns(const BatchSizes& batch, const std::string& backend) const {
+    const BatchWork work =
+        work_in(batch, get_named(subject_.candidates, backend, "").layout, {}, 1);
+    const double beyond_cache = backend != "loop" && work.rows > 3000 ? 2.2 : 1;
+    const double copies = backend == "loop" ? 0 : 150 * work.real_rows;
+    return 2e4 * work.launches + 100 * work.items + beyond_cache * (copies + 500 * work.rows) +
+           4 * work.pairs;
+  }
+
+  const Subject& subject() const override { return subject_; }
+
+  std::vector<Cell> check(const BatchSizes& batch, bool /*is_shortened*/) override {
+    std::vector<Cell> cells;
+    for (const Candidate& candidate : subject_.candidates)
+      cells.push_back(run(batch, candidate.name));
+    return cells;
+  }
+
+  Cell time(const BatchSizes& batch, const std::string& backend) override {
+    timed.push_back(batch);
+    if (backend == wrong_when_long && batch.padded_size() > 1000)
+      return {backend, Status::wrong, "it overflows"};
+    return dry_run(batch, backend) > subject_.memory_limit ? Cell{backend, Status::skipped}
+                                                           : run(batch, backend);
+  }
+
+  std::optional<int64_t> dry_run(const BatchSizes& batch, const std::string& backend) override {
+    return std::llround(subject_.bytes.of(
+        work_in(batch, get_named(subject_.candidates, backend, "").layout, {}, 1)));
+  }
+
+  std::vector<BatchSizes> timed;
+  std::string wrong_when_long;
+
+ private:
+  Cell run(const BatchSizes& batch, const std::string& backend) {
     Cell cell{backend, Status::ok};
-    cell.measured.peak_bytes = backend == "padded" ? 400 : 100;
-    for (size_t round = 0; round < 10; ++round) {
-      const double sign = (round + batch_sample.cells.size()) % 2 == 0 ? 1 : -1;
-      cell.samples.nanoseconds.push_back(time * (1 + sign * noise));
+    cell.samples = {1, {true_ns(batch, backend) * (0.92 + 0.16 * random_.uniform())}};
+    clock_.seconds += 0.05 + 1e-9 * cell.samples.nanoseconds.front();
+    return cell;
+  }
+
+  SimulatedClock& clock_;
+  Subject subject_;
+  Random random_{0, "noise"};
+};
+
+struct Simulation {
+  Simulation(const std::vector<int64_t>& lengths, double budget,
+             int64_t memory_limit = int64_t{1} << 31)
+      : dataset({{Lengths(lengths)}}, true), clock(budget), runner(clock, memory_limit) {}
+
+  Advice advise() {
+    Survey survey(runner, dataset, question);
+    return advice_from(survey, search(survey, clock, [](const std::string& /*next*/) {}));
+  }
+
+  /// Batch by batch.
+  double true_epoch_ns(const Advice::Plan& plan) const {
+    const Sampling sampling{plan.sampler, plan.batch ? *plan.batch : plan.tokens.value(),
+                            question.order, question.ranks};
+    const Batches batches = make_batches(dataset.all().item_sizes(), sampling);
+    std::map<int64_t, double> steps;
+    for (int64_t index = 0; const std::vector<int64_t>& batch : batches) {
+      double& slowest = steps[index++ / question.ranks];
+      slowest = std::max(slowest, runner.true_ns(dataset.all().picked(batch), plan.backend));
     }
-    batch_sample.whole_bytes[backend] = static_cast<double>(cell.measured.peak_bytes);
-    batch_sample.cells.push_back(cell);
+    double total = 0;
+    for (const auto& [step, ns] : steps) total += ns;
+    return total;
   }
-  return batch_sample;
+
+  Dataset dataset;
+  SimulatedClock clock;
+  SimulatedRunner runner;
+  Question question{.batch = 64, .baseline = "padded"};
+};
+
+std::vector<int64_t> spread_lengths(int64_t items) {
+  Random random(0, "lengths");
+  std::vector<int64_t> lengths(static_cast<size_t>(items));
+  for (int64_t& length : lengths)
+    length = std::llround(std::exp(5 * random.uniform() * random.uniform()));
+  return lengths;
 }
 
-Survey survey_of(const Times& times, double noise = 0) {
-  Survey survey{.candidates = {}, .items = 8, .memory_limit = 1000};
-  for (const auto& entry : times) {
-    const BatchLayout layout = get_named(builtin_backends(), entry.first, "backend").layout;
-    survey.candidates.push_back({entry.first, layout, layout == BatchLayout::padded ? 1.0 : 0.0});
+std::vector<int64_t> with_rare_long(int64_t items, int64_t rare) {
+  std::vector<int64_t> lengths(static_cast<size_t>(items), 20'000);
+  for (int64_t item = rare; item < items; ++item)
+    lengths[static_cast<size_t>(item)] = 90 + item % 21;
+  return lengths;
+}
+
+TEST(Advice, FindsANearlyBestPlanAndItsEpochWithinTheBudget) {
+  for (const int64_t ranks : {1, 4}) {
+    Simulation simulation(spread_lengths(600), 5);
+    simulation.question.ranks = ranks;
+    const Advice advice = simulation.advise();
+    double best_ns = HUGE_VAL;
+    for (const Advice::Plan& plan : advice.plans)
+      best_ns = std::min(best_ns, simulation.true_epoch_ns(plan));
+    const double own_ns = simulation.true_epoch_ns(advice.plan.value());
+    EXPECT_TRUE(advice.decided);
+    EXPECT_EQ(advice.plan, advice.plans.front());
+    EXPECT_LT(own_ns, 1.05 * best_ns);
+    EXPECT_NEAR(advice.plan->epoch_ns / own_ns, 1, 0.08);
+    EXPECT_NEAR(
+        advice.baseline_plan.value().epoch_ns / simulation.true_epoch_ns(*advice.baseline_plan), 1,
+        0.1);
+    EXPECT_THAT(advice.cost_model.error.value(),
+                testing::AllOf(testing::Gt(0.01), testing::Lt(0.2)));
+    EXPECT_LT(simulation.clock.seconds, 5);
   }
-  survey.random = {{1, 4, 1}, {trial_of(times, 0.25, noise), trial_of(times, 0.25, noise)}};
-  return survey;
 }
 
-Advice advice_on(const Survey& survey) { return advice_from(survey, "padded"); }
-
-const Times kJaggedWins{{"jagged", 100}, {"loop", 120}, {"padded", 400}};
-
-TEST(Advice, ChoosesTheFastestAndComparesItWithTheBaseline) {
-  const Advice advice = advice_on(survey_of(kJaggedWins));
-  EXPECT_EQ(advice.backend, "jagged");
-  EXPECT_EQ(advice.ties, Names());
-  EXPECT_EQ(advice.over_baseline.value().speedup, 4);
-  EXPECT_EQ(advice.over_baseline.value().memory_ratio, 4);
-  EXPECT_EQ(advice.extrapolated, false);
+TEST(Advice, CountsRareLongItemsInFullAndTimesOnlyWholeItems) {
+  Simulation simulation(with_rare_long(2000, 3), 15);
+  const Advice advice = simulation.advise();
+  EXPECT_NE(advice.backend, "padded");
+  EXPECT_FALSE(advice.baseline_plan.value().fits);
+  EXPECT_GT(advice.over_baseline.value().speedup, 40);
+  EXPECT_NEAR(advice.plan.value().epoch_ns / simulation.true_epoch_ns(*advice.plan), 1, 0.1);
+  EXPECT_LT(simulation.clock.seconds, 15);
+  for (const BatchSizes& batch : simulation.runner.timed)
+    EXPECT_THAT(
+        batch.sides[0].values(),
+        testing::Each(testing::AnyOf(20'000, testing::AllOf(testing::Ge(90), testing::Le(110)))));
 }
 
-TEST(Advice, CallsASmallLeadATieAndANoisyOneUndecided) {
-  EXPECT_EQ(advice_on(survey_of({{"jagged", 100}, {"padded", 104}})).ties, Names{"padded"});
-  const auto noisy = advice_on(survey_of(kJaggedWins, 0.2));
-  EXPECT_EQ(noisy.ties, Names());
-  EXPECT_EQ(noisy.undecided, Names{"loop"});
+TEST(Advice, NamesABudgetThatDecidesWhenItsOwnIsTooSmall) {
+  const Advice hurried = Simulation(with_rare_long(2000, 3), 2).advise();
+  EXPECT_FALSE(hurried.decided);
+  EXPECT_TRUE(hurried.plan.value().extrapolated);
+  EXPECT_TRUE(Simulation(with_rare_long(2000, 3), hurried.needed_seconds.value()).advise().decided);
 }
 
-TEST(Advice, DrawsNoFurtherConclusionFromNoise) {
-  Survey survey = survey_of(kJaggedWins, 0.2);
-  survey.end_to_end = trial_of({{"jagged", 130}, {"loop", 120}, {"padded", 700}}, 0.25, 0.2);
-  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 130}}, 1, 0.2)};
-  const Advice advice = advice_on(survey);
-  EXPECT_EQ(advice.end_to_end.value().undecided, true);
-  EXPECT_EQ(advice.packing.value().undecided, true);
-  EXPECT_EQ(advice.flips[0].undecided, true);
-  EXPECT_EQ(advice.flips[0].backend, std::nullopt);
+TEST(Advice, RefusesABudgetInWhichNoWholeItemCanBeTimed) {
+  EXPECT_THAT([] { Simulation(std::vector<int64_t>(64, 100'000), 5).advise(); },
+              testing::ThrowsMessage<InputError>(HasSubstr("--budget is too small")));
 }
 
-TEST(Advice, TextDoesNotCallAnUndecidedPairATie) {
-  Advice advice = advice_on(survey_of({{"jagged", 100}, {"padded", 130}}, 0.2));
-  advice.measured.kernels = {"jagbench"};
-  const std::string text = advice_text(advice);
-  EXPECT_THAT(text, testing::StartsWith("It is undecided"));
-  EXPECT_THAT(text, testing::Not(testing::HasSubstr(" tie")));
+TEST(Advice, OffersOnlyPlansWhoseWorstBatchFits) {
+  const std::vector<int64_t> lengths = spread_lengths(600);
+  const int64_t longest_bytes = 4096 * std::ranges::max(lengths) + 1;
+  const Advice tight = Simulation(lengths, 2, longest_bytes).advise();
+  EXPECT_EQ(tight.plan.value().worst_peak_bytes, longest_bytes);
+  EXPECT_EQ(Simulation(lengths, 2, longest_bytes - 1).advise().plan, std::nullopt);
 }
 
-TEST(Advice, SaysHowNoisyTheRoundsWere) {
-  EXPECT_EQ(advice_on(survey_of(kJaggedWins)).noise, 1);
-  EXPECT_EQ(advice_on(survey_of(kJaggedWins, 0.5)).noise, 3);
+TEST(Advice, DropsABackendThatGoesWrongOnALaterBatch) {
+  std::vector<int64_t> lengths = spread_lengths(300);
+  lengths.insert(lengths.end(), 30, 2000);
+  Simulation simulation(lengths, 10);
+  simulation.runner.wrong_when_long = "loop";
+  const Advice advice = simulation.advise();
+  ASSERT_EQ(advice.rejected.size(), 1U);
+  EXPECT_EQ(std::ranges::count(advice.plans, "loop", &Advice::Plan::backend), 0);
 }
 
-TEST(Advice, PassesOverWhatDoesNotFit) {
-  Survey survey = survey_of({{"jagged", 100}, {"padded", 50}});
-  EXPECT_EQ(advice_on(survey).backend, "padded");
-  survey.memory_limit = 399;
-  EXPECT_EQ(advice_on(survey).backend, "jagged");
-  EXPECT_EQ(advice_on(survey).ties, Names());
-}
-
-TEST(Advice, ExtrapolatesEachBackendByTheWorkThatItDoes) {
-  Survey survey = survey_of(kJaggedWins);
-  for (BatchSample& batch_sample : survey.random.batch_samples) {
-    batch_sample.whole = {10, 80, 10};
-    batch_sample.downsized = true;
+TEST(Plans, StandForAWholeEpochOfDataTooLargeToSample) {
+  Simulation simulation(with_rare_long(200'000, 5), 1);
+  simulation.question.samplers = {Sampler::random, Sampler::packed};
+  simulation.question.counts = {64};
+  simulation.question.budgets = {4096};
+  for (const BatchingPlan& plan :
+       plans_for(simulation.question, simulation.runner.subject(), simulation.dataset)) {
+    const std::string& backend = simulation.runner.subject().candidates[plan.candidate].name;
+    double ns = 0;
+    for (const PlanBatch& batch : plan.batches)
+      ns += batch.weight * simulation.runner.true_ns(batch.sizes, backend);
+    const Advice::Plan named{.sampler = plan.sampling.sampler,
+                             .batch = plan.sampling.size,
+                             .tokens = {},
+                             .backend = backend};
+    EXPECT_NEAR(ns / simulation.true_epoch_ns(named), 1, 0.03)
+        << name_of(named.sampler) << " on " << backend;
   }
-  const auto candidates = advice_on(survey).candidates;
-  EXPECT_EQ(candidates[0].measured_time_ns, 100);
-  EXPECT_EQ(candidates[0].time_ns, 1000);
-  EXPECT_EQ(candidates[2].time_ns, 8000);
-}
-
-TEST(Advice, CountsTheOpsThatPayForPacking) {
-  Survey survey = survey_of(kJaggedWins);
-  // Packing costs 90, and each op saves 20.
-  survey.end_to_end = trial_of({{"jagged", 190}, {"loop", 120}, {"padded", 700}});
-  const Advice advice = advice_on(survey);
-  EXPECT_EQ(advice.end_to_end.value().survives, false);
-  EXPECT_EQ(advice.end_to_end.value().fastest, "loop");
-  EXPECT_EQ(advice.packing.value().pays_after_ops, 5);
-}
-
-TEST(Advice, PackingNeverPaysAgainstATie) {
-  Survey survey = survey_of({{"foreach", 102}, {"jagged", 100}});
-  survey.end_to_end = trial_of({{"foreach", 102}, {"jagged", 190}});
-  EXPECT_EQ(advice_on(survey).packing.value().pays_after_ops, std::nullopt);
-}
-
-TEST(Advice, PackingPaysAtOnceIfItWinsWithItsConversion) {
-  Survey survey = survey_of({{"foreach", 100}, {"jagged", 102}});
-  survey.end_to_end = trial_of({{"foreach", 300}, {"jagged", 190}});
-  EXPECT_EQ(advice_on(survey).packing.value().pays_after_ops, 1);
-}
-
-TEST(Advice, ConversionFadesBesideAQuadraticOpAtFullSize) {
-  Survey survey = survey_of(kJaggedWins);
-  survey.end_to_end = trial_of({{"jagged", 190}, {"loop", 120}, {"padded", 700}});
-  survey.end_to_end->whole = {100, 400, 10};
-  const Advice advice = advice_on(survey);
-  EXPECT_EQ(advice.end_to_end.value().survives, true);
-  EXPECT_EQ(advice.packing.value().pays_after_ops, 1);
-}
-
-TEST(Advice, EstimatesAnEpochInEachOrder) {
-  Survey survey = survey_of(kJaggedWins);
-  survey.batches_an_epoch = 10;
-  survey.sorted = {{2, 2, 2}, {trial_of({{"jagged", 100}, {"loop", 120}, {"padded", 110}}, 1)}};
-  const auto padded = advice_on(survey).epoch.value()[2];
-  EXPECT_EQ(padded.random_ns, 4000);
-  EXPECT_EQ(padded.sorted_ns, 2200);
-}
-
-TEST(Advice, TakesNoGainFromSortingThatOnlyDriftGave) {
-  Survey survey = survey_of({{"jagged", 100}, {"padded", 400}});
-  survey.sorted = {{1, 1, 1}, {trial_of({{"jagged", 50}, {"padded", 60}}, 1)}};
-  const auto epoch = advice_on(survey).epoch.value();
-  EXPECT_EQ(epoch[0].sorted_ns, 100);
-  EXPECT_EQ(epoch[1].sorted_ns, 120);
-}
-
-TEST(Advice, FindsTheFillAtWhichPaddingWins) {
-  Survey survey = survey_of({{"jagged", 100}, {"padded", 200}});
-  // Padding takes 50 over the fill.
-  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 50}}, 1),
-                        trial_of({{"jagged", 100}, {"padded", 500}}, 0.1)};
-  const auto flips = advice_on(survey).flips;
-  EXPECT_EQ(flips[0].backend, "padded");
-  EXPECT_EQ(flips[0].wins, true);
-  EXPECT_NEAR(flips[0].fill.value(), 0.525, 1e-9);
-  EXPECT_EQ(flips[1].backend, std::nullopt);
-}
-
-TEST(Advice, FindsTheFillAtWhichPaddingOnlyCatchesUp) {
-  Survey survey = survey_of({{"jagged", 100}, {"padded", 400}});
-  survey.other_fills = {trial_of({{"jagged", 100}, {"padded", 100}}, 1)};
-  const auto flip = advice_on(survey).flips[0];
-  EXPECT_EQ(flip.wins, false);
-  EXPECT_NEAR(flip.fill.value(), 1 / 1.05, 1e-9);
 }
 
 }  // namespace
+
 }  // namespace jagbench::advise

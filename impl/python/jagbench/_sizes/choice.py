@@ -1,6 +1,7 @@
 """Which columns hold the sizes. It takes one unasked only if nothing else could be meant."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from . import names
@@ -16,7 +17,10 @@ class Choice(NamedTuple):
 
 
 def choose(tables: list[Table], request: Request) -> Choice:
-    """Each of `tables` must have a row."""
+    """Each of `tables` must have a row. The first call drops a tokenizer that is not needed."""
+    if request.only_texts and request.tokenizer and not _means_text(tables, request):
+        request.tokenizer = ""
+    request.only_texts = False
     unasked = _only_text if request.tokenizer else _evident
     first, *_ = columns = (_asked if request.asked else unasked)(tables, request)
     if not request.asked and (first.name or first.type is list or first.table.names[1:]):
@@ -42,6 +46,18 @@ def choose(tables: list[Table], request: Request) -> Choice:
     if is_weighted and not request.asked and len(set(first.sizes)) == len(first.sizes):
         raise refusal(f"if it is a histogram, rename column {others[0]} to count", tables)
     return Choice(columns, kinds[0], counts)
+
+
+def _means_text(tables: list[Table], request: Request) -> bool:
+    """Unasked, ready lengths or token ids come before a text that lies beside them."""
+    if request.count_by or request.span or request.offsets or request.scale:
+        return False
+    plain = replace(request, tokenizer="", notes=[])
+    try:
+        first, *_ = (_asked if request.asked else _evident)(tables, plain)
+    except RefusalError:
+        return any(column.is_prose for table in tables for column in table.columns)
+    return bool(first.texts) and (first.type is str or first.is_prose)
 
 
 def _find(tables: list[Table], asked: str) -> list[Column]:

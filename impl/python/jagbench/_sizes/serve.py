@@ -34,7 +34,11 @@ def _send_sizes(request: Request, pipe: BinaryIO) -> dict[str, Any]:
     (column, *others), kind, _ = reader.choice
     is_asked = request.asked or request.tokenizer or request.offsets or request.scale
     is_unnamed = column.type is float and not (column.name or others or is_asked)
-    return {"kind": request.kinds.index(kind), "unnamed_column": column.number * is_unnamed}
+    return {
+        "kind": request.kinds.index(kind),
+        "unnamed_column": column.number * is_unnamed,
+        "of_texts": bool(request.tokenizer),
+    }
 
 
 def serve(settings: str, source: str, tokenizer: str) -> None:
