@@ -32,7 +32,7 @@ std::vector<Axis> common_axes() {
        "Ops (default: all)"},
       {"backend", &Axes::backend,
        catalogued("backend", [](const Catalog& all) { return names_of(all.backends); }),
-       "Backends (default: the five strategies, and those of plug-ins)"},
+       "Backends (default: the strategies but block-masked, and those of plug-ins)"},
       {"device", &Axes::device, device_domain(), "cpu or cuda; in check also cuda-sim", "cpu"},
       {"dtype", &Axes::dtype, one_of("dtype", data_dtype_names()),
        "f64, f32, bf16 or f16; for images u8, their default, or f32", "f32"},

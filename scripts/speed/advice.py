@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from bisect import bisect
+from collections import defaultdict
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_OVER_BEST = 1.1
 MOST_ERROR = 0.25
 RIVAL_BACKENDS = 3
-BATCHES_AN_EPOCH = 8
+BATCHES_AN_EPOCH = 6
 ROUNDS = 3
 
 
@@ -35,7 +36,7 @@ class Pair(NamedTuple):
     data: str
     budget: int = 15
     longest: int = 1 << 30
-    every: int = 1  # A model runs whole epochs, so its data may be thinned.
+    every: int = 1  # A measured epoch takes many times its own length, so data may be thinned.
 
     @property
     def is_model(self) -> bool:
@@ -57,8 +58,8 @@ class Plan(NamedTuple):
 
 PAIRS = [
     Pair("softmax", "ud-ewt"),
-    Pair("encoder_layer", "squad-bert"),
-    Pair("attention", "azure-conv"),
+    Pair("encoder_layer", "squad-bert", every=8),
+    Pair("attention", "azure-conv", every=16),
     Pair("attention", "rare-long"),
     Pair("sum", "cora-degree"),
     Pair("lstm", "amazon-video"),
@@ -80,7 +81,7 @@ def run(*arguments: object) -> dict[str, Any]:
 
 def lengths_of(pair: Pair) -> list[int]:
     if pair.data == "rare-long":
-        return [90 + item % 21 for item in range(5000)] + [6000] * 5
+        return [90 + item % 21 for item in range(1000)] + [3000] * 3
     rows = csv.DictReader((WORKLOADS / f"{pair.data}.csv").read_text().splitlines())
     lengths = [int(row["length"]) for row in rows for _ in range(int(row["count"]))]
     return [min(length, pair.longest) for length in lengths[:: -pair.every]]
@@ -105,7 +106,7 @@ def rivals_in(advice: dict[str, Any]) -> list[Plan]:
 
 def op_epochs(pair: Pair, lengths: list[int], plans: list[Plan], folder: Path) -> list[float]:
     """Each from batches that are drawn in proportion to their work, as a sweep measures them."""
-    grids, weights = [], {}
+    weights: dict[tuple[int, Path], float] = defaultdict(float)
     for number, plan in enumerate(plans):
         batches = [[lengths[item] for item in batch] for batch in plan.batches(lengths)]
 
@@ -118,17 +119,18 @@ def op_epochs(pair: Pair, lengths: list[int], plans: list[Plan], folder: Path) -
         batches.sort(key=work)
         ends = list(accumulate(map(work, batches)))
         for draw in range(BATCHES_AN_EPOCH):
-            batch = batches[bisect(ends, ends[-1] * (draw + 0.5) / BATCHES_AN_EPOCH)]
-            sizes = str(write_sizes(folder / f"{number}-{draw}.csv", batch))
-            grids.append({"sizes": sizes, "backend": plan.backend})
-            weights[Path(sizes).name] = number, ends[-1] / work(batch) / BATCHES_AN_EPOCH
+            place = bisect(ends, ends[-1] * (draw + 0.5) / BATCHES_AN_EPOCH)
+            sizes = write_sizes(folder / f"{number}-{place}.csv", batches[place])
+            weights[number, sizes] += ends[-1] / work(batches[place]) / BATCHES_AN_EPOCH
+    grids = [{"sizes": str(sizes), "backend": plans[number].backend} for number, sizes in weights]
     random.Random(0).shuffle(grids)  # The machine's drift then favours no plan.
     spec = {"op": pair.subject, "batch": "all", "timing": "end-to-end", "min_time": 0.05}
     (folder / "spec.json").write_text(json.dumps(spec | {"grids": grids}))
+    cells = run("sweep", folder / "spec.json", "--out", folder / "run")["cells"]
+    times = {Path(cell["sizes"]).name: cell["time_ns"] for cell in cells}
     epochs = [0.0] * len(plans)
-    for cell in run("sweep", folder / "spec.json", "--out", folder / "run")["cells"]:
-        number, weight = weights[Path(cell["sizes"]).name]
-        epochs[number] += weight * cell["time_ns"]
+    for (number, sizes), weight in weights.items():
+        epochs[number] += weight * times[sizes.name]
     return epochs
 
 

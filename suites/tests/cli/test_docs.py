@@ -39,6 +39,11 @@ class Example:
     def needs_torch(self) -> bool:
         return "pip install torch" in self.script
 
+    @property
+    def needs_a_model(self) -> bool:
+        """test_models.py runs it."""
+        return "[models]" in self.script
+
 
 def examples_of(text: str) -> list[Example]:
     examples: list[Example] = []
@@ -112,7 +117,7 @@ def test_commands_run_as_written(page: str, tmp_path: Path) -> None:
     assert any(example.shown for example in examples)
     terminal = Terminal(tmp_path)
     for example in examples:
-        if not example.needs_torch:
+        if not example.needs_torch and not example.needs_a_model:
             assert_runs_as_shown(terminal, example)
 
 

@@ -5,14 +5,18 @@ Importing transformers takes seconds, so one worker loads every model.
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import models_on_torch
 from driver import ROOT
+from hosting import Hosted
 from model_worker import PATIENCE_S, ModelWorker
 from models_on_torch import DISTILGPT2, MINILM
 
@@ -218,3 +222,29 @@ def failures(worker, folder, script):
 @pytest.mark.parametrize("name", [function.__name__ for function in models_on_torch.CHECKS])
 def test_with_torch(failures, name):
     assert failures[name] is None, failures[name]
+
+
+def test_the_readmes_first_example_gives_the_models_own_results(variables, tmp_path, monkeypatch):
+    """With the least budget, and one text that is over the model's limit."""
+    jagbench = Hosted.with_torch(tmp_path, monkeypatch)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    texts = [" ".join(["batch", "of", "words"] * (1 + i * i % 7)) for i in range(70)]
+    texts.append("long " * 600)
+    pq.write_table(pa.table({"id": range(71), "text": texts}), jagbench.folder / "texts.parquet")
+    readme = (ROOT / "README.md").read_text()
+    command = re.search(r"^jagbench (advise .*?)\n```", readme, re.MULTILINE | re.DOTALL)[1]
+    arguments = command.replace("\\\n", "").replace("--budget 120", "--budget 1").split()
+    done = jagbench(*arguments, "--json")
+    assert (done.code, done.json["rejected"]) == (0, []), done.stderr
+    assert {plan["backend"] for plan in done.json["plans"]} == IN_PYTORCH | {"jagged"}
+    assert "the model's limit cut 1 of 71 items to 512" in done.stderr
+
+    usage = re.search(r"```python\n(import plan\n.*?)```", readme, re.DOTALL)[1]
+    checked = f"""texts, seen = {texts!r}, []
+{usage}    for i, rows in zip(batch, states, strict=True):
+        seen.append(i)
+        assert (rows - model(items[i][None]).last_hidden_state[0]).abs().max() < 1e-4
+assert sorted(seen) == list(range(71))
+"""
+    subprocess.run([os.environ["JAGBENCH_PYTHON"], "-c", checked], cwd=tmp_path, check=True)
