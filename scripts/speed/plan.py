@@ -16,9 +16,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import torch
+
+# isort: split
+# After PyTorch, since conda's build of that needs a newer libstdc++ than pip's Arrow would load.
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 
 import jagbench
 

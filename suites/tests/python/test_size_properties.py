@@ -77,6 +77,26 @@ def read(tmp_path, monkeypatch):
     return read
 
 
+@pytest.mark.parametrize(
+    ("keys", "column", "sizes"),
+    [
+        (["text"], "", [3, 2]),
+        (["text", "length"], "", [7, 9]),
+        (["text", "input_ids"], "", [1, 4]),
+        (["text", "length"], "text", [3, 2]),
+        (["text", "length"], "length", [7, 9]),
+        (["messages", "length"], "messages.content", [3, 2]),
+    ],
+)
+def test_a_models_tokenizer_is_used_only_for_text(read, keys, column, sizes):
+    records = [
+        {"text": text, "length": length, "input_ids": ids, "messages": [{"content": text}]}
+        for text, length, ids in [("so it is", 7, [5]), ("and so", 9, [5, 6, 7, 8])]
+    ]
+    lines = "".join(json.dumps({key: record[key] for key in keys}) + "\n" for record in records)
+    assert read(lines.encode(), tokenizer="words", only_texts=True, column=column) == [sizes]
+
+
 def saved_table(rng, records):
     """As one of the ordinary programs might save them."""
     if rng.random() < 0.2:

@@ -37,7 +37,7 @@ class Request:
     span: str
     scale: float | None
     offsets: bool
-    only_texts: bool  # Whether the tokenizer is put aside for a column that holds no text.
+    only_texts: bool = False  # Whether the tokenizer is dropped for a column that holds no text.
     notes: list[str] = field(default_factory=list)  # Repeats are dropped at the end.
     _progress_due: float = field(default_factory=lambda: time.monotonic() + 2)
 
