@@ -16,10 +16,10 @@ JAGBENCH_JSON(Advice::Flip, tried_fill, fill, backend, wins, undecided)
 JAGBENCH_JSON(Advice::Rejection, backend, status, reason)
 JAGBENCH_JSON(Advice::Circumstances, op, model, sizes, unit, device, dtype, pass, dim, threads,
               kernels, versions, items, batch, batches, fill, timed_batch, cut_for, out_of_time,
-              seconds)
-JAGBENCH_JSON(Advice, plan, decided, needed_seconds, oversize_items, baseline_plan, cost_model,
-              order, ranks, backend, ties, undecided, baseline, over_baseline, extrapolated,
-              candidates, packing, epoch, flips, buckets, noise, rejected, max_memory,
+              budget, seconds)
+JAGBENCH_JSON(Advice, plan, decided, confirmed, needed_seconds, oversize_items, baseline_plan,
+              cost_model, order, ranks, backend, ties, undecided, baseline, over_baseline,
+              extrapolated, candidates, packing, epoch, flips, buckets, noise, rejected, max_memory,
               most_items_sized, measured, plans)
 
 /// A boundary of one side is a bare number.

@@ -50,7 +50,8 @@ class AdviceWriter {
 
   std::string text() const {
     std::string text = verdict() + "\n\n" + table() + '\n';
-    for (const std::string& line : {legend(), oversize(), left_out(), method(), noise()}) {
+    for (const std::string& line :
+         {legend(), unconfirmed(), oversize(), left_out(), method(), overrun(), noise()}) {
       if (!line.empty()) text += line + '\n';
     }
     return text;
@@ -130,6 +131,20 @@ class AdviceWriter {
     if (std::ranges::any_of(plans, &Advice::Plan::extrapolated))
       text += " ~ is extrapolated from smaller batches.";
     return text;
+  }
+
+  std::string unconfirmed() const {
+    if (advice_.confirmed) return "";
+    return "Not confirmed: there was no time to run the first plan's largest batch. Its results "
+           "there are unchecked, and its peak may be far off.";
+  }
+
+  std::string overrun() const {
+    if (measured_.seconds < measured_.budget + 1) return "";
+    return fmt::format(
+        "That is over the budget of {:g} s. Each backend is loaded, checked and timed once, "
+        "however long that takes.",
+        measured_.budget);
   }
 
   std::string oversize() const {

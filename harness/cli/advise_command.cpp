@@ -94,6 +94,7 @@ advise::Advice measure(AdviceSubject& subject, const advise::Question& question,
   measured.dtype = axes.dtype;
   measured.pass = axes.pass;
   measured.threads = axes.threads;
+  measured.budget = time_budget.budget();
   measured.seconds = time_budget.spent();
   return advice;
 }

@@ -12,8 +12,11 @@ void AdviceSubject::set_data(const SizeSource& source, BatchSizes sizes) {
   for (const std::string& note : source.notes()) fmt::print(stderr, "note: {}\n", note);
   const bool is_whole = source.kind() == "file" || !axes_.batch.items;
   const int64_t items = axes_.batch.items.value_or(sizes.count());
-  if (items > sizes.count()) {
-    fmt::print(stderr, "note: there are only {} items, so the batch repeats them\n", sizes.count());
+  if (items > sizes.count() && is_whole) {
+    fmt::print(stderr, "note: there are only {} items, so one batch holds them all\n",
+               sizes.count());
+    axes_.batch = {sizes.count()};
+  } else if (items > sizes.count()) {
     sizes = advise::Dataset(sizes, is_whole).typical(items);
   }
   if (!is_whole) {

@@ -12,11 +12,6 @@
 namespace jagbench {
 namespace {
 
-/// The most batches' worth of items that are sorted together, as in transformers.
-constexpr int64_t kMostBatchesInAPool = 50;
-/// Small data would otherwise be one pool, and so simply sorted.
-constexpr int64_t kFewestPools = 4;
-
 using Items = std::vector<int64_t>;
 
 class Epoch {
@@ -43,8 +38,7 @@ class Epoch {
     if (sampler == Sampler::packed) {
       batches = packed(items);
     } else {
-      const bool in_pools = sampler == Sampler::grouped || sampling_.order == Order::shuffled;
-      for (const Items& pool : in_pools ? pools_of(items) : Batches{items})
+      for (const Items& pool : sorts_in_pools(sampling_) ? pools_of(items) : Batches{items})
         cut(sorted(pool), batches);
     }
     split_for_ranks(batches, sampling_.ranks);

@@ -41,6 +41,16 @@ struct Sampling {
   bool operator==(const Sampling& other) const = default;
 };
 
+/// The most batches' worth of items that are sorted together, as in transformers.
+inline constexpr int64_t kMostBatchesInAPool = 50;
+/// Small data would otherwise be one pool, and so simply sorted.
+inline constexpr int64_t kFewestPools = 4;
+
+constexpr bool sorts_in_pools(const Sampling& sampling) {
+  return sampling.sampler == Sampler::grouped ||
+         (sampling.sampler == Sampler::token_budget && sampling.order == Order::shuffled);
+}
+
 /// The items of each batch.
 using Batches = std::vector<std::vector<int64_t>>;
 

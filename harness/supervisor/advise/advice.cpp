@@ -34,8 +34,7 @@ Advice advice_from(Survey& survey, const SearchOutcome& outcome) {
   const Question& question = survey.question();
   const BatchSizes& sizes = survey.dataset().all();
   const std::vector<PlanForecast> forecasts = survey.forecasts(survey.times());
-  const auto found = std::ranges::find_if(
-      forecasts, [](const PlanForecast& each) { return each.fits && each.plan->is_offered; });
+  const auto found = std::ranges::find_if(forecasts, &PlanForecast::can_be_advised);
   const PlanForecast* best = found != forecasts.end() ? &*found : nullptr;
 
   Advice advice;
@@ -51,6 +50,7 @@ Advice advice_from(Survey& survey, const SearchOutcome& outcome) {
       advice.oversize_items += sizes.size_of(item) > *tokens ? 1 : 0;
   }
   advice.decided = !outcome.needed_seconds;
+  advice.confirmed = outcome.is_confirmed;
   advice.needed_seconds = outcome.needed_seconds;
   advice.cost_model = {survey.prediction_error(), survey.timed_batches()};
   advice.order = question.order;

@@ -107,12 +107,14 @@ struct Advice {
     /// "memory" or "time".
     std::optional<std::string> cut_for;
     bool out_of_time = false;
+    double budget = 0;
     double seconds = 0;
   };
 
   /// Empty if none fits.
   std::optional<Plan> plan;
   bool decided = true;
+  bool confirmed = true;
   std::optional<double> needed_seconds;
   /// The items that are longer than the plan's budget.
   int64_t oversize_items = 0;

@@ -61,6 +61,10 @@ class BatchRunner {
   virtual std::vector<Cell> check(const BatchSizes& batch, bool is_shortened) = 0;
   /// The cell's peak is 0 if it was not read.
   virtual Cell time(const BatchSizes& batch, const std::string& backend) = 0;
+  /// Checks the backend on a batch of any size, and reads its peak. The cell may have no time.
+  virtual Cell confirm(const BatchSizes& batch, const std::string& backend) {
+    return time(batch, backend);
+  }
   /// The peak of a strategy, by a dry run. Empty if it cannot take the batch.
   virtual std::optional<int64_t> dry_run(const BatchSizes& batch, const std::string& backend) = 0;
 };

@@ -34,6 +34,7 @@ BatchWork work_in(const BatchSizes& batch, BatchLayout layout, const UnitCosts& 
   const auto items = static_cast<double>(batch.count());
   const double box = batch.padded_size();
   BatchWork work{.items = items,
+                 .longest = box,
                  .real_rows = static_cast<double>(batch.total()),
                  .padded_rows = items * box,
                  .padded_pairs = items * box * box};

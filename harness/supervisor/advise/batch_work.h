@@ -13,6 +13,7 @@ namespace jagbench::advise {
 struct BatchWork {
   double launches = 1;
   double items = 0;
+  double longest = 0;
   /// What collation copies.
   double real_rows = 0;
   /// What the backend's layout holds, padding included.
@@ -27,7 +28,8 @@ struct BatchWork {
   /// The length at which most of the pairs are.
   double length() const { return rows > 0 ? pairs / rows : 0; }
   bool covers(const BatchWork& other) const {
-    return items >= other.items && rows >= other.rows && pairs >= other.pairs;
+    return items >= other.items && longest >= other.longest && rows >= other.rows &&
+           pairs >= other.pairs && padded_rows >= other.padded_rows;
   }
 };
 

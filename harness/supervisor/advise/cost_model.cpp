@@ -31,7 +31,7 @@ constexpr std::array<Spread, CostModel::kRates> kRateSpreads{{{1.5, 0.7, 1.2},
                                                               {1.5, 1, 1.5},
                                                               {1, 1.2, 1.2},
                                                               {1, 0.3, 0.6},
-                                                              {0.7, 0.06, 0.7},
+                                                              {0.7, 0.06, 1.3},
                                                               {0.5, 0, 2.5}}};
 /// For each doubling of a size.
 constexpr Spread kRowSpread{0.12, 0.08, 0.08};

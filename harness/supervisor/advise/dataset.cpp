@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include "impl/core/dims.h"
 #include "impl/core/error.h"
 
 namespace jagbench::advise {
@@ -52,26 +51,6 @@ BatchSizes Dataset::worst(int64_t items) const {
     batch.sides[side] = Lengths(std::move(values));
   }
   return batch;
-}
-
-Dataset::Thinned Dataset::thinned(int64_t most) const {
-  // No item stands for more than this share of those that are larger than it.
-  constexpr int64_t kLargerItemsAWeight = 32;
-  const int64_t heaviest = ceil_div(size(), most);
-  std::vector<std::pair<int64_t, int64_t>> kept;
-  for (int64_t larger = 0; larger < size(); larger += kept.back().second) {
-    const int64_t weight = std::clamp<int64_t>(larger / kLargerItemsAWeight, 1, heaviest);
-    const int64_t rank = std::max<int64_t>(size() - 1 - larger - weight / 2, 0);
-    kept.emplace_back(by_size_[static_cast<size_t>(rank)], weight);
-  }
-  std::ranges::sort(kept);
-  std::vector<int64_t> items;
-  std::vector<int64_t> weights;
-  for (const auto& [item, weight] : kept) {
-    items.push_back(item);
-    weights.push_back(weight);
-  }
-  return {sizes_.picked(items), std::move(weights)};
 }
 
 }  // namespace jagbench::advise

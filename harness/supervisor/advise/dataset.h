@@ -26,15 +26,7 @@ class Dataset {
   /// No batch of so many needs more memory.
   BatchSizes worst(int64_t items) const;
 
-  struct Thinned {
-    /// In their own order.
-    BatchSizes sizes;
-    /// How many items each stands for.
-    std::vector<int64_t> weights;
-  };
-  /// About `most` items. The largest few dozen are all kept, and the next ever more sparsely, since
-  /// a few rare items can take most of an epoch.
-  Thinned thinned(int64_t most) const;
+  const std::vector<int64_t>& by_size() const { return by_size_; }
 
  private:
   int64_t index_at(double share) const;

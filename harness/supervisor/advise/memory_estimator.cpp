@@ -35,7 +35,9 @@ void MemoryEstimator::observe(size_t candidate, const BatchWork& work, const Cel
   if (cell.is_out()) {
     too_large_[candidate].push_back(work);
   } else if (cell.measured.peak_bytes > 0 && !runner_.subject().candidates[candidate].is_strategy) {
-    model_.observe(candidate, work, static_cast<double>(cell.measured.peak_bytes));
+    const auto peak = static_cast<double>(cell.measured.peak_bytes);
+    model_.observe(candidate, work, peak);
+    peaks_[candidate].emplace_back(work, peak);
   }
 }
 
@@ -44,7 +46,13 @@ std::optional<double> MemoryEstimator::bytes_of(size_t candidate, const PlanBatc
   const BatchWork& work = batch.work;
   if (!backend.is_strategy) {
     const CostModel::Prediction prediction = model_.predict(candidate, work);
-    return prediction.value * std::exp(model_.deviation_of(prediction));
+    double bytes = prediction.value * std::exp(model_.deviation_of(prediction));
+    double least = 0;
+    for (const auto& [other, peak] : peaks_[candidate]) {
+      if (other.covers(work)) bytes = std::min(bytes, peak);
+      if (work.covers(other)) least = std::max(least, peak);
+    }
+    return std::max(bytes, least);
   }
   const auto [entry, is_new] = dry_runs_.try_emplace(
       {static_cast<double>(candidate), work.items, work.real_rows, work.rows, work.pairs});

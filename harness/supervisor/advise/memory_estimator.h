@@ -27,12 +27,15 @@ int64_t largest_that_fits(const BytesOf& bytes_of, double limit, int64_t start, 
 class MemoryEstimator {
  public:
   MemoryEstimator(BatchRunner& runner, CostModel model)
-      : runner_(runner), model_(std::move(model)), too_large_(runner.subject().candidates.size()) {}
+      : runner_(runner),
+        model_(std::move(model)),
+        too_large_(runner.subject().candidates.size()),
+        peaks_(too_large_.size()) {}
 
   void observe(size_t candidate, const BatchWork& work, const Cell& cell);
 
   /// Empty if the candidate cannot take the batch. An estimate errs on the high side, by one
-  /// standard deviation.
+  /// standard deviation, but stays between the peaks of smaller and larger batches.
   std::optional<double> bytes_of(size_t candidate, const PlanBatch& batch);
   std::optional<double> worst_bytes_of(const BatchingPlan& plan);
   /// Whether its worst batch does, and nothing as small has failed.
@@ -51,6 +54,8 @@ class MemoryEstimator {
   CostModel model_;
   /// By candidate, the batches that it could not run.
   std::vector<std::vector<BatchWork>> too_large_;
+  /// And those whose peak was read.
+  std::vector<std::vector<std::pair<BatchWork, double>>> peaks_;
   /// Batches of equal work need equal memory, and a dry run of a large one takes milliseconds.
   std::map<std::array<double, 5>, std::optional<int64_t>> dry_runs_;
 };

@@ -43,6 +43,10 @@ struct Check {
 };
 JAGBENCH_JSON(Check, way, lengths)
 
+struct Confirm : Check {
+  static constexpr const char* kVerb = "confirm way";
+};
+
 struct Time {
   static constexpr const char* kVerb = "time way";
   using Reply = WayOutcome;
@@ -152,6 +156,10 @@ Cell ModelRunner::time(const BatchSizes& batch, const std::string& backend) {
   });
   if (read_memory) known.push_back(work);
   return run(model_request::Time{backend, batch.sides.front(), kSamplingNs * 1e-9, read_memory});
+}
+
+Cell ModelRunner::confirm(const BatchSizes& batch, const std::string& backend) {
+  return run(model_request::Confirm{{backend, batch.sides.front()}});
 }
 
 WayCode ModelRunner::code_of(const std::string& way) {

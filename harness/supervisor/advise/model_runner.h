@@ -37,6 +37,8 @@ class ModelRunner final : public BatchRunner {
   /// Against the items run alone.
   std::vector<Cell> check(const BatchSizes& batch, bool is_shortened) override;
   Cell time(const BatchSizes& batch, const std::string& backend) override;
+  /// Some of the batch's items are run alone to compare with.
+  Cell confirm(const BatchSizes& batch, const std::string& backend) override;
   std::optional<int64_t> dry_run(const BatchSizes& /*batch*/,
                                  const std::string& /*backend*/) override {
     return std::nullopt;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <tuple>
+#include "harness/supervisor/advise/thinning.h"
 #include "impl/core/dims.h"
 #include "impl/core/error.h"
 
@@ -57,13 +58,26 @@ std::vector<Sampling> samplings_for(const Question& question, const BatchSizes& 
   return samplings;
 }
 
+Batches batches_of(const ThinnedData& thinned, const Sampling& sampling) {
+  const std::vector<int64_t> sizes = thinned.sizes.item_sizes();
+  Batches all;
+  for (int64_t first = 0; first < std::ssize(sizes); first += thinned.items_a_part) {
+    for (std::vector<int64_t>& batch : make_batches(
+             {sizes.begin() + first, sizes.begin() + first + thinned.items_a_part}, sampling)) {
+      for (int64_t& item : batch) item += first;
+      all.push_back(std::move(batch));
+    }
+  }
+  return all;
+}
+
 /// The batches of one sampling, before any backend is chosen.
 class SampledEpoch {
  public:
-  SampledEpoch(const Dataset& dataset, const Dataset::Thinned& thinned, const Sampling& sampling)
+  SampledEpoch(const Dataset& dataset, const ThinnedData& thinned, const Sampling& sampling)
       : sizes_(thinned.sizes),
         ranks_(static_cast<size_t>(sampling.ranks)),
-        batches_(make_batches(sizes_.item_sizes(), sampling)),
+        batches_(batches_of(thinned, sampling)),
         weights_(batches_.size() / ranks_, HUGE_VAL) {
     works_.reserve(batches_.size());
     for (size_t batch = 0; batch < batches_.size(); ++batch) {
@@ -127,18 +141,19 @@ class SampledEpoch {
   /// Those with the most of each kind of work that takes memory.
   std::vector<PlanBatch> largest() const {
     std::set<ptrdiff_t> found;
-    for (const auto amount :
-         {&BatchWork::rows, &BatchWork::pairs, &BatchWork::padded_rows, &BatchWork::padded_pairs})
+    for (const auto amount : {&BatchWork::items, &BatchWork::rows, &BatchWork::pairs,
+                              &BatchWork::padded_rows, &BatchWork::padded_pairs})
       found.insert(std::ranges::max_element(works_, {}, amount) - works_.begin());
     std::vector<PlanBatch> chosen;
-    chosen.reserve(found.size());
+
+    found.insert(std::ranges::max_element(works_, {}, &BatchWork::longest) - works_.begin());
     for (const ptrdiff_t batch : found)
       chosen.push_back({sizes_.picked(batches_[static_cast<size_t>(batch)]), {}});
     return chosen;
   }
 
  private:
-  const BatchSizes& sizes_;
+  BatchSizes sizes_;
   size_t ranks_;
   Batches batches_;
   /// By step.
@@ -160,9 +175,9 @@ double BatchingPlan::fill() const {
 
 std::vector<BatchingPlan> plans_for(const Question& question, const Subject& subject,
                                     const Dataset& dataset) {
-  const Dataset::Thinned thinned =
-      dataset.thinned(std::max(kMostItemsSampled, 16 * question.batch * question.ranks));
-  std::vector<Sampling> samplings = samplings_for(question, thinned.sizes, subject.most_items);
+  Thinner thinner(dataset, std::max(kMostItemsSampled, 16 * question.batch * question.ranks));
+  std::vector<Sampling> samplings =
+      samplings_for(question, thinner.items().sizes, subject.most_items);
   const size_t offered = samplings.size();
   for (const Sampling& sampling : {question.usual(), question.sorted()}) {
     if (std::ranges::count(samplings, sampling) == 0) samplings.push_back(sampling);
@@ -173,7 +188,7 @@ std::vector<BatchingPlan> plans_for(const Question& question, const Subject& sub
     const Sampling& sampling = samplings[index];
     std::optional<SampledEpoch> epoch;
     try {
-      epoch.emplace(dataset, thinned, sampling);
+      epoch.emplace(dataset, thinner.for_sampling(sampling), sampling);
     } catch (const InputError&) {
       // Its batches are too small to share among the ranks.
       if (sampling == question.usual() || !respects(sampling.sampler, sampling.order)) throw;

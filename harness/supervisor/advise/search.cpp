@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <functional>
 #include "harness/model/text/numbers.h"
 #include "impl/core/dims.h"
 #include "impl/core/error.h"
@@ -76,7 +77,8 @@ class Search {
     while (const std::optional<Probe> probe =
                next_probe(survey_.times(), kFinest, /*within_budget=*/true))
       take(*probe);
-    return {needed_seconds(), out_of_time_};
+    const double unconfirmed_seconds = confirm_best();
+    return {needed_seconds(unconfirmed_seconds), out_of_time_, unconfirmed_seconds == 0};
   }
 
  private:
@@ -170,12 +172,11 @@ class Search {
   std::vector<Doubt> doubts_in(const std::vector<PlanForecast>& forecasts, const CostModel& model,
                                const Precision& precision) const {
     std::vector<Doubt> doubts;
-    const auto is_rival = [](const PlanForecast& each) {
-      return each.fits && each.plan->is_offered;
-    };
-    if (const auto best = std::ranges::find_if(forecasts, is_rival); best != forecasts.end()) {
+
+    if (const auto best = std::ranges::find_if(forecasts, &PlanForecast::can_be_advised);
+        best != forecasts.end()) {
       for (const PlanForecast& rival : forecasts) {
-        if (!is_rival(rival) || &rival == &*best) continue;
+        if (!rival.can_be_advised() || &rival == &*best) continue;
         const double tolerance =
             std::log(rival.epoch.value / best->epoch.value * (1 + precision.regret)) /
             precision.deviations;
@@ -232,7 +233,11 @@ class Search {
     // Counting this much for each probe keeps a long budget from going on thousands of tiny ones,
     // which would tell of the large batches only by way of the model.
     const double toll_seconds = time_budget_.budget() / 200;
-    const double left = within_budget ? seconds_left() : HUGE_VAL;
+    const auto leader = std::ranges::find_if(forecasts, &PlanForecast::can_be_advised);
+    const double kept_seconds =
+        leader != forecasts.end() ? std::min(seconds_to_confirm(*leader), time_budget_.budget() / 4)
+                                  : 0;
+    const double left = within_budget ? seconds_left() - kept_seconds : HUGE_VAL;
     std::optional<Probe> best;
     double best_rate = 0;
     bool passed_over = false;
@@ -268,16 +273,55 @@ class Search {
     return best;
   }
 
+  double seconds_to_confirm(const PlanForecast& forecast) const {
+    const size_t candidate = forecast.plan->candidate;
+    double seconds = 0;
+    for (const PlanBatch& batch : survey_.unconfirmed(*forecast.plan)) {
+      const CostModel::Prediction call = survey_.times().predict(candidate, batch.work);
+      // A call to check, one to read the peak, and about one for what it is compared with.
+      seconds += 1e-9 * (3 * call.value * std::exp(survey_.times().deviation_of(call)) +
+                         4 * subject_.setup_ns_a_row * batch.work.real_rows);
+    }
+    return seconds;
+  }
+
+  /// A backend may be wrong, or run out of memory, only on batches that the search never needed.
+  /// This runs the best plan's largest. It gives the seconds that there were not for that, or 0.
+  double confirm_best() {
+    // This much is worth overrunning any budget for.
+    constexpr double kAlwaysSeconds = 1;
+    // A plan so near is no worse, and its smaller batches may be quick enough to confirm.
+    constexpr double kAsGood = 1.03;
+    const double deadline = time_budget_.spent() + std::max(seconds_left(), kAlwaysSeconds);
+    for (;;) {
+      std::vector<PlanForecast> forecasts = survey_.forecasts(survey_.times());
+      std::erase_if(forecasts, std::not_fn(&PlanForecast::can_be_advised));
+      if (forecasts.empty() || seconds_to_confirm(forecasts.front()) == 0) return 0;
+      const PlanForecast& best = forecasts.front();
+      const auto chosen = std::ranges::find_if(forecasts, [&](const PlanForecast& each) {
+        return each.epoch.value > kAsGood * best.epoch.value ||
+               seconds_to_confirm(each) <= std::max(deadline - time_budget_.spent(), 0.0);
+      });
+      if (chosen == forecasts.end() || chosen->epoch.value > kAsGood * best.epoch.value)
+        return seconds_to_confirm(best);
+      for (auto passed = forecasts.begin(); passed != chosen; ++passed)
+        survey_.withdraw(*passed->plan);
+      observer_("the best plan's largest batch");
+      const std::vector<PlanBatch> batches = survey_.unconfirmed(*chosen->plan);
+      if (!batches.empty()) survey_.confirm(chosen->plan->candidate, batches.front());
+    }
+  }
+
   /// Goes on with the search in thought: what a batch would settle does not depend on its time.
-  std::optional<double> needed_seconds() {
+  std::optional<double> needed_seconds(double unconfirmed_seconds) {
     constexpr int kMostImagined = 24;
     constexpr double kMargin = 2;
     const auto is_decided = [&](const CostModel& model) {
       return std::ranges::none_of(doubts_in(survey_.forecasts(model), model, kDecided), is_open);
     };
     CostModel model = survey_.times();
-    if (is_decided(model)) return std::nullopt;
-    double seconds = 0;
+    if (is_decided(model) && unconfirmed_seconds == 0) return std::nullopt;
+    double seconds = unconfirmed_seconds;
     for (int imagined = 0; imagined < kMostImagined && !is_decided(model); ++imagined) {
       const std::optional<Probe> probe = next_probe(model, kDecided, /*within_budget=*/false);
       if (!probe) break;

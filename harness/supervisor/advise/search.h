@@ -35,6 +35,8 @@ struct SearchOutcome {
   std::optional<double> needed_seconds;
   /// Whether a batch that would have told more was passed over.
   bool out_of_time = false;
+  /// Whether the best plan's largest batches are known to be right, and to fit.
+  bool is_confirmed = true;
 };
 
 /// Checks the candidates, and then times whichever batch tells most for its seconds, until nothing

@@ -58,6 +58,29 @@ std::optional<double> Survey::time(size_t candidate, const PlanBatch& batch) {
   return call_ns;
 }
 
+std::vector<PlanBatch> Survey::unconfirmed(const BatchingPlan& plan) const {
+  std::vector<PlanBatch> batches;
+  if (subject().candidates[plan.candidate].is_strategy) return batches;
+  std::vector<BatchWork> covered = records_[plan.candidate].confirmed;
+  for (const PlanBatch& batch : plan.worst) {
+    if (std::ranges::any_of(covered,
+                            [&](const BatchWork& work) { return work.covers(batch.work); }))
+      continue;
+    std::erase_if(batches, [&](const PlanBatch& other) { return batch.work.covers(other.work); });
+    batches.push_back(batch);
+    covered.push_back(batch.work);
+  }
+  return batches;
+}
+
+void Survey::confirm(size_t candidate, const PlanBatch& batch) {
+  // Its time is not learnt, or a plan that ties might take the lead and need confirming in turn.
+  const Cell cell = runner_.confirm(batch.sizes, subject().candidates[candidate].name);
+  memory_.observe(candidate, batch.work, cell);
+  if (is_fault(cell.status.value())) records_[candidate].failure = cell;
+  if (!cell.is_out()) records_[candidate].confirmed.push_back(batch.work);
+}
+
 void Survey::learn(size_t candidate, const BatchWork& work, const Cell& cell) {
   std::vector<double> samples = cell.samples.nanoseconds;
   std::ranges::sort(samples);
@@ -71,7 +94,7 @@ void Survey::learn(size_t candidate, const BatchWork& work, const Cell& cell) {
   record.tried.push_back(work);
   record.items = std::max(record.items, work.items);
   record.rows = std::max(record.rows, work.rows);
-  record.length = std::max(record.length, work.length());
+  record.longest = std::max(record.longest, work.longest);
 }
 
 int64_t Survey::tries_of(size_t candidate, const BatchWork& work) const {
@@ -120,7 +143,7 @@ bool Survey::is_extrapolated(const PlanForecast& forecast) const {
   const CandidateRecord& timed = records_[plan.candidate];
   double beyond_ns = 0;
   for (const PlanBatch& batch : plan.batches) {
-    const bool is_longer = subject().nanoseconds.pair > 0 && batch.work.length() > 2 * timed.length;
+    const bool is_longer = subject().nanoseconds.pair > 0 && batch.work.longest > 2 * timed.longest;
     if (is_longer || batch.work.rows > 4 * timed.rows)
       beyond_ns += batch.weight * times_.predict(plan.candidate, batch.work).value;
   }

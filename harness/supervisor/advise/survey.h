@@ -20,6 +20,8 @@ struct PlanForecast {
   CostModel::Prediction epoch;
   double worst_bytes;
   bool fits;
+
+  bool can_be_advised() const { return fits && plan->is_offered; }
 };
 
 /// What `advise` has measured, and the models that are fitted to it.
@@ -38,6 +40,16 @@ class Survey {
   void check(const BatchSizes& batch, bool is_shortened);
   /// Gives the time of a call, unless the candidate could not run the batch.
   std::optional<double> time(size_t candidate, const PlanBatch& batch);
+
+  /// Those of a plan's largest batches on which its backend has yet to be checked, and its peak
+  /// read.
+  /// A strategy has none, since the conformance tests and its dry runs cover it.
+  std::vector<PlanBatch> unconfirmed(const BatchingPlan& plan) const;
+  void confirm(size_t candidate, const PlanBatch& batch);
+  /// It is no longer offered.
+  void withdraw(const BatchingPlan& plan) {
+    plans_[static_cast<size_t>(&plan - plans_.data())].is_offered = false;
+  }
 
   bool is_rejected(size_t candidate) const { return records_[candidate].failure.has_value(); }
   /// Each with the cell that put it out.
@@ -80,10 +92,11 @@ class Survey {
     std::optional<Cell> failure;
     std::optional<Cell> first;
     std::vector<BatchWork> tried;
+    std::vector<BatchWork> confirmed;
     /// The most of each that has been timed.
     double items = 0;
     double rows = 0;
-    double length = 0;
+    double longest = 0;
   };
 
   void learn(size_t candidate, const BatchWork& work, const Cell& cell);

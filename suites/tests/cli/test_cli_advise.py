@@ -109,6 +109,11 @@ def test_rare_long_items_rule_out_padding_whatever_the_budget(advise, write):
     assert advice["baseline_plan"]["extrapolated"]
 
 
+def test_a_file_smaller_than_the_batch_is_not_repeated(advise):
+    advice = advise("--json", backend="padded", batch=100).json
+    assert (advice["measured"]["items"], advice["baseline_plan"]["batch"]) == (61, 61)
+
+
 def test_code_replaces_only_an_earlier_plan(advise, jagbench, write, sizes):
     for tokens in (64, 128):
         assert advise(backend="padded", sampler="packed", tokens=tokens, code="plan.py").code == 0

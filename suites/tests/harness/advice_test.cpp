@@ -201,13 +201,12 @@ TEST(Advice, DropsABackendThatGoesWrongOnALaterBatch) {
   EXPECT_EQ(std::ranges::count(advice.plans, "loop", &Advice::Plan::backend), 0);
 }
 
-TEST(Plans, StandForAWholeEpochOfDataTooLargeToSample) {
-  Simulation simulation(with_rare_long(200'000, 5), 1);
-  simulation.question.samplers = {Sampler::random, Sampler::packed};
+void expect_plans_to_stand_for_epochs(Simulation& simulation, double most_error) {
   simulation.question.counts = {64};
   simulation.question.budgets = {4096};
   for (const BatchingPlan& plan :
        plans_for(simulation.question, simulation.runner.subject(), simulation.dataset)) {
+    if (!plan.is_offered) continue;
     const std::string& backend = simulation.runner.subject().candidates[plan.candidate].name;
     double ns = 0;
     for (const PlanBatch& batch : plan.batches)
@@ -216,9 +215,26 @@ TEST(Plans, StandForAWholeEpochOfDataTooLargeToSample) {
                              .batch = plan.sampling.size,
                              .tokens = {},
                              .backend = backend};
-    EXPECT_NEAR(ns / simulation.true_epoch_ns(named), 1, 0.03)
+    EXPECT_NEAR(ns / simulation.true_epoch_ns(named), 1, most_error)
         << name_of(named.sampler) << " on " << backend;
   }
+}
+
+TEST(Plans, StandForAWholeEpochOfDataTooLargeToSample) {
+  Simulation simulation(with_rare_long(200'000, 5), 1);
+  simulation.question.samplers = {Sampler::random, Sampler::packed};
+  expect_plans_to_stand_for_epochs(simulation, 0.03);
+}
+
+TEST(Plans, KeepALongTailAsThinlySpreadAsItIsOverPools) {
+  Random random(0, "tail");
+  std::vector<int64_t> lengths(500'000);
+  for (int64_t& length : lengths)
+    length = std::min<int64_t>(std::llround(20 / std::pow(1 - random.uniform(), 0.5)), 5000);
+  Simulation simulation(lengths, 1);
+  simulation.question.order = Order::shuffled;
+  simulation.question.samplers = {Sampler::grouped, Sampler::token_budget};
+  expect_plans_to_stand_for_epochs(simulation, 0.1);
 }
 
 }  // namespace

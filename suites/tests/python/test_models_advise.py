@@ -55,6 +55,35 @@ def test_a_way_that_leaks_is_reported_and_not_ranked(advise):
     assert {plan["backend"] for plan in done.json["plans"]} == {"padded", "loop"}
 
 
+@pytest.mark.parametrize(
+    ("results", "reason"),
+    [
+        ("[x.cumsum(0) for x in items[:20]]", "20 results for 32 items"),
+        ("[x[:45].cumsum(0) for x in items]", "length 50 gives (45, 4)"),
+        ("[x.cumsum(0) + (i > 30) for i, x in enumerate(items)]", "differs from the same item"),
+    ],
+)
+def test_a_fault_that_only_the_plans_largest_batch_shows_is_found(
+    advise, jagbench, results, reason
+):
+    (jagbench.folder / "tail.txt").write_text("3\n4\n" * 200 + "50\n")
+    source = f"{MODEL}\njagged = lambda items: {results}"
+    only = {"backend": "jagged", "baseline": "jagged", "sampler": "random", "batch": 32}
+    done = advise(source=source, sizes="tail.txt", budget=3, **only)
+    assert (done.code, done.stdout) == (1, "")
+    assert reason in done.stderr
+
+
+def test_the_peak_of_a_rare_long_item_is_read_and_not_guessed(advise, jagbench):
+    (jagbench.folder / "tail.txt").write_text("3\n4\n" * 200 + "3000\n")
+    source = "import numpy as np\nitem = np.random.rand\n"
+    source += "loop = lambda items: [np.outer(x, x).sum(0) for x in items]"
+    only = {"sampler": "random", "batch": 1, "max_memory": "50M"}
+    advice = advise("--json", source=source, sizes="tail.txt", budget=30, **only).json
+    assert advice["plan"] is None
+    assert advice["plans"][0]["worst_peak_bytes"] == pytest.approx(8 * 3000**2, rel=0.1)
+
+
 def test_the_code_gives_every_rank_its_share(advise, jagbench, jb, monkeypatch):
     done = advise("--json", code="plan.py", ranks=3, order="given")
     assert done.code == 0, done.stderr

@@ -33,6 +33,8 @@ _GRADIENT_FACTOR = 4
 _NOISE_FACTOR = 3
 #: All but the longest fit in one block-masked row, with room left over. Two are equally long.
 _OWN_LENGTHS = (9, 32, 1, 5, 9, 3)
+#: Of a large batch, about this many evenly spread items are run alone.
+_SPREAD_ITEMS = 6
 #: Of a gradient, at most this many evenly spread elements are kept.
 _MOST_ELEMENTS = 1 << 18
 
@@ -72,9 +74,28 @@ class Checker:
             with model.narrowed():
                 own = self._own_lengths(given)
                 self._require_isolation(forward, own)
-                self._require_same(forward, own, is_own=True)
+                self._require_same(forward, self._reference(own, is_own=True), own)
             if given:
-                self._require_same(forward, given, is_own=False)
+                self._require_same(forward, self._reference(given, is_own=False), given)
+
+    def check_some_items(self, way: str, lengths: list[int]) -> None:
+        """For a batch too large to run item by item. A fault of size shows at its ends, or in its
+        longest item."""
+        model, count = self._model, len(lengths)
+        places = {*range(0, count, -(-count // _SPREAD_ITEMS)), count - 1}
+        places |= {lengths.index(max(lengths)), lengths.index(min(lengths))}
+        some = sorted(place for place in places if lengths[place])
+        items = model.items(lengths, model.request.seed)
+        own, kept = tuple(lengths[i] for i in some), [items[i] for i in some]
+
+        def among_the_rest(_items: list[Any]) -> list[Any]:
+            results = _results_of(model.forward_of(way), items)
+            return [results[i] for i in some]
+
+        if some:
+            with model.without_dropout():
+                reference = _Reference(kept, self._run(model.alone, kept, backward=False))
+                self._require_same(among_the_rest, reference, own, backward=False)
 
     def _own_lengths(self, given: tuple[int, ...]) -> tuple[int, ...]:
         """A user's model may refuse ours, and then gets the given ones with the shortest again."""
@@ -98,10 +119,7 @@ class Checker:
         return self._references[lengths, is_own]
 
     def _run(self, forward: Forward, items: list[Any], backward: bool = True) -> _Outcome:
-        # A user's function may write to its items.
-        results = forward(copy.deepcopy(items))
-        if len(results) != len(items):
-            raise WrongError(f"it gives {len(results)} results for {len(items)} items")
+        results = _results_of(forward, items)
         arrays = [[_array(leaf) for leaf in leaves(result)] for result in results]
         if not leaves(arrays):
             raise WrongError("its results hold no arrays or numbers")
@@ -149,9 +167,14 @@ class Checker:
                         f"{error:.2g} of its size when only the others' values do"
                     )
 
-    def _require_same(self, forward: Forward, lengths: tuple[int, ...], is_own: bool) -> None:
-        reference = self._reference(lengths, is_own)
-        found, expected = self._run(forward, reference.items), reference.outcome
+    def _require_same(
+        self,
+        forward: Forward,
+        reference: _Reference,
+        lengths: tuple[int, ...],
+        backward: bool = True,
+    ) -> None:
+        found, expected = self._run(forward, reference.items, backward), reference.outcome
         errors = _item_errors(found.results, expected.results, lengths)
         error, length = max(zip(errors, lengths, strict=True))
         allowed = self._tolerance.alone
@@ -171,7 +194,8 @@ class Checker:
     def _noise(self, reference: _Reference, lengths: tuple[int, ...]) -> tuple[float, float]:
         if reference.noise is None:
             with self._model.jittered():
-                found, expected = self._run(self._model.alone, reference.items), reference.outcome
+                expected = reference.outcome
+                found = self._run(self._model.alone, reference.items, bool(expected.gradients))
             reference.noise = (
                 max(_item_errors(found.results, expected.results, lengths)),
                 max(_errors(found.gradients, expected.gradients), default=0),
@@ -186,6 +210,14 @@ class Checker:
                 "the model gives different results for the same item, so no way can be checked; "
                 "turn off whatever is random in it"
             )
+
+
+def _results_of(forward: Forward, items: list[Any]) -> list[Any]:
+    # A user's function may write to its items.
+    results = forward(copy.deepcopy(items))
+    if len(results) != len(items):
+        raise WrongError(f"it gives {len(results)} results for {len(items)} items")
+    return results
 
 
 def _array(value: Any) -> Any:

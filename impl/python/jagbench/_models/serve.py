@@ -6,6 +6,7 @@
 | load model | model, device, dtype, pass, threads, seed | refusal, and what `loading.load` gives |
 | check way | way, lengths | status (ok, wrong, unsupported or skipped), reason |
 | time way | way, lengths, seconds, read_memory | status, reason, samples_ns, peak_bytes |
+| confirm way | way, lengths | status, reason, peak_bytes |
 | way code | way | imports, code |
 """
 
@@ -81,6 +82,15 @@ class Session:
             timing = self._timer.time(way, lengths, given["seconds"], given["read_memory"])
 
         return self._attempt(way, lengths, time, if_it_raises="crashed") | timing._asdict()
+
+    def _confirm_way(self, given: dict[str, Any]) -> Reply:
+        way, lengths, reply = given["way"], given["lengths"], {}
+
+        def confirm() -> None:
+            self._checker.check_some_items(way, lengths)
+            reply["peak_bytes"] = self._timer.peak_bytes(way, lengths)
+
+        return self._attempt(way, lengths, confirm, if_it_raises="crashed") | reply
 
     def _way_code(self, given: dict[str, Any]) -> Reply:
         return self._model.ways[given["way"]].source._asdict()

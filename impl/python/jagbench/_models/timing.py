@@ -39,9 +39,12 @@ class Timer:
         while not samples or (time.monotonic() < end and len(samples) < _MOST_SAMPLES):
             samples.append(self._call(way, lengths, read_memory=False)[0])
         if read_memory:
-            peak = self._call(way, lengths, read_memory=True)[1]
+            peak = self.peak_bytes(way, lengths)
         self._row_ns[way] = min(min(samples) / rows, self._row_ns.get(way, float("inf")))
         return Timing(samples, peak)
+
+    def peak_bytes(self, way: str, lengths: list[int]) -> int | None:
+        return self._call(way, lengths, read_memory=True)[1]
 
     def _call(self, way: str, lengths: list[int], read_memory: bool) -> tuple[int, int | None]:
         model, torch = self._model, sys.modules.get("torch")
