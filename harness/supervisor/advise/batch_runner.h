@@ -45,6 +45,9 @@ struct Subject {
 /// On the cpu, a larger batch saves nothing more. A GPU needs far more short items to fill it.
 inline int64_t most_items_for(Device device) { return is_gpu(device) ? 16'384 : 1024; }
 
+/// Attention may hold its scores or a mask. This is low, since most kernels hold neither.
+inline constexpr double kBytesAPair = 0.25;
+
 /// A call this long is timed once, without a warm-up.
 inline constexpr double kLongCallNs = 1e9;
 /// Shorter calls are repeated for about this long.

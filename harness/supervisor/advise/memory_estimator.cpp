@@ -45,8 +45,7 @@ std::optional<double> MemoryEstimator::bytes_of(size_t candidate, const PlanBatc
   const Candidate& backend = runner_.subject().candidates[candidate];
   const BatchWork& work = batch.work;
   if (!backend.is_strategy) {
-    const CostModel::Prediction prediction = model_.predict(candidate, work);
-    double bytes = prediction.value * std::exp(model_.deviation_of(prediction));
+    double bytes = model_.predict(candidate, work).value;
     double least = 0;
     for (const auto& [other, peak] : peaks_[candidate]) {
       if (other.covers(work)) bytes = std::min(bytes, peak);

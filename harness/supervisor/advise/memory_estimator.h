@@ -34,8 +34,8 @@ class MemoryEstimator {
 
   void observe(size_t candidate, const BatchWork& work, const Cell& cell);
 
-  /// Empty if the candidate cannot take the batch. An estimate errs on the high side, by one
-  /// standard deviation, but stays between the peaks of smaller and larger batches.
+  /// Empty if the candidate cannot take the batch. An estimate stays between the peaks that smaller
+  /// and larger batches have had.
   std::optional<double> bytes_of(size_t candidate, const PlanBatch& batch);
   std::optional<double> worst_bytes_of(const BatchingPlan& plan);
   /// Whether its worst batch does, and nothing as small has failed.

@@ -83,8 +83,11 @@ ModelRunner::ModelRunner(std::string model, Axes axes, const Settings& settings)
                           .real_row = 1e8 * row_bytes / rates.bytes,
                           .row = 1 + 1e9 * description_.flops_a_row / rates.flops,
                           .pair = 1e9 * description_.flops_a_pair / rates.flops};
-  subject_.bytes = {
-      .call = 1e6 + weights, .item = 100, .real_row = row_bytes / 10, .row = row_bytes, .pair = 1};
+  subject_.bytes = {.call = 1e6 + weights,
+                    .item = 100,
+                    .real_row = row_bytes / 10,
+                    .row = row_bytes,
+                    .pair = kBytesAPair};
   const auto available =
       static_cast<double>(description_.gpu_free_bytes.value_or(free_memory_bytes()));
   subject_.memory_limit = settings.max_memory.value_or(

@@ -83,8 +83,6 @@ OpRunner::OpRunner(const Catalog& catalog, const PlannedProblem& planned, Proble
 }
 
 void OpRunner::find_unit_costs(const Dataset& dataset) {
-  // A framework's attention may hold its scores. This is low, since most do not.
-  constexpr double kBytesAPair = 0.25;
   constexpr double kSetupNsAByte = 1.5;
   const BatchSizes item = dataset.item_at(0.5);
   const auto size = static_cast<double>(item.total());
