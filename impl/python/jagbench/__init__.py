@@ -1,6 +1,6 @@
 """Checks and measures ways of batching variable-size tensors."""
 
-from . import ops
+from . import ops, testing
 from ._backend import Backend, UnsupportedError, backend
 from ._batches import BatchSampler, batches
 from ._concatenation import Concatenation, cat
@@ -25,4 +25,5 @@ __all__ = [
     "load",
     "op",
     "ops",
+    "testing",
 ]
