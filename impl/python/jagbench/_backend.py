@@ -21,7 +21,7 @@ class UnsupportedError(Exception):
 
 
 class Backend:
-    """One problem on one backend. Several classes may share a name, if they differ in `ops`."""
+    """One problem on one backend. Several classes may share a name, for other ops or passes."""
 
     name: ClassVar[str]
     ops: ClassVar[Sequence[str]]

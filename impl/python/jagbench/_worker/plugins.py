@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import itertools
 import sys
 import traceback
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ def import_plugin(file: str) -> Declarations:
         absent = isinstance(error, ModuleNotFoundError)
         where = f" in {sys.executable}; JAGBENCH_PYTHON can name another Python" if absent else ""
         raise RefusalError("".join(lines[-1:]) + headline(error) + where) from error
-    _require_one_class_an_op(declared.backends)
+    _require_one_class_a_pass(declared.backends)
     return declared
 
 
@@ -114,10 +115,13 @@ def _require_valid(kind: type[Backend]) -> None:
                 require(name in choices, f"{attribute} has {name!r}, not {', '.join(choices)}")
 
 
-def _require_one_class_an_op(kinds: list[type[Backend]]) -> None:
+def _require_one_class_a_pass(kinds: list[type[Backend]]) -> None:
     seen = set()
     for kind in kinds:
-        for op in set(kind.ops):
-            if (kind.name, op) in seen:
-                raise RefusalError(f"the backend {kind.name!r} is declared twice for {op!r}")
-            seen.add((kind.name, op))
+        for op, pass_ in itertools.product(dict.fromkeys(kind.ops), dict.fromkeys(kind.passes)):
+            if (kind.name, op, pass_) in seen:
+                raise RefusalError(
+                    f"the backend {kind.name!r} is declared twice for the {pass_} pass of {op!r}; "
+                    "give each declaration its own passes"
+                )
+            seen.add((kind.name, op, pass_))

@@ -104,8 +104,12 @@ class Requests:
         return self._classes[name]
 
     def _class_for(self, request: Json) -> type[Backend] | None:
-        kinds = self._classes_named(request["backend"])
-        return next((kind for kind in kinds if request["problem"]["op"] in kind.ops), None)
+        name, problem = request["backend"], request["problem"]
+        # A peer knows only the built-in op, whose name a plug-in's op may have taken.
+        if problem["op"] in self._ops and name not in self._users_backends:
+            return None
+        kinds = [kind for kind in self._classes_named(name) if problem["op"] in kind.ops]
+        return max(kinds, key=lambda kind: problem["pass"] in kind.passes, default=None)
 
     def _params(self, op: str, given: Json) -> dict[str, Any]:
         params = {name: _param(value) for name, value in given.items()}
