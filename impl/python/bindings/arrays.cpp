@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <memory>
 #include <utility>
 
+#include "impl/core/allocator.h"
 #include "impl/core/dlpack.h"
 #include "impl/core/error.h"
 
@@ -14,6 +18,22 @@ namespace jagbench::python {
 namespace {
 
 namespace nb = nanobind;
+
+/// The kernels need each element at a multiple of its size, which a weight that is mapped from a
+/// checkpoint may not be. Such a view is copied, with its strides.
+Tensor aligned_for_reading(DLTensor view, std::shared_ptr<void> lender) {
+  std::byte* const first = static_cast<std::byte*>(view.data) + view.byte_offset;
+  const uintptr_t excess = reinterpret_cast<uintptr_t>(first) % std::max(view.dtype.bits / 8U, 1U);
+  if (excess == 0) return from_dlpack(view, std::move(lender));
+  // This view is never read. It checks the dtype and the strides, and finds their extent.
+  view.data = first - excess;
+  view.byte_offset = 0;
+  const Tensor layout = from_dlpack(view, std::move(lender));
+  const int64_t bytes = layout.storage().bytes();
+  const Tensor copy = Tensor::empty({bytes / size_of(layout.dtype())}, layout.dtype());
+  if (bytes > 0) std::memcpy(copy.data(), first, static_cast<size_t>(bytes));
+  return copy.as_strided(layout.shape(), layout.strides());
+}
 
 template <class Array>
 Tensor borrow_as(nb::handle object) {
@@ -36,7 +56,8 @@ Tensor borrow_as(nb::handle object) {
   const int device = array->device_type();
   if (device != nb::device::cpu::value && device != nb::device::cuda_host::value)
     refuse("it is not on the cpu");
-  return from_dlpack(view, std::move(array));
+  return Array::ReadOnly ? aligned_for_reading(view, std::move(array))
+                         : from_dlpack(view, std::move(array));
 }
 
 template <class Target>

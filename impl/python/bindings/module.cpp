@@ -45,9 +45,12 @@ std::variant<Tensor, Ragged> data_of(nb::handle given, bool writable) {
   const nb::object second = given[1];
   if (nb::isinstance<nb::list>(first)) return list_of(first, nb::cast<int>(second) + 1, writable);
   // A copy, or another thread could change them once they have been checked.
-  const Tensor offsets =
-      with_context("offsets", [&] { return contiguous_copy(borrow(second, false)); });
-  return Ragged::packed(borrow(first, writable), offsets);
+  const auto copy_of = [](const char* name, nb::handle indices) {
+    return with_context(name, [&] { return contiguous_copy(borrow(indices, false)); });
+  };
+  const Tensor offsets = copy_of("offsets", second);
+  const Tensor lengths = nb::len(given) > 2 ? copy_of("lengths", nb::object(given[2])) : Tensor();
+  return Ragged::packed(borrow(first, writable), offsets, lengths);
 }
 
 nb::object object_of(const Value& value, Framework framework) {
@@ -78,11 +81,12 @@ Params params_of(const Op& op, const nb::dict& given) {
   return params;
 }
 
-nb::list call_op(const std::string& backend, const std::string& name, const nb::dict& arrays,
+nb::dict call_op(const std::string& backend, const std::string& name, const nb::dict& arrays,
                  const nb::dict& params, const std::set<std::string>& updated, bool torch,
-                 int threads) {
+                 int threads, bool backward) {
   const Op& op = get_named(builtin_ops(), name, "op");
-  CallOptions options{.params = params_of(op, params)};
+  CallOptions options{.params = params_of(op, params),
+                      .pass = backward ? Pass::backward : Pass::forward};
   options.context.threads.count = threads;
   Values inputs;
   for (const auto& entry : arrays) {
@@ -95,12 +99,20 @@ nb::list call_op(const std::string& backend, const std::string& name, const nb::
     const nb::gil_scoped_release unlocked;
     return call(get_named(builtin_backends(), backend, "backend"), op, inputs, options);
   }();
-  nb::list results;
+  nb::dict results;
   for (const Value& output : outputs) {
     if (!updated.contains(output.name))
-      results.append(object_of(output, torch ? Framework::torch : Framework::numpy));
+      results[output.name.c_str()] = object_of(output, torch ? Framework::torch : Framework::numpy);
   }
   return results;
+}
+
+std::set<std::string> differentiable_ops() {
+  std::set<std::string> names;
+  for (const Op& op : builtin_ops()) {
+    if (op.has(Pass::backward)) names.insert(op.name);
+  }
+  return names;
 }
 
 nb::bytes bytes_of(const std::vector<int64_t>& numbers) {
@@ -147,6 +159,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   module.def("call", call_op);
+  module.def("differentiable_ops", differentiable_ops);
   module.def("batches", batches_of_rank);
   module.def("takes_tokens", sampler_takes_tokens);
   module.def("default_threads", [] { return omp_get_max_threads(); });

@@ -4,9 +4,10 @@ from . import ops, testing
 from ._backend import Backend, UnsupportedError, backend
 from ._batches import BatchSampler, batches
 from ._concatenation import Concatenation, cat
-from ._layouts import Batch, Packed, Padded
+from ._layouts import Batch, Padded
 from ._load import load
 from ._new_op import op
+from ._packed import Packed
 from ._problem import Operand, Problem
 
 __all__ = [

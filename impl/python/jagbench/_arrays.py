@@ -18,9 +18,15 @@ def shared_framework(arrays: list[object], what: str) -> str | None:
         name = framework_of(sample)
         if name is None:
             raise TypeError(f"{what}: a {kind.__name__} is not a NumPy array or a PyTorch tensor")
-        if kind.__module__.startswith("numpy.ma"):
+        if name == "numpy" and kind.__module__.startswith("numpy.ma"):
             raise TypeError(f"{what}: the mask of a masked array would be ignored")
         names.add(name)
     if len(names) > 1:
         raise TypeError(f"{what}: NumPy arrays and PyTorch tensors cannot be mixed")
     return names.pop() if names else None
+
+
+def is_compiling() -> bool:
+    """Whether PyTorch is tracing the caller, in which case no element can be read."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_compiling()

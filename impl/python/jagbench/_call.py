@@ -1,19 +1,15 @@
-"""Runs an op of the extension on a framework's arrays."""
+"""Runs an op on batches in any form, and gives its results the form of the first."""
 
-import operator
-import os
 import sys
 from collections.abc import Collection
 from typing import Any
 
-from ._arrays import shared_framework
+from . import _columns
+from ._arrays import framework_of, is_compiling, shared_framework
 from ._concatenation import Concatenation
+from ._extension import run
 from ._frameworks import Array
-from ._layouts import Packed
-from ._package import load_extension
-
-_MOST_THREADS = 1024
-_first_process = os.getpid()
+from ._packed import Packed
 
 
 def call(
@@ -25,87 +21,88 @@ def call(
     **params: Any,
 ) -> Any:
     """The op's one output, or a tuple. Inputs and parameters that are None are left out."""
-    load_extension()
-    from . import _native
-
-    inputs = {name: value for name, value in inputs.items() if value is not None}
-    arrays = {name: _arrays_in(value, f"{op}: {name}") for name, value in inputs.items()}
-    frameworks = {shared_framework(each, f"{op}: {name}") for name, each in arrays.items()}
-    if {"numpy", "torch"} <= frameworks:
+    params = {name: value for name, value in params.items() if value is not None}
+    given, arrays, frameworks = {}, {}, set()
+    for name, value in inputs.items():
+        if value is not None:
+            what = f"{op}: {name}"
+            given[name], arrays[name] = _with_arrays(value, what)
+            frameworks.add(shared_framework(arrays[name], what))
+    on_tensors = "torch" in frameworks
+    if on_tensors and "numpy" in frameworks:
         raise TypeError(f"{op}: NumPy arrays and PyTorch tensors cannot be mixed")
-    torch = sys.modules["torch"] if "torch" in frameworks else None
-    lent = {
-        name: [_capsule(torch, tensor, op, name) for tensor in each] if torch else each
-        for name, each in arrays.items()
-    }
-    if threads is None:
-        threads = min(
-            torch.get_num_threads() if torch else _native.default_threads(), _MOST_THREADS
-        )
-    first = next(iter(inputs.values()), None)
-    outputs = _native.call(
-        "foreach" if isinstance(first, list | Concatenation) else "jagged",
-        op,
-        {name: _for_extension(value, lent[name]) for name, value in inputs.items()},
-        {name: value for name, value in params.items() if value is not None},
-        set(updated),
-        torch is not None,
-        _thread_count(threads),
-    )
-    for name in updated if torch else ():
+    if on_tensors and _involves_torch(op, arrays):
+        # Imported here because it imports PyTorch.
+        from ._torch.forms import call_with_torch
+
+        return call_with_torch(op, given, params, threads, updated)
+    lent = {name: _for_extension(value) for name, value in given.items()}
+    outputs = run(op, lent, params, threads, on_tensors=on_tensors, updated=updated)
+    for name in updated if on_tensors else ():
         # So that autograd notices if it has saved one of them.
-        for tensor in arrays[name][:1] if isinstance(inputs[name], Packed) else arrays[name]:
+        for tensor in arrays[name][:1] if isinstance(given[name], Packed) else arrays[name]:
             sys.modules["torch"].autograd.graph.increment_version(tensor)
-    results = tuple(Packed(*output) if isinstance(output, tuple) else output for output in outputs)
-    if isinstance(first, Concatenation) and op != "bmm_nt":
-        results = tuple(Concatenation(r, first.dim) if isinstance(r, list) else r for r in results)
-    return results[0] if len(results) == 1 else results
+    first = next(iter(given.values()))
+    results = [_in_form_of(first, output, op) for output in outputs.values()]
+    return results[0] if len(results) == 1 else tuple(results)
 
 
-def _arrays_in(value: object, what: str) -> list[Array]:
+def _with_arrays(value: object, what: str) -> tuple[object, list[Array]]:
+    """The input in a form that we hold, and the arrays in it."""
     if isinstance(value, Packed):
-        return [value.values, value.offsets]
+        return value, [value.values, value.offsets]
+    if isinstance(value, list):
+        items = list(value)
+        return items, items
     if isinstance(value, Concatenation):
-        return value.members
+        return value, value.members
     if isinstance(value, tuple):
         raise TypeError(
             f"{what} is a tuple, which could be items or values and offsets; "
             "give list(items) or ops.from_offsets(values, offsets)"
         )
-    return list(value) if isinstance(value, list) else [value]
+    if framework_of(value) is None and _columns.is_column(value):
+        return _with_arrays(_columns.packed_of(value, what), what)
+    return value, [value]
 
 
-def _for_extension(value: object, arrays: list[Array]) -> object:
+def _involves_torch(op: str, arrays: dict[str, list[Array]]) -> bool:
+    """Whether the call needs more of PyTorch than the memory of its tensors."""
+    if is_compiling():
+        return True
+    torch = sys.modules["torch"]
+    forward_ad = torch.autograd.forward_ad
+    for name, tensors in arrays.items() if forward_ad._current_level >= 0 else ():
+        if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
+            raise ValueError(
+                f"{op}: {name} has a tangent, but jagbench.ops has no forward mode; "
+                "use the backward pass"
+            )
+    recording = torch.is_grad_enabled()
+    for tensors in arrays.values():
+        if tensors and tensors[0].is_nested:
+            return True
+        for tensor in tensors if recording else ():
+            if tensor.requires_grad:
+                return True
+    return False
+
+
+def _for_extension(value: object) -> object:
     if isinstance(value, Packed):
-        return tuple(arrays)
+        return value.values, value.offsets
     if isinstance(value, Concatenation):
-        return arrays, value.dim
-    return (arrays, 0) if isinstance(value, list) else arrays[0]
+        return value.members, value.dim
+    return (value, 0) if isinstance(value, list) else value
 
 
-def _capsule(torch: Any, tensor: Array, op: str, name: str) -> object:
-    """Several times faster than `__dlpack__`, but it has none of that method's checks."""
-    if not tensor.is_cpu:
-        raise ValueError(f"{op}: {name} is on {tensor.device}, and jagbench.ops runs on the cpu")
-    if tensor.is_nested:
-        raise TypeError(f"{op}: {name} is nested; give ops.from_offsets(x.values(), x.offsets())")
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(
-            f"{op}: {name} requires a gradient, which jagbench.ops does not record; "
-            "detach it, or call under torch.no_grad()"
-        )
-    if tensor.is_neg():
-        raise ValueError(f"{op}: {name} is a lazy negation; give its resolve_neg()")
-    try:
-        if tensor.data_ptr() == 0 and tensor.numel() > 0:
-            raise RuntimeError("it has no memory of its own")
-        return torch.to_dlpack(tensor)
-    except (BufferError, RuntimeError) as error:
-        raise TypeError(f"{op}: {name} is not a plain dense tensor: {error}") from error
-
-
-def _thread_count(threads: int) -> int:
-    if not 1 <= operator.index(threads) <= _MOST_THREADS:
-        raise ValueError(f"threads must be from 1 to {_MOST_THREADS}, not {threads}")
-    # After a fork, libgomp waits for ever for threads that only the parent has.
-    return operator.index(threads) if os.getpid() == _first_process else 1
+def _in_form_of(first: object, output: Any, op: str) -> object:
+    if isinstance(output, tuple):
+        values, offsets, longest = output
+        # With as many rows, the offsets are equal. Shared, they need not be compared in `x + y`.
+        if isinstance(first, Packed) and values.shape[0] == first.values.shape[0]:
+            offsets = first.offsets
+        return Packed(values, offsets, longest)
+    if isinstance(first, Concatenation) and isinstance(output, list) and op != "bmm_nt":
+        return Concatenation(output, first.dim)
+    return output

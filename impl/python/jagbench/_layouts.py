@@ -1,10 +1,11 @@
 """The forms in which a backend can ask for its ragged inputs, and give its ragged outputs."""
 
 import itertools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from ._frameworks import Array, Framework
+from ._packed import Packed
 from ._problem import Operand
 
 LAYOUTS = ("packed", "padded", "list")
@@ -29,13 +30,11 @@ class Batch(list[Array]):
         self.offsets = offsets
 
 
-class Packed(NamedTuple):
-    #: Contiguous: all the rows, one item after another.
-    values: Array
-    #: int64, on the values' device. Item i is `values[offsets[i] : offsets[i + 1]]`.
-    offsets: Array
-    #: The rows of the longest item.
-    longest: int
+class PackedInput(Packed):
+    """What a backend is given. Like `Padded`, it can be unpacked into its fields."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.values, self.offsets, self.longest))
 
 
 class Padded(NamedTuple):
@@ -58,7 +57,7 @@ def to_packed(arrays: Framework, batch: Batch, operand: Operand, device: str) ->
         values = arrays.concatenate(
             [item.reshape(rows, *operand.shape) for item, rows in zip(batch, lengths, strict=True)]
         )
-    return Packed(values, arrays.index(offsets, device), max(lengths, default=0))
+    return PackedInput(values, arrays.index(offsets, device), max(lengths, default=0))
 
 
 def from_packed(arrays: Framework, held: Packed | Array, operand: Operand) -> list[Array]:

@@ -8,13 +8,15 @@ def call(
     updated: set[str],
     torch: bool,
     threads: int,
+    backward: bool,
     /,
-) -> list[Any]:
-    """An input is an array, (values, offsets), or (a list of items, their ragged dim).
+) -> dict[str, Any]:
+    """An input is an array, (values, offsets[, lengths]), or (a list of items, their ragged dim).
 
     An output is an array, (values, offsets, longest), or a list. Those in `updated` are left out.
     """
 
+def differentiable_ops() -> set[str]: ...
 def default_threads() -> int: ...
 def takes_tokens(sampler: str, /) -> bool: ...
 def batches(

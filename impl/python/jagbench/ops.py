@@ -1,8 +1,12 @@
-"""The tuned CPU kernels, on NumPy arrays or PyTorch tensors. Forward passes only.
+"""The tuned CPU kernels, on NumPy arrays or PyTorch tensors.
 
-A batch is a list of arrays, a `Packed` or a `Concatenation`, whose members are then the items.
-Ragged results take the form of the first argument. Below, <L, D> is the shape of one item, and B
-counts the items. Each op equals the dense op on each item alone.
+A batch is a list of arrays, a `Packed`, a jagged nested tensor, an Arrow or Awkward column of
+lists, or a `Concatenation`, whose members are then the items. Ragged results take the form of the
+first argument, and a column gives a `Packed`. Below, <L, D> is the shape of one item, and B counts
+the items. Each op equals the dense op on each item alone.
+
+Every op works inside `torch.compile`. Those that have a backward pass work with autograd, and the
+others refuse a tensor that requires a gradient.
 
 The GIL is released while a kernel runs. `threads` defaults to PyTorch's setting for its tensors,
 and otherwise to OpenMP's.
@@ -11,17 +15,14 @@ and otherwise to OpenMP's.
 # The extension cannot say what type each op gives, so these signatures do.
 # mypy: warn-return-any=False
 
-import builtins
-import itertools
-import operator
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
-from ._arrays import shared_framework
 from ._call import call as _call
 from ._concatenation import Concatenation
-from ._frameworks import Array, framework_named
-from ._layouts import Packed
+from ._frameworks import Array
+from ._packed import Packed
+from ._packing import from_column, from_offsets, pack, unpack
 
 __all__ = [
     "adamw",
@@ -37,6 +38,7 @@ __all__ = [
     "embedding_bag",
     "encoder_layer",
     "exp",
+    "from_column",
     "from_offsets",
     "from_padded",
     "gelu",
@@ -61,38 +63,16 @@ __all__ = [
     "var",
 ]
 
-_Batch = Packed | Concatenation | list[Any]
-_Form = TypeVar("_Form", Packed, Concatenation, list[Any])
+
+class _Nested(Protocol):
+    """A `torch.Tensor`, described without importing PyTorch."""
+
+    @property
+    def is_nested(self) -> bool: ...
 
 
-def from_offsets(values: Array, offsets: Array | Sequence[int]) -> Packed:
-    """The batch whose item i is `values[offsets[i] : offsets[i + 1]]`. `values` is not copied."""
-    arrays = framework_named(shared_framework([values], "from_offsets: values") or "numpy")
-    starts = offsets.tolist() if hasattr(offsets, "tolist") else list(offsets)
-    try:
-        starts = [operator.index(start) for start in starts]
-    except TypeError as error:
-        raise TypeError("from_offsets: offsets must be a vector of integers") from error
-    if not starts or values.ndim == 0:
-        raise ValueError("from_offsets: there must be at least one offset, and values with rows")
-    for number, (before, start) in enumerate(itertools.pairwise([0, *starts])):
-        if not before <= start <= len(values):
-            raise ValueError(
-                f"from_offsets: offset {number} is {start}, outside [{before}, {len(values)}]"
-            )
-    longest = builtins.max((end - start for start, end in itertools.pairwise(starts)), default=0)
-    return Packed(values, arrays.index(starts, getattr(values, "device", "cpu")), longest)
-
-
-def pack(items: Sequence[Array]) -> Packed:
-    """Copies one or more items into one array."""
-    values = Concatenation(items).materialise()
-    return from_offsets(values, [0, *itertools.accumulate(len(item) for item in items)])
-
-
-def unpack(batch: Packed) -> list[Array]:
-    """The items, as views."""
-    return [batch.values[start:end] for start, end in itertools.pairwise(batch.offsets.tolist())]
+_Batch = Packed | Concatenation | list[Any] | _Nested
+_Form = TypeVar("_Form", bound=_Batch)
 
 
 def relu(x: _Form, *, threads: int | None = None) -> _Form:

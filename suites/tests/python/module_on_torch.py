@@ -36,7 +36,8 @@ def each_form_and_dtype_comes_back_as_it_went(torch, jb):
 def a_nested_tensor_goes_by_its_values_and_offsets(torch, jb):
     items = [torch.randn(length, 4) for length in (2, 5)]
     nested = torch.nested.nested_tensor(items, layout=torch.jagged)
-    assert "from_offsets" in refusal(lambda: jb.ops.sum(nested))
+    assert "nested" in refusal(lambda: jb.ops.sum([nested]))
+    assert "torch.jagged" in refusal(lambda: jb.ops.sum(torch.nested.nested_tensor(items)))
     got = jb.ops.sum(jb.ops.from_offsets(nested.values(), nested.offsets()))
     torch.testing.assert_close(got, torch.stack([item.sum(0) for item in items]))
 

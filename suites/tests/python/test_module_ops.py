@@ -319,7 +319,7 @@ def test_the_gil_is_released(jb):
 
 ONES, OFFSETS = np.ones((4, 2)), np.array([0, 4])
 FROZEN = np.frombuffer(bytes(64)).reshape(4, 2)
-UNALIGNED = np.frombuffer(bytes(65), offset=1).reshape(4, 2)
+UNALIGNED = np.frombuffer(bytearray(65), offset=1).reshape(4, 2)
 
 
 @pytest.mark.parametrize(
@@ -340,7 +340,7 @@ UNALIGNED = np.frombuffer(bytes(65), offset=1).reshape(4, 2)
         (lambda jb: jb.ops.sum([ONES.astype(object)]), ValueError, "dtype"),
         (lambda jb: jb.ops.sum([ONES.astype(">f8")]), ValueError, "byte order"),
         (lambda jb: jb.ops.sum([ONES, ONES[::-1]]), ValueError, "item 1: .*negative stride"),
-        (lambda jb: jb.ops.sum([UNALIGNED]), ValueError, "aligned"),
+        (lambda jb: jb.ops.adamw(*[[UNALIGNED]] * 4, step=1), ValueError, "param: .*aligned"),
         (lambda jb: jb.ops.sum([ONES], threads=0), ValueError, "threads"),
         (lambda jb: jb.ops.sum([ONES], threads=10**6), ValueError, "threads"),
         (lambda jb: jb.ops.sum([ONES], threads=1.5), TypeError, "integer"),

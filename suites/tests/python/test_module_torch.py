@@ -8,7 +8,10 @@ import sys
 import pytest
 
 import module_on_torch
+import training_on_torch
 from driver import PATIENCE_S
+
+SCRIPTS = (module_on_torch, training_on_torch)
 
 
 @pytest.fixture(scope="module")
@@ -20,13 +23,17 @@ def failures(wheel, tmp_path_factory):
     install = ["install", "--quiet", "--no-deps", "--target", folder, wheel, "nanobind-backend"]
     subprocess.run([sys.executable, "-m", "pip", "--python", python, *install], check=True)
     variables = os.environ | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
-    return json.loads(
-        subprocess.check_output(
-            [python, module_on_torch.__file__], env=variables, timeout=PATIENCE_S
-        )
-    )
+    # Their tensors are tiny, and threads that wait for work would only take cores from other tests.
+    variables["OMP_NUM_THREADS"] = "1"
+    found = {}
+    for script in SCRIPTS:
+        command = [python, script.__file__]
+        found |= json.loads(subprocess.check_output(command, env=variables, timeout=PATIENCE_S))
+    return found
 
 
-@pytest.mark.parametrize("name", [function.__name__ for function in module_on_torch.CHECKS])
+@pytest.mark.parametrize(
+    "name", [function.__name__ for script in SCRIPTS for function in script.CHECKS]
+)
 def test_with_torch(failures, name):
     assert failures[name] is None, failures[name]

@@ -18,7 +18,7 @@ DISTILBERT_PARTS = """attention.q_lin attention.k_lin attention.v_lin attention.
 
 
 def aligned(weight: torch.Tensor) -> torch.Tensor:
-    """A weight that is mapped from a file may lie at an odd address, and is then moved, once."""
+    """Moves, once, a weight that a file left at an odd address. Each call would copy it."""
     if weight.data_ptr() % weight.element_size():
         with torch.inference_mode(weight.is_inference()):
             weight.data = weight.data.clone()
