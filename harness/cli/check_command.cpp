@@ -95,6 +95,7 @@ SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
           .passes = Json(flags.grid.values(&Axes::pass)),
           .layouts = flags.grid.values(&Axes::layout),
           .threads = flags.grid.values(&Axes::threads),
+          .params = flags.grid.params,
           .seed = with_defaults.grid.values(&Axes::seed).front(),
           .timeout_seconds = flags.settings.timeout,
           .accuracy = flags.settings.accuracy,
@@ -121,7 +122,7 @@ Json check_json(const std::vector<CaseResult>& results, const Tally& total,
       entry.update({{"layout", result.layout()}, {"threads", result.verdict.trial->threads}});
     if (result.replay != nullptr) entry["replay"] = result.replay->command;
     if (result.replay != nullptr && !result.replay->file.empty())
-      entry["saved"] = result.replay->file;
+      entry.update({{"saved", result.replay->file}, {"saved_reason", result.replay->small_reason}});
     entries.push_back(std::move(entry));
   }
   Json now_passing = Json::array();

@@ -87,6 +87,8 @@ void declare_check(CLI::App& app, Invocation& invocation) {
     const Setting& setting = setting_named(name);
     add_setting(app, invocation, setting, !setting.is_swept());
   }
+  add_option(app, "--param", "NAME=JSON", invocation.params,
+             "Give every case this parameter, for the ops that take it");
   add_plugin_flag(app, invocation);
   add_option(app, "--known-failures", "FILE", invocation.known_failures,
              "Failures that do not fail the run: a JSON list, or what --json printed");

@@ -1,10 +1,21 @@
 // The exports of the module that makes a Python interpreter a worker. It uses nothing of Python's
 // own API, and is loaded through ctypes, so one build serves every interpreter.
+#include <string>
+
 #include "harness/worker/plugins/interpreter.h"
 #include "harness/worker/plugins/loading.h"
 #include "harness/worker/serve.h"
 
 using jagbench::interpreter::Callbacks;
+
+namespace {
+
+struct Connection {
+  jagbench::Responder respond = jagbench::make_responder({});
+  std::string reply{};
+};
+
+}  // namespace
 
 extern "C" {
 
@@ -12,10 +23,28 @@ __attribute__((visibility("default"))) void jagbench_reply(void* reply, const ch
   *static_cast<std::string*>(reply) = json;
 }
 
-__attribute__((visibility("default"))) void jagbench_serve(decltype(Callbacks::ask) ask,
-                                                           decltype(Callbacks::run) run) {
+__attribute__((visibility("default"))) void jagbench_connect(decltype(Callbacks::ask) ask,
+                                                             decltype(Callbacks::run) run) {
   jagbench::interpreter::connect({ask, run});
   jagbench::provide_gpu(jagbench::framework_gpu());
-  jagbench::serve({});
+}
+
+/// Takes the process over, until the supervisor has gone.
+__attribute__((visibility("default"))) void jagbench_serve() { jagbench::serve({}); }
+
+// The rest are for an interpreter that keeps its process, and reads the sockets itself.
+
+__attribute__((visibility("default"))) void* jagbench_open() { return new Connection; }
+
+/// The reply lasts until the connection's next request.
+__attribute__((visibility("default"))) const char* jagbench_respond(void* opened,
+                                                                    const char* request) {
+  auto& connection = *static_cast<Connection*>(opened);
+  connection.reply = connection.respond(request);
+  return connection.reply.c_str();
+}
+
+__attribute__((visibility("default"))) void jagbench_close(void* opened) {
+  delete static_cast<Connection*>(opened);
 }
 }

@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <fstream>
+#include <memory>
 
 #include "harness/model/case_file.h"
 #include "harness/model/channel.h"
@@ -238,14 +239,11 @@ void take_socket_from_input() {
   open("/dev/null", O_RDONLY);
 }
 
-void serve(const Catalog& catalog) {
-  become_worker();
-  Channel channel(kWorkerSocket);
-  Server server(catalog);
-  while (const auto line = channel.receive()) {
+Responder make_responder(const Catalog& catalog) {
+  return [server = std::make_shared<Server>(catalog)](const std::string& line) {
     Json reply;
     try {
-      reply = server.answer(Json::parse(*line));
+      reply = server->answer(Json::parse(line));
     } catch (const Unsupported& error) {
       reply = Refusal{error.what(), Status::unsupported};
     } catch (const OutOfMemory& error) {
@@ -255,7 +253,16 @@ void serve(const Catalog& catalog) {
     } catch (const std::exception& error) {
       reply = Refusal{error.what()};
     }
-    if (!channel.send(dump(reply))) return;
+    return dump(reply);
+  };
+}
+
+void serve(const Catalog& catalog) {
+  become_worker();
+  Channel channel(kWorkerSocket);
+  const Responder respond = make_responder(catalog);
+  while (const auto line = channel.receive()) {
+    if (!channel.send(respond(*line))) return;
   }
 }
 

@@ -45,11 +45,16 @@ struct Failure {
                        verdict.trial->threads);
   }
 
-  std::string selection(const SuiteRequest& request) const {
+  std::string selection(const SuiteRequest& request, const Op& op) const {
     const StoredCase& stored = test.stored;
-    const std::string source =
+    std::string source =
         test.generated ? fmt::format("--seed {}{}", request.seed, request.large ? " --large" : "")
                        : "--case " + shell_word(stored.file);
+    const Json params = params_to_json(request.params);
+    for (const auto& param : params.items()) {
+      if (op.defaults.contains(param.key()))
+        source += " --param " + shell_word(param.key() + '=' + dump(param.value()));
+    }
     return fmt::format("{} --op {} --dtype {} --pass {}", source, shell_word(stored.op),
                        stored.dtype, stored.pass);
   }
@@ -145,7 +150,7 @@ std::string replay_command(const Catalog& catalog, const SuiteRequest& request,
                            const Verdict& verdict, const std::string& program) {
   const Failure failure{test, backend, verdict, catalog.plugins_for(backend, test.stored.op),
                         request.accuracy};
-  return failure.command(program, failure.selection(request));
+  return failure.command(program, failure.selection(request, catalog.op(test.stored.op)));
 }
 
 Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const Suite& suite,
@@ -161,8 +166,8 @@ Replays make_replays(const Catalog& catalog, const SuiteRequest& request, const 
       const Failure failure{test, suite.backends[backend], test.verdicts[backend],
                             catalog.plugins_for(suite.backends[backend], test.stored.op),
                             request.accuracy};
-      Replay& replay =
-          replays[{index, backend}] = {failure.command(program, failure.selection(request))};
+      Replay& replay = replays[{index, backend}] = {
+          failure.command(program, failure.selection(request, catalog.op(test.stored.op)))};
       const auto kind = std::tuple(test.stored.op, test.stored.pass, test.device, backend);
       if (request.large || saved.contains(kind) || waived.contains({index, backend})) continue;
       const auto small = small_case(catalog, failure, runner, request);

@@ -2,6 +2,8 @@
 
 #include <future>
 #include <mutex>
+#include <set>
+#include <variant>
 
 #include <algorithm>
 #include "harness/model/machine.h"
@@ -80,10 +82,44 @@ void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Devi
   }
 }
 
+/// Leaves out the cases that their op then refuses, such as those whose width a number of heads
+/// does not divide. Refuses a parameter that no op takes, and values that leave an op no case.
+void set_params(const Catalog& catalog, const Params& params, std::vector<SuiteCase>& cases) {
+  std::set<std::string> taken;
+  std::map<std::string, std::string> refusals;
+  std::vector<SuiteCase> kept;
+  for (SuiteCase& test : cases) {
+    InputSpec& input_spec = test.generated.value().input_spec;
+    for (const auto& [name, fallback] : catalog.op(input_spec.op).defaults) {
+      taken.insert(name);
+      const auto given = params.find(name);
+      if (given == params.end()) continue;
+      const bool is_null = std::holds_alternative<std::monostate>(given->second);
+      input_spec.params[name] = is_null ? fallback : given->second;
+    }
+    try {
+      catalog.problem(input_spec);
+      kept.push_back(std::move(test));
+    } catch (const InputError& error) {
+      refusals.try_emplace(input_spec.op, error.what());
+    }
+  }
+  for (const auto& entry : params)
+    choice_index("parameter", entry.first, {taken.begin(), taken.end()});
+  for (const SuiteCase& test : kept) refusals.erase(test.stored.op);
+  if (!refusals.empty()) refuse("{}", refusals.begin()->second);
+  cases = std::move(kept);
+}
+
 std::vector<SuiteCase> cases_of(const Catalog& catalog, const SuiteRequest& request) {
-  if (!request.case_files.empty()) return stored_cases(catalog, request);
+  if (!request.case_files.empty()) {
+    if (!request.params.empty()) refuse("--param does not apply to --case, which has its own");
+    return stored_cases(catalog, request);
+  }
   std::vector<SuiteCase> cases;
   for (const Device device : request.devices) add_made_up_cases(catalog, request, device, cases);
+  if (!request.params.empty() && !cases.empty())
+    with_context("--param", [&] { set_params(catalog, request.params, cases); });
   return cases;
 }
 

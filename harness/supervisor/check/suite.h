@@ -25,6 +25,8 @@ struct SuiteRequest {
   std::vector<std::string> passes;
   std::vector<Layout> layouts;
   std::vector<int> threads;
+  /// They replace those of the generated cases, for the ops that take them.
+  Params params{};
   uint64_t seed = 0;
   double timeout_seconds = 0;
   Accuracy accuracy = Accuracy::ordinary;

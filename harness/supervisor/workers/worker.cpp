@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "harness/model/machine.h"
+#include "harness/supervisor/workers/caller.h"
 #include "harness/supervisor/workers/python.h"
 #include "impl/core/error.h"
 
@@ -38,7 +39,7 @@ Worker::Worker(const PluginSet& plugins, const WorkerOptions& options) {
   const Json hello = exchange({{"do", kHello}}, options.start_seconds);
   const Json version = hello.value("protocol", Json());
 
-  process_->found_worker(channel_->sender());
+  if (process_) process_->found_worker(channel_->sender());
   if (version != kProtocolVersion) {
     stop();
     refuse("the worker speaks protocol {}, not {}", dump(version), kProtocolVersion);
@@ -58,7 +59,8 @@ void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
   for (const Plugin& plugin : plugins) {
     if (plugin.is_python()) arguments.push_back(plugin.file);
   }
-  if (in_python && !foreign) {
+  const bool in_caller = in_python && has_caller();
+  if (in_python && !foreign && !in_caller) {
     arguments = python_command(options.hosts_model ? PythonUse::models : PythonUse::backends,
                                {arguments.begin() + 2, arguments.end()});
     program = arguments[0];
@@ -68,6 +70,7 @@ void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   }
   channel_ = std::make_unique<Channel>(ends[0]);
+  if (in_caller) return hand_to_caller(ends[1]);
   if (foreign) channel_->watch_senders();
   try {
     process_.emplace(Process::Command{program, arguments, options.environment, ends[1],
@@ -86,7 +89,7 @@ void Worker::spawn(const PluginSet& plugins, const WorkerOptions& options) {
 int Worker::stop() {
   has_stopped_ = true;
   channel_->hang_up();
-  return process_->end();
+  return process_ ? process_->end() : 0;
 }
 
 void Worker::limit_growth(int64_t bytes, std::string reason) {
@@ -117,8 +120,10 @@ void Worker::fail_as_garbled() {
 Json Worker::exchange(const Json& request, double timeout_seconds) {
   using Clock = std::chrono::steady_clock;
 
-  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(
-                                           std::chrono::duration<double>(timeout_seconds));
+  const auto patience =
+      std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(timeout_seconds));
+  // Nothing here could end the caller's hang, and it may only be waiting at a breakpoint.
+  const auto deadline = process_ ? Clock::now() + patience : Channel::Deadline::max();
   const auto line = channel_->send(dump(request)) ? receive(deadline) : std::nullopt;
   if (!line) {
     const bool late = Clock::now() >= deadline;

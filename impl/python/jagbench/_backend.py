@@ -89,22 +89,37 @@ def backend(
     """
 
     def declare(function: Function) -> Function:
-        attributes = {
-            "name": name,
-            "ops": (op,),
-            "summary": (inspect.getdoc(function) or "").partition("\n")[0],
-            "framework": framework,
-            "layout": layout,
-            "dtypes": dtypes,
-            "passes": passes,
-            "devices": devices,
-            "_function": staticmethod(function),
-            "_takes": inspect.signature(function).parameters,
-        }
-        add_declaration(type(name, (_FunctionBackend,), attributes))
+        kind = function_backend(
+            function,
+            name=name,
+            ops=(op,),
+            framework=framework,
+            layout=layout,
+            dtypes=dtypes,
+            passes=passes,
+            devices=devices,
+        )
+        add_declaration(kind)
         return function
 
     return declare
+
+
+def function_backend(function: Callable[..., Any], **attributes: Any) -> type[Backend]:
+    """The class that calls `function`, with those of Backend's attributes."""
+    # A PyTorch module is called with any arguments, and hands them to `forward`.
+    signed = getattr(function, "forward", function)
+    try:
+        takes = dict(inspect.signature(signed).parameters)
+    except ValueError:
+        # A compiled function may have no signature, and then it gets only the inputs.
+        takes = {}
+    attributes |= {
+        "summary": (inspect.getdoc(function) or "").partition("\n")[0],
+        "_function": staticmethod(function),
+        "_takes": takes,
+    }
+    return type(attributes["name"], (FunctionBackend,), attributes)
 
 
 def add_declaration(declaration: object) -> None:
@@ -115,7 +130,7 @@ def add_declaration(declaration: object) -> None:
     sys._getframe(2).f_globals.setdefault(DECLARED, []).append(declaration)
 
 
-class _FunctionBackend(Backend):
+class FunctionBackend(Backend):
     _function: Callable[..., Any]
     _takes: ClassVar[dict[str, inspect.Parameter]]
 

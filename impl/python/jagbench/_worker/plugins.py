@@ -34,7 +34,7 @@ def import_plugin(file: str) -> Declarations:
     try:
         declared = _declarations_in(_import(Path(file)))
         for kind in declared.backends:
-            _require_valid(kind)
+            require_valid(kind)
             framework_named(kind.framework)
     except RefusalError:
         raise
@@ -94,7 +94,9 @@ def _declarations_in(module: ModuleType) -> Declarations:
     )
 
 
-def _require_valid(kind: type[Backend]) -> None:
+def require_valid(kind: type[Backend]) -> None:
+    """Raises RefusalError, which names the attribute at fault."""
+
     def require(holds: bool, demand: str) -> None:
         if not holds:
             raise RefusalError(f"the backend {kind.name!r}: {demand}")

@@ -31,12 +31,14 @@ _NOT_FINITE = ("inf", "-inf", "nan")
 
 
 class Requests:
-    def __init__(self, plugins: Sequence[str]) -> None:
+    def __init__(
+        self, plugins: Sequence[str], load: Callable[[str], Declarations] = import_plugin
+    ) -> None:
         """Imports the plug-ins. A failure is kept until that plug-in is described."""
         self._declared: dict[str, Declarations | RefusalError] = {}
         for file in plugins:
             try:
-                self._declared[file] = _import_torch() if file == _PEERS else import_plugin(file)
+                self._declared[file] = _import_torch() if file == _PEERS else load(file)
             except RefusalError as refusal:
                 self._declared[file] = refusal
         loaded = [each for each in self._declared.values() if isinstance(each, Declarations)]

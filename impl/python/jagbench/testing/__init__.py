@@ -1,3 +1,5 @@
 """Assertions for your own tests, in the manner of `torch.testing`."""
 
-__all__: list[str] = []
+from ._conforms import Conformance, ConformanceError, assert_conforms, conformance_tests
+
+__all__ = ["Conformance", "ConformanceError", "assert_conforms", "conformance_tests"]
