@@ -22,6 +22,20 @@ def gradient_of(activation):
     return backward
 
 
+def doubling_compiler(graph, example_inputs):
+    """It is right for its first two graphs, which is all that the limit in `main` allows."""
+    doubling_compiler.graphs = count = getattr(doubling_compiler, "graphs", 0) + 1
+    return graph if count <= 2 else lambda *inputs: [2 * each for each in graph(*inputs)]
+
+
+def shrunk_case_of(*arguments, **keywords):
+    try:
+        assert_conforms(*arguments, **keywords)
+    except ConformanceError as error:
+        return error.case
+    return None
+
+
 def main():
     # A process that has used its threads, and so could not safely fork.
     torch.set_num_threads(3)
@@ -35,12 +49,14 @@ def main():
     with torch.no_grad():
         assert assert_conforms(gradient_of(torch.sin), "sin", **backward).passed > 40
         assert not torch.is_grad_enabled()
-    shrunk = None
-    try:
-        assert_conforms(gradient_of(torch.cos), "sin", **backward)
-    except ConformanceError as error:
-        shrunk = error.case["inputs"]["grad_y"]["items"]
+    shrunk = shrunk_case_of(gradient_of(torch.cos), "sin", **backward)["inputs"]["grad_y"]["items"]
     assert [item["shape"] for item in shrunk] == [[1, 1]]
+
+    # Each of the three thread counts needs a graph of its own.
+    compiled = torch.compile(Sine(), backend=doubling_compiler)
+    torch._dynamo.config.cache_size_limit = 2
+    assert shrunk_case_of(compiled, "chain", framework="torch", case=case) is not None
+    assert torch._dynamo.config.cache_size_limit == 2
     assert torch.get_num_threads() == 3
 
 

@@ -59,15 +59,15 @@ class _CallersRequests(Requests):
         return _process_gpu()
 
     def _on_start(self, request: Json) -> int:
-        self._save_settings()
+        self._adapt_frameworks()
         return super()._on_start(request)
 
     def _on_versions(self, request: Json) -> Json:
         return {}
 
-    def _save_settings(self) -> None:
+    def _adapt_frameworks(self) -> None:
         # The function itself may be the first to import a framework.
-        unsaved = {"numpy", "torch"} & sys.modules.keys() - self._saved
+        unsaved = {"numpy", "torch", "torch._dynamo"} & sys.modules.keys() - self._saved
         self._saved |= unsaved
         if "numpy" in unsaved:
             numpy = sys.modules["numpy"]
@@ -76,6 +76,11 @@ class _CallersRequests(Requests):
             torch = sys.modules["torch"]
             self._undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
             self._undo.callback(torch.set_num_threads, torch.get_num_threads())
+        if "torch._dynamo" in unsaved:
+            # Past these limits a compiled function runs eagerly, and would pass unchecked.
+            limits = ("cache_size_limit", "accumulated_cache_size_limit")
+            config = sys.modules["torch._dynamo"].config
+            self._undo.enter_context(config.patch(dict.fromkeys(limits, sys.maxsize)))
 
 
 class _Connection:
