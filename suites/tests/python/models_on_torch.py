@@ -9,6 +9,8 @@ import sys
 import traceback
 from pathlib import Path
 
+import isolation_on_torch
+
 MINILM, DISTILGPT2 = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilgpt2"
 TEXTS = ["", "A short one.", "Two of a kind.", "Two of a sort.", "Rows of a batch, " * 9, "Hi"]
 
@@ -54,7 +56,7 @@ FAMILIES = {
     "bloom": {},
 }
 
-CHECKS = []
+CHECKS = [*isolation_on_torch.CHECKS]
 
 
 def check(function):
