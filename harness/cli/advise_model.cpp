@@ -36,9 +36,6 @@ class ModelSubject final : public AdviceSubject {
     const Overrides flags = advice_flags(catalog, invocation);
     require_one_reading(flags.settings);
     axes_ = single_axes(catalog, flags);
-    if (axes_.pass == Pass::backward) refuse("a model's --pass is forward or train");
-    if (axes_.device == Device::cuda_sim) refuse("a model's --device is cpu or cuda");
-    if (!is_float(axes_.dtype)) refuse("a model's --dtype is a floating-point one");
 
     runner_.emplace(model_, axes_, flags.settings);
     const auto& all_ways = runner_->description().ways;

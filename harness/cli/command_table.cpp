@@ -189,6 +189,22 @@ void declare_advise(CLI::App& app, Invocation& invocation) {
   }
 }
 
+void declare_leaks(CLI::App& app, Invocation& invocation) {
+  add_option(app, "--model", "NAME", invocation.model,
+             "A Hugging Face name or folder, or a .py file; needed");
+  add_option(app, "--backend", "LIST", invocation.settings["backend"],
+             "Try only these ways, and exit 1 unless they keep items apart (default: try all)");
+  for (const auto& [name, help] :
+       {std::pair{"device", "cpu or cuda (default: cpu)"},
+        {"dtype", "f64, f32, bf16 or f16 (default: f32)"},
+        {"pass", "forward, or train to check gradients too (default: forward)"},
+        {"threads", "Threads, or all (default: all)"},
+        {"seed", "Seed of the items' values (default: 0)"}}) {
+    add_option(app, std::string("--") + name, "VALUE", invocation.settings[name], help);
+  }
+  add_setting(app, invocation, setting_named("timeout"), true);
+}
+
 void declare_compare(CLI::App& app, Invocation& invocation) {
   app.add_option("DIR", invocation.operands, "The base's run, and then the new one");
   add_setting(app, invocation, get_named(settings(), "threshold", "setting"), true);
@@ -247,6 +263,8 @@ const std::vector<Command>& commands() {
       {"advise", "Measure a model or an op on your data, and say how to batch",
        "advise --sizes texts.parquet --column text --model distilbert/distilgpt2 --code plan.py",
        declare_advise, advise_command},
+      {"leaks", "Say which ways of packing a model keep its items apart",
+       "leaks --model distilbert/distilgpt2", declare_leaks, leaks_command},
       {"report", "Write one self-contained HTML file", "report runs/softmax", declare_report,
        report_command},
       {"gate", "Time this build against another, turn by turn, and judge",

@@ -86,6 +86,7 @@ int check_command(const Catalog& built_in, const Invocation& invocation);
 int sweep_command(const Catalog& built_in, const Invocation& invocation);
 int merge_command(const Catalog& catalog, const Invocation& invocation);
 int advise_command(const Catalog& built_in, const Invocation& invocation);
+int leaks_command(const Catalog& catalog, const Invocation& invocation);
 int gate_command(const Catalog& built_in, const Invocation& invocation);
 int compare_command(const Catalog& catalog, const Invocation& invocation);
 int export_command(const Catalog& catalog, const Invocation& invocation);

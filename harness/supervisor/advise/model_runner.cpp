@@ -64,10 +64,20 @@ struct Code {
 };
 JAGBENCH_JSON(Code, way)
 
+struct FindLeaks {
+  static constexpr const char* kVerb = "find leaks";
+  using Reply = Isolation;
+  std::string way;
+};
+JAGBENCH_JSON(FindLeaks, way)
+
 }  // namespace model_request
 
 ModelRunner::ModelRunner(std::string model, Axes axes, const Settings& settings)
     : model_(std::move(model)), axes_(std::move(axes)), timeout_(settings.timeout) {
+  if (axes_.pass == Pass::backward) refuse("a model's --pass is forward or train");
+  if (axes_.device == Device::cuda_sim) refuse("a model's --device is cpu or cuda");
+  if (!is_float(axes_.dtype)) refuse("a model's --dtype is a floating-point one");
   try {
     worker();
   } catch (const WorkerFailure& failure) {
@@ -163,6 +173,19 @@ Cell ModelRunner::time(const BatchSizes& batch, const std::string& backend) {
 
 Cell ModelRunner::confirm(const BatchSizes& batch, const std::string& backend) {
   return run(model_request::Confirm{{backend, batch.sides.front()}});
+}
+
+Isolation ModelRunner::isolation_of(const Packing& packing) {
+  Isolation found;
+  try {
+    found = worker().ask(model_request::FindLeaks{packing.name}, timeout_);
+  } catch (const WorkerFailure& failure) {
+    found.verdict = Json(failure.status).get<std::string>();
+    found.reason = failure.what();
+  }
+  found.way = packing.name;
+  found.how = packing.how;
+  return found;
 }
 
 WayCode ModelRunner::code_of(const std::string& way) {

@@ -13,14 +13,26 @@
 
 namespace jagbench::advise {
 
-// The JSON library looks for it in the namespace of each record.
+// The JSON library looks for them in the namespace of each record.
 using jagbench::from_json;
+using jagbench::to_json;
 
 /// What a way of running a model needs in the module that `--code` writes.
 struct WayCode {
   Names imports;
   std::string code;
   JAGBENCH_RECORD(WayCode, imports, code)
+};
+
+/// Whether a way keeps items apart. docs/leaks.md describes the members.
+struct Isolation {
+  std::string way;
+  std::string how;
+  std::string verdict;
+  std::optional<std::string> through;
+  std::optional<double> difference;
+  std::string reason;
+  JAGBENCH_RECORD(Isolation, way, how, verdict, through, difference, reason)
 };
 
 /// A user's model, in a Python process that runs impl/python/jagbench/_models.
@@ -50,6 +62,12 @@ class ModelRunner final : public BatchRunner {
     std::optional<std::string> unsupported;
     JAGBENCH_RECORD(Way, name, layout, unsupported)
   };
+  /// A way that `jagbench leaks` tries: one of the above, or one that is usual and may well leak.
+  struct Packing {
+    std::string name;
+    std::string how;
+    JAGBENCH_RECORD(Packing, name, how)
+  };
   struct Description {
     std::optional<std::string> refusal;
     std::optional<int64_t> max_length;
@@ -63,11 +81,13 @@ class ModelRunner final : public BatchRunner {
     std::optional<int64_t> gpu_free_bytes;
     Entries<std::string> versions;
     std::vector<Way> ways;
+    std::vector<Packing> packings;
     JAGBENCH_RECORD(Description, refusal, max_length, tokenizer, weight_bytes, flops_a_row,
-                    flops_a_pair, bytes_a_row, gpu_free_bytes, versions, ways)
+                    flops_a_pair, bytes_a_row, gpu_free_bytes, versions, ways, packings)
   };
   const Description& description() const { return description_; }
   WayCode code_of(const std::string& way);
+  Isolation isolation_of(const Packing& packing);
 
  private:
   /// Loads the model again if a way has killed the last worker. Throws WorkerFailure.

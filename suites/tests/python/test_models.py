@@ -127,6 +127,40 @@ def test_each_family(worker, family, right, leaking, settings):
     assert all(reason for status, reason in verdicts.values() if status != "ok")
 
 
+def test_which_ways_of_packing_distilgpt2_leak(worker):
+    expected = {
+        **dict.fromkeys(["concatenated", "collator", "positions-ones"], "values"),
+        **dict.fromkeys(["positions-no-cache", "positions-block-mask"], "isolated"),
+        "left-padded": "length",
+        "jagged": "unsupported",
+    }
+    ways = {way["name"] for way in worker.load(DISTILGPT2)["packings"]}
+    assert ways == {*expected, *IN_PYTORCH, "right-padded"}
+    found = {way: worker.ask("find leaks", way=way) for way in expected}
+    assert {way: each["through"] or each["verdict"] for way, each in found.items()} == expected
+    assert found["collator"]["difference"] > 1
+    assert found["positions-no-cache"]["difference"] < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "way", "verdict"),
+    [
+        ("roberta", {}, "collator", "wrong"),  # Its positions do not start at 0.
+        ("roberta", {}, "positions-no-cache", "isolated"),
+        ("roberta", {}, "left-padded", "isolated"),
+        ("distilbert", {}, "right-padded", "isolated"),
+        ("lfm2", {}, "positions-block-mask", "leaks"),
+        ("mixtral", {}, "positions-no-cache", "isolated"),
+        ("mixtral", {"dtype": "bf16"}, "positions-block-mask", "isolated"),
+        ("llama", {"train": True}, "positions-no-cache", "isolated"),
+    ],
+)
+def test_leaks_in_other_families(worker, family, settings, way, verdict):
+    worker.load(f"models/{family}", **settings)
+    found = worker.ask("find leaks", way=way)
+    assert found["verdict"] == verdict, found
+
+
 def test_the_limit_leaves_out_the_positions_that_roberta_skips(worker):
     facts = worker.load("models/roberta")
     assert (facts["max_length"], facts["tokenizer"]) == (128, None)

@@ -147,11 +147,14 @@ def test_each_sample_is_one_call_on_new_items(worker, model, tmp_path):
     assert all(call.startswith(str(LENGTHS)) for call in calls)
 
 
-def test_the_peak_is_that_of_the_batch_and_not_of_an_earlier_one(worker, model):
-    worker.load(model("def padded(items):\n    np.ones(len(items) << 20)\n    return items"))
-    for count in (8, 1, 2):
-        peak = worker.time("padded", [1] * count, read_memory=True)["peak_bytes"]
-        assert peak == pytest.approx(count * (8 << 20), abs=2 << 20)
+def test_the_peak_is_that_of_the_batch_and_not_of_an_earlier_one(model):
+    # In the shared worker an allocation has failed, after which glibc uses an arena that it does
+    # not trim to the end.
+    with ModelWorker(sys.executable) as worker:
+        worker.load(model("def padded(items):\n    np.ones(len(items) << 20)\n    return items"))
+        for count in (8, 1, 2):
+            peak = worker.time("padded", [1] * count, read_memory=True)["peak_bytes"]
+            assert peak == pytest.approx(count * (8 << 20), abs=2 << 20)
 
 
 def test_timing_reports_what_cannot_run(worker, model):

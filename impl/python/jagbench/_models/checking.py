@@ -1,38 +1,25 @@
 """Compares a way of batching with each item run alone."""
 
+import contextlib
 import copy
+import itertools
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import framework_of
+from ..testing._isolation_calls import Caller
+from ..testing._isolation_rounding import GRADIENT_FACTOR, NOISE_FACTOR, TOLERANCES
+from ..testing._isolation_search import Leak, RandomError, Search, UnsuitedError
 from .model import Forward, Model, differentiable, leaves
 
-
-class _Tolerance(NamedTuple):
-    """Each is a root mean square difference, over that of what was expected."""
-
-    #: From the item alone, where other shapes bring other kernels and another order of sums.
-    alone: float
-    #: From the same batch with other values in the other items.
-    neighbours: float
-
-
-#: Libraries compute parts of a model in f32 whatever its dtype, such as a softmax.
-_TOLERANCES = {
-    "f64": _Tolerance(1e-6, 1e-12),
-    "f32": _Tolerance(5e-5, 5e-6),
-    "f16": _Tolerance(4e-3, 1e-3),
-    "bf16": _Tolerance(3e-2, 8e-3),
-}
-#: A gradient goes through every layer twice, and is a sum whose terms largely cancel.
-_GRADIENT_FACTOR = 4
-#: A model that magnifies rounding is allowed this many times what one rounding does to it.
-_NOISE_FACTOR = 3
 #: All but the longest fit in one block-masked row, with room left over. Two are equally long.
 _OWN_LENGTHS = (9, 32, 1, 5, 9, 3)
+#: For a model that refuses those, when there is no data to take lengths from.
+_LONGER_LENGTHS = (256, 400, 320)
 #: Of a large batch, about this many evenly spread items are run alone.
 _SPREAD_ITEMS = 6
 #: Of a gradient, at most this many evenly spread elements are kept.
@@ -63,7 +50,7 @@ class _Reference:
 class Checker:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._tolerance = _TOLERANCES[model.request.dtype]
+        self._tolerance = TOLERANCES[model.request.dtype]
         self._references: dict[tuple[tuple[int, ...], bool], _Reference] = {}
 
     def check(self, way: str, lengths: list[int]) -> None:
@@ -73,10 +60,41 @@ class Checker:
         with model.without_dropout():
             with model.narrowed():
                 own = self._own_lengths(given)
-                self._require_isolation(forward, own)
+                with self._searching(forward, own) as search:
+                    # To tell a fainter leak from rounding would take much of the time budget.
+                    if leak := search.leak_of_values(faint=False):
+                        raise WrongError(f"it leaks between items: {leak}")
                 self._require_same(forward, self._reference(own, is_own=True), own)
             if given:
                 self._require_same(forward, self._reference(given, is_own=False), given)
+
+    def find_leak(self, way: str) -> Leak | None:
+        """Raises as `check` does, for a way that keeps items apart and is wrong all the same."""
+        model, forward = self._model, self._model.forward_of(way)
+        with model.without_dropout(), model.narrowed():
+            own = self._lengths_for_leaks()
+            with self._searching(forward, own) as search:
+                if leak := search.leak():
+                    return leak
+            self._require_same(forward, self._reference(own, is_own=True), own)
+        return None
+
+    def largest_difference(self, way: str) -> float | None:
+        """Of any number in the results from that of the item alone, if it is finite."""
+        with self._model.without_dropout(), self._model.narrowed():
+            reference = self._reference(self._lengths_for_leaks(), is_own=True)
+            outcome = self._run(self._model.forward_of(way), reference.items, backward=False)
+        found, expected = leaves(outcome.results), leaves(reference.outcome.results)
+        if [array.shape for array in found] != [array.shape for array in expected]:
+            return None
+        with np.errstate(invalid="ignore"):
+            gaps = [np.where(a == b, 0, abs(a - b)) for a, b in zip(found, expected, strict=True)]
+        largest = float(np.max([gap.max(initial=0) for gap in gaps]))
+        return largest if np.isfinite(largest) else None
+
+    def _lengths_for_leaks(self) -> tuple[int, ...]:
+        limit = self._model.max_length
+        return self._own_lengths(tuple(min(each, limit or each) for each in _LONGER_LENGTHS))
 
     def check_some_items(self, way: str, lengths: list[int]) -> None:
         """For a batch too large to run item by item. A fault of size shows at its ends, or in its
@@ -139,33 +157,34 @@ class Checker:
             gradients.append(_array(whole.flatten()[:: whole.numel() // _MOST_ELEMENTS | 1]))
         return gradients
 
-    def _require_isolation(self, forward: Forward, lengths: tuple[int, ...]) -> None:
-        """Changes some items' values and watches the others. The shapes stay the same, and so does
-        the rounding, so this shows leaks that are too faint for a comparison with items alone."""
+    @contextlib.contextmanager
+    def _searching(self, forward: Forward, lengths: tuple[int, ...]) -> Iterator[Search]:
+        """The search of `assert_isolated`, with what is known here of the model."""
         model, reference = self._model, self._reference(lengths, is_own=True)
-        others = model.items(lengths, model.request.seed + 1)
-        before = self._run(forward, reference.items, backward=False).results
-        if _has_nan(before):
-            raise WrongError("it gives NaN, where the items alone do not")
-        allowed = self._tolerance.neighbours
-        if model.is_exact:
-            allowed = min(allowed, _TOLERANCES["f32"].neighbours)
-        # Any two items differ in a bit of their numbers, so each is changed while the other stays.
-        for bit in range((len(lengths) - 1).bit_length()):
-            for side in (0, 1):
-                kept = [i for i in range(len(lengths)) if i >> bit & 1 == side]
-                items = [reference.items[i] if i in kept else each for i, each in enumerate(others)]
-                after = self._run(forward, items, backward=False).results
-                errors = _item_errors(after, before, lengths)
-                error, item = max((errors[i], i) for i in kept)
-                if error <= allowed:
-                    continue
-                self._require_repeatable(reference, lengths)
-                if model.is_exact or error > _NOISE_FACTOR * self._noise(reference, lengths)[0]:
-                    raise WrongError(
-                        f"it leaks between items: one of length {lengths[item]} changes by "
-                        f"{error:.2g} of its size when only the others' values do"
-                    )
+        seeds = itertools.count(model.request.seed + 1)
+
+        def checked(items: list[Any]) -> list[Any]:
+            arrays = self._run(forward, items, backward=False).results
+            return [each[0] if len(each) == 1 else each for each in arrays]
+
+        try:
+            search = Search(
+                Caller(checked),
+                reference.items,
+                seed=model.request.seed,
+                vary=lambda index: model.items([lengths[index]], next(seeds))[0],
+                tolerance=self._tolerance,
+                jittered=None if model.is_users else model.jittered,
+                routes=not model.is_exact,
+            )
+            if _has_nan([[x.values for x in each.values()] for each in search.outputs]):
+                raise WrongError("it gives NaN, where the items alone do not")
+            yield search
+        except RandomError:
+            self._require_repeatable(reference, lengths)
+            raise WrongError("it gives different results for the same batch") from None
+        except UnsuitedError as error:
+            raise UncheckableError(str(error)) from None
 
     def _require_same(
         self,
@@ -178,15 +197,15 @@ class Checker:
         errors = _item_errors(found.results, expected.results, lengths)
         error, length = max(zip(errors, lengths, strict=True))
         allowed = self._tolerance.alone
-        if error > allowed and error > _NOISE_FACTOR * self._noise(reference, lengths)[0]:
+        if error > allowed and error > NOISE_FACTOR * self._noise(reference, lengths)[0]:
             self._require_repeatable(reference, lengths)
             raise WrongError(
                 f"an item of length {length} differs from the same item alone by {error:.2g} of "
                 "its size; its positions, its mask or its padding may be wrong"
             )
         error = max(_errors(found.gradients, expected.gradients), default=0)
-        allowed *= _GRADIENT_FACTOR
-        if error > allowed and error > _NOISE_FACTOR * self._noise(reference, lengths)[1]:
+        allowed *= GRADIENT_FACTOR
+        if error > allowed and error > NOISE_FACTOR * self._noise(reference, lengths)[1]:
             raise WrongError(
                 f"a gradient differs from that of the items alone by {error:.2g} of its size"
             )

@@ -48,6 +48,7 @@ def load(request: Request) -> tuple[Model, dict[str, Any]]:
     used = (name for name in ("torch", "transformers") if name in sys.modules)
     versions = {name: str(sys.modules[name].__version__) for name in used}
     free_bytes = sys.modules["torch"].cuda.mem_get_info()[0] if request.device == "cuda" else None
+    own = "as the file has it" if is_file else "as advise --code writes it"
     return model, {
         "max_length": model.max_length,
         "tokenizer": model.tokenizer,
@@ -58,6 +59,10 @@ def load(request: Request) -> tuple[Model, dict[str, Any]]:
         "ways": [
             {"name": name, "layout": way.layout, "unsupported": way.unsupported}
             for name, way in model.ways.items()
+        ],
+        "packings": [
+            *({"name": name, "how": packing.how} for name, packing in model.packings.items()),
+            *({"name": name, "how": own} for name in model.ways),
         ],
     }
 

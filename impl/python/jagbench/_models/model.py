@@ -3,8 +3,9 @@
 import contextlib
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .source import Source
@@ -44,9 +45,17 @@ class Way:
     unsupported: str | None = None
 
 
+class Packing(NamedTuple):
+    """A way that `jagbench leaks` tries, and that `advise` would never hand over."""
+
+    how: str
+    forward: Forward
+
+
 class Model(ABC):
     request: Request
     ways: dict[str, Way]
+    packings: Mapping[str, Packing] = MappingProxyType({})
     max_length: int | None
     weight_bytes: int
     priors: Priors

@@ -11,6 +11,7 @@ from .._worker.failures import RefusalError, headline, is_out_of_memory
 from . import lookup, source
 from .kernels import package_with_kernels
 from .model import Forward, Model, Priors, Request, Way, bytes_of, changed
+from .packings import usual_packings
 
 _LAYOUTS = {
     "padded": "padded",
@@ -60,14 +61,20 @@ class Pretrained(Model):
             way: Way(layout, source.join(settings, self._parts(way)), self._why_not(way))
             for way, layout in _LAYOUTS.items()
         }
+        self.packings = usual_packings(self._model, request.train)
         self._forwards: dict[str, Forward] = {}
 
     def items(self, lengths: Sequence[int], seed: int) -> list[Any]:
         words = len(self._model.get_input_embeddings().weight)
         ids = torch.randint(words, (sum(lengths),), generator=torch.Generator().manual_seed(seed))
+        # No text has this token, and the model would take its position for the end of an item.
+        if (padding := self._uncounted_token()) is not None:
+            ids[ids == padding] = (padding + 1) % words
         return list(ids.split(list(lengths)))
 
     def forward_of(self, way: str) -> Forward:
+        if way in self.packings:
+            return self.packings[way].forward
         if way not in self._forwards:
             names = self.ways[way].source.run()
             if "jagbench" in names:
@@ -123,11 +130,15 @@ class Pretrained(Model):
                 f"{self.request.dtype} ({headline(error)[:200]}); {lookup.OTHER_MODELS}"
             ) from error
 
+    def _uncounted_token(self) -> int | None:
+        """The padding token of RoBERTa and its kin, which give it no position."""
+        table = getattr(getattr(self._model, "embeddings", None), "position_embeddings", None)
+        return getattr(table, "padding_idx", None)
+
     def _limit(self, tokenizer: Any) -> int | None:
         positions = getattr(self._config, "max_position_embeddings", None)
-        table = getattr(getattr(self._model, "embeddings", None), "position_embeddings", None)
         # RoBERTa's first position is the one after its padding token's.
-        if positions and (padding := getattr(table, "padding_idx", None)) is not None:
+        if positions and (padding := self._uncounted_token()) is not None:
             positions -= padding + 1
         limits = (positions, getattr(tokenizer, "model_max_length", None))
         return min((int(each) for each in limits if each and 0 < each < _NO_LIMIT), default=None)

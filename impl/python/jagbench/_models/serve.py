@@ -8,6 +8,7 @@
 | time way | way, lengths, seconds, read_memory | status, reason, samples_ns, peak_bytes |
 | confirm way | way, lengths | status, reason, peak_bytes |
 | way code | way | imports, code |
+| find leaks | way | verdict, through, difference, reason |
 """
 
 import gc
@@ -34,6 +35,7 @@ _NO_FACTS: dict[str, Any] = {
     **dict.fromkeys(("weight_bytes", *Priors._fields), 0),
     "versions": {},
     "ways": [],
+    "packings": [],
 }
 
 Reply = dict[str, Any]
@@ -92,6 +94,18 @@ class Session:
 
         return self._attempt(way, lengths, confirm, if_it_raises="crashed") | reply
 
+    def _find_leaks(self, given: dict[str, Any]) -> Reply:
+        way, reply = given["way"], dict[str, Any](through=None, difference=None)
+
+        def find() -> None:
+            reply["difference"] = self._checker.largest_difference(way)
+            if leak := self._checker.find_leak(way):
+                reply.update(verdict="leaks", through=leak.through, reason=str(leak))
+
+        outcome = self._attempt(way, [], find, if_it_raises="crashed")
+        verdict = "isolated" if outcome["status"] == "ok" else outcome["status"]
+        return {"verdict": verdict, "reason": outcome["reason"]} | reply
+
     def _way_code(self, given: dict[str, Any]) -> Reply:
         return self._model.ways[given["way"]].source._asdict()
 
@@ -103,7 +117,7 @@ class Session:
 
         model, longest = self._model, max(lengths, default=0)
         try:
-            if reason := model.ways[way].unsupported:
+            if way in model.ways and (reason := model.ways[way].unsupported):
                 raise UnsupportedError(reason)
             if model.max_length and longest > model.max_length:
                 limit = f"the model's limit of {model.max_length}"
