@@ -184,6 +184,7 @@ def process_state():
         "signals": re.findall(r"Sig(?:Blk|Ign).*", status),
         "files": [p.read_text() for name in files if (p := Path("/proc/self", name)).exists()],
         "descriptors": len(list(Path("/proc/self/fd").iterdir())),
+        "collects": gc.isenabled(),
         "python": (threading.active_count(), sys.unraisablehook, dict(os.environ), np.geterr()),
     }
 

@@ -1,6 +1,7 @@
 """Arrays to and from the C++ worker, as the addresses of DLPack's managed tensors."""
 
 import ctypes
+import functools
 import importlib
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,9 @@ Addresses = Sequence[int]
 _UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"
 _USED = {_UNVERSIONED: b"used_dltensor", _VERSIONED: b"used_dltensor_versioned"}
 _CPU = 1
+
+#: Each item of a batch needs its framework, and an import is slow even when it has been done.
+_module = functools.cache(importlib.import_module)
 
 
 def _python_api(name: str, result: Any, *arguments: Any) -> Any:
@@ -41,14 +45,14 @@ class _HostTensor:
 
 
 def borrow(framework: str, addresses: Addresses) -> Array:
-    module = importlib.import_module(framework)
+    module = _module(framework)
     if framework == "torch":
         return module.from_dlpack(_new_capsule(addresses[0], _UNVERSIONED, None))
     return module.from_dlpack(_HostTensor(addresses))
 
 
 def _numpy_capsule(value: Array) -> object:
-    array = importlib.import_module("numpy").asarray(value)
+    array = _module("numpy").asarray(value)
     # The C++ tensor has no negative strides, and the unversioned description no read-only flag.
     if not array.flags.writeable or min(array.strides, default=0) < 0:
         array = array.copy()
@@ -58,7 +62,7 @@ def _numpy_capsule(value: Array) -> object:
 def lend(framework: str, array: Array) -> tuple[int, bool]:
     """The address, and whether it is versioned. Whoever gets it must delete it."""
     if framework == "torch":
-        capsule = importlib.import_module("torch.utils.dlpack").to_dlpack(array.detach())
+        capsule = _module("torch.utils.dlpack").to_dlpack(array.detach())
     else:
         capsule = _numpy_capsule(array)
     name = _name_of(capsule)

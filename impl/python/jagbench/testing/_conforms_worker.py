@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import json
 import selectors
 import socket
@@ -57,6 +58,17 @@ class _CallersRequests(Requests):
             # As TorchGpu does, but only when it is made.
             cudnn.allow_tf32 = False
         return _process_gpu()
+
+    def answer(self, request: Json) -> object:
+        # These make an array for each item, which would set off full collections of a large heap.
+        pauses = request["do"] in ("load", "inputs", "outputs") and gc.isenabled()
+        try:
+            if pauses:
+                gc.disable()
+            return super().answer(request)
+        finally:
+            if pauses:
+                gc.enable()
 
     def _on_start(self, request: Json) -> int:
         self._adapt_frameworks()
