@@ -178,6 +178,8 @@ def test_an_exception_is_the_cause_with_its_traceback(conforms):
 
 
 def process_state():
+    # Or an earlier test's file might be closed between two readings.
+    gc.collect()
     status = Path("/proc/self/status").read_text()
     files = ("comm", "oom_score_adj", "limits", f"task/{os.getpid()}/children")
     return {
@@ -190,7 +192,10 @@ def process_state():
 
 
 @pytest.mark.parametrize("from_signal", [False, True])
-def test_ctrl_c_ends_it_at_once_and_leaves_the_process_as_it_was(conforms, from_signal):
+def test_ctrl_c_ends_it_at_once_and_leaves_the_process_as_it_was(conforms, from_signal, request):
+    # A shell's background job starts with the signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     calls = []
 
     def kernel(x):
