@@ -50,11 +50,11 @@ def advised_plan(texts: list[str]) -> dict[str, Any]:
         return runpy.run_path(f"{folder}/plan.py")
 
 
-@torch.inference_mode()
 def padded_forward(model: Any, items: list[Any]) -> list[Any]:
     ids = torch.nn.utils.rnn.pad_sequence(items, batch_first=True)
     mask = torch.arange(ids.shape[1]) < torch.tensor([len(item) for item in items])[:, None]
-    states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+    with torch.inference_mode():
+        states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
     return [rows[: len(item)] for rows, item in zip(states, items, strict=True)]
 
 
@@ -64,7 +64,8 @@ def main() -> int:
     lengths = [len(item) for item in items]
 
     def epoch(batches: Iterable[list[int]], forward: Callable[..., Any]) -> tuple[float, Any]:
-        start, results = time.perf_counter(), {}
+        results: dict[int, Any] = {}
+        start = time.perf_counter()
         for batch in batches:
             results |= dict(zip(batch, forward(model, [items[i] for i in batch]), strict=True))
         return time.perf_counter() - start, torch.cat([results[i] for i in range(len(items))])

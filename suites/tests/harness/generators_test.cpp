@@ -121,9 +121,10 @@ TEST(Generators, ASeedAlwaysGivesTheSameLengths) {
 TEST(Workloads, EveryShippedFileIsListedAndWhole) {
   EXPECT_THAT(names_of(workloads()),
               testing::UnorderedElementsAreArray(names_of(embedded_workloads())));
-  const std::map<std::string, size_t> exact{{"coco-images-32", 32},   {"proteins-nodes-256", 256},
-                                            {"resnet50-params", 161}, {"ud-ewt-256", 256},
-                                            {"vit-b16-params", 152},  {"wikipedia-bert-32", 32}};
+  const std::map<std::string, size_t> exact{{"chat-sft", 6144},          {"coco-images-32", 32},
+                                            {"proteins-nodes-256", 256}, {"resnet50-params", 161},
+                                            {"ud-ewt-256", 256},         {"vit-b16-params", 152},
+                                            {"wikipedia-bert-32", 32}};
   for (const Workload& workload : workloads()) {
     EXPECT_EQ(sizes_of(workload).sides[0].size(),
               exact.contains(workload.name) ? exact.at(workload.name) : 1024);
