@@ -15,11 +15,13 @@ std::string fill_text(const Result& cell) {
 void AxisLabels::add(const Axes& cell) {
   for (const Axis& axis : all_axes()) {
     const Json value = axis.member.get(cell);
-    if (value.is_null() || value.is_object()) continue;
+    if (value.is_null() || &axis == &axis_of(&Axes::params)) continue;
     if (firsts_.try_emplace(&axis, value).first->second != value) varying_.insert(&axis);
   }
   // Without it, the keys are the queries', so it is worth saying even if it is always the same.
   if (cell.kv_sizes) varying_.insert(&axis_of(&Axes::kv_sizes));
+  // Nor does the dim say what these sizes are.
+  if (cell.shape) varying_.insert(&axis_of(&Axes::shape));
   Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
   for (const auto& [name, param] : cell.params) {
     if (first[name] == param) continue;
@@ -33,7 +35,7 @@ Json AxisLabels::value(const Axes& cell, const Axis& axis) const {
   if (!value.is_object()) return value;
   std::string text;
   for (const auto& param : value.items()) {
-    if (varying_params_.contains({cell.op, param.key()}))
+    if (&axis == &axis_of(&Axes::shape) || varying_params_.contains({cell.op, param.key()}))
       text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
   }
   return text.empty() ? Json() : Json(text);

@@ -27,12 +27,15 @@ Json installed_peers(Workers& workers, std::string& note) {
 /// "backward" pass. Null if there are none.
 Json support_of(const Catalog& catalog, const Backend& backend, const Op& op, Device device,
                 Workers& workers) {
+  constexpr int64_t kDim = 8;
+  const auto& case_axes = catalog.reference(op.name).variants.front().sizes.case_axes;
   const auto supports = [&](DType dtype, Pass pass) {
     const InputSpec call{.op = op.name,
                          .dtype = dtype,
                          .pass = pass,
                          .lengths = Lengths({2, 1}),
-                         .dim = 8,
+                         .dim = kDim,
+                         .size_axes = case_axes ? case_axes(kDim, {}) : NamedSizes(),
                          .device = device};
     return op.has(pass) &&
            !workers.of(catalog.plugins_for(backend.name, op.name))

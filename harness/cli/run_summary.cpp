@@ -61,7 +61,8 @@ std::string title_of(const Result& cell, const AxisLabels& labels) {
                                  ? fmt::format("{}, {} L2, {} launch", name_of(axes.device),
                                                plain(axes.l2), plain(axes.launch))
                                  : fmt::format("threads {}", axes.threads);
-  title += fmt::format("fill {}, dim {}, {}, {}, {} timing", fill_text(cell), axes.dim,
+  title += fmt::format("fill {}, {}, {}, {}, {} timing", fill_text(cell),
+                       cell.input_shapes.value_or(fmt::format("dim {}", axes.dim)),
                        name_of(axes.dtype), runner, name_of(axes.timing));
   std::vector<const Axis*> further;
   for (const Axis& axis : all_axes()) {

@@ -23,6 +23,27 @@ Names data_dtype_names() {
   return names;
 }
 
+/// A stored value has one number for each name. A spec may have lists, which a plan multiplies out.
+Domain shape_domain() {
+  const Domain size = domains::whole(1);
+  return {{{"type", "object"},
+           {"additionalProperties", {{"anyOf", {size.schema, domains::list_of(size, 1).schema}}}}},
+          "an object of whole numbers",
+          [size](const Json& value) {
+            return value.is_object() && std::all_of(value.begin(), value.end(), size.holds);
+          }};
+}
+
+/// An exclusion may name only some of a cell's sizes.
+Member<Axes> shape_member() {
+  Member<Axes> member(&Axes::shape);
+  member.equals = [](const Axes& axes, const std::any& value) {
+    const auto& named = std::any_cast<const std::optional<NamedSizes>&>(value);
+    return named && axes.shape ? std::ranges::includes(*axes.shape, *named) : named == axes.shape;
+  };
+  return member;
+}
+
 std::vector<Axis> common_axes() {
   using namespace domains;
   using enum Axis::Scope;
@@ -61,7 +82,10 @@ std::vector<Axis> common_axes() {
        "", generators, Level::grid, "target_rows"},
       {"dim", &Axes::dim, whole(1, int64_t{1} << 30), "Elements in a row", "256"},
       {"kv_sizes", &Axes::kv_sizes, text(),
-       "For attention and bmm_nt: the second batch's sizes (default: the first's)", "", some_ops},
+       "For an op with two lengths, such as attention: the second's sizes (default: the first's)",
+       "", some_ops},
+      {"shape", shape_member(), shape_domain(),
+       "For a plug-in's op: a size that it has as an axis, as in V=1000,32000", "", some_ops},
       {"threads", &Axes::threads, count_or_all(1024, [] { return Json(this_machine().cores); }),
        "Threads, or all. On a GPU only check takes them: above 1 means tiny tiles", "all"},
       {"params", &Axes::params, object(), "For the ops that take them", "", everywhere,

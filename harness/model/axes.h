@@ -74,8 +74,11 @@ struct Axes {
   std::optional<int64_t> target_rows;
   int64_t dim = 0;
   /// Those that the op declares, such as "heads".
-  std::map<std::string, int64_t> size_axes;
+  NamedSizes size_axes;
   std::optional<std::string> kv_sizes;
+  /// The sizes that a plug-in's op declares as axes. Their names are the plug-in's own, so they
+  /// are kept apart from ours.
+  std::optional<NamedSizes> shape;
   int threads = 1;
   Params params;
   int64_t buckets = 0;

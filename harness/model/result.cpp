@@ -30,6 +30,7 @@ const std::vector<Field<Result>>& result_fields() {
        "How the backend holds a batch"},
       {"threshold", &Result::threshold, positive(), "The slowdown that its grid allows", if_set},
       {"unit", &Result::unit, text(), "What the sizes count", defaulted},
+      {"input_shapes", &Result::input_shapes, text(), "Only for a plug-in's op", if_set},
       {"items", &Result::items, whole(), "In the batch, if one was made"},
       {"rows", &Result::rows, whole(), "In all the items together"},
       {"longest", &Result::longest, whole(), "The rows of the longest item"},

@@ -66,6 +66,7 @@ struct Result {
   std::optional<BatchLayout> backend_layout;
   std::optional<double> threshold;
   std::string unit = "rows";
+  std::optional<std::string> input_shapes;
   std::optional<int64_t> items;
   std::optional<int64_t> rows;
   std::optional<int64_t> longest;

@@ -35,6 +35,7 @@ _PHRASES = {
     "launch": "{} launch",
     "target_fill": "target fill {:g}",
     "target_rows": "target {unit} {:,}",
+    "shape": "{}",
     "buckets": "bucket limit {}",
 }
 
@@ -103,15 +104,15 @@ def unambiguous(labels: Sequence[str], rankings: Sequence[RankedProblem]) -> lis
 
 
 class OpLabels:
-    """Names what varies among `problems`. Shared key heads and other key sizes always matter."""
+    """Names what varies among `problems`. Shared key heads, key sizes and shapes always matter."""
 
     def __init__(self, problems: Sequence[Problem], op_axes: Sequence[str]) -> None:
         self._common_params = set.intersection(*(set(each.params) for each in problems))
-        others = (axis for axis in op_axes if axis not in ("kv_heads", "kv_sizes"))
+        others = (axis for axis in op_axes if axis not in ("kv_heads", "kv_sizes", "shape"))
         self._axes = varying(problems, ["dtype", "dim", *others])
         if any(each["kv_heads"] != each["heads"] for each in problems):
             self._axes.append("kv_heads")
-        self._axes.append("kv_sizes")
+        self._axes += ["kv_sizes", "shape"]
         names = {
             each.kv_sizes: PurePosixPath(each.kv_sizes).name for each in problems if each.kv_sizes
         }

@@ -28,6 +28,8 @@ class Filter:
         found = [text.plain(value)]
         if key in ("sizes", "kv_sizes") and value:
             found += [os.path.normpath(value), PurePosixPath(value).name]
+        elif key == "shape" and value:
+            found += value
         elif key == "target_fill" and cell.batch:
             found.append(float(text.fill(cell.batch.fill)))
         elif key == "target_rows" and cell.batch:
@@ -39,6 +41,7 @@ class Filter:
 
 def filtered(runs: Sequence[Run], filters: Sequence[Filter]) -> Sequence[Run]:
     """The cells that pass every filter, in the runs that have any."""
+    filters = [part for each in filters for part in _by_size(each)]
     # Against all the cells, since a value that is nowhere is a slip and would go unnoticed.
     wanted = [_values(each, runs) for each in filters]
     for done, (each, values) in enumerate(zip(filters, wanted, strict=True)):
@@ -52,6 +55,19 @@ def filtered(runs: Sequence[Run], filters: Sequence[Filter]) -> Sequence[Run]:
             raise InputError(f"no cell has {earlier} {each}; with {earlier}, {_choice(each, runs)}")
         runs = kept
     return runs
+
+
+def _by_size(given: Filter) -> list[Filter]:
+    """`--shape V=10,20,H=4` is one filter for each of its sizes."""
+    if given.axis.key != "shape":
+        return [given]
+    words: dict[str, list[str]] = {}
+    name = ""
+    for word in ",".join(given.texts).split(","):
+        named, equals, size = word.strip().rpartition("=")
+        name = named + equals or name
+        words.setdefault(name, []).append(name + size)
+    return [Filter(given.axis, texts) for texts in words.values()]
 
 
 def _values(given: Filter, runs: Sequence[Run]) -> set[object]:

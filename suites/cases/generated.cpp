@@ -232,7 +232,7 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
 std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& reference, DType dtype,
                                            Pass pass, uint64_t seed, Device device) {
   std::vector<GeneratedCase> cases;
-  if (pass != Pass::forward && !reference.backward) return cases;
+  if (!op.has(pass)) return cases;
   const InputSpec base{
       .op = reference.name, .dtype = dtype, .pass = pass, .seed = seed, .device = device};
   for (const Variant& variant : reference.variants) {
@@ -247,7 +247,8 @@ std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& refere
     std::ranges::move(logit_cases(op, reference, variant, base), std::back_inserter(cases));
     if (device != Device::cuda_sim)
       std::ranges::move(real_size_cases(op, reference, variant, base), std::back_inserter(cases));
-    if (pass != Pass::backward || dtype != DType::f64) continue;
+    // The oracle of a plug-in's op holds its own gradients to differences, in most of the cases.
+    if (pass != Pass::backward || dtype != DType::f64 || !op.plugin.empty()) continue;
     // Not seeded: some seed would put an element within a step of the kink in relu or max.
     const InputSpec fixed{.op = reference.name, .dtype = dtype, .pass = pass};
     cases.emplace_back(case_of(reference, variant, {"finite differences", {3, 0, 1, 2}, 3}, fixed))

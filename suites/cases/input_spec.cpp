@@ -22,9 +22,10 @@ Operand operand_of(const InputPlan& plan, const InputSpec& input_spec) {
             .dtype = DType::i64,
             .shape = plan.shape,
             .indices = shared_indices(*plan.indices)};
-  if (!plan.ragged) return {plan.name, Role::shared, input_spec.dtype, plan.shape};
-  Operand operand{plan.name, Role::ragged, plan.index_range ? DType::i64 : input_spec.dtype,
-                  plan.shape, plan.lengths.value_or(input_spec.lengths)};
+  const DType dtype = plan.index_range ? DType::i64 : input_spec.dtype;
+  if (!plan.ragged) return {plan.name, Role::shared, dtype, plan.shape};
+  Operand operand{plan.name, Role::ragged, dtype, plan.shape,
+                  plan.lengths.value_or(input_spec.lengths)};
   if (!plan.second_lengths || operand.has_no_items()) return operand;
   std::vector<Dims> grids;
   grids.reserve(static_cast<size_t>(operand.lengths.size()));
@@ -48,9 +49,12 @@ double draw_index(const IndexRange& range, const Pattern& pattern, Random& rando
                   Position position) {
   const bool other = range.limit == 0 || random.uniform() < range.other_share;
   if (other) return static_cast<double>(range.other);
-  return static_cast<double>(pattern.draw_index != nullptr
-                                 ? pattern.draw_index(random, position, range.limit)
-                                 : random.below(range.limit));
+  const bool at_end = range.end_share > 0 && random.uniform() < range.end_share;
+  const int64_t index = at_end ? random.below(2) * (range.limit - 1)
+                        : pattern.draw_index != nullptr
+                            ? pattern.draw_index(random, position, range.limit)
+                            : random.below(range.limit);
+  return static_cast<double>(range.first + index);
 }
 
 template <class Draw>
@@ -77,6 +81,12 @@ Problem problem_of(const InputSpec& input_spec, const Op& op, const Reference& r
   }
   Params params = input_spec.params;
   params.merge(Params(variant_of(input_spec, reference).params));
+  // A size of a plug-in's op that no input has is a parameter.
+  for (const auto& [name, size] : input_spec.size_axes) {
+    if (!op.plugin.empty() && op.defaults.contains(name) &&
+        reference.variants.front().sizes.has_axis(name))
+      params[name] = static_cast<double>(size);
+  }
   if (input_spec.pass != Pass::forward) {
     Operand grad_y = make_problem(op, inputs, params).outputs.front();
     grad_y.name = "grad_y";

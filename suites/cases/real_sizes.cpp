@@ -64,7 +64,11 @@ class RealSizes {
       return std::move(cases_);
     images ? add_image_sides() : add_lengths();
     if (variant_.sizes.second_batch) add_keys();
-    if (variant_.sizes.has_axis("heads")) add_heads();
+    if (!op_.plugin.empty()) {
+      add_default_sizes();
+    } else if (variant_.sizes.has_axis("heads")) {
+      add_heads();
+    }
     if (depends_on({.dim = 1, .table_rows = 1})) add_table_rows();
     add_items();
     add_repeats();
@@ -235,6 +239,18 @@ class RealSizes {
     });
   }
 
+  /// A kernel may be written for no other sizes than those that its op has by default.
+  void add_default_sizes() {
+    if (variant_.sizes.axes.empty()) return;
+    InputSpec input_spec = base_;
+    for (const SizeAxis& axis : variant_.sizes.axes)
+      input_spec.size_axes[axis.name] = std::get<int64_t>(axis.fallback);
+    GeneratedCase test =
+        case_of(reference_, variant_, {"the default sizes", {5, 0, 18}, kAligned}, input_spec);
+    if (is_within(kDeclaredOpCost, test.input_spec, 1))
+      keep(std::move(test), Judge::one_call, true);
+  }
+
   void add_table_rows() {
     add_each({{kLaunchLimit, BuiltIn::widely}}, [&](int64_t rows) {
       GeneratedCase test =
@@ -279,6 +295,10 @@ class RealSizes {
     const InputSpec few = make_at(kFew).input_spec;
     // On the cpu our launches have no such limit, and the case is the costliest of all.
     const BuiltIn at_launch_limit = is_gpu(base_.device) ? BuiltIn::once : BuiltIn::never;
+    // No sample can give a sum over the batch, and a plug-in's reference is slow to call.
+    if (!op_.plugin.empty() && std::ranges::count(problem_of(few, op_, reference_).outputs,
+                                                  Role::shared, &Operand::role) > 0)
+      return keep(make_at(past(256) + 1), Judge::one_call, true);
     for (const Limit& limit : {Limit{4096, BuiltIn::once}, {kLaunchLimit, at_launch_limit}}) {
       add_largest(limit, make_at, [&](const CostLimit& most, int64_t items) {
         return is_within(most, few, static_cast<double>(items) / kFew);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "impl/core/random.h"
+#include "suites/reference/definitions.h"
 
 namespace jagbench {
 
@@ -13,6 +14,11 @@ GeneratedCase case_of(const Reference& reference, const Variant& variant, const 
   input_spec.lengths = Lengths(shape.lengths);
   input_spec.dim = shape.dim;
   if (shape.widths) input_spec.widths = Lengths(*shape.widths);
+  if (variant.sizes.case_axes) {
+    input_spec.size_axes = variant.sizes.case_axes(shape.dim, input_spec.size_axes);
+    if (variant.sizes.second_batch && !shape.widths)
+      input_spec.widths = references::backwards(input_spec.lengths);
+  }
   input_spec.pattern = shape.pattern;
   input_spec.seed ^= stable_hash(shape.name);
   return {fmt::format("{} {} {}: {}{}{}", reference.name, name_of(input_spec.dtype),

@@ -101,6 +101,9 @@ enum class Independent : uint8_t { rows, columns, neither };
 /// it, or the products of its first two inputs.
 enum class Softmax : uint8_t { none, over_rows, over_columns, of_scores };
 
+/// The value of each named size, such as "heads".
+using NamedSizes = std::map<std::string, int64_t>;
+
 /// The sizes that inputs are made up to.
 struct Sizes {
   /// Each item's rows, or an image's height.
@@ -109,7 +112,7 @@ struct Sizes {
   /// Each item's keys, or an image's width. A variant chooses them where they are not given.
   std::optional<Lengths> widths{};
   /// The values of the variant's own SizeAxis entries, by name.
-  std::map<std::string, int64_t> axes{};
+  NamedSizes axes{};
   int64_t table_rows = 37;
 
   /// 1 for an axis that is not given, as in most conformance cases.
@@ -121,6 +124,10 @@ struct IndexRange {
   int64_t limit;
   double other_share = 0;
   int64_t other = 0;
+  /// Added to each that is not `other`.
+  int64_t first = 0;
+  /// The share of those that are the least or the greatest.
+  double end_share = 0;
 };
 
 /// One input that the harness should make up.
@@ -168,6 +175,9 @@ struct SizeKind {
   /// What a sweep gives it if the axis says nothing.
   DType usual_dtype = DType::f32;
   std::vector<SizeAxis> axes{};
+  /// Only for a plug-in's op, whose sizes may have rules: all of its named sizes for a conformance
+  /// case of this dim. Those that are `given` stay, if they meet the rules.
+  std::function<NamedSizes(int64_t dim, NamedSizes given)> case_axes{};
 
   bool has_axis(std::string_view name) const {
     return std::ranges::count(axes, name, &SizeAxis::name) > 0;

@@ -67,7 +67,7 @@ void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Devi
   };
   for (const Op& op : catalog.ops) {
     const Reference& reference = catalog.reference(op.name);
-    if (request.large) add(large_cases(reference, request.seed));
+    if (request.large && op.plugin.empty()) add(large_cases(reference, request.seed));
     if (request.large || !allows(request.ops, op.name)) continue;
     for (const Pass pass : {Pass::forward, Pass::backward, Pass::train}) {
       for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::f16, DType::u8}) {

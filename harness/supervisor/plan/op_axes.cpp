@@ -35,6 +35,22 @@ void fit_params(const Op& op, const std::map<std::string, int64_t>& given, Axes&
   }
 }
 
+/// Gives a plug-in's op its own axes. If no size is left to follow the dim, that becomes the real
+/// number of elements in a row.
+void fit_shape(const NamedSizes& given, const Variant& variant, Axes& axes) {
+  if (variant.sizes.axes.empty()) return;
+  NamedSizes& shape = axes.shape.emplace();
+  for (const SizeAxis& axis : variant.sizes.axes) {
+    shape[axis.name] =
+        given.contains(axis.name) ? given.at(axis.name) : std::get<int64_t>(axis.fallback);
+    axes.params.erase(axis.name);
+    axes.size_axes.erase(axis.name);
+  }
+  if (variant.sizes.case_axes(1, {}).size() > shape.size()) return;
+  const std::vector<InputPlan> plans = variant.inputs({.lengths = Lengths({1}), .axes = shape});
+  axes.dim = plans.front().shape.product();
+}
+
 }  // namespace
 
 const Variant* variant_for(const Reference& reference, const SizeSource& source) {
@@ -46,7 +62,18 @@ const Variant* variant_for(const Reference& reference, const SizeSource& source)
 
 Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant) {
   const auto given = std::exchange(axes.size_axes, {});
+  const NamedSizes shape = std::exchange(axes.shape, std::nullopt).value_or(NamedSizes());
+  for (const auto& param : axes.params) {
+    if (!op.plugin.empty() && op.defaults.contains(param.first) &&
+        variant.sizes.has_axis(param.first))
+      refuse("{0}: {1} is a size, and not a parameter; give --shape {1}=", op.name, param.first);
+  }
   with_context(op.name, [&] { fit_params(op, given, axes); });
+  if (!variant.sizes.second_batch) axes.kv_sizes.reset();
+  if (!op.plugin.empty()) {
+    fit_shape(shape, variant, axes);
+    return axes;
+  }
   for (const SizeAxis& axis : variant.sizes.axes) {
     const auto* other = std::get_if<std::string>(&axis.fallback);
     axes.size_axes[axis.name] = given.contains(axis.name) ? given.at(axis.name)
@@ -54,7 +81,6 @@ Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant) {
                                                           : std::get<int64_t>(axis.fallback);
   }
   axes.dim = variant.sizes.fixed_dim.value_or(axes.dim);
-  if (!variant.sizes.second_batch) axes.kv_sizes.reset();
   return axes;
 }
 
@@ -84,7 +110,7 @@ InputSpec input_spec_of(const Axes& axes, const Variant& variant, Lengths length
           .lengths = std::move(lengths),
           .dim = axes.dim,
           .seed = axes.seed,
-          .size_axes = axes.size_axes,
+          .size_axes = axes.shape.value_or(axes.size_axes),
           .table_rows = kTableRows,
           .device = axes.device};
 }

@@ -5,6 +5,7 @@
 #include "harness/model/text/json.h"
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
+#include "harness/supervisor/plan/shape_lists.h"
 #include "impl/core/named.h"
 
 namespace jagbench {
@@ -22,6 +23,19 @@ bool is_on(const Settings& values, const std::string& name) {
                            : setting_named(name).member.is_set(values);
 }
 
+std::vector<NamedSizes> shapes_in(const Grid& grid) {
+  std::vector<NamedSizes> shapes;
+  for (const auto& shape : grid.values(&Axes::shape))
+    shapes.push_back(shape.value_or(NamedSizes()));
+  return shapes;
+}
+
+void set_shapes(Grid& grid, const std::vector<NamedSizes>& shapes) {
+  grid =
+      grid.with(&Axes::shape, std::vector<std::optional<NamedSizes>>(shapes.begin(), shapes.end()));
+  grid.given.insert(&axis_of(&Axes::shape));
+}
+
 }  // namespace
 
 bool Overrides::has(const std::string& name) const {
@@ -31,6 +45,7 @@ bool Overrides::has(const std::string& name) const {
 
 void Overrides::read_values(const Catalog& catalog, const Setting& setting, Names texts) {
   if (texts.empty()) refuse("there is no value");
+  if (setting.axis == &axis_of(&Axes::shape)) return set_shapes(grid, parse_shapes(catalog, texts));
   // Two columns are one value, however they were given.
   if ((setting.name == "column" || setting.name == "span") && texts.size() == 2)
     texts = {texts[0] + ',' + texts[1]};
@@ -95,7 +110,9 @@ void Overrides::read_param_flags(const Names& texts) {
 }
 
 void Overrides::override_with(const Overrides& later) {
+  const std::vector<NamedSizes> shapes = overridden_shapes(shapes_in(grid), shapes_in(later.grid));
   for (const auto& [axis, values] : later.grid.lists) grid.lists[axis] = values;
+  if (!shapes.empty()) set_shapes(grid, shapes);
   grid.given.insert(later.grid.given.begin(), later.grid.given.end());
   for (const auto& [name, param] : later.grid.params) {
     grid.params[name] = param;

@@ -143,6 +143,8 @@ void Plan::vet(const Catalog& catalog, const PlannedProblem& problem) {
     catalog.problem(tiny);
   } catch (const InputError& error) {
     tiny.dim = divisible_dim(problem.axes);
+    if (const auto& case_axes = problem.variant->sizes.case_axes)
+      tiny.size_axes = case_axes(tiny.dim, {});
     catalog.problem(tiny);
     misfits_.emplace_back(error.what());
   }

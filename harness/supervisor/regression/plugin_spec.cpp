@@ -56,7 +56,7 @@ std::vector<Axes> probe_points(Grid mode) {
   constexpr int64_t kSmallDim = 8;
   for (auto& [axis, values] : mode.lists) {
     if (axis->declared == nullptr && axis != &axis_of(&Axes::dim) &&
-        axis != &axis_of(&Axes::device))
+        axis != &axis_of(&Axes::shape) && axis != &axis_of(&Axes::device))
       values.resize(1);
   }
   std::vector<Axes> points;

@@ -33,6 +33,15 @@ std::vector<int64_t> size_quantiles(std::vector<int64_t> sizes) {
   return quantiles;
 }
 
+/// For example "x <L, 64>, weight (1000, 64)".
+std::string input_shapes_of(const Problem& problem) {
+  std::string text;
+  for (const OpInput& input : problem.op->inputs)
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", input.name,
+                        shape_text(problem.input(input.name)));
+  return text;
+}
+
 /// Adds the supervisor's part to the worker's.
 Measurement measurement_of(const Problem& problem, const Cell& cell) {
   Measurement measured = cell.measured;
@@ -116,6 +125,7 @@ Result unmeasured_result(const PlannedProblem& planned, const std::optional<Prob
   if (!problem) return result;
 
   const Work work = work_of(*problem);
+  if (!problem->op->plugin.empty()) result.input_shapes = input_shapes_of(*problem);
   result.items = problem->batch();
   result.rows = problem->lengths.total();
   result.longest = problem->lengths.longest();

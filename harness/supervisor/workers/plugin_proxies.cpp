@@ -47,8 +47,12 @@ void require_plain_name(const std::string& name) {
 
 void add_proxy(Catalog& catalog, Backend backend) {
   require_plain_name(backend.name);
+  // Our later backends run only if they are named, so a plug-in that had the name first keeps it.
+  std::erase_if(catalog.backends, [&](const Backend& ours) {
+    return ours.name == backend.name && ours.only_if_named;
+  });
   if (find_named(catalog.backends, backend.name) != nullptr)
-    refuse("there is already a backend {}", quote(backend.name));
+    refuse("there is already a backend {}; give this one another name", quote(backend.name));
   catalog.backends.push_back(std::move(backend));
 }
 
@@ -125,7 +129,8 @@ Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files
   std::erase_if(catalog.ops, [](const Op& entry) { return is_users(entry.plugin); });
   std::erase_if(catalog.backends, [](const Backend& entry) { return is_users(entry.plugin); });
   std::erase_if(catalog.plugins, [](const Plugin& entry) { return is_users(entry.file); });
-  return with_files(std::move(catalog), files, "--base-plugin");
+  // The new plug-ins may have taken the places of built-in entries.
+  return with_files(merged(std::move(catalog), Catalog()), files, "--base-plugin");
 }
 
 Catalog merged(Catalog catalog, const Catalog& other) {

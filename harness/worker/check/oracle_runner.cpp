@@ -125,6 +125,8 @@ void OracleRunner::finish_sum(const Operand& output, Probe& probe) const {
     const double magnitude = total.magnitude.values[i];
     double& bound = total.bound.values[i];
     if (std::isfinite(magnitude) && magnitude > call_.limits.largest) bound = kUnconstrained;
+    // A plug-in's op does not say what the mean of nothing is.
+    if (call_.divisor == 0 && !problem_.op->plugin.empty()) bound = kUnconstrained;
     if (bound != kUnconstrained)
       bound = (bound + growth * call_.limits.roundoff * magnitude) / call_.divisor;
     total.value.values[i] /= call_.divisor;

@@ -6,7 +6,7 @@ from ._batches import BatchSampler, batches
 from ._concatenation import Concatenation, cat
 from ._layouts import Batch, Padded
 from ._load import load
-from ._new_op import op
+from ._new_op import Integers, Size, op
 from ._packed import Packed
 from ._problem import Operand, Problem
 
@@ -15,10 +15,12 @@ __all__ = [
     "Batch",
     "BatchSampler",
     "Concatenation",
+    "Integers",
     "Operand",
     "Packed",
     "Padded",
     "Problem",
+    "Size",
     "UnsupportedError",
     "backend",
     "batches",

@@ -20,8 +20,9 @@ _REPORT_PLACES = ("share/jagbench/reports", "../../reports", "../../../reports")
 def load(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> list[Record]:
     """One record a cell, all with the same keys, for `pandas.DataFrame` or `csv.DictWriter`.
 
-    The keys are those of results.jsonl, with `run` for the folder and `param_NAME` for each of
-    `params`. What `jagbench report` refuses raises ValueError, and what it warns of is warned of.
+    The keys are those of results.jsonl, with `run` for the folder, `param_NAME` for each of
+    `params`, and `shape_NAME` for each of `shape`. What `jagbench report` refuses raises
+    ValueError, and what it warns of is warned of.
     """
     reader = _report_reader()
     folders = [Path(each) for each in (folder, *more)]
@@ -37,7 +38,10 @@ def load(folder: str | os.PathLike[str], *more: str | os.PathLike[str]) -> list[
             warnings.warn(warning, stacklevel=2)
         for result in run["results"]:
             params = {f"param_{name}": value for name, value in result.pop("params").items()}
-            records.append({"run": str(folders[run["folder"]])} | result | params)
+            sizes = (result["shape"] or {}).items()
+            shape = {f"shape_{name}": size for name, size in sizes}
+            result["shape"] = " ".join(f"{name}={size}" for name, size in sizes) or None
+            records.append({"run": str(folders[run["folder"]])} | result | params | shape)
     blank = dict.fromkeys(key for record in records for key in record)
     return [blank | record for record in records]
 

@@ -114,14 +114,12 @@ def test_a_reference_that_hangs_is_held_to_the_timeout(jagbench):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"name": "'sum'"}, "already an op 'sum'"),
         ({"inputs": "{'x': ('D',)}"}, "must start with L"),
         ({"inputs": "{'x': 'LD'}"}, "must be a tuple"),
         ({"inputs": "{'x': ('L', 'L')}"}, "after its first dim"),
         ({"inputs": "{'x': ('L', -1)}"}, "the size -1"),
         ({"inputs": "['x']"}, "malformed"),
         ({"outputs": "{'y': ('L', 'N')}"}, "no input has the size N"),
-        ({"outputs": "{'y': ('D',)}"}, "must start with L or B"),
         ({"outputs": "{'x': ('L', 'D')}"}, "names two things"),
         ({"flops": "lambda rows: rows"}, "flops of new"),
         ({"flops": "lambda L: -L"}, "is -2"),

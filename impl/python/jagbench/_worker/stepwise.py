@@ -32,6 +32,13 @@ class Precision:
     #: Of f32, or of f64. Positions, angles and other tables that owe nothing to the inputs have it.
     table_roundoff: float
     smallest_normal: float
+    #: Whether steps move by the dtype's real roundoff, so that a result which is far from linear in
+    #: them shows it. In 16 bits a softmax of large logits can jump, and its gradient with it.
+    full_size: bool = False
+
+    @property
+    def move(self) -> float:
+        return max(_MOVE, self.roundoff) if self.full_size else _MOVE
 
 
 class _Rounder:
@@ -53,7 +60,7 @@ class _Rounder:
             size = size * (precision.table_roundoff / precision.roundoff)
         # Uniform, with a variance of 1.
         noise = (self._random.random(array.shape, np.float32) - 0.5) * 12**0.5
-        return self.mark(np.asarray(array + _MOVE * size * noise), from_inputs=from_inputs)
+        return self.mark(np.asarray(array + precision.move * size * noise), from_inputs=from_inputs)
 
     def mark(self, value: Any, *, from_inputs: bool) -> Any:
         if type(value) in (tuple, list):
@@ -172,14 +179,15 @@ def step_errors(
 ) -> list[Array]:
     """For each element of each output, what rounding the steps may add to its error.
 
-    `evaluate` calls `reference` on some inputs, and gives its outputs.
+    `evaluate` calls `reference` on copies of some inputs, and gives its outputs.
     """
-    values = evaluate({name: array.copy() for name, array in inputs.items()})
+    values = evaluate(inputs)
     squares = [np.zeros_like(value) for value in values]
     rounder = _Rounder(precision)
     with _with_stepped_numpy(reference, rounder):
         for _ in range(_TRIES):
-            marked = {k: rounder.mark(v.copy(), from_inputs=True) for k, v in inputs.items()}
+            # What comes of integers alone, such as the angles of positions, is a table.
+            marked = {k: rounder.mark(v, from_inputs=_is_real(v)) for k, v in inputs.items()}
             for total, value, moved in zip(squares, values, evaluate(marked), strict=True):
-                total += np.nan_to_num((moved - value) / _MOVE, posinf=0, neginf=0) ** 2
+                total += np.nan_to_num((moved - value) / precision.move, posinf=0, neginf=0) ** 2
     return [_MARGIN * precision.roundoff * np.sqrt(total / _TRIES) for total in squares]
