@@ -141,6 +141,8 @@ Cell ModelRunner::run(const Request& request) {
     cell.end(Json(outcome.status).get<Status>(), outcome.reason);
     cell.samples = {1, outcome.samples_ns};
     cell.measured.peak_bytes = outcome.peak_bytes;
+    // After a failed allocation glibc moves to another arena, where peaks would be read too low.
+    if (cell.status == Status::skipped && !is_gpu(axes_.device)) worker_.reset();
   } catch (const WorkerFailure& failure) {
     cell.end(failure.status, failure.what());
   }

@@ -208,8 +208,8 @@ Cell OpRunner::time(const BatchSizes& batch, const std::string& backend) {
     const auto loaded = conversation.load({&cell});
     conversation.size(cell);
     // Without a check, the harness holds only the inputs that it has made.
-    const auto on_host = static_cast<double>(cell.needed_bytes.value_or(0) +
-                                             loaded.overhead_bytes / (is_checked ? 1 : 2));
+    const double on_host = static_cast<double>(cell.needed_bytes.value_or(0)) +
+                           (is_checked ? 1 : 0.5) * static_cast<double>(loaded.overhead_bytes);
     if (!cell.is_out() &&
         on_host > kUsableShareOfFreeMemory * static_cast<double>(free_memory_bytes()))
       cell.end(Status::skipped, needs(cell) + ", and there is no room to time it");

@@ -141,12 +141,12 @@ class SampledEpoch {
   /// Those with the most of each kind of work that takes memory.
   std::vector<PlanBatch> largest() const {
     std::set<ptrdiff_t> found;
-    for (const auto amount : {&BatchWork::items, &BatchWork::rows, &BatchWork::pairs,
-                              &BatchWork::padded_rows, &BatchWork::padded_pairs})
+    for (const auto amount : {&BatchWork::items, &BatchWork::longest, &BatchWork::rows,
+                              &BatchWork::pairs, &BatchWork::padded_rows, &BatchWork::padded_pairs})
       found.insert(std::ranges::max_element(works_, {}, amount) - works_.begin());
     std::vector<PlanBatch> chosen;
 
-    found.insert(std::ranges::max_element(works_, {}, &BatchWork::longest) - works_.begin());
+    chosen.reserve(found.size());
     for (const ptrdiff_t batch : found)
       chosen.push_back({sizes_.picked(batches_[static_cast<size_t>(batch)]), {}});
     return chosen;

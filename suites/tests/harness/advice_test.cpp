@@ -55,6 +55,7 @@ class SimulatedRunner final : public BatchRunner {
 
   std::vector<Cell> check(const BatchSizes& batch, bool /*is_shortened*/) override {
     std::vector<Cell> cells;
+    cells.reserve(subject_.candidates.size());
     for (const Candidate& candidate : subject_.candidates)
       cells.push_back(run(batch, candidate.name));
     return cells;
