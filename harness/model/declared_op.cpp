@@ -83,10 +83,19 @@ Reference& add_declared_op(Catalog& catalog, const std::string& plugin, const Js
                          .backward_flops = declaration.at("backward_flops"),
                          .plugin = plugin});
   if (declaration.at("backward") == true) catalog.ops.back().cpu_backward = no_backward_kernel;
+  std::vector<Variant> variants = shapes.variants();
+  for (const Json& params : declaration.at("other_params")) {
+    Variant other = variants.front();
+    other.params = params_from_json(params);
+    other.name = "with";
+    for (const auto& entry : params.items())
+      other.name += fmt::format(" {}={}", entry.key(), dump(entry.value()));
+    if (find_named(variants, other.name) == nullptr) variants.push_back(std::move(other));
+  }
   return catalog.references.emplace_back(Reference{.name = name,
                                                    .independent = Independent::neither,
                                                    .forward = nullptr,
-                                                   .variants = shapes.variants(),
+                                                   .variants = std::move(variants),
                                                    .sums_rows = true});
 }
 

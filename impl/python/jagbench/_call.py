@@ -30,7 +30,11 @@ def call(
             frameworks.add(shared_framework(arrays[name], what))
     on_tensors = "torch" in frameworks
     if on_tensors and "numpy" in frameworks:
-        raise TypeError(f"{op}: NumPy arrays and PyTorch tensors cannot be mixed")
+        name = next(each for each in arrays if shared_framework(arrays[each], op) == "numpy")
+        raise TypeError(
+            f"{op}: NumPy arrays and PyTorch tensors cannot be mixed, and {name} is read as "
+            "NumPy's; convert its values with torch.tensor, or the tensors with .numpy()"
+        )
     if on_tensors and _involves_torch(op, arrays):
         # Imported here because it imports PyTorch.
         from ._torch.forms import call_with_torch

@@ -44,6 +44,7 @@ class NewOp:
     sizes: Mapping[str, Size | int]
     second_length: str | None
     params: Mapping[str, Any]
+    other_params: Sequence[Mapping[str, Any]]
     flops: Callable[..., float]
     elements: Callable[..., float] | None
     roundoffs: float
@@ -51,6 +52,15 @@ class NewOp:
     mean_over: Callable[..., Any] | None
     backward: Callable[..., Any] | None
     backward_flops: float
+
+
+def _others_than(params: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Nothing tells which other whole numbers or names would be valid."""
+    if not isinstance(params, Mapping):
+        return []  # The declaration is refused when it is loaded.
+    flipped = [{name: not value} for name, value in params.items() if isinstance(value, bool)]
+    halved = {name: x / 2 for name, x in params.items() if isinstance(x, float) and x / 2 != x}
+    return [*flipped, halved] if halved else flipped
 
 
 def op(
@@ -67,6 +77,7 @@ def op(
     mean_over: Callable[..., Any] | None = None,
     backward: Callable[..., Any] | None = None,
     backward_flops: float = 2,
+    other_params: Sequence[Mapping[str, Any]] | None = None,
 ) -> Callable[[Function], Function]:
     """Makes a function the reference of a new op, and leaves it as it is.
 
@@ -89,6 +100,9 @@ def op(
     read once, and each output written once.
 
     `roundoffs` is how many a correct kernel may be off by, apart from those of a long sum.
+
+    `other_params` lists the settings that `check` tries beside the defaults. Without it, each bool
+    is flipped in turn, and the floats are halved together.
     """
 
     def declare(function: Function) -> Function:
@@ -101,6 +115,7 @@ def op(
                 sizes=sizes or {},
                 second_length=second_length,
                 params=params or {},
+                other_params=_others_than(params or {}) if other_params is None else other_params,
                 flops=flops,
                 elements=elements,
                 roundoffs=roundoffs,

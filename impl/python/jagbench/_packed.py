@@ -144,7 +144,6 @@ def _combined(batch: Packed, other: Packed | Array, arithmetic: _Arithmetic) -> 
     if isinstance(other, Packed):
         other = trimmed(other)
         _require_alike(batch, other)
-        other = other.values
     elif framework_of(other) is not None:
         if other.ndim >= batch.values.ndim:
             raise ValueError(
@@ -153,7 +152,25 @@ def _combined(batch: Packed, other: Packed | Array, arithmetic: _Arithmetic) -> 
             )
     elif not hasattr(other, "__float__"):
         raise TypeError(f"a Packed has no arithmetic with a {type(other).__name__}; ops.pack it")
-    return batch.with_values(arithmetic(batch.values, other))
+    if is_compiling() and framework_of(batch.values) == "torch":
+        return batch.with_values(_combined_in_graph(batch, other, arithmetic))
+    operand = other.values if isinstance(other, Packed) else other
+    return batch.with_values(arithmetic(batch.values, operand))
+
+
+def _combined_in_graph(batch: Packed, other: Packed | Array, arithmetic: _Arithmetic) -> Array:
+    """The rows outside the items are still there. They count as ones, since a NaN or a 0 among them
+    would reach the gradient of a row that all share."""
+    torch = sys.modules["torch"]
+    rows = torch.arange(len(batch.values), device=batch.values.device)
+    inside = (rows >= batch.offsets[0]) & (rows < batch.offsets[-1])
+    inside = inside.reshape(-1, *[1] * (batch.values.ndim - 1))
+    if isinstance(other, Packed):
+        values = other.values
+        if other.offsets is not batch.offsets:
+            values = values[(rows - batch.offsets[0] + other.offsets[0]).clamp(0, len(values) - 1)]
+        other = torch.where(inside, values, 1)
+    return torch.where(inside, arithmetic(torch.where(inside, batch.values, 1), other), 0)
 
 
 def _require_alike(first: Packed, second: Packed) -> None:
@@ -169,7 +186,7 @@ def _require_alike(first: Packed, second: Packed) -> None:
     problem = "the two Packed differ in their offsets; arithmetic needs items of the same lengths"
     if first.offsets.shape != second.offsets.shape:
         raise ValueError(problem)
-    agree = (first.offsets == second.offsets).all()
+    agree = (_lengths(first) == _lengths(second)).all()
     if is_compiling():
         sys.modules["torch"]._assert_async(agree, problem)
     elif not agree:

@@ -163,6 +163,29 @@ def test_exact_forbids_rounding_that_follows_the_shape(assert_isolated):
     assert_isolated(packed(np.abs), rows(5, 9), exact=True)
 
 
+def softmax_by_the_batchs_maximum(items):
+    powers = [np.exp(x - np.concatenate(items).max()) for x in items]
+    return [each / each.sum(0) for each in powers]
+
+
+def cumsum_by_subtraction(items):
+    sums = np.concatenate([0 * items[0][:1], *items]).cumsum(0)
+    ends = np.cumsum([len(x) for x in items])
+    return [
+        sums[end - len(x) + 1 : end + 1] - sums[end - len(x)]
+        for x, end in zip(items, ends, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("forward", [softmax_by_the_batchs_maximum, cumsum_by_subtraction])
+def test_a_term_that_cancels_is_rounding_unless_exactness_is_asked_for(assert_isolated, forward):
+    for seed in range(20):
+        draws = np.random.default_rng(seed)
+        items = [draws.standard_normal((length, 8), np.float32) for length in (4, 11, 1, 7)]
+        assert_isolated(forward, items, seed=seed)
+    assert "only rounding" in failure(assert_isolated, forward, items, exact=True)
+
+
 def test_tolerance_is_for_a_coarser_dtype_within(assert_isolated):
     forward = packed(lambda x: np.roll(x, len(x), 1).astype("e").cumsum(1)[:, -1:].astype("f"))
     items = [np.abs(x) for x in rows(5, 9)]

@@ -358,3 +358,23 @@ def test_with_torch(run_with_package):
         pytest.skip("JAGBENCH_TORCH_PYTHON does not name a Python that has PyTorch")
     done = run_with_package(python, Path(__file__).with_name("conforms_on_torch.py"))
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("ignored", ["reverse", "slope"])
+def test_a_kernel_that_ignores_a_declared_parameter_fails(jb, ignored):
+    defaults = {"reverse": False, "slope": 0.5}
+    shapes = {"inputs": {"x": ("L", "D")}, "outputs": {"y": ("L", "D")}, "flops": lambda: 1}
+
+    def reference(x, reverse, slope):
+        return slope * x[:: -1 if reverse else 1]
+
+    def kernel(x, **params):
+        return [reference(item, **params | {ignored: defaults[ignored]}) for item in x]
+
+    def check(**declared):
+        op = jb.op("flip", params=defaults, **shapes, **declared)(lambda **all_: reference(**all_))
+        jb.testing.assert_conforms(kernel, op, layout="list", dtypes=["f32"], max_size=20)
+
+    with pytest.raises(AssertionError, match=f"with {ignored}="):
+        check()
+    check(other_params=[])

@@ -279,6 +279,22 @@ def every_form_compiles(torch, jb):
 
 
 @check
+def compiled_arithmetic_ignores_the_rows_outside_the_items(torch, jb):
+    def function(x, other, row):
+        return jb.ops.sum(row / jb.ops.exp(x) + x * other * row)
+
+    values, others = torch.rand(5, 2), torch.rand(9, 2)
+    values[[0, 4]] = others[:5] = torch.nan
+    leaves = [each.requires_grad_() for each in (values, others, torch.ones(2))]
+    x = jb.Packed(values, torch.tensor([1, 3, 4]))
+    other = jb.Packed(others, torch.tensor([5, 7, 8]))
+    torch.compiler.reset()
+    runs = (function, counting_compile(torch, function)[0])
+    outcomes = [with_gradients(torch, run(x, other, leaves[2]), leaves) for run in runs]
+    torch.testing.assert_close(*outcomes)
+
+
+@check
 def every_other_op_compiles(torch, jb):
     ops = jb.ops
     shapes = {"in": (12, 4), "out": (4, 4), "ff1": (2, 4), "ff2": (4, 2), "norm1": 4, "norm2": 4}

@@ -59,6 +59,7 @@ class Declaration:
             "sizes": self._rules(),
             "second_length": op.second_length or "",
             "params": {**op.params, **of_no_input},
+            "other_params": self._other_params(),
             "roundoffs": op.roundoffs,
             "counts_elements": op.elements is not None,
             "mean_over_takes": named_by(op.mean_over, self._inputs) if op.mean_over else None,
@@ -69,6 +70,15 @@ class Declaration:
     def _require(self, holds: bool, demand: str) -> None:
         if not holds:
             raise RefusalError(f"the op {self._op.name!r}: {demand}")
+
+    def _other_params(self) -> list[dict[str, object]]:
+        given = self._op.other_params
+        is_valid = isinstance(given, list | tuple) and all(
+            isinstance(each, dict) and each and each.keys() <= self._op.params.keys()
+            for each in given
+        )
+        self._require(is_valid, "other_params must be a list of dicts, whose keys are in params")
+        return list(map(dict, given))
 
     def _named_in(self, shapes: Iterable[Shape]) -> list[str]:
         names = (size for shape in shapes for size in shape if isinstance(size, str))

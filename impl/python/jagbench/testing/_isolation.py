@@ -73,7 +73,7 @@ def assert_isolated(
             "gradients: they are all 0, so no leak could show in them; forward must give tensors "
             "that depend on them, outside torch.no_grad()"
         )
-    if leak := search.leak():
+    if leak := search.leak(faint=tolerance is None):
         raise AssertionError(_message(leak, exact, tolerance))
 
 

@@ -112,6 +112,20 @@ def with_values(item: Any, values: Mapping[str, Any]) -> Any:
     return mapped(item, fill)
 
 
+def nudged(item: Any) -> Any:
+    """Its real numbers are a little smaller, so that all arithmetic on them rounds anew."""
+    new = {}
+    for path, array in arrays_of(item).items():
+        if is_real_valued(array):
+            new[path] = as_numpy(array) * (1 - max(1e-3, 3 * _roundoff_of(array)))
+    return with_values(item, new)
+
+
+def _roundoff_of(array: Any) -> float:
+    library = sys.modules["torch"] if framework_of(array) == "torch" else np
+    return float(library.finfo(array.dtype).eps)
+
+
 def have_same_values(one: Any, other: Any) -> bool:
     """Parts that are not arrays cannot be compared, and items that have only those may differ."""
     ours, theirs = arrays_of(one), arrays_of(other)
@@ -156,10 +170,8 @@ class Variations:
         new = {}
         for path, array in arrays_of(self._items[index]).items():
             if is_real_valued(array):
-                library = sys.modules["torch"] if framework_of(array) == "torch" else np
                 noise = self._random.standard_normal(tuple(array.shape))
-                step = float(library.finfo(array.dtype).eps)
-                new[path] = self._values[index][path] * (1 + step * noise)
+                new[path] = self._values[index][path] * (1 + _roundoff_of(array) * noise)
         return with_values(self._items[index], new)
 
     def _seen(self, path: str) -> list[Any]:

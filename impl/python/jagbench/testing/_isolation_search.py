@@ -17,6 +17,7 @@ from ._isolation_items import (
     have_same_values,
     is_real_valued,
     length_of,
+    nudged,
     resized,
 )
 
@@ -122,10 +123,10 @@ class Search:
         for name in {name for each in self.outputs for name in each}:
             self._describe(name)
 
-    def leak(self) -> Leak | None:
+    def leak(self, faint: bool = True) -> Leak | None:
         """Raises UnsuitedError rather than pass a function that it could not have failed."""
         self._require_repeatable()
-        found = self.leak_of_values() or self._leak_of_shapes()
+        found = self.leak_of_values(faint) or self._leak_of_shapes()
         if found is None and not self._has_responded and not self._has_unlike_rows():
             raise UnsuitedError(
                 "no result of forward changed with its own item's values, so no leak could show; "
@@ -295,9 +296,10 @@ class Search:
     def _follower(self, changed: set[int], watched: list[int], copies: int) -> Leak | None:
         """An item whose result follows the changed items' values, however faintly.
 
-        Routing, as among experts, lets those values choose the kernels that round a row. In a
-        larger batch they choose others, whereas a leak moves the row the same way again. If the
-        function takes no larger batch, only a new result in every trial counts as a leak."""
+        Those values may only sway the rounding: by choosing a row's kernels, as among experts, or
+        through a term that cancels, such as the batch's maximum. A larger batch of slightly other
+        numbers rounds otherwise, whereas a leak moves the row the same way again. If the function
+        takes no such batch, only a new result in every trial counts as a leak."""
         # The first keeps the given values, since there may be only one other valid set.
         trials = [{i: self.varied(i) for i in changed if number} for number in range(_TRIALS)]
         results = [self._call_with(trial) for trial in trials]
@@ -334,7 +336,10 @@ class Search:
         """Empty if the function takes no batch so large."""
         batches = ([trial.get(i, item) for i, item in enumerate(self._items)] for trial in trials)
         with contextlib.suppress(Exception):
-            return [self._call(batch * copies) for batch in batches]
+            return [
+                self._call([Item(nudged(x.value), x.seed) for x in batch] * copies)
+                for batch in batches
+            ]
         return []
 
     def _leak_of_shapes(self) -> Leak | None:
