@@ -290,7 +290,7 @@ def test_an_op_that_the_test_declares(jb, conforms):
     def doubling(x):
         return x.values * 2
 
-    assert conforms(doubling, "scaled", **F32).passed > 40
+    assert conforms(doubling, "scaled", params={"by": 2}, **F32).passed > 40
     error = failure_of(conforms, doubling, scaled, params={"by": 4}, **F32)
     assert shapes_in(error) == [[1, 1]]
 

@@ -281,7 +281,7 @@ def every_form_compiles(torch, jb):
 @check
 def compiled_arithmetic_ignores_the_rows_outside_the_items(torch, jb):
     def function(x, other, row):
-        return jb.ops.sum(row / jb.ops.exp(x) + x * other * row)
+        return jb.ops.sum(row / jb.ops.exp(x) + x * other * row).flatten()
 
     values, others = torch.rand(5, 2), torch.rand(9, 2)
     values[[0, 4]] = others[:5] = torch.nan

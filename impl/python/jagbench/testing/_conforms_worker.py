@@ -45,9 +45,14 @@ class _IdleRequests(Requests):
 class _CallersRequests(Requests):
     """Arranges to undo each setting that an execution makes."""
 
-    def __init__(self, plugins: dict[str, Declarations], undo: contextlib.ExitStack) -> None:
+    def __init__(
+        self,
+        plugins: dict[str, Declarations],
+        undo: contextlib.ExitStack,
+        interruption: Callable[[], BaseException | None],
+    ) -> None:
         super().__init__(list(plugins), plugins.__getitem__)
-        self._undo = undo
+        self._undo, self._interruption = undo, interruption
         self._saved: set[str] = set()
 
     @functools.cached_property
@@ -60,6 +65,9 @@ class _CallersRequests(Requests):
         return _process_gpu()
 
     def answer(self, request: Json) -> object:
+        # An interrupted call may have looked like a success, and a case can have many more.
+        if (interruption := self._interruption()) and request["do"] != "close":
+            raise interruption
         # These make an array for each item, which would set off full collections of a large heap.
         pauses = request["do"] in ("load", "inputs", "outputs") and gc.isenabled()
         try:
@@ -157,7 +165,9 @@ class InProcessWorker:
                 undo.callback(host.connect, self._library, _IdleRequests([]))
                 undo.callback(recycle, False)
                 undo.enter_context(self._catching_interruptions())
-                requests = _CallersRequests({self._plugin: self._declared}, undo)
+                requests = _CallersRequests(
+                    {self._plugin: self._declared}, undo, lambda: self._interruption
+                )
                 host.connect(self._library, requests, self._note)
                 self._answer_all(supervisor)
             finally:
