@@ -21,9 +21,10 @@ enforce_layers(jagbench_impl
 generate_registry(jagbench_impl FUNCTION op_definitions HEADER impl/ops/op.h TYPE Op NAMESPACE ops
   GLOB ops/*.cpp
   FIRST ops/pointwise.cpp ops/binary.cpp ops/reduce.cpp ops/cumsum.cpp ops/softmax.cpp ops/layer_norm.cpp
-        ops/linear.cpp ops/bmm.cpp ops/attention.cpp ops/encoder_layer.cpp ops/embedding_bag.cpp
-        ops/cross_entropy.cpp ops/lstm.cpp ops/images.cpp ops/adamw.cpp ops/l2_norm.cpp ops/to_padded.cpp
-        ops/from_padded.cpp ops/cat.cpp ops/cast.cpp ops/transfer.cpp)
+        ops/rope.cpp ops/causal_conv1d.cpp ops/linear.cpp ops/bmm.cpp ops/attention.cpp ops/encoder_layer.cpp
+        ops/decoder_layer.cpp ops/expert_mlp.cpp ops/embedding_bag.cpp
+        ops/cross_entropy.cpp ops/lstm.cpp ops/images.cpp ops/conv2d.cpp ops/adamw.cpp ops/l2_norm.cpp
+        ops/to_padded.cpp ops/from_padded.cpp ops/cat.cpp ops/cast.cpp ops/transfer.cpp)
 generate_registry(jagbench_impl FUNCTION builtin_backends HEADER impl/backends/backend.h TYPE Backend
   NAMESPACE strategies GLOB backends/*.cpp
   FIRST backends/padded.cpp backends/loop.cpp backends/foreach.cpp backends/jagged.cpp)

@@ -38,7 +38,8 @@ void gather(const Operand& operand, const Ragged& batch, const Segments& target,
     return gpu->gather(items, target, operand.padding_index ? *operand.padding_index : bytes);
   }
   const bool padded = target.offsets == nullptr || target.total_rows() > operand.lengths.total();
-  const auto copy_in = padded && operand.planar ? cpu::gather_planes : cpu::gather_items;
+  const auto copy_in =
+      target.offsets == nullptr && operand.planar ? cpu::gather_planes : cpu::gather_items;
   copy_in(batch, target, sources, context.padding_byte, context.threads);
   if (padded && operand.padding_index) write_padding_index(operand, target, sources.launch);
 }

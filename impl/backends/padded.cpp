@@ -37,6 +37,7 @@ class PaddedLayout final : public Strategy {
   void add_block(Group& group, const Operand& operand, size_t same_items_as) const;
   Tensor make_mask(const Launch& members, const Segments& segments, const Operand& operand) const;
 
+  const Problem& problem_;
   const Context& context_;
   bool masked_;
   Tensor order_;
@@ -55,7 +56,7 @@ Tensor unpadded(const Tensor& rows, int64_t pitch, const Operand& operand, int64
 }
 
 PaddedLayout::PaddedLayout(const Problem& problem, const Context& context, Grouping grouping)
-    : context_(context), masked_(problem.op->padded_with_mask) {
+    : problem_(problem), context_(context), masked_(problem.op->padded_with_mask) {
   int64_t begin = 0;
   for (const int64_t end : grouping.ends) {
     groups_.push_back({begin, end - begin});
@@ -143,6 +144,11 @@ LaunchLimits PaddedLayout::largest_launch() const {
   for (const Group& group : groups_) {
     largest.segments = std::max(largest.segments, group.segments[0].count);
     largest.rows = std::max(largest.rows, group.segments[0].total_rows());
+    const Launch members = launch_of(group);
+    int64_t widest = 0;
+    for (int64_t i = 0; i < group.count; ++i)
+      widest = std::max(widest, problem_.extent(members.item(i)).width);
+    largest.padded_widths = std::max(largest.padded_widths, checked_product(group.count, widest));
   }
   return largest;
 }
@@ -171,8 +177,9 @@ Ragged PaddedLayout::view(size_t operand) const {
 Grouping buckets_for(const Problem& problem, int64_t most) {
   const auto cost = [&](Extent extent) {
     const auto rows = static_cast<double>(extent.rows);
-    // An image's padding is stored and never computed.
-    if (problem.has_images()) return rows * static_cast<double>(extent.width);
+    // Such padding is only stored.
+    if (problem.has_images() && !problem.computes_padding)
+      return rows * static_cast<double>(extent.width);
     // An op that only moves data costs its rows.
     const double flops = problem.op->item_flops(problem, extent);
     return flops > 0 ? flops : rows;

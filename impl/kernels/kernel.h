@@ -29,6 +29,8 @@ struct LaunchLimits {
   int64_t rows;
   /// Whether a segment may hold several items. There is then only one launch.
   bool shared_segments = false;
+  /// Only in a padded layout: the sum of the segments' `Extent::width`, each padded to the widest.
+  int64_t padded_widths = 0;
 };
 
 /// What a kernel is built from. The references last only through its constructor.

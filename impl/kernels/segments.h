@@ -45,6 +45,8 @@ struct Segments {
   /// the rows of its own item, or none for padding. As with `mask`, a kernel must compute the
   /// scores outside a block and select afterwards.
   const RowSpan* blocks = nullptr;
+  /// Beside `blocks`, for the queries: each row's own item among the keys.
+  const RowSpan* key_blocks = nullptr;
 
   /// For a planar operand that is padded: the rows, which are pixels, in each line of a segment.
   /// Otherwise 0, and each item's lines are as long as it is wide.
@@ -93,6 +95,9 @@ struct Segments {
     return blocks != nullptr ? blocks + rows_before(segment) + row : nullptr;
   }
 
+  const RowSpan* key_blocks_of(int64_t segment, int64_t row = 0) const {
+    return key_blocks != nullptr ? key_blocks + rows_before(segment) + row : nullptr;
+  }
   int64_t pitch_or(int64_t width) const { return pitch > 0 ? pitch : width; }
 
   bool has_gaps() const { return starts != nullptr || first_rows != nullptr; }

@@ -10,7 +10,10 @@ void cross_entropy_rule(Problem& problem) {
   Operand& target = require_indices(problem, "target", require_rows(problem, "logits"), ignored);
   require_same_lengths(problem.input("logits"), target);
   target.padding_index = ignored;
-  problem.outputs = {{"y", Role::shared, problem.dtype(), {}}};
+  const bool each_row =
+      choice_index("reduction", problem.param<std::string>("reduction"), {"mean", "none"}) > 0;
+  problem.outputs = {each_row ? ragged_output("y", problem.input("logits"), {})
+                              : Operand{"y", Role::shared, problem.dtype(), {}}};
 }
 
 }  // namespace
@@ -18,9 +21,9 @@ void cross_entropy_rule(Problem& problem) {
 Op cross_entropy() {
   return {
       .name = "cross_entropy",
-      .summary = "the mean loss of all the rows whose target is not ignored",
+      .summary = "the loss of each row whose target is not ignored, or their mean",
       .inputs = {{"logits"}, {"target"}},
-      .defaults = {{"ignore_index", -100.0}},
+      .defaults = {{"ignore_index", -100.0}, {"reduction", std::string("mean")}},
       .shape_rule = cross_entropy_rule,
       // Compare; subtract, exponentiate, add.
       .item_flops = flops_per_element(4),
@@ -28,6 +31,7 @@ Op cross_entropy() {
       .backward_flops = 1.25,
       .padded_with_mask = false,
       .row_mixing = RowMixing::none,
+      .options = {{"reduction"}},
   };
 }
 

@@ -9,7 +9,7 @@
 // The members of the op families that share a kernel on every device.
 namespace jagbench {
 
-enum class Function : uint8_t { relu, gelu, silu, sin, cos, exp };
+enum class Function : uint8_t { relu, gelu, silu, sin, cos, exp, gelu_tanh };
 enum class Arithmetic : uint8_t { add, mul };
 enum class Reduction : uint8_t { sum, mean, max, var, sentence_embedding };
 

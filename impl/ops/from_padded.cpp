@@ -6,17 +6,12 @@ namespace {
 
 void from_padded_rule(Problem& problem) {
   const Dims shape = require_dense(problem, "x", 3).shape;
-  Operand& lengths = problem.input("lengths");
-  if (lengths.is_ragged() || lengths.dtype != DType::i64 || lengths.shape != Dims{shape[0]}) {
-    refuse("lengths must be i64 ({}), got {} {}", shape[0], name_of(lengths.dtype),
-           shape_text(lengths));
-  }
-  const std::vector<int64_t>& rows = *lengths.indices;
+  const std::vector<int64_t>& rows = require_index_an_item(problem, "lengths", shape[0]);
   for (size_t item = 0; item < rows.size(); ++item) {
     if (rows[item] < 0 || rows[item] > shape[1])
       refuse("the length of item {} is {}, outside [0, {}]", item, rows[item], shape[1]);
   }
-  lengths.role = problem.input("x").role = Role::per_item;
+  problem.input("x").role = Role::per_item;
   problem.lengths = Lengths(rows);
   problem.outputs = {{"y", Role::ragged, problem.dtype(), {shape[2]}, problem.lengths}};
   problem.unread_bytes = problem.input("x").bytes() - problem.outputs[0].bytes();

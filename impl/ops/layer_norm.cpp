@@ -3,7 +3,7 @@
 namespace jagbench::ops {
 namespace {
 
-void layer_norm_rule(Problem& problem) {
+void row_norm_rule(Problem& problem) {
   require_not_negative(problem, "eps");
   const int64_t width = require_rows(problem, "x", require_dense(problem, "weight", 1).shape[0]);
   require_shape(problem, "weight", {width});
@@ -19,10 +19,23 @@ Op layer_norm() {
       .summary = "each row normalised, scaled and shifted",
       .inputs = {{"x"}, {"weight"}, {.name = "bias", .optional = true}},
       .defaults = {{"eps", 1e-5}},
-      .shape_rule = layer_norm_rule,
+      .shape_rule = row_norm_rule,
       // Add; subtract, square, add; scale, weigh, shift.
       .item_flops = flops_per_element(7),
       .on_gpu = OnGpu::both,
+      .row_mixing = RowMixing::none,
+  };
+}
+
+Op rms_norm() {
+  return {
+      .name = "rms_norm",
+      .summary = "each row divided by its root mean square, and scaled",
+      .inputs = {{"x"}, {"weight"}},
+      .defaults = {{"eps", 1e-6}},
+      .shape_rule = row_norm_rule,
+      // Square, add; scale, weigh.
+      .item_flops = flops_per_element(4),
       .row_mixing = RowMixing::none,
   };
 }

@@ -102,10 +102,22 @@ Extent Problem::largest_extent() const {
 }
 
 double Problem::fill() const {
-  if (!has_images() || lengths.total() == 0) return lengths.fill();
+  double area = 0;
+  for (const Extent& each : extents)
+    area += static_cast<double>(each.rows) * static_cast<double>(each.width);
+  if (!fills_area || area == 0) return lengths.fill();
   const Extent largest = largest_extent();
-  return static_cast<double>(lengths.total()) / static_cast<double>(batch()) /
-         static_cast<double>(largest.rows) / static_cast<double>(largest.width);
+  return area / static_cast<double>(batch()) / static_cast<double>(largest.rows) /
+         static_cast<double>(largest.width);
+}
+
+std::vector<std::string> Problem::options_used() const {
+  std::vector<std::string> names;
+  for (const auto& [name, is_used] : op->options) {
+    if (is_used != nullptr ? is_used(*this) : params.at(name) != op->defaults.at(name))
+      names.push_back(name);
+  }
+  return names;
 }
 
 bool Problem::updates_in_place(std::string_view name) const {

@@ -45,6 +45,14 @@ struct OpInput {
   bool optional = false;
 };
 
+/// A way of calling an op that many kernels lack, such as attention's window. A kernel that has
+/// never heard of it would ignore it, so a plug-in's backend is given only those that it declares.
+struct OpOption {
+  std::string name;
+  /// Null for a parameter, which is in use unless it has its default.
+  bool (*is_used)(const Problem&) = nullptr;
+};
+
 /// The sizes that an item's work depends on.
 struct Extent {
   int64_t rows;
@@ -75,6 +83,8 @@ struct Op {
   /// False where people pad without a mask: with a padding index, or with each item's sizes.
   bool padded_with_mask = true;
   RowMixing row_mixing = RowMixing::any;
+  /// None has a CUDA kernel.
+  std::vector<OpOption> options{};
   /// For valid problems that its kernels cannot run.
   std::function<std::optional<std::string>(const Problem&)> why_unsupported{};
 
@@ -113,8 +123,10 @@ struct Problem {
   Extent largest_extent() const;
   /// Then `lengths` counts pixels.
   bool has_images() const { return inputs.front().planar; }
-  /// Real rows, or pixels, over padded ones.
+  /// Real rows over padded ones, or the same for the extents' areas if `fills_area`.
   double fill() const;
+  /// The names of the op's options that this call uses.
+  std::vector<std::string> options_used() const;
   bool updates_in_place(std::string_view name) const;
 
   /// The part of the inputs' bytes that a call need not touch, less what it must read again.
@@ -124,6 +136,8 @@ struct Problem {
   /// False where every strategy works on an item's own elements alone, as on an image's rectangle.
   /// Padding then costs memory and copies, but no arithmetic.
   bool computes_padding = true;
+  /// Whether an item's size is its rows times its width: its pixels, or its queries times its keys.
+  bool fills_area = false;
 
   bool has_input(std::string_view name) const;
   const Operand& input(std::string_view name) const;

@@ -25,6 +25,9 @@ Op pointwise(const std::string& name) {
 std::vector<Function> functions_of(const Problem& problem) {
   // In the order of the enumeration.
   static const Names known{"relu", "gelu", "silu", "sin", "cos", "exp"};
+  if (problem.params.contains("approximate") &&
+      choice_index("approximate", problem.param<std::string>("approximate"), {"none", "tanh"}) > 0)
+    return {Function::gelu_tanh};
   const Names names =
       problem.params.contains("fns") ? problem.param<Names>("fns") : Names{problem.op->name};
   std::vector<Function> functions;
@@ -36,7 +39,19 @@ std::vector<Function> functions_of(const Problem& problem) {
 namespace ops {
 
 Op relu() { return pointwise("relu"); }
-Op gelu() { return pointwise("gelu"); }
+
+Op gelu() {
+  Op op = pointwise("gelu");
+  op.defaults = {{"approximate", std::string("none")}};
+  op.options = {{"approximate"}};
+  op.shape_rule = [](Problem& problem) {
+    // This refuses an unknown approximation.
+    functions_of(problem);
+    same_shape(problem);
+  };
+  return op;
+}
+
 Op silu() { return pointwise("silu"); }
 Op sin() { return pointwise("sin"); }
 Op cos() { return pointwise("cos"); }

@@ -15,9 +15,17 @@ void require_float(const Operand& operand) {
 
 }  // namespace
 
-const Operand& require_ragged(const Problem& problem, std::string_view name) {
+const Operand& require_batch(const Problem& problem, std::string_view name) {
   const Operand& operand = problem.input(name);
-  if (!operand.is_ragged()) refuse("{} must be ragged, got {}", name, shape_text(operand));
+  if (!operand.is_ragged()) {
+    refuse("{} must be ragged, got {}; give its items as a list, or as values with offsets", name,
+           shape_text(operand));
+  }
+  return operand;
+}
+
+const Operand& require_ragged(const Problem& problem, std::string_view name) {
+  const Operand& operand = require_batch(problem, name);
   require_float(operand);
   return operand;
 }
@@ -31,6 +39,25 @@ int64_t require_rows(Problem& problem, std::string_view name, int64_t width_if_u
     refuse("{} must have items <L, D>, got {}", name, shape_text(operand));
   }
   return operand.shape[0];
+}
+
+const Operand& require_heads(Problem& problem, std::string_view name, const char* items) {
+  const Operand& operand = require_ragged(problem, name);
+  if (operand.has_no_items() && operand.shape.rank() == 0) problem.input(name).shape = {1, 0};
+  if (operand.shape.rank() != 2 || operand.grids)
+    refuse("{} must have items {}, got {}", name, items, shape_text(operand));
+  return operand;
+}
+
+const std::vector<int64_t>& require_index_an_item(Problem& problem, std::string_view name,
+                                                  int64_t items) {
+  Operand& operand = problem.input(name);
+  if (operand.is_ragged() || operand.dtype != DType::i64 || operand.shape != Dims{items}) {
+    refuse("{} must be i64 ({}), got {} {}", name, items, name_of(operand.dtype),
+           shape_text(operand));
+  }
+  operand.role = Role::per_item;
+  return *operand.indices;
 }
 
 const Operand& require_dense(const Problem& problem, std::string_view name, int rank) {
@@ -105,6 +132,7 @@ void pad_as_planes(Problem& problem) {
   Operand& image = problem.inputs.front();
   image.planar = true;
   problem.computes_padding = false;
+  problem.fills_area = true;
   problem.lengths = image.lengths;
   for (const Dims& grid : *image.grids) problem.extents.push_back({grid[0], grid[1]});
 }
@@ -133,9 +161,13 @@ int64_t require_images(Problem& problem) {
 
 void pair_lengths(Problem& problem, const Operand& other) {
   require_same_batch(problem.inputs.front(), other);
-  if (other.lengths.values() == problem.lengths.values()) return;
+  pair_lengths(problem, other.lengths);
+}
+
+void pair_lengths(Problem& problem, const Lengths& other) {
+  if (other.values() == problem.lengths.values()) return;
   for (int64_t item = 0; item < problem.batch(); ++item)
-    problem.extents.push_back({problem.lengths[item], other.lengths[item]});
+    problem.extents.push_back({problem.lengths[item], other[item]});
 }
 
 int64_t require_whole(std::string_view name, double value, int64_t least, int64_t most) {

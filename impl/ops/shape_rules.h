@@ -8,12 +8,22 @@
 // The demands that ops' shape rules are made of. Each refuses with the input's name and shape.
 namespace jagbench {
 
+/// A ragged input of any type.
+const Operand& require_batch(const Problem& problem, std::string_view name);
+
 /// A ragged float input, with rows of any shape.
 const Operand& require_ragged(const Problem& problem, std::string_view name);
 
 /// A ragged float input of items <L, D>; returns D. A batch of no items cannot tell its width, so
 /// it is given `width_if_unknown`.
 int64_t require_rows(Problem& problem, std::string_view name, int64_t width_if_unknown = 0);
+
+/// A ragged float input whose rows hold heads. `items` is its shape for messages.
+const Operand& require_heads(Problem& problem, std::string_view name, const char* items);
+
+/// A dense i64 input with an element for each item, which are returned.
+const std::vector<int64_t>& require_index_an_item(Problem& problem, std::string_view name,
+                                                  int64_t items);
 
 /// A dense float input of `rank` dims.
 const Operand& require_dense(const Problem& problem, std::string_view name, int rank);
@@ -42,6 +52,7 @@ int64_t require_images(Problem& problem);
 
 /// Has each item's work depend on its rows in `other` too.
 void pair_lengths(Problem& problem, const Operand& other);
+void pair_lengths(Problem& problem, const Lengths& other);
 
 /// `value`, which the parameter `name` holds, if it is whole and in [least, most].
 int64_t require_whole(std::string_view name, double value, int64_t least, int64_t most);

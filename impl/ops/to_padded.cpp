@@ -7,8 +7,7 @@ namespace jagbench::ops {
 namespace {
 
 void to_padded_rule(Problem& problem) {
-  const Operand& x = problem.input("x");
-  if (!x.is_ragged()) refuse("x must be ragged, got {}", shape_text(x));
+  const Operand& x = require_batch(problem, "x");
   if (x.grids && (x.grids->front().rank() > 2 || x.shape.rank() == 0))
     refuse("x must have items <L, D> or <H, W, C>, got {}", shape_text(x));
   if (x.grids) pad_as_planes(problem);

@@ -1,44 +1,49 @@
 #include <array>
 #include <atomic>
 
-#include "impl/kernels/cpu/attention_tiling.h"
+#include "impl/kernels/cpu/attention_forward.h"
 #include "impl/kernels/cpu/kernels.h"
 
 namespace jagbench::cpu {
 namespace {
 
+enum : size_t { kQ, kK, kV };
+
 /// Finds a problem's operands in its launches.
 class HeadFinder {
  public:
-  explicit HeadFinder(const KernelSetup& setup)
-      : dtype_(setup.problem.dtype()), head_size_(setup.problem.input("q").shape[1]) {}
+  explicit HeadFinder(const KernelSetup& setup) : dtype_(setup.problem.dtype()) {
+    for (const auto* operands : {&setup.problem.inputs, &setup.problem.outputs}) {
+      for (const Operand& operand : *operands) head_sizes_.push_back(operand.shape[1]);
+    }
+  }
 
   Heads operator()(const Launch& launch, size_t operand) const {
-    return {launch.operands[operand], dtype_, head_size_};
+    return {launch.operands[operand], dtype_, head_sizes_[operand]};
   }
   AttentionInputs inputs(const Launch& launch) const {
-    return {(*this)(launch, 0), (*this)(launch, 1), (*this)(launch, 2)};
+    return {(*this)(launch, kQ), (*this)(launch, kK), (*this)(launch, kV)};
   }
 
  private:
   DType dtype_;
-  int64_t head_size_;
+  std::vector<int64_t> head_sizes_;
 };
 
 template <class A>
 class AttentionKernel final : public Kernel {
  public:
   explicit AttentionKernel(const KernelSetup& setup)
-      : heads_(setup), y_(setup.ragged("y")), tiling_(setup, attention_shape(setup.problem)) {}
+      : heads_(setup), y_(setup.ragged("y")), attention_(setup) {}
 
   void launch(const Launch& launch) override {
-    tiling_.forward(heads_.inputs(launch), heads_(launch, y_));
+    attention_.run(heads_.inputs(launch), heads_(launch, y_));
   }
 
  private:
   HeadFinder heads_;
   size_t y_;
-  AttentionTiling<A> tiling_;
+  AttentionForward<A> attention_;
 };
 
 /// Each block of queries goes over its keys twice: forward, for its softmax and y, and then for the
@@ -55,13 +60,14 @@ class AttentionBackwardKernel final : public Kernel {
         threads_(setup.threads),
         gemm_(gemm_routines().of<A>()),
         routines_(score_routines().of<A>()),
-        tiling_(setup, attention_shape(setup.problem)),
+        tiling_(setup, attention_shape(setup)),
         size_(tiling_.shape().head_size),
+        value_size_(tiling_.shape().value_size),
         queries_(setup.allocator, threads_.count, tiling_.most_queries(), size_),
-        grad_rows_(setup.allocator, threads_.count, tiling_.most_queries(), size_),
-        grad_columns_(setup.allocator, threads_.count, size_, tiling_.most_queries()),
+        grad_rows_(setup.allocator, threads_.count, tiling_.most_queries(), value_size_),
+        grad_columns_(setup.allocator, threads_.count, value_size_, tiling_.most_queries()),
         key_sums_(setup.allocator, threads_.count, tiling_.shape().largest.width, size_),
-        value_sums_(setup.allocator, threads_.count, tiling_.shape().largest.width, size_),
+        value_sums_(setup.allocator, threads_.count, tiling_.shape().largest.width, value_size_),
         dots_(setup.allocator, threads_.count, tiling_.most_queries()),
         grad_scores_(setup.allocator, threads_.count,
                      std::min(AttentionTiling<A>::kBlockKeys, tiling_.shape().largest.width) *
@@ -107,14 +113,21 @@ class AttentionBackwardKernel final : public Kernel {
   }
 
   void do_items_alone(const Launch& launch, int part, int64_t segment, int64_t group) const {
-    const Segments& keys = launch.operands[grad_k_];
-    for_each_item_in(keys, {segment, 0, keys.rows(segment), true}, [&](RowSpan item) {
-      // q, k, v, y and their gradients.
-      std::array<Segments, 8> operands;
-      for (size_t i = 0; i < launch.operands.size(); ++i)
-        operands[i] = item_alone(launch.operands[i], segment, item);
-      do_alone({.operands = operands}, part, 0, group);
-    });
+    // An item may have keys and no queries.
+    const int64_t all_keys = launch.operands[kK].rows(segment);
+    clear_sums(part, all_keys);
+    write_sums(launch, {part, {segment, 0, all_keys, true}, group});
+    const Segments& queries = launch.operands[kQ];
+    for_each_item_in(
+        queries, {segment, 0, queries.rows(segment), true}, [&](RowSpan item, RowSpan keys) {
+          // q, k, v, y and their gradients.
+          std::array<Segments, 8> operands;
+          for (size_t i = 0; i < launch.operands.size(); ++i) {
+            const bool of_keys = i == kK || i == kV || i == grad_k_ || i == grad_v_;
+            operands[i] = item_alone(launch.operands[i], segment, of_keys ? keys : item);
+          }
+          do_alone({.operands = operands}, part, 0, group);
+        });
   }
 
   void do_together(const Launch& launch, int parts, int64_t segment, int64_t group) const {
@@ -138,7 +151,7 @@ class AttentionBackwardKernel final : public Kernel {
     for_each_part(threads_, parts, [&](int part) {
       const Piece share{segment, keys * part / parts, keys * (part + 1) / parts, false};
       key_sums_.add_into_first(parts, share.begin, share.end, size_);
-      value_sums_.add_into_first(parts, share.begin, share.end, size_);
+      value_sums_.add_into_first(parts, share.begin, share.end, value_size_);
       if (!write_sums(launch, {0, share, group})) apart = false;
     });
     if (!apart) do_items_alone(launch, 0, segment, group);
@@ -157,10 +170,11 @@ class AttentionBackwardKernel final : public Kernel {
     bool apart = true;
     for (const auto& [sums, operand] : {std::pair(&key_sums_, grad_k_), {&value_sums_, grad_v_}}) {
       if (unseen) std::fill_n(sums->row(keys.part, rows.begin), rows.size() * sums->step(), 0);
-      store_block(sums->row(keys.part, rows.begin), sums->step(), rows.size(), size_,
-                  heads_(launch, operand).at(rows.segment, keys.group, rows.begin));
+      const Heads gradient = heads_(launch, operand);
+      store_block(sums->row(keys.part, rows.begin), sums->step(), rows.size(), gradient.head_size,
+                  gradient.at(rows.segment, keys.group, rows.begin));
       apart &= !tiling_.may_have_leaked(launch.operands[operand], *sums, keys.part, rows.begin,
-                                        rows.size());
+                                        rows.size(), gradient.head_size);
     }
     return apart;
   }
@@ -170,10 +184,10 @@ class AttentionBackwardKernel final : public Kernel {
             const Sheets<A>& columns) const {
     const uint8_t* mask = operand.segments.mask_of(block.rows.segment, block.rows.begin);
     tiling_.for_each_head(block, operand, [&](int64_t query, const MatrixView& head) {
-      rows.load(block.part, head, block.rows.size(), size_, query, mask);
+      rows.load(block.part, head, block.rows.size(), operand.head_size, query, mask);
     });
-    columns.load(block.part, view_of(rows.row(block.part), rows.step()).transposed(), size_,
-                 tiling_.queries_in(block));
+    columns.load(block.part, view_of(rows.row(block.part), rows.step()).transposed(),
+                 operand.head_size, tiling_.queries_in(block));
   }
 
   /// Returns false if items may have leaked into each other.
@@ -193,7 +207,7 @@ class AttentionBackwardKernel final : public Kernel {
       const A* grad_y = grad_rows_.row(part, query);
       A dot = 0;
 #pragma omp simd reduction(+ : dot)
-      for (int64_t i = 0; i < size_; ++i) dot += y[i] * grad_y[i];
+      for (int64_t i = 0; i < value_size_; ++i) dot += y[i] * grad_y[i];
       dots_[part][query] = dot;
     }
     std::fill_n(results.row(part), queries * results.step(), 0);
@@ -205,20 +219,21 @@ class AttentionBackwardKernel final : public Kernel {
         block, heads_(launch, grad_q_), [&](int64_t query, const MatrixView& head) {
           store_block(results.row(part, query), results.step(), block.rows.size(), size_, head);
         });
-    return !tiling_.may_have_leaked(inputs.k.segments, results, part, 0, queries);
+    return !tiling_.may_have_leaked(inputs.k.segments, results, part, 0, queries, size_);
   }
 
   void add_tile(int part, const KeyBlock<A>& keys, int64_t query, const ScoreTile<A>& tile) const {
     const Sheets<A>& grad_q = tiling_.results();
     A* grad_scores = grad_scores_[part];
     gemm_.multiply(keys.values, keys.value_step, tile.keys,
-                   {grad_columns_.row(part) + query, grad_columns_.step(), size_,
+                   {grad_columns_.row(part) + query, grad_columns_.step(), value_size_,
                     round_up(tile.queries, gemm_.lanes)},
                    grad_scores, kStripQueries);
     routines_.differentiate(tile, tiling_.softmax(part, query), dots_[part] + query, grad_scores);
-    gemm_.multiply(tile.scores, kStripQueries, tile.keys,
-                   {grad_rows_.row(part, query), grad_rows_.step(), tile.queries, size_, true},
-                   value_sums_.row(part, keys.first), value_sums_.step());
+    gemm_.multiply(
+        tile.scores, kStripQueries, tile.keys,
+        {grad_rows_.row(part, query), grad_rows_.step(), tile.queries, value_size_, true},
+        value_sums_.row(part, keys.first), value_sums_.step());
     gemm_.multiply(grad_scores, kStripQueries, tile.keys,
                    {queries_.row(part, query), queries_.step(), tile.queries, size_, true},
                    key_sums_.row(part, keys.first), key_sums_.step());
@@ -242,6 +257,7 @@ class AttentionBackwardKernel final : public Kernel {
   ScoreRoutines<A> routines_;
   AttentionTiling<A> tiling_;
   int64_t size_;
+  int64_t value_size_;
   Sheets<A> queries_;
   Sheets<A> grad_rows_;
   Sheets<A> grad_columns_;

@@ -28,7 +28,7 @@ HWY_INLINE Vec<A> scale_and_hide(const ScoreTile<A> tile, int64_t column) {
   const V scale = hn::Set(Tag<A>{}, tile.scale);
   V to_see = kCausal ? load(tile.visible + column) : hidden;
   // `to_see` counts down, and has fallen to this at the first key of the query's block.
-  const V in_block = kBlocks ? hn::Sub(to_see, load(tile.before_block + column)) : hidden;
+  const V in_block = kBlocks ? hn::Sub(to_see, load(tile.hidden_first + column)) : hidden;
   V peaks[kTogether] = {hidden, hidden, hidden, hidden};
   for_each_few_keys(tile.keys, [&](int64_t key, auto count) HWY_ATTR {
     for (int i = 0; i < count; ++i) {
@@ -51,7 +51,7 @@ HWY_INLINE Vec<A> scale_and_hide(const ScoreTile<A> tile, int64_t column) {
 /// NaN, which still reaches the total.
 template <class A>
 HWY_NOINLINE Vec<A> prepare(const ScoreTile<A>& tile, int64_t column) {
-  if (tile.before_block != nullptr) return scale_and_hide<false, true, true>(tile, column);
+  if (tile.hidden_first != nullptr) return scale_and_hide<false, true, true>(tile, column);
   if (tile.key_mask != nullptr) {
     return tile.visible != nullptr ? scale_and_hide<true, true>(tile, column)
                                    : scale_and_hide<true, false>(tile, column);

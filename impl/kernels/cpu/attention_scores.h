@@ -21,9 +21,9 @@ struct ScoreTile {
   const uint8_t* key_mask;
   /// For each query, how many of these keys it sees; or null if each sees all.
   const A* visible;
-  /// Under a block-diagonal mask: for each query, how many of the first of those it does not see
-  /// after all. `visible` is then given, and `key_mask` is not needed.
-  const A* before_block = nullptr;
+  /// Under a block-diagonal mask or a window: for each query, how many of the first of those it
+  /// does not see after all. `visible` is then given, and `key_mask` is not needed.
+  const A* hidden_first = nullptr;
 };
 
 /// Each query's running softmax. Arrays are read and written in whole vectors.

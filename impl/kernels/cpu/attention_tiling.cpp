@@ -18,15 +18,22 @@ Tiles::Shape tile_shape_for(const AttentionShape& shape) {
 
 }  // namespace
 
-AttentionShape attention_shape(const Problem& problem) {
+AttentionShape attention_shape(const KernelSetup& setup) {
+  const Problem& problem = setup.problem;
   const Dims& q = problem.input("q").shape;
-  const auto* scale = std::get_if<double>(&problem.params.at("scale"));
+  // Keys and values have the same groups, in the last dim but one.
+  const Dims& v = problem.inputs[2].shape;
+  Extent largest = problem.largest_extent();
+  if (const LaunchLimits& bins = setup.largest_launch; bins.shared_segments && bins.segments > 0)
+    largest.width = bins.padded_widths / bins.segments;
   return {q[0],
-          problem.input("k").shape[0],
+          v[v.rank() - 2],
           q[1],
+          v[v.rank() - 1],
           problem.param<bool>("causal"),
-          scale != nullptr ? *scale : 1 / std::sqrt(static_cast<double>(q[1])),
-          problem.largest_extent()};
+          scale_of_scores(problem),
+          largest,
+          window_of(problem)};
 }
 
 template <class A>
@@ -42,8 +49,10 @@ AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionSha
       keys_(setup.allocator, threads_.count, std::min(kBlockKeys, shape.largest.width),
             shape.head_size),
       values_(setup.allocator, threads_.count, std::min(kBlockKeys, shape.largest.width),
-              shape.head_size),
-      results_(setup.allocator, threads_.count, most_queries_, shape.head_size),
+              shape.value_size),
+      // The backward pass goes on to sum grad_q there.
+      results_(setup.allocator, threads_.count, most_queries_,
+               std::max(shape.head_size, shape.value_size)),
       scores_(setup.allocator, threads_.count,
               std::min(kBlockKeys, shape.largest.width) * kStripQueries),
       peaks_(setup.allocator, threads_.count, most_queries_),
@@ -53,16 +62,23 @@ AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionSha
 template <class A>
 double AttentionTiling<A>::row_ns(int64_t keys) const {
   // Short items pay mostly for moving their rows, and the softmax costs about 8 columns.
-  return kMultiplyAddNs * 2 * static_cast<double>(shape_.heads * (shape_.head_size + 8)) *
-         static_cast<double>((shape_.causal ? keys / 2 : keys) + 16);
+  return kMultiplyAddNs *
+         static_cast<double>(shape_.heads * (shape_.head_size + shape_.value_size + 16)) *
+         static_cast<double>(std::min(shape_.causal ? keys / 2 : keys, shape_.window) + 16);
 }
 
 template <class A>
-void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y) const {
+void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y,
+                                 const uint8_t* left_out) const {
   if (shape_.heads == 0) return;
-  const Tiles tiles(inputs.q.segments, tile_shape_, threads_,
-                    [&](int64_t segment) { return row_ns(inputs.k.segments.rows(segment)); });
+  const auto is_left_out = [=](int64_t segment) {
+    return left_out != nullptr && left_out[segment] != 0;
+  };
+  const Tiles tiles(inputs.q.segments, tile_shape_, threads_, [&](int64_t segment) {
+    return is_left_out(segment) ? 0 : row_ns(inputs.k.segments.rows(segment));
+  });
   tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {
+    if (is_left_out(rows.segment)) return;
     for (QueryBlock block{part, rows, first_group}; block.group < end_group; ++block.group) {
       if (fetches_) block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
       forward_block(inputs, y, block);
@@ -81,10 +97,10 @@ void AttentionTiling<A>::forward_block(const AttentionInputs& inputs, const Head
     load_block(head.transposed(), size, rows, queries_.row(part) + query, queries_.step());
   });
   attend(inputs, block);
-  if (may_have_leaked(inputs.k.segments, results_, part, 0, queries_in(block)))
+  if (may_have_leaked(inputs.k.segments, results_, part, 0, queries_in(block), shape_.value_size))
     return forward_items_alone(inputs, y, block);
   for_each_head(block, y, [&](int64_t query, const MatrixView& head) {
-    store_block(results_.row(part, query), results_.step(), rows, size, head);
+    store_block(results_.row(part, query), results_.step(), rows, shape_.value_size, head);
   });
 }
 
@@ -92,10 +108,10 @@ template <class A>
 void AttentionTiling<A>::forward_items_alone(const AttentionInputs& inputs, const Heads& y,
                                              const QueryBlock& block) const {
   const Piece& rows = block.rows;
-  for_each_item_in(inputs.k.segments, rows, [&](RowSpan item) {
+  for_each_item_in(inputs.q.segments, rows, [&](RowSpan item, RowSpan keys) {
     const Segments q = item_alone(inputs.q.segments, rows.segment, item);
-    const Segments k = item_alone(inputs.k.segments, rows.segment, item);
-    const Segments v = item_alone(inputs.v.segments, rows.segment, item);
+    const Segments k = item_alone(inputs.k.segments, rows.segment, keys);
+    const Segments v = item_alone(inputs.v.segments, rows.segment, keys);
     const Segments out = item_alone(y.segments, rows.segment, item);
     const Piece own{0, std::max<int64_t>(rows.begin, item.begin) - item.begin,
                     std::min<int64_t>(rows.end, item.end) - item.begin, false};
@@ -109,23 +125,40 @@ FetchQueue AttentionTiling<A>::needs_after(const AttentionInputs& inputs, const 
                                            const QueryBlock& block, bool next_group) const {
   const Piece& rows = block.rows;
   const int64_t head = block.group * shape_.heads_a_group;
-  const int64_t columns = shape_.head_size * shape_.heads_a_group;
+
   FetchQueue needs;
-  y.at(rows.segment, head, rows.begin).queue(rows.size(), columns, needs);
+  y.at(rows.segment, head, rows.begin)
+      .queue(rows.size(), shape_.value_size * shape_.heads_a_group, needs);
   if (!next_group) return needs;
   inputs.q.at(rows.segment, head + shape_.heads_a_group, rows.begin)
-      .queue(rows.size(), columns, needs);
-  const int64_t keys = std::min(kBlockKeys, inputs.k.segments.rows(rows.segment));
-  for (const Heads* operand : {&inputs.k, &inputs.v})
-    operand->at(rows.segment, block.group + 1).queue(keys, shape_.head_size, needs);
+      .queue(rows.size(), shape_.head_size * shape_.heads_a_group, needs);
+  const Sight sight = Sight::of(shape_, inputs, rows.segment);
+  const int64_t first = sight.first_key(rows.begin);
+  queue_keys(inputs, rows.segment, block.group + 1, first, std::min(kBlockKeys, sight.keys - first),
+             needs);
   return needs;
+}
+
+template <class A>
+void AttentionTiling<A>::queue_keys(const AttentionInputs& inputs, int64_t segment, int64_t group,
+                                    int64_t first, int64_t count, FetchQueue& upcoming) {
+  for (const Heads* operand : {&inputs.k, &inputs.v}) {
+    operand->for_each_run(segment, group, first, count,
+                          [&](const MatrixView& run, int64_t /*place*/, int64_t rows) {
+                            run.queue(rows, operand->head_size, upcoming);
+                          });
+  }
 }
 
 template <class A>
 void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock& block) const {
   const int part = block.part;
-  const int64_t size = shape_.head_size;
+  const int64_t size = shape_.value_size;
   const int64_t queries = queries_in(block);
+  // Without a window, every query's first tile is that of the first keys, and overwrites its
+  // result.
+  const bool windowed = shape_.window != kNoWindow;
+  if (windowed) std::fill_n(results_.row(part), queries * results_.step(), 0);
   A* totals = totals_[part];
   // A finite start, so that no step takes -inf from -inf.
   std::fill_n(peaks_[part], round_up(queries, kLineElements<A>), std::numeric_limits<A>::lowest());
@@ -135,14 +168,15 @@ void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock&
                   A decay[kStripQueries];
                   A* results = results_.row(part, query);
                   routines_.weigh(tile, softmax(part, query), decay);
-                  if (keys.first > 0)
+                  const bool accumulate = windowed || keys.first > 0;
+                  if (accumulate)
                     routines_.scale_rows(results, results_.step(), tile.queries, size, decay);
                   gemm_.multiply(tile.scores, 1, tile.queries,
                                  {.right = keys.values,
                                   .right_step = keys.value_step,
                                   .depth = tile.keys,
                                   .columns = size,
-                                  .accumulate = keys.first > 0,
+                                  .accumulate = accumulate,
                                   .left_step = kStripQueries,
                                   .upcoming = keys.upcoming},
                                  results, results_.step());
@@ -155,31 +189,22 @@ void AttentionTiling<A>::attend(const AttentionInputs& inputs, const QueryBlock&
 }
 
 template <class A>
-auto AttentionTiling<A>::sight_of(const AttentionInputs& inputs, const QueryBlock& block) const
-    -> Sight {
-  const int64_t segment = block.rows.segment;
-  const int64_t keys = inputs.k.segments.rows(segment);
-  const RowSpan* blocks = inputs.k.segments.blocks_of(segment);
-  if (!shape_.causal) return {keys, keys, blocks};
-  // The ends that are aligned are those of the real rows.
-  return {keys, 1 + inputs.k.segments.real_rows(segment) - inputs.q.segments.real_rows(segment),
-          blocks};
-}
-
-template <class A>
 KeyBlock<A> AttentionTiling<A>::load_keys(const AttentionInputs& inputs, const QueryBlock& block,
                                           int64_t first, int64_t count) const {
   const int64_t segment = block.rows.segment;
-  const int64_t size = shape_.head_size;
   const uint8_t* mask = inputs.k.segments.mask_of(segment, first);
   // A copy lies better in the cache, which pays once several strips read it. And padding must
   // become zeros, since a weight of 0 times a NaN would still spoil the sum.
-  const bool copy = queries_in(block) > kStripQueries || size % kLineElements<A> != 0 ||
+  const bool copy = queries_in(block) > kStripQueries || inputs.k.table != nullptr ||
                     inputs.k.segments.real_rows(segment, first, first + count) < count;
   const auto rows_of = [&](const Heads& operand, const Sheets<A>& sheets) {
-    const MatrixView rows = operand.at(segment, block.group, first);
-    if (!copy && rows.has_plain_rows<A>()) return rows;
-    return view_of(sheets.load(block.part, rows, count, size, 0, mask), sheets.step());
+    const MatrixView view = operand.at(segment, block.group, first);
+    if (!copy && operand.head_size % kLineElements<A> == 0 && view.has_plain_rows<A>()) return view;
+    operand.for_each_run(segment, block.group, first, count,
+                         [&](const MatrixView& run, int64_t place, int64_t rows) {
+                           sheets.load(block.part, run, rows, operand.head_size, place, mask);
+                         });
+    return view_of(sheets.row(block.part), sheets.step());
   };
   const MatrixView keys = rows_of(inputs.k, keys_);
   const MatrixView values = rows_of(inputs.v, values_);
@@ -188,8 +213,9 @@ KeyBlock<A> AttentionTiling<A>::load_keys(const AttentionInputs& inputs, const Q
 }
 
 template <class A>
-ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sight,
-                                       const KeyBlock<A>& keys, int64_t first_query) const {
+ScoreTile<A> AttentionTiling<A>::score(const Segments& queries, const QueryBlock& block,
+                                       const Sight& sight, KeyBlock<A>& keys,
+                                       int64_t first_query) const {
   const int part = block.part;
   ScoreTile<A> tile{scores_[part],
                     keys.count,
@@ -197,20 +223,10 @@ ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sig
                     static_cast<A>(shape_.scale),
                     keys.mask,
                     nullptr};
-  if (sight.keys_seen(block.rows.begin) < keys.first + keys.count) {
-    A* visible = visible_[part];
-    std::fill_n(visible, kStripQueries, 0);
-    tile.keys = 0;
-    for (int64_t i = 0, row = first_query % block.rows.size(); i < tile.queries; ++i) {
-      const int64_t seen =
-          std::min(sight.keys_seen(block.rows.begin + row) - keys.first, keys.count);
-      visible[i] = static_cast<A>(seen);
-      tile.keys = std::max(tile.keys, seen);
-      row = row + 1 < block.rows.size() ? row + 1 : 0;
-    }
-    tile.visible = visible;
-  }
-  if (sight.blocks != nullptr) hide_other_items(block, sight, keys.first, first_query, tile);
+  if (sight.end_key(block.rows.begin) < keys.first + keys.count ||
+      sight.first_key(block.rows.end - 1) > keys.first)
+    hide_beyond_sight(block, sight, keys, first_query, tile);
+  if (queries.blocks != nullptr) hide_other_items(queries, block, keys.first, first_query, tile);
   // Whole vectors of queries, which spares the micro-kernel a partial store.
   gemm_.multiply(keys.keys, keys.key_step, tile.keys,
                  {.right = queries_.row(part) + first_query,
@@ -223,23 +239,53 @@ ScoreTile<A> AttentionTiling<A>::score(const QueryBlock& block, const Sight& sig
 }
 
 template <class A>
-void AttentionTiling<A>::hide_other_items(const QueryBlock& block, const Sight& sight,
+void AttentionTiling<A>::hide_beyond_sight(const QueryBlock& block, const Sight& sight,
+                                           KeyBlock<A>& keys, int64_t first_query,
+                                           ScoreTile<A>& tile) const {
+  const auto in_block = [&](int64_t key) {
+    return std::clamp<int64_t>(key - keys.first, 0, keys.count);
+  };
+  const int64_t first_row = block.rows.begin + first_query % block.rows.size();
+  // A strip that runs on into another head starts again at the block's first row.
+  const bool wraps = first_row + tile.queries > block.rows.end;
+  const int64_t last_row = wraps ? block.rows.end - 1 : first_row + tile.queries - 1;
+  keys.drop_first(in_block(sight.first_key(wraps ? block.rows.begin : first_row)));
+  tile.keys = in_block(sight.end_key(last_row));
+  tile.key_mask = keys.mask;
+  A* visible = visible_[block.part];
+  A* hidden_first = visible + kStripQueries;
+  std::fill_n(visible, 2 * kStripQueries, 0);
+  for (int64_t i = 0, row = first_row; i < tile.queries; ++i) {
+    visible[i] = static_cast<A>(in_block(sight.end_key(row)));
+    hidden_first[i] = static_cast<A>(in_block(sight.first_key(row)));
+    row = row + 1 < block.rows.end ? row + 1 : block.rows.begin;
+  }
+  tile.visible = visible;
+  if (sight.first_key(last_row) > keys.first) tile.hidden_first = hidden_first;
+}
+
+template <class A>
+void AttentionTiling<A>::hide_other_items(const Segments& queries, const QueryBlock& block,
                                           int64_t first_key, int64_t first_query,
                                           ScoreTile<A>& tile) const {
+  const RowSpan* own = queries.blocks_of(block.rows.segment);
+  const RowSpan* keys = queries.key_blocks_of(block.rows.segment);
   A* visible = visible_[block.part];
-  A* before_block = visible + kStripQueries;
+  A* hidden_first = visible + kStripQueries;
   std::fill_n(visible, 2 * kStripQueries, 0);
   const auto in_tile = [&](int64_t key) {
     return static_cast<A>(std::clamp<int64_t>(key - first_key, 0, tile.keys));
   };
   int64_t row = block.rows.begin + first_query % block.rows.size();
   for (int64_t i = 0; i < tile.queries; ++i) {
-    visible[i] = in_tile(std::min<int64_t>(sight.blocks[row].end, sight.keys_seen(row)));
-    before_block[i] = in_tile(sight.blocks[row].begin);
+    const int64_t rows_after = std::max<int64_t>(own[row].end - 1 - row, 0);
+    const int64_t end = keys[row].end - (shape_.causal ? rows_after : 0);
+    visible[i] = in_tile(end);
+    hidden_first[i] = in_tile(std::max<int64_t>(keys[row].begin, end - shape_.window));
     row = row + 1 < block.rows.end ? row + 1 : block.rows.begin;
   }
   tile.visible = visible;
-  tile.before_block = before_block;
+  tile.hidden_first = hidden_first;
 }
 
 template class AttentionTiling<float>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "impl/kernels/cpu/attention_heads.h"
 #include "impl/kernels/cpu/attention_scores.h"
 #include "impl/kernels/cpu/gemm.h"
 #include "impl/kernels/cpu/matrix_view.h"
@@ -9,46 +10,13 @@
 // passes one block of keys after another over it, so its workspace does not grow with an item.
 namespace jagbench::cpu {
 
-struct AttentionShape {
-  int64_t heads;
-  int64_t groups;
-  int64_t head_size;
-  bool causal;
-  double scale;
-  Extent largest;
-
-  int64_t heads_a_group = heads / groups;
-};
-
-/// Of an `attention` problem.
-AttentionShape attention_shape(const Problem& problem);
-
-/// A ragged operand whose rows hold heads.
-struct Heads {
-  const Segments& segments;
-  DType dtype;
-  int64_t head_size;
-  int64_t first_head = 0;
-
-  MatrixView at(int64_t segment, int64_t head, int64_t row = 0) const {
-    return view_of(segments, segment, dtype, first_head + head, head_size).at(row);
-  }
-  /// The same heads of other rows.
-  Heads in(const Segments& rows) const { return {rows, dtype, head_size, first_head}; }
-};
-
-struct AttentionInputs {
-  Heads q;
-  Heads k;
-  Heads v;
-};
-
-/// Under a block-diagonal mask, calls `visit(item)` for each item that has any of `rows`.
+/// Under a block-diagonal mask, calls `visit(its queries, its keys)` for each item that has any of
+/// these `rows` of the queries.
 template <class Visit>
 void for_each_item_in(const Segments& segments, const Piece& rows, const Visit& visit) {
   const RowSpan* blocks = segments.blocks_of(rows.segment);
   for (int64_t row = rows.begin; row < rows.end && blocks[row].end > row; row = blocks[row].end)
-    visit(blocks[row]);
+    visit(blocks[row], segments.key_blocks_of(rows.segment)[row]);
 }
 
 /// One of a segment's items as a segment of its own, with no mask.
@@ -81,6 +49,14 @@ struct KeyBlock {
   int64_t value_step;
   /// For the products with these keys to fetch.
   FetchQueue* upcoming = nullptr;
+
+  void drop_first(int64_t dropped) {
+    first += dropped;
+    count -= dropped;
+    mask = mask != nullptr ? mask + dropped : nullptr;
+    keys += dropped * key_step;
+    values += dropped * value_step;
+  }
 };
 
 template <class A>
@@ -90,8 +66,10 @@ class AttentionTiling {
 
   AttentionTiling(const KernelSetup& setup, const AttentionShape& shape);
 
-  /// All of a launch. `y` may be the memory of `inputs.q`.
-  void forward(const AttentionInputs& inputs, const Heads& y) const;
+  /// A launch's segments, but for those that are `left_out`, which has a byte for each or is null.
+  /// `y` may be the memory of `inputs.q`.
+  void forward(const AttentionInputs& inputs, const Heads& y,
+               const uint8_t* left_out = nullptr) const;
 
   // The rest is for the backward pass, which goes over the same tiles.
 
@@ -122,23 +100,23 @@ class AttentionTiling {
   template <class Visit>
   void for_each_tile(const AttentionInputs& inputs, const QueryBlock& block,
                      const Visit& visit) const {
-    const Sight sight = sight_of(inputs, block);
+    const int64_t segment = block.rows.segment;
+    const Sight sight = Sight::of(shape_, inputs, segment);
     const int64_t queries = queries_in(block);
-    const int64_t all_keys = sight.keys_seen(block.rows.end - 1);
-    const int64_t step = even_block(all_keys, kBlockKeys, kTileRows);
-    for (int64_t key = 0; key < all_keys; key += step) {
-      const int64_t count = std::min(step, all_keys - key);
-      const int64_t next = std::min(step, all_keys - key - count);
+    const int64_t first = sight.first_key(block.rows.begin);
+    const int64_t end = sight.end_key(block.rows.end - 1);
+    const int64_t step = even_block(end - first, kBlockKeys, kTileRows);
+    for (int64_t key = first; key < end; key += step) {
+      const int64_t count = std::min(step, end - key);
+      const int64_t next = std::min(step, end - key - count);
       FetchQueue upcoming = next > 0 ? FetchQueue{} : block.afterwards;
-      for (const Heads* operand : {&inputs.k, &inputs.v}) {
-        operand->at(block.rows.segment, block.group, key + count)
-            .queue(next, shape_.head_size, upcoming);
-      }
+      if (fetches_) queue_keys(inputs, segment, block.group, key + count, next, upcoming);
       KeyBlock<A> keys = load_keys(inputs, block, key, count);
       if (fetches_) keys.upcoming = &upcoming;
       for (int64_t query = 0; query < queries; query += kStripQueries) {
-        const ScoreTile<A> tile = score(block, sight, keys, query);
-        if (tile.keys > 0) visit(keys, query, tile);
+        KeyBlock<A> seen = keys;
+        const ScoreTile<A> tile = score(inputs.q.segments, block, sight, seen, query);
+        if (tile.keys > 0) visit(seen, query, tile);
       }
     }
   }
@@ -147,9 +125,9 @@ class AttentionTiling {
   /// keys a weight of 0, which hides any finite value but not a NaN or an infinity. So results that
   /// are all finite are right, and others must be computed again, for each item alone.
   bool may_have_leaked(const Segments& keys, const Sheets<A>& sheets, int part, int64_t first,
-                       int64_t rows) const {
+                       int64_t rows, int64_t columns) const {
     return keys.blocks != nullptr &&
-           !routines_.all_finite(sheets.row(part, first), sheets.step(), rows, shape_.head_size);
+           !routines_.all_finite(sheets.row(part, first), sheets.step(), rows, columns);
   }
 
   const Sheets<A>& transposed_queries() const { return queries_; }
@@ -159,28 +137,24 @@ class AttentionTiling {
   }
 
  private:
-  /// Which keys a row sees: those before `row + lead`, of `keys`.
-  struct Sight {
-    int64_t keys;
-    int64_t lead;
-    /// Of the segment, if it has a block-diagonal mask. That hides keys, and spares no work.
-    const RowSpan* blocks;
-
-    int64_t keys_seen(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
-  };
-
   void forward_block(const AttentionInputs& inputs, const Heads& y, const QueryBlock& block) const;
   void forward_items_alone(const AttentionInputs& inputs, const Heads& y,
                            const QueryBlock& block) const;
   /// The block's rows of y, and what the same rows start with in the `next_group`, if that follows.
   FetchQueue needs_after(const AttentionInputs& inputs, const Heads& y, const QueryBlock& block,
                          bool next_group) const;
-  Sight sight_of(const AttentionInputs& inputs, const QueryBlock& block) const;
+
   KeyBlock<A> load_keys(const AttentionInputs& inputs, const QueryBlock& block, int64_t first,
                         int64_t count) const;
-  ScoreTile<A> score(const QueryBlock& block, const Sight& sight, const KeyBlock<A>& keys,
-                     int64_t first_query) const;
-  void hide_other_items(const QueryBlock& block, const Sight& sight, int64_t first_key,
+  static void queue_keys(const AttentionInputs& inputs, int64_t segment, int64_t group,
+                         int64_t first, int64_t count, FetchQueue& upcoming);
+  /// Drops the first of `keys` where a window hides them from all the tile's queries.
+  ScoreTile<A> score(const Segments& queries, const QueryBlock& block, const Sight& sight,
+                     KeyBlock<A>& keys, int64_t first_query) const;
+  void hide_beyond_sight(const QueryBlock& block, const Sight& sight, KeyBlock<A>& keys,
+                         int64_t first_query, ScoreTile<A>& tile) const;
+  /// A block-diagonal mask hides keys, and spares no work.
+  void hide_other_items(const Segments& queries, const QueryBlock& block, int64_t first_key,
                         int64_t first_query, ScoreTile<A>& tile) const;
 
   AttentionShape shape_;

@@ -60,7 +60,8 @@ struct Targets {
   explicit Targets(const KernelSetup& setup)
       : operand(setup.ragged("target")),
         classes(setup.problem.input("logits").shape[0]),
-        ignored(static_cast<int64_t>(setup.problem.param<double>("ignore_index"))) {}
+        ignored(static_cast<int64_t>(setup.problem.param<double>("ignore_index"))),
+        averaged(setup.problem.param<std::string>("reduction") == "mean") {}
 
   bool counts(int64_t target) const { return target != ignored && is_within(target, classes); }
   Cost cost() const { return {.unit_ns = 20 + 0.3 * static_cast<double>(classes)}; }
@@ -68,6 +69,8 @@ struct Targets {
   size_t operand;
   int64_t classes;
   int64_t ignored;
+  /// Otherwise y and grad_y have an element for each row.
+  bool averaged;
 };
 
 template <class A>
@@ -76,7 +79,8 @@ class CrossEntropyKernel final : public Kernel {
   explicit CrossEntropyKernel(const KernelSetup& setup)
       : targets_(setup),
         threads_(setup.threads.count),
-        io_(setup, {"logits"}, Needs::items),
+        io_(setup, targets_.averaged ? std::vector{"logits"} : std::vector{"logits", "y"},
+            Needs::items, 0, /*never_streams=*/true),
         y_(setup, "y", 1),
         sums_(setup.allocator, threads_, 1) {}
 
@@ -90,15 +94,20 @@ class CrossEntropyKernel final : public Kernel {
       const Indices targets(launch.operands[targets_.operand], piece.segment);
       Sums sums = *sums_[part];
       io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
-        const A* logits = io_.read(0, part, chunk);
+        const A* logits = io_.read(kLogits, part, chunk);
+        A* losses = targets_.averaged ? nullptr : io_.target(kLosses, part, chunk);
         for (int64_t row = chunk.begin; row < chunk.end; ++row, logits += targets_.classes) {
           const auto softmax = RowSoftmax<A>::template of<false>(logits, targets_.classes, nullptr);
           // Volatile, or the compiler would move the row's work under the test.
           const volatile A log_total = std::log(softmax.total);
-          if (!targets_.counts(targets[row])) continue;
-          sums.loss += static_cast<double>(softmax.peak) - logits[targets[row]] + log_total;
-          sums.rows += 1;
+          const bool counts = targets_.counts(targets[row]);
+          const double loss =
+              counts ? static_cast<double>(softmax.peak) - logits[targets[row]] + log_total : 0;
+          if (losses != nullptr) losses[row - chunk.begin] = static_cast<A>(loss);
+          sums.loss += loss;
+          sums.rows += counts ? 1 : 0;
         }
+        if (losses != nullptr) io_.commit(kLosses, part, chunk, losses);
       });
       *sums_[part] = sums;
     });
@@ -113,6 +122,8 @@ class CrossEntropyKernel final : public Kernel {
   }
 
  private:
+  enum : size_t { kLogits, kLosses };
+
   struct Sums {
     double loss;
     double rows;
@@ -125,17 +136,21 @@ class CrossEntropyKernel final : public Kernel {
   Scratch<Sums> sums_;
 };
 
-/// Every row's gradient is divided by the count of the whole batch, so a first round only counts.
+/// For a mean, every row's gradient is divided by the count of the whole batch, so a first round
+/// only counts.
 template <class A>
 class CrossEntropyBackwardKernel final : public Kernel {
  public:
   explicit CrossEntropyBackwardKernel(const KernelSetup& setup)
       : targets_(setup),
-        io_(setup, {"logits", "grad_logits"}, Needs::items),
+        io_(setup,
+            targets_.averaged ? std::vector{"logits", "grad_logits"}
+                              : std::vector{"logits", "grad_logits", "grad_y"},
+            Needs::items),
         grad_y_(setup, "grad_y", 1) {}
 
   void begin() override {
-    counting_ = true;
+    counting_ = targets_.averaged;
     counted_ = 0;
   }
   bool wants_another_round() override { return std::exchange(counting_, false); }
@@ -152,9 +167,11 @@ class CrossEntropyBackwardKernel final : public Kernel {
       io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
         const A* logits = io_.read(kLogits, part, chunk);
         A* gradients = io_.target(kGradient, part, chunk);
+        const A* shares = targets_.averaged ? nullptr : io_.read(kGradY, part, chunk);
         for (int64_t row = 0; row < chunk.size(); ++row) {
           const int64_t at = row * targets_.classes;
-          differentiate(logits + at, targets[chunk.begin + row], share, gradients + at);
+          differentiate(logits + at, targets[chunk.begin + row],
+                        shares != nullptr ? shares[row] : share, gradients + at);
         }
         io_.commit(kGradient, part, chunk, gradients);
       });
@@ -162,7 +179,7 @@ class CrossEntropyBackwardKernel final : public Kernel {
   }
 
  private:
-  enum : size_t { kLogits, kGradient };
+  enum : size_t { kLogits, kGradient, kGradY };
 
   void count(const Segments& segments) {
     for (int64_t segment = 0; segment < segments.count; ++segment) {

@@ -45,12 +45,15 @@ struct Moments {
   /// That pass would leave memory idle, so it calls `fetch(bytes that it has covered)` at each
   /// step.
   template <class Fetch>
-  HWY_INLINE Moments(const A* x, int64_t width, A eps, const Fetch& fetch) {
+  HWY_INLINE Moments(const A* x, const Affine<A>& affine, const Fetch& fetch) {
+    const int64_t width = affine.width;
     for (int r = 0; r < kRows; ++r) mean[r] = scale[r] = splat<A>(0);
-    for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
-      for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
-    });
-    for (Vec<A>& lanes : mean) lanes = mean_of_lanes<A>(lanes, width);
+    if (affine.centres) {
+      for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
+        for (int r = 0; r < kRows; ++r) mean[r] = hn::Add(mean[r], load(x + r * width + i, span));
+      });
+      for (Vec<A>& lanes : mean) lanes = mean_of_lanes<A>(lanes, width);
+    }
     for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
       fetch(kRows * kLanes<A> * int64_t{sizeof(A)});
       for (int r = 0; r < kRows; ++r) {
@@ -58,7 +61,7 @@ struct Moments {
         scale[r] = hn::MulAdd(centred, centred, scale[r]);
       }
     });
-    for (Vec<A>& lanes : scale) lanes = reciprocal_deviation(lanes, width, eps);
+    for (Vec<A>& lanes : scale) lanes = reciprocal_deviation(lanes, width, affine.eps);
   }
 
   static HWY_INLINE Lookahead rows_ahead(const A* rows, int64_t width) {
@@ -79,7 +82,7 @@ void normalise(const Affine<A>& affine, const A* x, A* y) {
     next_x.advance(bytes / 2);
     next_y.advance(bytes / 2);
   };
-  const Moments<A, kRows> moments(x, width, affine.eps, fetch);
+  const Moments<A, kRows> moments(x, affine, fetch);
   const A* weight = affine.weight();
   const A* bias = affine.bias();
   for_each_vector<A>(width, [&](int64_t i, auto span) HWY_ATTR {
@@ -91,19 +94,6 @@ void normalise(const Affine<A>& affine, const A* x, A* y) {
       store(hn::MulAdd(unit, gain, shift), y + r * width + i, span);
     }
   });
-}
-
-/// With as many vectors as lanes, lane i of the result is the sum of the lanes of vector i.
-template <class A, int64_t kCount = kLanes<A>>
-HWY_INLINE Vec<A> sum_of_each(const Vec<A>* vectors) {
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (kCount > 1) {
-    const Vec<A> low = sum_of_each<A, kCount / 2>(vectors);
-    const Vec<A> high = sum_of_each<A, kCount / 2>(vectors + kCount / 2);
-    return hn::Add(hn::ConcatEven(Tag<A>{}, high, low), hn::ConcatOdd(Tag<A>{}, high, low));
-  }
-#endif
-  return vectors[0];
 }
 
 /// Up to kLanes rows, with a lane for each one's moments. In a short row, the sums across lanes and
@@ -122,13 +112,15 @@ template <class A>
     });
     return hn::Mul(sum_of_each<A>(sums), hn::Set(Tag<A>{}, 1 / static_cast<A>(width)));
   };
-  A means[kLanes<A>];
+  A means[kLanes<A>] = {};
   A scales[kLanes<A>];
   const auto centred = [&](Vec<A> value, int64_t r)
                            HWY_ATTR { return hn::Sub(value, hn::Set(Tag<A>{}, means[r])); };
-  store(mean_of_each_row([](Vec<A> sum, Vec<A> value, int64_t /*r*/, auto /*span*/)
-                             HWY_ATTR { return hn::Add(sum, value); }),
-        means);
+  if (affine.centres) {
+    store(mean_of_each_row([](Vec<A> sum, Vec<A> value, int64_t /*r*/, auto /*span*/)
+                               HWY_ATTR { return hn::Add(sum, value); }),
+          means);
+  }
   const Vec<A> variances =
       mean_of_each_row([&](Vec<A> sum, Vec<A> value, int64_t r, auto span) HWY_ATTR {
         const Vec<A> gap = within(centred(value, r), span);
@@ -175,8 +167,8 @@ template <class A>
   const A* bias = affine.bias();
   const auto row_or_last = [=](int64_t row) { return x + std::min(row, count - 1) * width; };
   const auto no_fetch = [](int64_t /*bytes*/) {};
-  Moments<A, 1> moments(x, width, affine.eps, no_fetch);
-  Vec<A> next_mean = Moments<A, 1>(row_or_last(1), width, affine.eps, no_fetch).mean[0];
+  Moments<A, 1> moments(x, affine, no_fetch);
+  Vec<A> next_mean = Moments<A, 1>(row_or_last(1), affine, no_fetch).mean[0];
   for (int64_t row = 0; row < count; ++row, y += width) {
     const A* current = row_or_last(row);
     const A* next = row_or_last(row + 1);
@@ -193,15 +185,15 @@ template <class A>
     });
     moments.mean[0] = next_mean;
     moments.scale[0] = reciprocal_deviation(squares, width, affine.eps);
-    next_mean = mean_of_lanes<A>(sums, width);
+    if (affine.centres) next_mean = mean_of_lanes<A>(sums, width);
   }
 }
 
 template <class A>
 class LayerNormKernel final : public Kernel {
  public:
-  explicit LayerNormKernel(const KernelSetup& setup)
-      : affine_(setup), io_(setup, {"x", "y"}, Needs::rows) {}
+  LayerNormKernel(const KernelSetup& setup, Norm norm)
+      : affine_(setup, norm), io_(setup, {"x", "y"}, Needs::rows) {}
 
   void begin() override { affine_.refresh(); }
 
@@ -210,7 +202,8 @@ class LayerNormKernel final : public Kernel {
     const int64_t width = affine_.width;
     io_.schedule({.unit_ns = 8 + 0.2 * static_cast<double>(width)})
         .run([&](int part, const Piece& piece) HWY_ATTR {
-          if (A* y = io_.streamed_target(kY, piece); y != nullptr && streams_row_by_row(y))
+          if (A* y = io_.streamed_lines(kY, piece, width);
+              y != nullptr && width >= kFewestStreamedAlone)
             return normalise_streaming(affine_, io_.read(kX, part, piece), y, piece.size(),
                                        !io_.needs_ordered_reads());
           io_.for_each_chunk(piece, [&](const Piece& chunk) HWY_ATTR {
@@ -224,26 +217,20 @@ class LayerNormKernel final : public Kernel {
 
  private:
   enum : size_t { kX, kY };
+  /// Shorter rows need more of each other to hide their latency.
   static constexpr int64_t kFewestStreamedAlone = 128;
-
-  /// Short rows need more of each other to hide their latency, and rows that share a line cannot
-  /// stream it.
-  bool streams_row_by_row(const A* y) const {
-    return affine_.width >= kFewestStreamedAlone && affine_.width % kLineElements<A> == 0 &&
-           reinterpret_cast<uintptr_t>(y) % kLineBytes == 0;
-  }
 
   Affine<A> affine_;
   RowIO<A> io_;
 };
 
 /// With u the normalised row and h = grad_y weight: grad_x = (h - mean(h) - u mean(h u)) /
-/// deviation.
+/// deviation. An RMS norm has no mean(h).
 template <class A>
 class LayerNormBackwardKernel final : public Kernel {
  public:
-  explicit LayerNormBackwardKernel(const KernelSetup& setup)
-      : affine_(setup),
+  LayerNormBackwardKernel(const KernelSetup& setup, Norm norm)
+      : affine_(setup, norm),
         io_(setup, {"x", "grad_y", "grad_x"}, Needs::rows),
         grad_weight_(setup, "grad_weight", affine_.width),
         grad_bias_(setup, "grad_bias", affine_.width),
@@ -302,7 +289,7 @@ class LayerNormBackwardKernel final : public Kernel {
                                   int part) const {
     const int64_t width = affine_.width;
     Lookahead next_x = Moments<A, kRows>::rows_ahead(x, width);
-    const Moments<A, kRows> moments(x, width, affine_.eps,
+    const Moments<A, kRows> moments(x, affine_,
                                     [&](int64_t bytes) HWY_ATTR { next_x.advance(bytes); });
     const A* weight = affine_.weight();
     A* weight_sums = sums_[2 * part];
@@ -323,7 +310,7 @@ class LayerNormBackwardKernel final : public Kernel {
       });
     }
     for (int r = 0; r < kRows; ++r) {
-      level[r] = mean_of_lanes<A>(level[r], width);
+      level[r] = affine_.centres ? mean_of_lanes<A>(level[r], width) : splat<A>(0);
       slope[r] = mean_of_lanes<A>(slope[r], width);
     }
     for (int r = 0; r < kRows; ++r) {
@@ -346,12 +333,12 @@ class LayerNormBackwardKernel final : public Kernel {
 
 Routines<Normalise> make_normalise() { return {normalise_rows<float>, normalise_rows<double>}; }
 
-KernelPtr make_layer_norm(const KernelSetup& setup) {
-  return make_for_dtype<LayerNormKernel>(setup);
+KernelPtr make_layer_norm(const KernelSetup& setup, Norm norm) {
+  return make_for_dtype<LayerNormKernel>(setup, norm);
 }
 
-KernelPtr make_layer_norm_backward(const KernelSetup& setup) {
-  return make_for_dtype<LayerNormBackwardKernel>(setup);
+KernelPtr make_layer_norm_backward(const KernelSetup& setup, Norm norm) {
+  return make_for_dtype<LayerNormBackwardKernel>(setup, norm);
 }
 
 }  // namespace
@@ -367,17 +354,25 @@ Routines<Normalise> layer_norm_routines() { return HWY_DYNAMIC_DISPATCH(make_nor
 
 HWY_EXPORT(make_layer_norm);
 
-KernelPtr layer_norm(const KernelSetup& setup) {
-  return HWY_DYNAMIC_DISPATCH(make_layer_norm)(setup);
+template <Norm kNorm>
+KernelPtr row_norm(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_layer_norm)(setup, kNorm);
 }
 
 HWY_EXPORT(make_layer_norm_backward);
 
-KernelPtr layer_norm_backward(const KernelSetup& setup) {
-  return HWY_DYNAMIC_DISPATCH(make_layer_norm_backward)(setup);
+template <Norm kNorm>
+KernelPtr row_norm_backward(const KernelSetup& setup) {
+  return HWY_DYNAMIC_DISPATCH(make_layer_norm_backward)(setup, kNorm);
 }
 
-OpKernels layer_norm_kernels() { return {{"layer_norm"}, layer_norm, layer_norm_backward}; }
+OpKernels layer_norm_kernels() {
+  return {{"layer_norm"}, row_norm<Norm::layer>, row_norm_backward<Norm::layer>};
+}
+
+OpKernels rms_norm_kernels() {
+  return {{"rms_norm"}, row_norm<Norm::rms>, row_norm_backward<Norm::rms>};
+}
 
 }  // namespace jagbench::cpu
 #endif

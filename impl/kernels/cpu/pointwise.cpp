@@ -34,6 +34,15 @@ HWY_INLINE void map_interleaved(int64_t count, A* to, const Map& map, const Sour
   if (i < count) store(map(load(from + i, Partial{count - i})...), to + i, Partial{count - i});
 }
 
+/// GELU's tanh form is x times the logistic function of x (kGeluLinear + kGeluCubic x^2).
+constexpr double kGeluLinear = M_2_SQRTPI * M_SQRT2;
+constexpr double kGeluCubic = 0.044715 * kGeluLinear;
+
+template <class V>
+HWY_INLINE V gelu_tanh_divisor(V x) {
+  return logistic_divisor(hn::Mul(x, polynomial(hn::Mul(x, x), kGeluLinear, kGeluCubic)));
+}
+
 template <class A>
 void apply(Function function, const A* x, A* y, int64_t count) {
   using V = Vec<A>;
@@ -45,7 +54,18 @@ void apply(Function function, const A* x, A* y, int64_t count) {
     case Function::sin: return each([](V v) HWY_ATTR { return sin(v); });
     case Function::cos: return each([](V v) HWY_ATTR { return cos(v); });
     case Function::exp: return each([](V v) HWY_ATTR { return exp(v); });
+    case Function::gelu_tanh:
+      return each([](V v) HWY_ATTR { return hn::Div(v, gelu_tanh_divisor(v)); });
   }
+}
+
+template <class A>
+void apply_gate(A* gates, const A* values, int64_t count) {
+  map_interleaved(
+      count, gates,
+      [](Vec<A> gate, Vec<A> value)
+          HWY_ATTR { return hn::Mul(hn::Div(gate, logistic_divisor(gate)), value); },
+      gates, values);
 }
 
 /// The gradient of `function`'s argument `x`, from that of its result.
@@ -71,6 +91,16 @@ void apply_backward(Function function, const A* x, const A* grad_y, A* grad_x, i
     case Function::sin: return each([](V v, V g) HWY_ATTR { return hn::Mul(g, cos(v)); });
     case Function::cos: return each([](V v, V g) HWY_ATTR { return hn::Mul(hn::Neg(g), sin(v)); });
     case Function::exp: return each([](V v, V g) HWY_ATTR { return hn::Mul(g, exp(v)); });
+    case Function::gelu_tanh:
+      return each([](V v, V g) HWY_ATTR {
+        const V one = splat<A>(1);
+        const V gate = hn::Div(one, gelu_tanh_divisor(v));
+        // Long before this the gate is 0 or 1, and an infinite square would make a NaN of it.
+        const V square = at_most(splat<A>(1e4), hn::Mul(v, v));
+        const V slope = hn::Mul(hn::Mul(gate, hn::Sub(one, gate)),
+                                polynomial(square, kGeluLinear, 3 * kGeluCubic));
+        return hn::Mul(g, hn::MulAdd(v, slope, gate));
+      });
   }
 }
 
@@ -164,6 +194,8 @@ class PointwiseBackwardKernel final : public Kernel {
 
 Routines<Apply> make_apply() { return {apply<float>, apply<double>}; }
 
+Routines<Gate> make_gate() { return {apply_gate<float>, apply_gate<double>}; }
+
 KernelPtr make_pointwise(const KernelSetup& setup, const std::vector<Function>& functions) {
   return make_for_dtype<PointwiseKernel>(setup, functions);
 }
@@ -183,6 +215,9 @@ namespace jagbench::cpu {
 HWY_EXPORT(make_apply);
 
 Routines<Apply> pointwise_routines() { return HWY_DYNAMIC_DISPATCH(make_apply)(); }
+
+HWY_EXPORT(make_gate);
+Routines<Gate> gate_routines() { return HWY_DYNAMIC_DISPATCH(make_gate)(); }
 
 HWY_EXPORT(make_pointwise);
 

@@ -84,6 +84,15 @@ class RowIO {
     if (own.stores != Stores::streaming || own.dtype != kDTypeOf<A>) return nullptr;
     return own.segments.template data<A>(piece.segment) + piece.begin * own.unit_width;
   }
+  /// The same, but null unless each `width` elements of it are whole cache lines. Parts of a line
+  /// cannot be streamed.
+  A* streamed_lines(size_t port, const Piece& piece, int64_t width) const {
+    A* target = streamed_target(port, piece);
+    const bool whole =
+        width % kLineElements<A> == 0 && reinterpret_cast<uintptr_t>(target) % kLineBytes == 0;
+    return whole ? target : nullptr;
+  }
+
   /// `results` need not be the target, and are then copied.
   void commit(size_t port, int part, const Piece& chunk, const A* results) const {
     if (!in_place(port) || results != target(port, part, chunk))

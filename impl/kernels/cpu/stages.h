@@ -12,13 +12,23 @@ template <class A>
 using Apply = void (*)(Function function, const A* x, A* y, int64_t count);
 Routines<Apply> pointwise_routines();
 
-/// What a layer norm takes from the problem.
+/// Sets `gates` to silu(gates) * values, as a gated MLP does.
+template <class A>
+using Gate = void (*)(A* gates, const A* values, int64_t count);
+
+Routines<Gate> gate_routines();
+
+/// An RMS norm is a layer norm that takes each row's mean for 0, and has no bias.
+enum class Norm : uint8_t { layer, rms };
+
+/// What a norm takes from the problem.
 template <class A>
 struct Affine {
-  explicit Affine(const KernelSetup& setup, const char* weight_name = "weight",
-                  const char* bias_name = "bias")
+  Affine(const KernelSetup& setup, Norm norm, const char* weight_name = "weight",
+         const char* bias_name = "bias")
       : width(setup.problem.input("x").shape[0]),
         eps(static_cast<A>(setup.problem.param<double>("eps"))),
+        centres(norm == Norm::layer),
         sources{{setup, weight_name, width}, {setup, bias_name, width}},
         rows(setup.allocator, 2, width) {}
 
@@ -30,6 +40,7 @@ struct Affine {
 
   int64_t width;
   A eps;
+  bool centres;
   DenseRows<A> sources[2];
   Scratch<A> rows;
 };

@@ -84,6 +84,12 @@ HWY_INLINE void store(Vec<T> value, T* to, Partial span) {
   copy_partial(lanes, to, span.count);
 }
 
+/// Past the cache if it `streams`, which only whole and aligned vectors may.
+template <class T, class Span>
+HWY_INLINE void store_or_stream(Vec<T> value, T* to, Span span, bool streams) {
+  streams ? hn::Stream(value, Tag<T>{}, to) : store(value, to, span);
+}
+
 /// `value` with 0 in the lanes that do not exist.
 template <class V>
 HWY_INLINE V within(V value, Full /*span*/) {
@@ -108,6 +114,20 @@ HWY_INLINE V within_or(V value, Partial span, double otherwise) {
 template <class V>
 HWY_INLINE auto sum_of_lanes(V value) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>{}, value));
+}
+
+/// With as many vectors as lanes, lane i of the result is the sum of the lanes of vector i. With
+/// fewer, it is a part of that tree, and the same function takes such parts on.
+template <class A, int64_t kCount = kLanes<A>>
+HWY_INLINE Vec<A> sum_of_each(const Vec<A>* vectors) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kCount > 1) {
+    const Vec<A> low = sum_of_each<A, kCount / 2>(vectors);
+    const Vec<A> high = sum_of_each<A, kCount / 2>(vectors + kCount / 2);
+    return hn::Add(hn::ConcatEven(Tag<A>{}, high, low), hn::ConcatOdd(Tag<A>{}, high, low));
+  }
+#endif
+  return vectors[0];
 }
 
 /// Calls `body(index, span)` for each vector of an array of `count` elements.
