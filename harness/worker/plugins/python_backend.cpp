@@ -19,6 +19,7 @@ Json operands_to_json(const std::vector<Operand>& operands) {
                                         {"dtype", name_of(operand.dtype)},
                                         {"shape", list_of_dims(operand.shape)}});
     if (operand.is_ragged()) entry["lengths"] = operand.lengths.values();
+    if (!operand.is_ragged() && operand.indices) entry["indices"] = *operand.indices;
     if (!operand.grids) continue;
     entry["grids"] = Json::array();
     for (const Dims& grid : *operand.grids) entry["grids"].push_back(list_of_dims(grid));

@@ -17,6 +17,9 @@ class Operand:
     lengths: tuple[int, ...] | None = None
     #: Only where several dims are ragged, as in images: each item's sizes in those.
     grids: tuple[tuple[int, ...], ...] | None = None
+    #: Only of a dense i64 vector, such as `kv_lengths`: its elements. They are part of the problem
+    #: and never change between calls, so a plan may depend on them.
+    indices: tuple[int, ...] | None = None
 
     def item_shapes(self) -> list[tuple[int, ...]]:
         if self.grids is not None:

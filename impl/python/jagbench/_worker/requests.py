@@ -211,6 +211,7 @@ def _operand(given: Json) -> Operand:
         tuple(given["shape"]),
         None if lengths is None else tuple(lengths),
         None if grids is None else tuple(map(tuple, grids)),
+        tuple(given["indices"]) if "indices" in given else None,
     )
 
 
