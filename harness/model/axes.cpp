@@ -111,7 +111,7 @@ Axis axis_for(const SizeAxis& declared) {
       });
   return {.name = declared.name,
           .member = member,
-          .domain = domains::whole(1, 1 << 20),
+          .domain = domains::whole(1, declared.most),
           .help = declared.help,
           .scope = Axis::Scope::some_ops,
           .declared = &declared};

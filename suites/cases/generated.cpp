@@ -125,6 +125,15 @@ void add_pairs(std::vector<Shape>& shapes, bool with_long) {
   if (with_long) add("several blocks of rows in both batches", {295}, {310});
 }
 
+/// For attention, as a server batches it: a few new queries on the many keys before them.
+void add_decodes(std::vector<Shape>& shapes) {
+  shapes.push_back({"one query an item", {1, 1, 1, 1, 1}, 16, "ordinary", {{70, 16, 1, 33, 129}}});
+  shapes.push_back({"a few queries an item", {2, 4, 3, 8}, 5, "ordinary", {{47, 17, 96, 81}}});
+  shapes.push_back({"one query on a long item", {1}, 6, "ordinary", {{1100}}});
+  shapes.push_back(
+      {"prefills among decodes", {1, 37, 1, 20, 1}, 9, "ordinary", {{50, 37, 32, 95, 19}}});
+}
+
 void add_images(std::vector<Shape>& shapes) {
   const auto add = [&](const char* name, std::vector<int64_t> heights,
                        std::vector<int64_t> widths) {
@@ -158,8 +167,9 @@ void add_gpu_batches(std::vector<Shape>& shapes, const Variant& variant, bool ma
   if (variant.sizes.item == &ItemKind::images() && main_variant)
     shapes.push_back({"lines longer than a block holds", {3, 2}, 3, "ordinary", {{1500, 700}}});
   if (variant.sizes.has_axis("heads")) {
-    shapes.push_back(
-        {"whole packs, and other keys", {66, 5, 130, 2}, 8, "ordinary", {{130, 0, 63, 65}}});
+    if (variant.sizes.second_batch)
+      shapes.push_back(
+          {"whole packs, and other keys", {66, 5, 130, 2}, 8, "ordinary", {{130, 0, 63, 65}}});
     add("heads of 72", {65, 9}, 72);
   }
   if (!main_variant) return;
@@ -218,6 +228,7 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
   const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
   // Blocks are cut alike in every dtype.
   if (variant.sizes.second_batch) add_pairs(shapes, main_variant || base.dtype == DType::f32);
+  if (reference.softmax == Softmax::of_scores) add_decodes(shapes);
   if (variant.sizes.item == &ItemKind::images()) add_images(shapes);
   if (reference.independent == Independent::columns || reference.sums_rows ||
       (base.pass == Pass::backward && shared_input))

@@ -80,7 +80,14 @@ Problem problem_of(const InputSpec& input_spec, const Op& op, const Reference& r
     inputs.push_back(operand_of(plan, input_spec));
   }
   Params params = input_spec.params;
-  params.merge(Params(variant_of(input_spec, reference).params));
+  const Variant& variant = variant_of(input_spec, reference);
+  for (const SizeAxis& axis : variant.sizes.axes) {
+    const auto given = input_spec.size_axes.find(axis.name);
+    if (axis.sets_parameter && op.defaults.contains(axis.name) &&
+        given != input_spec.size_axes.end())
+      params.try_emplace(axis.name, static_cast<double>(given->second));
+  }
+  params.merge(Params(variant.params));
   // A size of a plug-in's op that no input has is a parameter.
   for (const auto& [name, size] : input_spec.size_axes) {
     if (!op.plugin.empty() && op.defaults.contains(name) &&
@@ -111,8 +118,9 @@ Values make_inputs(const InputSpec& input_spec, const Problem& problem,
     }
     const InputPlan* found = find_named(plans, operand.name);
     const InputPlan plan = found != nullptr ? *found : InputPlan{};
-    const bool patterned =
-        found == nullptr ? chosen.suits_gradients : operand.is_ragged() || found == &*first_values;
+    const bool patterned = found == nullptr
+                               ? chosen.suits_gradients
+                               : operand.is_ragged() || plan.fill || found == &*first_values;
     const Pattern& pattern = patterned ? chosen : patterns().front();
     Random random(input_spec.seed, operand.name);
     const auto draw = [&](Position position) {
@@ -123,10 +131,15 @@ Values make_inputs(const InputSpec& input_spec, const Problem& problem,
                                         : value;
     };
     const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
-    for (int64_t item = 0; item < value.tensor_count(); ++item) {
-      const Tensor tensor = value.tensor(item);
-      fill(tensor, item, {tensor.shape(), value.tensor_count(), std::ssize(inputs) - 1}, draw);
+    const int64_t items = plan.fill ? problem.batch() : value.tensor_count();
+    const auto draw_item = [&](const Tensor& tensor, int64_t item) {
+      fill(tensor, item, {tensor.shape(), items, std::ssize(inputs) - 1}, draw);
+    };
+    if (plan.fill) {
+      plan.fill(value, {input_spec.seed, draw_item});
+      continue;
     }
+    for (int64_t item = 0; item < items; ++item) draw_item(value.tensor(item), item);
   }
   return inputs;
 }

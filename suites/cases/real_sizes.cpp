@@ -1,6 +1,7 @@
 #include "suites/cases/real_sizes.h"
 
 #include "impl/core/error.h"
+#include "impl/ops/shape_rules.h"
 #include "suites/cases/patterns.h"
 #include "suites/cases/shape.h"
 
@@ -56,6 +57,7 @@ class RealSizes {
       : op_(op), reference_(reference), variant_(variant), base_(base) {}
 
   std::vector<GeneratedCase> cases() && {
+    if (!variant_.real_sizes) return {};
     const bool images = variant_.sizes.item == &ItemKind::images();
     if (!images && depends_on({.dim = 2})) add_widths();
     // A variant that differs from an earlier one only in its widths runs the same kernel.
@@ -98,8 +100,9 @@ class RealSizes {
   bool has_weights() const {
     const std::vector<InputPlan> plans = variant_.inputs({.dim = 1});
     const auto first = std::ranges::find_if(plans, [](const auto& p) { return !p.index_range; });
-    return std::any_of(std::next(first), plans.end(),
-                       [](const InputPlan& plan) { return !plan.ragged && plan.shape.rank() > 1; });
+    return std::any_of(std::next(first), plans.end(), [](const InputPlan& plan) {
+      return !plan.ragged && !plan.fill && plan.shape.rank() > 1;
+    });
   }
 
   const char* pattern_along_rows() const {
@@ -126,6 +129,16 @@ class RealSizes {
     return test;
   }
 
+  /// A window spares only a kernel that skips what it hides. Others take every score, and mask it.
+  double flops_of(const Problem& problem) const {
+    double scores = 0;
+    for (int64_t item = 0; reference_.softmax == Softmax::of_scores && item < problem.batch();
+         ++item)
+      scores += product_of(problem.extent(item).rows, problem.extent(item).width);
+    return std::max(work_of(problem).flops,
+                    product_of(2, scores, problem.inputs.front().shape.product()));
+  }
+
   bool is_within(const CostLimit& most, const InputSpec& input_spec, double copies) const {
     try {
       const Problem problem = problem_of(input_spec, op_, reference_);
@@ -138,7 +151,7 @@ class RealSizes {
       }
       // Products of wide rows run at several times the rate of thin ones.
       const double rate = input_spec.dim >= kAligned ? 4 : 1;
-      return elements <= most.elements && work_of(problem).flops * copies <= most.flops * rate;
+      return elements <= most.elements && flops_of(problem) * copies <= most.flops * rate;
     } catch (const InputError&) {
       // The variant's parameters rule out this size, as a set length does for padding.
       return false;
@@ -220,6 +233,13 @@ class RealSizes {
                      {{keys}}});
       });
     }
+    // Kernels have a path of their own for one query, on which they split its keys.
+    if (reference_.softmax == Softmax::of_scores) {
+      add_each({{4096, BuiltIn::once}}, [&](int64_t keys) {
+        return make(
+            {fmt::format("one query on {} keys", keys), {1}, kAligned, "heavy tail", {{keys}}});
+      });
+    }
     add_each({{kLaunchLimit, BuiltIn::once}}, [&](int64_t rows) {
       return make({fmt::format("{} rows against 5", rows), {rows}, kThin, "ordinary", {{5}}});
     });
@@ -228,13 +248,11 @@ class RealSizes {
   void add_heads() {
     add_each({{256, BuiltIn::widely, true}}, [&](int64_t heads) {
       GeneratedCase test = make({fmt::format("{} heads", heads), {5, 2}, heads * 8});
-      // Only the main variant takes the number of heads, so it is given this one's parameters.
-      const std::vector<InputPlan> own = variant_.inputs({.dim = 1});
-      test.input_spec.variant = reference_.variants.front().name;
-      test.input_spec.params = variant_.params;
       test.input_spec.size_axes["heads"] = heads;
-      test.input_spec.size_axes["kv_heads"] =
-          own[0].shape[0] == own[1].shape[0] ? heads : heads / 2;
+      const Sizes own{.axes = variant_.sizes.preset};
+      if (variant_.sizes.has_axis("kv_heads"))
+        test.input_spec.size_axes["kv_heads"] =
+            own.axis("kv_heads", own.axis("heads")) == own.axis("heads") ? heads : heads / 2;
       return test;
     });
   }

@@ -12,7 +12,7 @@ GeneratedCase case_of(const Reference& reference, const Variant& variant, const 
   input_spec.op = reference.name;
   input_spec.variant = variant.name;
   input_spec.lengths = Lengths(shape.lengths);
-  input_spec.dim = shape.dim;
+  input_spec.dim = round_up(shape.dim, variant.sizes.dim_step);
   if (shape.widths) input_spec.widths = Lengths(*shape.widths);
   if (variant.sizes.case_axes) {
     input_spec.size_axes = variant.sizes.case_axes(shape.dim, input_spec.size_axes);

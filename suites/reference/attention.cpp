@@ -1,4 +1,3 @@
-#include "impl/core/error.h"
 #include "suites/reference/products.h"
 
 namespace jagbench::references {
@@ -309,40 +308,24 @@ std::vector<Expected> backward(const OracleCall& call) {
 }
 
 SizeKind queries_and_keys() {
-  return {
-      .second_batch = true,
-      .axes = {{.name = "heads",
-                .help = "For attention and encoder_layer: heads that share the dim (default: 4)",
-                .fallback = 4,
-                .divides_dim = true,
-                .sets_parameter = true},
-               {.name = "kv_heads",
-                .help = "For attention: heads of keys and values (default: as the queries)",
-                .fallback = "heads"}}};
+  return {.second_batch = true, .axes = {heads_axis(), kv_heads_axis()}};
 }
 
 std::vector<InputPlan> inputs(const Sizes& sizes) {
-  const int64_t heads = sizes.axis("heads");
-  const int64_t kv_heads = sizes.axis("kv_heads");
-  if (sizes.dim % heads != 0)
-    refuse("attention: {} heads do not divide the dim {}", heads, sizes.dim);
-  if (heads % kv_heads != 0)
-    refuse("attention: kv_heads is {}, which does not divide the {} heads", kv_heads, heads);
-  const Dims keys{kv_heads, sizes.dim / heads};
-  return {{"q", true, {heads, keys[1]}},
-          {"k", true, keys, 1, sizes.widths},
-          {"v", true, keys, 1, sizes.widths}};
+  const auto [heads, groups, size] = HeadSizes("attention", sizes);
+  return {{"q", true, {heads, size}},
+          {"k", true, {groups, size}, 1, sizes.widths},
+          {"v", true, {groups, size}, 1, sizes.widths}};
 }
 
 /// Heads that are each as wide as the dim.
 Variant with_heads(std::string name, int64_t heads, int64_t groups, bool cross, Params params) {
-  const auto make = [=](const Sizes& sizes) {
-    return inputs({sizes.lengths,
-                   sizes.dim * heads,
-                   cross && !sizes.widths ? backwards(sizes.lengths) : sizes.widths,
-                   {{"heads", heads}, {"kv_heads", groups}}});
+  const auto make = [=](Sizes sizes) {
+    if (cross && !sizes.widths) sizes.widths = backwards(sizes.lengths);
+    return inputs(sizes);
   };
-  return {std::move(name), make, std::move(params), queries_and_keys()};
+  return with_sizes({"", make, {}, queries_and_keys()}, std::move(name),
+                    {{"heads", heads}, {"kv_heads", groups}}, std::move(params));
 }
 
 }  // namespace

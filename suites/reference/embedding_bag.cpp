@@ -83,9 +83,16 @@ std::vector<Expected> backward(const OracleCall& call) {
 }
 
 std::vector<InputPlan> inputs(const Sizes& sizes) {
-  return {
-      {.name = "indices", .ragged = true, .shape = {}, .index_range = IndexRange{sizes.table_rows}},
-      {"table", false, {sizes.table_rows, sizes.dim}}};
+  const int64_t rows = sizes.axis("table_rows", sizes.table_rows);
+  return {{.name = "indices", .ragged = true, .shape = {}, .index_range = IndexRange{rows}},
+          {"table", false, {rows, sizes.dim}}};
+}
+
+SizeKind with_table_rows() {
+  return {.axes = {{.name = "table_rows",
+                    .help = "For embedding_bag: rows of the table (default: 100000)",
+                    .fallback = std::monostate(),
+                    .most = int64_t{1} << 40}}};
 }
 
 }  // namespace
@@ -94,7 +101,7 @@ Reference embedding_bag() {
   return {.name = "embedding_bag",
           .independent = Independent::neither,
           .forward = oracle,
-          .variants = {{"", inputs},
+          .variants = {{"", inputs, {}, with_table_rows()},
                        {"mean", inputs, {{"mode", std::string("mean")}}},
                        {.name = "max",
                         .inputs = inputs,

@@ -131,12 +131,15 @@ std::vector<InputPlan> inputs(int64_t width, int64_t hidden, bool biases) {
 }  // namespace
 
 Reference encoder_layer() {
+  SizeAxis ff_dim = ff_dim_axis();
+  ff_dim.fallback = std::monostate();
   return {"encoder_layer",
           Independent::neither,
           oracle,
           {{"",
-            [](const Sizes& sizes) { return inputs(sizes.dim, 4 * sizes.dim, true); },
-            {{"heads", 1.0}}},
+            [](const Sizes& sizes) { return inputs(sizes.dim, ff_dim_of(sizes), true); },
+            {{"heads", 1.0}},
+            {.axes = {ff_dim}}},
            {"three heads, no biases, a large eps",
             [](const Sizes& sizes) { return inputs(3 * sizes.dim, 5, false); },
             {{"heads", 3.0}, {"eps", 0.5}}},

@@ -84,6 +84,8 @@ struct OracleCall {
   /// Of a block of rows.
   int64_t first_row = 0;
   std::map<std::string, const Matrix*, std::less<>> inputs{};
+  /// Those of `Reference::read_in_place`, which are not among `inputs`.
+  std::map<std::string, Tensor, std::less<>> tensors{};
   /// Set when `Expected::steps` is wanted.
   StepRounding step{};
   /// Only `Expected::value` will be read, which may save an oracle most of its work.
@@ -92,6 +94,7 @@ struct OracleCall {
   double growth(int64_t count) const { return sum_growth(count, terms); }
   bool has(std::string_view name) const { return inputs.contains(name); }
   const Matrix& operator[](std::string_view name) const { return *inputs.find(name)->second; }
+  const Tensor& tensor(std::string_view name) const { return tensors.find(name)->second; }
 };
 
 /// Along which dim an item can be cut without changing the results for either part.
@@ -113,10 +116,13 @@ struct Sizes {
   std::optional<Lengths> widths{};
   /// The values of the variant's own SizeAxis entries, by name.
   NamedSizes axes{};
+  /// Where no axis gives a table's rows.
   int64_t table_rows = 37;
 
-  /// 1 for an axis that is not given, as in most conformance cases.
-  int64_t axis(const std::string& name) const { return axes.contains(name) ? axes.at(name) : 1; }
+  /// Most conformance cases give no axis.
+  int64_t axis(const std::string& name, int64_t otherwise = 1) const {
+    return axes.contains(name) ? axes.at(name) : otherwise;
+  }
 };
 
 /// Random indices in [0, limit), but for a share that are `other`.
@@ -128,6 +134,14 @@ struct IndexRange {
   int64_t first = 0;
   /// The share of those that are the least or the greatest.
   double end_share = 0;
+};
+
+/// What a variant is given to fill an input itself.
+struct Filler {
+  /// The same for all of a problem's inputs, so that they can agree on what they draw.
+  uint64_t seed;
+  /// Fills a contiguous tensor with the case's pattern, as if it were `item` of a batch.
+  std::function<void(const Tensor& tensor, int64_t item)> draw;
 };
 
 /// One input that the harness should make up.
@@ -145,6 +159,14 @@ struct InputPlan {
   /// Makes it a batch of i64 vectors.
   std::optional<IndexRange> index_range{};
   bool not_negative = false;
+  /// For an input whose elements depend on those of another, as a cache's do on its page table. It
+  /// holds the batch's own data, and is no weight even if it is dense.
+  std::function<void(const Value& value, const Filler& filler)> fill{};
+};
+
+/// The value of an axis that follows the dim.
+struct TimesDim {
+  int64_t factor;
 };
 
 /// A count that shapes an op's inputs, such as its heads. Declaring it gives sweeps a flag, a key
@@ -152,12 +174,15 @@ struct InputPlan {
 struct SizeAxis {
   std::string name;
   std::string help;
-  /// A number, or the name of an earlier axis whose value it then takes.
-  std::variant<int64_t, std::string> fallback;
+  /// A number, a multiple of the dim, or the name of an earlier axis whose value it then takes.
+  /// With none, a cell has the axis only if it is given. An op whose cells are already in users'
+  /// runs may gain only that kind, or their ids would change.
+  std::variant<std::monostate, int64_t, TimesDim, std::string> fallback;
   bool divides_dim = false;
   /// Whether it also sets the parameter of its name, in any op that has one. That changes the ids
   /// of those ops' cells, so no later axis may claim a name that a parameter already has.
   bool sets_parameter = false;
+  int64_t most = 1 << 20;
 };
 
 /// What a variant makes of `Sizes`, and so which of a sweep's axes apply to it.
@@ -178,6 +203,11 @@ struct SizeKind {
   /// Only for a plug-in's op, whose sizes may have rules: all of its named sizes for a conformance
   /// case of this dim. Those that are `given` stay, if they meet the rules.
   std::function<NamedSizes(int64_t dim, NamedSizes given)> case_axes{};
+  /// What must still divide the dim once its axes have, as 2 must divide a head whose columns turn
+  /// in pairs. A conformance case rounds its dim up to a multiple.
+  int64_t dim_step = 1;
+  /// What `references::with_sizes` gave its axes.
+  NamedSizes preset{};
 
   bool has_axis(std::string_view name) const {
     return std::ranges::count(axes, name, &SizeAxis::name) > 0;
@@ -198,6 +228,8 @@ struct Variant {
   std::vector<DType> dtypes{DType::f64, DType::f32, DType::bf16, DType::f16};
   /// Whether the op's kernels do its backward pass, if the op has one.
   bool backward = true;
+  /// Whether it has cases of real sizes. They are costly, and other variants' may stand for them.
+  bool real_sizes = true;
 
   /// `wanted` if it takes that, and otherwise its first.
   DType dtype_for(DType wanted) const { return has(wanted) ? wanted : dtypes.front(); }
@@ -226,6 +258,13 @@ struct Reference {
   /// What the outputs that are summed over the batch are then divided by.
   std::function<double(const Problem&, const Values& inputs)> divisor{};
   Softmax softmax = Softmax::none;
+  /// Dense inputs that may be too large to copy to float64, such as a cache. The oracle gets them
+  /// as tensors, or its own item's entry of them, and converts a part at a time.
+  std::vector<std::string> read_in_place{};
+
+  bool reads_in_place(std::string_view input) const {
+    return std::ranges::count(read_in_place, input) > 0;
+  }
 
   Independent independent_in(Pass pass) const {
     return pass != Pass::forward && whole_backward ? Independent::neither : independent;

@@ -51,6 +51,14 @@ void fit_shape(const NamedSizes& given, const Variant& variant, Axes& axes) {
   axes.dim = plans.front().shape.product();
 }
 
+std::optional<int64_t> fallback_of(const SizeAxis& axis, const Axes& axes) {
+  if (const auto* number = std::get_if<int64_t>(&axis.fallback)) return *number;
+  if (const auto* times = std::get_if<TimesDim>(&axis.fallback)) return times->factor * axes.dim;
+  if (const auto* other = std::get_if<std::string>(&axis.fallback))
+    return axes.size_axes.at(*other);
+  return std::nullopt;
+}
+
 }  // namespace
 
 const Variant* variant_for(const Reference& reference, const SizeSource& source) {
@@ -74,13 +82,13 @@ Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant) {
     fit_shape(shape, variant, axes);
     return axes;
   }
-  for (const SizeAxis& axis : variant.sizes.axes) {
-    const auto* other = std::get_if<std::string>(&axis.fallback);
-    axes.size_axes[axis.name] = given.contains(axis.name) ? given.at(axis.name)
-                                : other != nullptr        ? axes.size_axes.at(*other)
-                                                          : std::get<int64_t>(axis.fallback);
-  }
   axes.dim = variant.sizes.fixed_dim.value_or(axes.dim);
+  for (const SizeAxis& axis : variant.sizes.axes) {
+    // The op's parameter may have set it already.
+    if (const auto value =
+            given.contains(axis.name) ? given.at(axis.name) : fallback_of(axis, axes))
+      axes.size_axes.try_emplace(axis.name, *value);
+  }
   return axes;
 }
 

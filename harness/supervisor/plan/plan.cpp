@@ -142,7 +142,7 @@ void Plan::vet(const Catalog& catalog, const PlannedProblem& problem) {
   try {
     catalog.problem(tiny);
   } catch (const InputError& error) {
-    tiny.dim = divisible_dim(problem.axes);
+    tiny.dim = divisible_dim(problem.axes) * problem.variant->sizes.dim_step;
     if (const auto& case_axes = problem.variant->sizes.case_axes)
       tiny.size_axes = case_axes(tiny.dim, {});
     catalog.problem(tiny);

@@ -76,6 +76,7 @@ OracleRunner::OracleRunner(const Problem& problem, const Reference& reference, c
   if (steps) call_.step = step_rounding(problem.dtype());
   for (size_t i = 0; i < matrices_.size(); ++i) {
     const Operand& operand = problem.inputs[i];
+    if (reference.reads_in_place(operand.name)) continue;
     call_.inputs[operand.name] = &matrices_[i];
     if (operand.role == Role::shared)
       matrices_[i] = matrix_of(get_named(inputs, operand.name, "input").dense(), false);
@@ -89,10 +90,15 @@ std::vector<Expected> OracleRunner::run(const Block& block) {
   for (size_t i = 0; i < matrices_.size(); ++i) {
     const Operand& operand = problem_.inputs[i];
     const bool whole = std::ranges::count(reference_.whole_inputs, operand.name) > 0;
-    if (operand.role == Role::shared || (whole && same_item)) continue;
-    matrices_[i] = matrix_of(block_of(get_named(inputs_, operand.name, "input"), operand, block,
-                                      whole ? Independent::neither : independent_),
-                             operand.is_ragged());
+    const bool in_place = reference_.reads_in_place(operand.name);
+    if ((operand.role == Role::shared && !in_place) || (whole && same_item)) continue;
+    const Tensor part = block_of(get_named(inputs_, operand.name, "input"), operand, block,
+                                 whole ? Independent::neither : independent_);
+    if (in_place) {
+      call_.tensors[operand.name] = part;
+    } else {
+      matrices_[i] = matrix_of(part, operand.is_ragged());
+    }
   }
   std::vector<Expected> outputs;
   if (problem_.pass != Pass::backward) outputs = reference_.forward(call_);

@@ -2,6 +2,7 @@
 
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/core/transfers.h"
+#include "impl/ops/shape_rules.h"
 
 namespace jagbench {
 
@@ -18,13 +19,20 @@ Context ProblemFixture::context() const {
 }
 
 int64_t ProblemFixture::overhead_bytes() const {
+  const auto longest = static_cast<double>(problem_.lengths.longest());
+  const double rows = std::max(longest, static_cast<double>(problem_.largest_extent().width));
   // The inputs, and a copy of them, perhaps with holes, on its way into a backend's layout.
   double bytes = 0;
   for (const Operand& input : problem_.inputs) {
     const double handles = 512 * static_cast<double>(input.lengths.size());
-    const double wide_copies = input.role == Role::shared ? 32 : 0;
+    const bool in_place = reference_.reads_in_place(input.name);
+    const double wide_copies = input.role == Role::shared && !in_place ? 32 : 0;
     bytes += 2.25 * (static_cast<double>(input.bytes()) + handles) +
              wide_copies * static_cast<double>(input.elements());
+    // The oracle converts these for one item at a time: all of its rows, or one head of them.
+    if (std::ranges::count(reference_.whole_inputs, input.name) > 0)
+      bytes += 40 * product_of(input.lengths.longest(), input.shape.product());
+    if (in_place) bytes += 24 * product_of(rows, input.shape[input.shape.rank() - 1]);
   }
   // What the oracle keeps, and its working copies of the longest item or of a column of it.
   for (const Operand& output : problem_.outputs) {
@@ -33,13 +41,11 @@ int64_t ProblemFixture::overhead_bytes() const {
     // The witnesses of the two sets of inputs.
     bytes += 2 * static_cast<double>(output.bytes());
   }
-  const auto longest = static_cast<double>(problem_.lengths.longest());
   const Independent independent = reference_.independent_in(problem_.pass);
   if (independent == Independent::columns) bytes += 160 * longest;
-  if (independent == Independent::neither || !reference_.whole_inputs.empty()) {
+  if (independent == Independent::neither) {
     // An op that does arithmetic keeps errors and magnitudes beside its stages.
     const double an_element = work_of(problem_).flops > 0 ? 320 : 96;
-    const double rows = std::max(longest, static_cast<double>(problem_.largest_extent().width));
     bytes += an_element * rows * static_cast<double>(setup_.input_spec.dim);
   }
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
