@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "impl/backends/item_copies.h"
+#include "impl/kernels/gpu.h"
 
 namespace jagbench {
 

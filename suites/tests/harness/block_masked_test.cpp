@@ -96,7 +96,7 @@ TEST(BlockMasked, ItsEstimatedWorkIsThatOfTheBins) {
   EXPECT_EQ(share("softmax"), 0);
 }
 
-TEST(BlockMasked, SaysWhyItHasNoMeaningForImagesAndPairsOfLengths) {
+TEST(BlockMasked, SaysWhyItHasNoMeaningForResizing) {
   const Catalog catalog;
   const auto reason = [&](const char* op, std::vector<int64_t> widths) {
     const InputSpec input_spec{
@@ -106,8 +106,7 @@ TEST(BlockMasked, SaysWhyItHasNoMeaningForImagesAndPairsOfLengths) {
         .value_or("");
   };
   EXPECT_THAT(reason("resize", {2, 3}), HasSubstr("not images"));
-  EXPECT_THAT(reason("attention", {3, 2}), HasSubstr("the same length"));
-  EXPECT_EQ(reason("attention", {2, 3}), "");
+  EXPECT_EQ(reason("attention", {3, 2}), "");
 }
 
 /// The second bin's items straddle blocks of keys and of queries, and threads share that bin.
