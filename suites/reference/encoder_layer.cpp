@@ -3,9 +3,6 @@
 namespace jagbench::references {
 namespace {
 
-/// Beyond this relative error, carrying it along a slope no longer holds.
-constexpr double kLargestDrift = 0.25 / kStagedMargin;
-
 Staged layer(const Staged& x, const std::string& name, const OracleCall& call) {
   const auto weight = array_of(call[name + "_weight"]);
   const RowArray bias = row_or_zeros(call, name + "_bias", weight.rows());
@@ -16,51 +13,10 @@ Staged layer(const Staged& x, const std::string& name, const OracleCall& call) {
   return rounded(std::move(y), call);
 }
 
-Staged self_attention(const Staged& qkv, const OracleCall& call) {
-  const int64_t rows = qkv.value.rows();
+Staged attend(const Staged& qkv, const OracleCall& call) {
   const int64_t width = qkv.value.cols() / 3;
-  const int64_t size = width / static_cast<int64_t>(call.problem.param<double>("heads"));
-  const double dot_error = std::pow((call.growth(size) + 8) * call.limits.roundoff, 2);
-  const double sum_error = std::pow(
-      (call.growth(rows) + 24) * call.limits.roundoff + limits_of(call.problem.dtype()).roundoff,
-      2);
-  Staged y{Array(rows, width), Array(rows, width)};
-  for (int64_t column = 0; column < width; column += size) {
-    const auto part = [&](int64_t which) {
-      return Staged{qkv.value.middleCols(which * width + column, size),
-                    qkv.squared_error.middleCols(which * width + column, size)};
-    };
-    const Staged q = part(0);
-    const Staged k = part(1);
-    const Staged v = part(2);
-    Array moments(rows, 5 * size);
-    moments << v.value, v.value.square(), v.squared_error, k.value.square(),
-        k.squared_error + dot_error * k.value.square();
-    const RowArray largest = moments.colwise().maxCoeff();
-    for_each_chunk_of_queries(rows, rows, [&](int64_t first, int64_t count) {
-      const Array scores = times_transpose(q.value.middleRows(first, count), k.value);
-      const Array means =
-          times(softmax_of_rows(scores / std::sqrt(static_cast<double>(size))), moments);
-      // The squared error of each row's scores, against keys with these moments.
-      const auto drift_from = [&](const Array& keys) -> ColumnArray {
-        return (q.squared_error.middleRows(first, count) * keys.middleCols(3 * size, size) +
-                q.value.middleRows(first, count).square() * keys.rightCols(size))
-                   .rowwise()
-                   .sum() /
-               static_cast<double>(size);
-      };
-      // Keys count by their weights, unless an error could give weight to one that has none.
-      const ColumnArray drift = drift_from(means);
-      const ColumnArray relative =
-          (drift < kLargestDrift * kLargestDrift && drift_from(largest.replicate(count, 1)) < 0.25)
-              .select(drift + sum_error, HUGE_VAL);
-      y.value.block(first, column, count, size) = means.leftCols(size);
-      // Equal rows have equal errors, so averaging is not taken to shrink them.
-      y.squared_error.block(first, column, count, size) =
-          means.middleCols(size, size).colwise() * relative + means.middleCols(2 * size, size);
-    });
-  }
-  return rounded(std::move(y), call);
+  return self_attention(qkv.columns(0, width), qkv.columns(width, width),
+                        qkv.columns(2 * width, width), /*causal=*/false, call);
 }
 
 Staged gelu(const Staged& x, const OracleCall& call) {
@@ -73,8 +29,7 @@ Staged gelu(const Staged& x, const OracleCall& call) {
 
 Staged add_and_norm(const Staged& x, const Staged& branch, const std::string& name,
                     const OracleCall& call) {
-  const Staged sum =
-      rounded({x.value + branch.value, x.squared_error + branch.squared_error}, call);
+  const Staged sum = rounded(sum_of(x, branch), call);
   const auto width = static_cast<double>(sum.value.cols());
   const Array centred = sum.value.colwise() - sum.value.rowwise().sum() / width;
   const ColumnArray variance =
@@ -104,19 +59,16 @@ std::vector<Expected> oracle(const OracleCall& call) {
   if (x.value.size() == 0) return {exactly(x.value)};
   // Every row attends to the one that holds it.
   if (x.value.hasNaN()) return {exactly(x.value * NAN)};
-  const Staged attended = layer(self_attention(layer(x, "in", call), call), "out", call);
+  const Staged attended = layer(attend(layer(x, "in", call), call), "out", call);
   const Staged middle = rounded(add_and_norm(x, attended, "norm1", call), call);
   const Staged fed = layer(gelu(layer(middle, "ff1", call), call), "ff2", call);
   return {with_margin(add_and_norm(middle, fed, "norm2", call), call)};
 }
 
-/// Weights are drawn as PyTorch starts them, within 1 / sqrt(their inputs).
 std::vector<InputPlan> inputs(int64_t width, int64_t hidden, bool biases) {
   std::vector<InputPlan> plans{{"x", true, {width}}};
   const auto add = [&](const std::string& name, const Dims& weight) {
-    const double inputs =
-        weight.rank() == 2 ? static_cast<double>(std::max<int64_t>(weight[1], 1)) : 1;
-    plans.push_back({name + "_weight", false, weight, 0.5 / std::sqrt(inputs)});
+    plans.push_back(initial_weight(name + "_weight", weight));
     if (biases) plans.push_back({name + "_bias", false, {weight[0]}, 0.25});
   };
   add("in", {checked_product(3, width), width});

@@ -1,17 +1,35 @@
 #include "suites/reference/products.h"
 
-namespace jagbench::references {
+#include "suites/reference/inner_loops.h"
 
-Array times(const ArrayRef& left, const ArrayRef& right) {
-  Array product(left.rows(), right.cols());
-  product.matrix().noalias() = left.matrix() * right.matrix();
+namespace jagbench::references {
+namespace {
+
+Factor factor_of(const ArrayRef& array) {
+  return {array.data(), array.rows(), array.cols(), array.outerStride()};
+}
+
+Array product_of(const Factor& left, const Factor& right) {
+  Array product = Array::Zero(left.rows, right.columns);
+  add_product(left, right, product.data());
   return product;
 }
 
+}  // namespace
+
+// For one row, packing `right` would cost more than the product.
+Array times(const ArrayRef& left, const ArrayRef& right) {
+  if (left.rows() == 1) return left.row(0).matrix() * right.matrix();
+  return product_of(factor_of(left), factor_of(right));
+}
+
 Array times_transpose(const ArrayRef& left, const ArrayRef& right) {
-  Array product(left.rows(), right.rows());
-  product.matrix().noalias() = left.matrix() * right.matrix().transpose();
-  return product;
+  if (left.rows() == 1) return left.row(0).matrix() * right.matrix().transpose();
+  return product_of(factor_of(left), factor_of(right).transposed());
+}
+
+Array transpose_times(const ArrayRef& left, const ArrayRef& right) {
+  return product_of(factor_of(left).transposed(), factor_of(right));
 }
 
 Array term_norms(const ArrayRef& left, const ArrayRef& right) {
@@ -33,15 +51,19 @@ Expected affine(const Array& x, const Array& weight, const RowArray& bias, const
                     });
 }
 
-Array softmax_of_rows(const Array& scores) {
-  Array weights = Array::Zero(scores.rows(), scores.cols());
-  for (Eigen::Index row = 0; scores.cols() > 0 && row < scores.rows(); ++row) {
-    const double peak = scores.row(row).maxCoeff();
-    if (peak == -HUGE_VAL) continue;
-    weights.row(row) = (scores.row(row) - peak).unaryExpr([](double x) { return std::exp(x); });
-    weights.row(row) /= weights.row(row).sum();
+void read_rows(const Tensor& matrix, int64_t first, Eigen::Ref<Array> rows) {
+  const int64_t row_bytes = matrix.strides()[0] * size_of(matrix.dtype());
+  for (int64_t row = 0; rows.cols() > 0 && row < rows.rows(); ++row) {
+    read_elements(matrix.dtype(), matrix.data() + (first + row) * row_bytes, matrix.strides()[1],
+                  rows.cols(), rows.row(row).data());
   }
-  return weights;
 }
+
+bool is_finite(const ArrayRef& array) {
+  // Unlike allFinite, a sum is vectorised.
+  return (array * 0).sum() == 0;
+}
+
+Array finite_part(const ArrayRef& array) { return array.isFinite().select(array, 0); }
 
 }  // namespace jagbench::references

@@ -10,11 +10,25 @@ namespace jagbench::references {
 /// A rounding's bound is at least 1.7 of its standard deviations, so this makes over five.
 inline constexpr double kStagedMargin = 3;
 
+/// Beyond this relative error, carrying it along a slope no longer holds.
+inline constexpr double kLargestDrift = 0.25 / kStagedMargin;
+
 /// Values, and the squares of their errors. Those are inf or NaN where nothing can be asked.
 struct Staged {
   Array value;
   Array squared_error;
+
+  Staged rows(int64_t first, int64_t count) const {
+    return {value.middleRows(first, count), squared_error.middleRows(first, count)};
+  }
+  Staged columns(int64_t first, int64_t count) const {
+    return {value.middleCols(first, count), squared_error.middleCols(first, count)};
+  }
 };
+
+inline Staged sum_of(const Staged& a, const Staged& b) {
+  return {a.value + b.value, a.squared_error + b.squared_error};
+}
 
 inline Staged exact_stage(const Array& value) {
   return {value, Array::Zero(value.rows(), value.cols())};
@@ -40,6 +54,24 @@ inline Staged projected(const Staged& x, const ArrayRef& weight, const ArrayRef&
       times_transpose(x.squared_error + own * x.value.square(), squares) + own * y.square();
   return {std::move(y), std::move(squared_error)};
 }
+
+/// The same for a weight that is read in place, a few rows at a time.
+Staged projected(const Staged& x, const Tensor& weight, const OracleCall& call);
+
+/// Attention among an item's rows, in as many heads as the call's parameter says. `k` and `v` may
+/// have fewer. The result is rounded.
+Staged self_attention(const Staged& q, const Staged& k, const Staged& v, bool causal,
+                      const OracleCall& call);
+
+/// down(silu(gate x) * up x), with the call's `gate_weight`, `up_weight` and `down_weight`, which
+/// it must read in place. The result is not rounded.
+Staged gated_mlp(const Staged& x, const OracleCall& call);
+
+/// A weight that is drawn as PyTorch starts a layer's: within 1 / sqrt(its inputs).
+InputPlan initial_weight(std::string name, const Dims& shape);
+
+/// Asks for NaN in `count` rows of `output`, whatever their bounds were.
+void require_nan(Expected& output, int64_t first, int64_t count);
 
 /// Each stage's rounding is in the bound already. The ordinary grade has as much again for the
 /// steps within a stage.
