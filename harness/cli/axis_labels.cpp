@@ -22,12 +22,18 @@ void AxisLabels::add(const Axes& cell) {
   if (cell.kv_sizes) varying_.insert(&axis_of(&Axes::kv_sizes));
   // Nor does the dim say what these sizes are.
   if (cell.shape) varying_.insert(&axis_of(&Axes::shape));
-  Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
-  for (const auto& [name, param] : cell.params) {
-    if (first[name] == param) continue;
-    varying_params_.emplace(cell.op, name);
-    varying_.insert(&axis_of(&Axes::params));
-  }
+  // An option is only in the cells that use it, which the first may or may not be.
+  const auto add_differences = [&](const Params& some, const Params& others) {
+    for (const auto& [name, param] : some) {
+      if (const auto other = others.find(name); other != others.end() && other->second == param)
+        continue;
+      varying_params_.emplace(cell.op, name);
+      varying_.insert(&axis_of(&Axes::params));
+    }
+  };
+  const Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
+  add_differences(cell.params, first);
+  add_differences(first, cell.params);
 }
 
 Json AxisLabels::value(const Axes& cell, const Axis& axis) const {

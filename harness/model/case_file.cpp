@@ -2,6 +2,7 @@
 
 #include "harness/model/tensor_json.h"
 #include "harness/model/text/text_file.h"
+#include "impl/plugins/op_options.h"
 
 namespace jagbench {
 namespace {
@@ -152,7 +153,7 @@ std::string case_text(const std::string& name, const Problem& problem, const Val
             {"op", problem.op->name},
             {"dtype", name_of(problem.dtype())},
             {"pass", name_of(problem.pass)},
-            {"params", params_to_json(problem.params)},
+            {"params", params_to_json(without_unused_options(*problem.op, problem.params))},
             {"inputs", values_to_json(inputs, problem.dtype())}};
   if (follow_up.repeats > 0) json["repeats"] = follow_up.repeats;
   if (follow_up.other_lengths) json["other_lengths"] = true;

@@ -8,6 +8,7 @@
 #include "impl/core/error.h"
 #include "impl/core/named.h"
 #include "impl/kernels/gpu.h"
+#include "impl/plugins/op_options.h"
 #include "impl/plugins/plugin_operand.h"
 
 namespace jagbench {
@@ -161,19 +162,38 @@ class PluginExecution final : public Execution {
   bool planned_ = false;
 };
 
-std::optional<std::string> why_unsupported(const JagbenchBackend& backend, const Problem& problem) {
+/// As a backend with these op options sees it.
+Problem as_declared(Problem problem, const std::vector<std::string>& options) {
+  problem.params = without_undeclared_options(problem, options);
+  return problem;
+}
+
+std::optional<std::string> why_unsupported(const JagbenchBackend& backend,
+                                           const std::vector<std::string>& options,
+                                           const Problem& problem) {
   if (problem.device == Device::cuda_sim) return "a plug-in cannot run on the simulator";
   const auto has_grids = [](const Operand& operand) { return operand.grids != nullptr; };
   const bool grids = std::ranges::any_of(problem.inputs, has_grids) ||
                      std::ranges::any_of(problem.outputs, has_grids);
   if (grids && backend.layout == JAGBENCH_PADDED)
     return "a plug-in's padded layout has only one ragged dim";
-  PluginCall call(problem, {.allocator = Allocator({.dry_run = true})}, backend.layout);
+  PluginCall call(as_declared(problem, options), {.allocator = Allocator({.dry_run = true})},
+                  backend.layout);
   call.add_inputs({});
   call.add_outputs();
   const char* reason = nullptr;
-  throw_if(backend.why_unsupported(call.get(), &reason));
-  return reason != nullptr ? std::optional<std::string>(reason) : std::nullopt;
+  // Its own reason comes first, as it may not have the op at all. But an option can change shapes,
+  // and a backend that has never heard of it is not at fault if it fails on those.
+  const char* failure = backend.why_unsupported(call.get(), &reason);
+  if (failure == nullptr && reason != nullptr) return reason;
+  if (const auto option = undeclared_option(problem, options)) {
+    return fmt::format(
+        "{0} does not declare the option {1} of {2}; if it has it, list \"{1}\" in its kOpOptions, "
+        "or in C in jagbench_op_options",
+        backend.name, *option, problem.op->name);
+  }
+  throw_if(failure);
+  return std::nullopt;
 }
 
 BatchLayout layout_of(const JagbenchBackend& given) {
@@ -185,16 +205,31 @@ BatchLayout layout_of(const JagbenchBackend& given) {
   }
 }
 
-Backend backend_of(const JagbenchBackend& given) {
+std::vector<std::string> op_options_in(void* library, const char* backend) {
+  auto* ask =
+      reinterpret_cast<decltype(&jagbench_op_options)>(dlsym(library, "jagbench_op_options"));
+  std::vector<std::string> options;
+  for (const auto* name = ask != nullptr ? ask(backend) : nullptr;
+       name != nullptr && *name != nullptr; ++name)
+    options.emplace_back(*name);
+  require_known_options(backend, options);
+  return options;
+}
+
+Backend backend_of(const JagbenchBackend& given, void* library) {
   if (given.name == nullptr || given.why_unsupported == nullptr || given.run == nullptr)
     refuse("a backend lacks its name, why_unsupported or run");
+  const std::vector<std::string> options = op_options_in(library, given.name);
   return {.name = given.name,
           .summary = given.summary != nullptr ? given.summary : "",
           .why_unsupported =
-              [&given](const Problem& problem) { return why_unsupported(given, problem); },
+              [&given, options](const Problem& problem) {
+                return why_unsupported(given, options, problem);
+              },
           .start =
-              [&given](const Problem& problem, const Context& context) {
-                return std::make_unique<PluginExecution>(given, problem, context);
+              [&given, options](const Problem& problem, const Context& context) {
+                return std::make_unique<PluginExecution>(given, as_declared(problem, options),
+                                                         context);
               },
           .layout = layout_of(given)};
 }
@@ -218,7 +253,7 @@ std::vector<Backend> load_shared_object(const std::string& path) {
   std::vector<Backend> backends;
   backends.reserve(static_cast<size_t>(std::max(plugin->backend_count, 0)));
   for (int32_t i = 0; i < plugin->backend_count; ++i)
-    backends.push_back(backend_of(plugin->backends[i]));
+    backends.push_back(backend_of(plugin->backends[i], library));
   return backends;
 }
 

@@ -29,7 +29,7 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_test_program(jagbench_no_allocation_test no_allocation_test.cpp)
 endif()
 
-foreach(name layouts misbehaving other_version shortcuts)
+foreach(name layouts misbehaving options other_version shortcuts)
   add_library(plugin_${name} MODULE plugins/${name}.cpp)
   target_include_directories(plugin_${name} PRIVATE "${PROJECT_SOURCE_DIR}/impl/plugins/include")
   target_include_directories(plugin_${name} SYSTEM PRIVATE "${JAGBENCH_DLPACK_INCLUDE_DIR}")

@@ -5,6 +5,7 @@
 #include "impl/core/error.h"
 #include "impl/ops/params.h"
 #include "impl/ops/shape_rules.h"
+#include "impl/plugins/op_options.h"
 
 namespace jagbench {
 namespace {
@@ -33,6 +34,7 @@ void fit_params(const Op& op, const std::map<std::string, int64_t>& given, Axes&
     if (const double* number = std::get_if<double>(&axes.params.at(name)))
       axes.size_axes[name] = require_whole(name, *number, 1, INT32_MAX);
   }
+  axes.params = without_unused_options(op, std::move(axes.params));
 }
 
 /// Gives a plug-in's op its own axes. If no size is left to follow the dim, that becomes the real

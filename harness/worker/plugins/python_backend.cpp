@@ -6,6 +6,7 @@
 #include "impl/backends/block_masked.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"
+#include "impl/plugins/op_options.h"
 
 namespace jagbench {
 namespace {
@@ -31,6 +32,8 @@ Json request_about(const char* verb, const std::string& backend, const Problem& 
                    const Context& context) {
   return {{"do", verb},
           {"backend", backend},
+          {"op_options", names_of(problem.op->options)},
+          {"op_options_used", problem.options_used()},
           {"problem",
            {{"op", problem.op->name},
             {"pass", name_of(problem.pass)},
@@ -172,6 +175,7 @@ int64_t least_bytes_of(const Problem& problem, BatchLayout layout, bool padded) 
 
 Backend python_backend(const Json& description) {
   const std::string name = description.at("name");
+  require_known_options(name, description.value("op_options", std::vector<std::string>()));
   const BatchLayout layout = parse_batch_layout(string_of(description.at("layout")));
   return {.name = name,
           .summary = description.at("summary"),

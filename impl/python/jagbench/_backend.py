@@ -33,6 +33,9 @@ class Backend:
     dtypes: ClassVar[Sequence[str]] = ("f64", "f32", "bf16", "f16", "u8")
     passes: ClassVar[Sequence[str]] = ("forward",)
     devices: ClassVar[Sequence[str]] = ("cpu",)
+    #: The ops' options that it implements, such as attention's "window". It is run with no other,
+    #: and no other is in `problem.params`.
+    op_options: ClassVar[Sequence[str]] = ()
 
     _padding = 0.0
 
@@ -69,6 +72,10 @@ class Backend:
     #: order, or in a dict. Those that are updated in place are left out.
     run: Callable[..., Any]
 
+    @classmethod
+    def _has_option(cls, name: str) -> bool:
+        return name in cls.op_options
+
     def _forget(self) -> None:
         """The inputs' elements have been replaced. For the peers, which keep a tape."""
 
@@ -82,10 +89,12 @@ def backend(
     dtypes: Sequence[str] = Backend.dtypes,
     passes: Sequence[str] = Backend.passes,
     devices: Sequence[str] = Backend.devices,
+    op_options: Sequence[str] = Backend.op_options,
 ) -> Callable[[Function], Function]:
     """Makes a function the backend `name` for one op, and leaves it as it is.
 
     It is called as `Backend.run` is, and also gets those of the op's parameters that it names.
+    Naming an option's parameter declares that option, and `op_options` declares any others.
     """
 
     def declare(function: Function) -> Function:
@@ -98,6 +107,7 @@ def backend(
             dtypes=dtypes,
             passes=passes,
             devices=devices,
+            op_options=op_options,
         )
         add_declaration(kind)
         return function
@@ -142,6 +152,11 @@ class FunctionBackend(Backend):
             for name, value in problem.params.items()
             if takes_any or name in self._takes
         }
+
+    @classmethod
+    def _has_option(cls, name: str) -> bool:
+        # `**params` is not enough, as it would swallow an option that its author never knew.
+        return name in cls._takes or super()._has_option(name)
 
     def run(self, **inputs: Any) -> Any:
         return self._function(**inputs, **self._params)

@@ -126,3 +126,13 @@ def test_what_is_no_plugin_is_refused(jagbench, write, monkeypatch):
     assert listing(LAYOUTS, LAYOUTS).code == 0
     monkeypatch.setenv("CRASH_WHILE_LOADING", "1")
     listing(MISBEHAVING).assert_refused("libplugin_misbehaving.so", "signal 11")
+
+
+def test_it_is_run_only_with_the_op_options_that_it_declares(jagbench):
+    chosen = {"plugin": BIN.parent / "lib/libplugin_options.so", "backend": "unaware,aware"}
+    assert jagbench.sweep(op="gelu", **chosen).column("status") == ["ok", "ok"]
+    run = jagbench.sweep(op="gelu", param="approximate=tanh", **chosen)
+    assert run.column("status") == ["unsupported", "ok"]
+    assert 'list "approximate" in its kOpOptions' in run.by_backend["unaware"]["reason"]
+    run = jagbench.sweep(op="gelu,cross_entropy", param="reduction=none", **chosen)
+    assert run.column("reason")[2:] == ["only gelu"] * 2

@@ -378,3 +378,14 @@ def test_a_kernel_that_ignores_a_declared_parameter_fails(jb, ignored):
     with pytest.raises(AssertionError, match=f"with {ignored}="):
         check()
     check(other_params=[])
+
+
+def test_an_ops_option_must_be_declared(conforms):
+    def by_tanh(x):
+        x = x.values.astype("float64")
+        return (x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))).astype("float32")
+
+    case = TINY | {"op": "gelu", "params": {"approximate": "tanh"}}
+    assert "take a parameter approximate" in str(failure_of(conforms, by_tanh, "gelu", case=case))
+    assert conforms(by_tanh, "gelu", case=case, op_options=["approximate"]).passed == 1
+    assert conforms(lambda x, approximate: by_tanh(x), "gelu", case=case).passed == 1

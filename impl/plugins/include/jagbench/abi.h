@@ -109,6 +109,11 @@ typedef struct JagbenchPlugin {
 /* What it points to must last as long as the process. */
 __attribute__((visibility("default"))) const JagbenchPlugin* jagbench_plugin(void);
 
+/* A plug-in may export this too. It gives the names of the op options, such as "window", that the
+ * named backend implements, in a list that ends with null; or null for none. A backend is run with
+ * no other option, and gets no other option's parameter. The list must last until the next call. */
+__attribute__((visibility("default"))) const char* const* jagbench_op_options(const char* backend);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,6 +4,7 @@
 //     static constexpr const char* kName = "mine";
 //     static constexpr const char* kSummary = "one line for `jagbench list`";
 //     static constexpr int kLayout = JAGBENCH_PACKED;
+//     static constexpr const char* kOpOptions[] = {"window"};  // Optional.
 //     static std::string why_unsupported(const Call&);  // Empty if it is supported.
 //     static int64_t workspace_bytes(const Call&);      // Optional.
 //     explicit Mine(const Call&);                       // Optional: the plan.
@@ -14,10 +15,12 @@
 // An exception from any of them fails the cell, and is its reason.
 #pragma once
 
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "abi.h"
 
@@ -95,6 +98,27 @@ inline constexpr bool kHasWorkspace = false;
 template <class T>
 inline constexpr bool kHasWorkspace<T, std::void_t<decltype(&T::workspace_bytes)>> = true;
 
+template <class T, class = void>
+inline constexpr bool kHasOpOptions = false;
+template <class T>
+inline constexpr bool kHasOpOptions<T, std::void_t<decltype(T::kOpOptions)>> = true;
+
+template <class T>
+void add_op_options(std::string_view backend, std::vector<const char*>& names) {
+  if constexpr (kHasOpOptions<T>) {
+    if (backend == T::kName) names.assign(std::begin(T::kOpOptions), std::end(T::kOpOptions));
+  }
+}
+
+template <class... Backends>
+const char* const* op_options_of(const char* backend) {
+  static std::vector<const char*> names;
+  names.clear();
+  (add_op_options<Backends>(backend, names), ...);
+  names.push_back(nullptr);
+  return names.data();
+}
+
 template <class T>
 JagbenchBackend backend_of() {
   JagbenchBackend backend{};
@@ -139,7 +163,10 @@ const JagbenchPlugin* plugin_of() {
 }  // namespace jagbench::plugin
 
 /// Exports one or more backends. Once in a plug-in, outside any namespace.
-#define JAGBENCH_PLUGIN(...)                                     \
-  extern "C" const JagbenchPlugin* jagbench_plugin() {           \
-    return ::jagbench::plugin::detail::plugin_of<__VA_ARGS__>(); \
+#define JAGBENCH_PLUGIN(...)                                                \
+  extern "C" const JagbenchPlugin* jagbench_plugin() {                      \
+    return ::jagbench::plugin::detail::plugin_of<__VA_ARGS__>();            \
+  }                                                                         \
+  extern "C" const char* const* jagbench_op_options(const char* backend) {  \
+    return ::jagbench::plugin::detail::op_options_of<__VA_ARGS__>(backend); \
   }

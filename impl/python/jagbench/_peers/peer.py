@@ -67,6 +67,7 @@ class Peer(Backend):
     framework = "torch"
     devices = ("cpu", "cuda")
     passes: ClassVar[Sequence[str]] = ("forward", "backward", "train")
+    op_options = ("window", "value_dim", "approximate", "reduction")
 
     _tape: tuple[Any, dict[str, Any]] | None = None
 

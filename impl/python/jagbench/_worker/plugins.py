@@ -16,6 +16,7 @@ from .._layouts import LAYOUTS
 from .._new_op import NewOp
 from .failures import RefusalError, headline
 
+_LISTS = (list, tuple, set, frozenset)
 _CHOICES = {
     "dtypes": Backend.dtypes,
     "passes": ("forward", "backward", "train"),
@@ -106,9 +107,12 @@ def require_valid(kind: type[Backend]) -> None:
     require(callable(getattr(kind, "run", None)), "it has no method run")
     require(kind.framework in FRAMEWORKS, f"framework must be one of {', '.join(FRAMEWORKS)}")
     require(kind.layout in LAYOUTS, f"layout must be one of {', '.join(LAYOUTS)}")
+    options = kind.op_options
+    are_names = isinstance(options, _LISTS) and all(isinstance(name, str) for name in options)
+    require(are_names, f"op_options must be a list of names, not {options!r}")
     for attribute in ("ops", *_CHOICES):
         names = getattr(kind, attribute, None)
-        is_list = isinstance(names, list | tuple | set | frozenset) and len(names) > 0
+        is_list = isinstance(names, _LISTS) and len(names) > 0
         require(is_list, f"{attribute} must be a list of names, not {names!r}")
         choices = _CHOICES.get(attribute)
         for name in names or ():

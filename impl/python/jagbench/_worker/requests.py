@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import _peers
-from .._backend import Backend
+from .._backend import Backend, FunctionBackend
 from .._problem import Operand, Problem
 from .._recycling import recycle
 from . import dlpack, memory, new_ops
@@ -80,6 +80,7 @@ class Requests:
                     kind.layout for kind in self._classes[name] for _ in kind.ops
                 ),
                 "ops": [op for kind in self._classes[name] for op in kind.ops],
+                "op_options": [each for kind in self._classes[name] for each in kind.op_options],
             }
             for name in dict.fromkeys(kind.name for kind in declared.backends)
         ]
@@ -117,7 +118,10 @@ class Requests:
         params = {name: _param(value) for name, value in given.items()}
         return new_ops.typed_params(self._ops[op], params) if op in self._ops else params
 
-    def _problem(self, given: Json) -> Problem:
+    def _problem(self, kind: type[Backend], request: Json) -> Problem:
+        given = request["problem"]
+        hidden = [name for name in request["op_options"] if not kind._has_option(name)]
+        params = {name: value for name, value in given["params"].items() if name not in hidden}
         return Problem(
             op=given["op"],
             pass_=given["pass"],
@@ -125,7 +129,7 @@ class Requests:
             device=given["device"],
             threads=given["threads"],
             buckets=given["buckets"],
-            params=self._params(given["op"], given["params"]),
+            params=self._params(given["op"], params),
             inputs={each["name"]: _operand(each) for each in given["inputs"]},
             outputs={each["name"]: _operand(each) for each in given["outputs"]},
         )
@@ -134,8 +138,12 @@ class Requests:
         kind = self._class_for(request)
         if kind is None:
             return f"{request['backend']} has no {request['problem']['op']}"
-        problem = self._problem(request["problem"])
-        reason = _why_not_declared(kind, problem) or kind.why_unsupported(problem)
+        problem = self._problem(kind, request)
+        reason = (
+            _why_not_declared(kind, problem)
+            or _why_not_with_options(kind, request)
+            or kind.why_unsupported(problem)
+        )
         return str(reason) if reason else None
 
     def _on_pads(self, request: Json) -> bool:
@@ -149,7 +157,7 @@ class Requests:
         number = next(self._numbers)
         self._executions[number] = execution = (EndToEnd if request["from_lists"] else Execution)(
             kind,
-            self._problem(request["problem"]),
+            self._problem(kind, request),
             measured=request["measured"],
             audited=request["measured"] and request["backend"] in self._users_backends,
             poison_padding=request["poison_padding"],
@@ -227,3 +235,16 @@ def _why_not_declared(kind: type[Backend], problem: Problem) -> str | None:
     if any(each.dtype == "bf16" for each in (*problem.inputs.values(), *problem.outputs.values())):
         return "NumPy has no bf16"
     return None if problem.device == "cpu" else "NumPy runs only on the cpu"
+
+
+def _why_not_with_options(kind: type[Backend], request: Json) -> str | None:
+    problem = request["problem"]
+    for name in request["op_options_used"]:
+        if not kind._has_option(name):
+            can_name = issubclass(kind, FunctionBackend) and name in problem["params"]
+            remedy = f"take a parameter {name}" if can_name else f'give it op_options=["{name}"]'
+            return (
+                f"{kind.name} does not declare the option {name} of {problem['op']}; "
+                f"if it has it, {remedy}"
+            )
+    return None

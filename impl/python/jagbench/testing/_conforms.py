@@ -39,6 +39,7 @@ def assert_conforms(
     dtypes: Sequence[str] | None = None,
     passes: Sequence[str] | None = None,
     devices: Sequence[str] | None = None,
+    op_options: Sequence[str] | None = None,
     params: Mapping[str, Any] | None = None,
     accuracy: str = "ordinary",
     seed: int = 0,
@@ -52,8 +53,8 @@ def assert_conforms(
 
     `function` may also be a subclass of `jagbench.Backend`, or a dict of functions by their pass.
     `op` is a name, or a function that `jagbench.op` has decorated. The arguments from `name` to
-    `devices` are those of `jagbench.backend`. They default to what `function` was declared with,
-    and otherwise to that decorator's defaults.
+    `op_options` are those of `jagbench.backend`. They default to what `function` was declared
+    with, and otherwise to that decorator's defaults.
 
     `params` are given to every case, and `threads` replaces the usual 1, 2 and 7. `max_size` makes
     a case unsupported if it has more items than that, or any dim that is longer. `known_failures`
@@ -73,6 +74,7 @@ def assert_conforms(
         dtypes=dtypes,
         passes=passes,
         devices=devices,
+        op_options=op_options,
         params=params,
         accuracy=accuracy,
         seed=seed,

@@ -61,7 +61,7 @@ def check_of(function: Kernel, op: object, caller: Namespace, **arguments: Any) 
     __tracebackhide__ = True
     attributes = {
         name: value
-        for name in ("name", "framework", "layout", "dtypes", "passes", "devices")
+        for name in ("name", "framework", "layout", "dtypes", "passes", "devices", "op_options")
         if (value := arguments.pop(name, None)) is not None
     }
     _require_types(arguments)
