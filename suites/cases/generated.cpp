@@ -210,7 +210,13 @@ GeneratedCase stale_plan_case(const Reference& reference, const Variant& variant
   return test;
 }
 
-std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant,
+/// An option has arithmetic of its own, which may overflow or pass on a NaN in its own way.
+bool sets_an_option(const Op& op, const Variant& variant) {
+  return std::ranges::any_of(
+      op.options, [&](const OpOption& option) { return variant.params.contains(option.name); });
+}
+
+std::vector<Shape> shapes_for(const Op& op, const Reference& reference, const Variant& variant,
                               const InputSpec& base) {
   const bool main_variant = &variant == &reference.variants.front();
   // Training runs the kernels of the other two passes, so it needs only to be seen to run both.
@@ -223,6 +229,8 @@ std::vector<Shape> shapes_for(const Reference& reference, const Variant& variant
     add_patterns(shapes);
     // Keeping a list is the same work in every dtype.
     if (base.dtype == DType::f32) add_long_list(shapes);
+  } else if (variant.real_sizes && sets_an_option(op, variant)) {
+    add_patterns(shapes);
   }
   if (is_gpu(base.device)) add_gpu_batches(shapes, variant, main_variant);
   const bool shared_input = !std::ranges::all_of(variant.inputs({.dim = 1}), &InputPlan::ragged);
@@ -248,7 +256,7 @@ std::vector<GeneratedCase> generated_cases(const Op& op, const Reference& refere
       .op = reference.name, .dtype = dtype, .pass = pass, .seed = seed, .device = device};
   for (const Variant& variant : reference.variants) {
     if (!variant.has(dtype) || (pass != Pass::forward && !variant.backward)) continue;
-    for (const Shape& shape : shapes_for(reference, variant, base)) {
+    for (const Shape& shape : shapes_for(op, reference, variant, base)) {
       cases.push_back(case_of(reference, variant, shape, base));
       // A stale plan may fail later cases too, by chance. This one fails by itself, so it comes
       // early enough to be the one that is saved.

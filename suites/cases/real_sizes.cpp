@@ -59,7 +59,7 @@ class RealSizes {
   std::vector<GeneratedCase> cases() && {
     if (!variant_.real_sizes) return {};
     const bool images = variant_.sizes.item == &ItemKind::images();
-    if (!images && depends_on({.dim = 2})) add_widths();
+    if (depends_on({.dim = 2})) add_widths();
     // A variant that differs from an earlier one only in its widths runs the same kernel.
     const auto is_alike = [&](const Variant& other) { return has_same_arguments(other, variant_); };
     if (&*std::ranges::find_if(reference_.variants, is_alike) != &variant_ && !images)

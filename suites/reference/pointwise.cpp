@@ -47,6 +47,24 @@ double wave_scale(double x, double y) { return std::abs(y) + std::min(std::abs(x
 double normal_cdf(double x) { return std::erfc(-x * M_SQRT1_2) / 2; }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
+/// GELU's tanh form is x (1 + tanh z) / 2. That is x times the logistic function of 2z, which does
+/// not cancel. These are 2z and its slope.
+double doubled_argument(double x) { return std::sqrt(8 / M_PI) * (x + 0.044715 * x * x * x); }
+double doubled_slope(double x) { return std::sqrt(8 / M_PI) * (1 + 3 * 0.044715 * x * x); }
+
+double tanh_gelu_derivative(double x) {
+  const double gate = logistic(doubled_argument(x));
+  // By 100 one of the gates is 0, and an infinite slope would make a NaN of that.
+  return gate +
+         x * gate * logistic(-doubled_argument(x)) * doubled_slope(std::min(std::abs(x), 100.0));
+}
+
+/// 1 - tanh^2 cancels to a few roundoffs, and is then multiplied by x z' / 2. By 8, tanh is exactly
+/// 1 even in f64.
+double tanh_gelu_derivative_scale(double x, double /*y*/) {
+  return 1 + (std::abs(x) < 8 ? std::abs(x) * doubled_slope(x) / 4 : 0);
+}
+
 const std::vector<Pointwise>& functions() {
   const Curve sine{[](double x) { return std::sin(x); }, unit_slope, wave_scale};
   const Curve cosine{[](double x) { return std::cos(x); }, unit_slope, wave_scale};
@@ -61,6 +79,10 @@ const std::vector<Pointwise>& functions() {
         [](double x, double /*y*/) { return std::abs(x); }},
        {[](double x) { return normal_cdf(x) + x * std::exp(-x * x / 2) / std::sqrt(2 * M_PI); },
         unit_slope, [](double /*x*/, double /*y*/) { return 1.0; }}},
+      {"gelu by tanh",
+       {[](double x) { return x * logistic(doubled_argument(x)); }, gated_slope,
+        [](double x, double /*y*/) { return std::abs(x); }},
+       {tanh_gelu_derivative, unit_slope, tanh_gelu_derivative_scale}},
       {"silu",
        {[](double x) { return x / (1 + std::exp(-x)); }, gated_slope, relative},
        {[](double x) { return logistic(x) * (1 + x * logistic(-x)); }, unit_slope,
@@ -180,11 +202,24 @@ Reference of_function(const std::string& function) {
 }  // namespace
 
 Reference relu() { return of_function("relu"); }
-Reference gelu() { return of_function("gelu"); }
 Reference silu() { return of_function("silu"); }
 Reference sin() { return of_function("sin"); }
 Reference cos() { return of_function("cos"); }
 Reference exp() { return of_function("exp"); }
+
+Reference gelu() {
+  const auto oracle = [](bool gradient) {
+    return [=](const OracleCall& call) {
+      const bool by_tanh = call.problem.param<std::string>("approximate") == "tanh";
+      return evaluate({by_tanh ? "gelu by tanh" : "gelu"}, call, gradient);
+    };
+  };
+  Reference reference = of_function("gelu");
+  reference.forward = oracle(false);
+  reference.backward = oracle(true);
+  reference.variants.push_back(rows_only("the tanh form", {{"approximate", std::string("tanh")}}));
+  return reference;
+}
 
 Reference chain() {
   const auto oracle = [](bool gradient) {

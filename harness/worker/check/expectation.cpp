@@ -129,7 +129,7 @@ void Expectation::replace_values(const Values& outputs, double error) {
         const bool agrees = std::abs(stated[i] - oracle) <=
                             1e-3 * std::abs(oracle) + (probe.gaps.empty() ? 0 : probe.gaps[i]);
         if (!std::isfinite(oracle) || (bound == kUnconstrained && !agrees)) bound = 0;
-        if (error > 0) bound = error * (1 + std::abs(stated[i]));
+        if (error > 0) bound = std::max(error * (1 + std::abs(stated[i])), bound);
       }
     }
   }

@@ -30,7 +30,7 @@ class Expectation {
   void add_witness(Values outputs) { witness_ = std::move(outputs); }
 
   /// Expects `outputs`, which are shaped as the problem's, in place of the oracle's values. With an
-  /// `error`, relative to 1 plus each value's size, that replaces the oracle's bounds too.
+  /// `error`, relative to 1 plus each value's size, no bound is less than that or lifted.
   void replace_values(const Values& outputs, double error = 0);
   /// Widens each bound by how far the two expectations differ. Both must cover the same blocks.
   void allow_difference_from(const Expectation& other);

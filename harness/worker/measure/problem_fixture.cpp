@@ -44,8 +44,9 @@ int64_t ProblemFixture::overhead_bytes() const {
   const Independent independent = reference_.independent_in(problem_.pass);
   if (independent == Independent::columns) bytes += 160 * longest;
   if (independent == Independent::neither) {
-    // An op that does arithmetic keeps errors and magnitudes beside its stages.
-    const double an_element = work_of(problem_).flops > 0 ? 320 : 96;
+    // An op that does arithmetic keeps errors and magnitudes beside its stages. Those on images
+    // have only one stage.
+    const double an_element = work_of(problem_).flops > 0 && !problem_.has_images() ? 320 : 96;
     bytes += an_element * rows * static_cast<double>(setup_.input_spec.dim);
   }
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
