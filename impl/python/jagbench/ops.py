@@ -16,7 +16,7 @@ and otherwise to OpenMP's.
 # mypy: warn-return-any=False
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, overload
 
 from ._call import call as _call
 from ._concatenation import Concatenation
@@ -31,13 +31,17 @@ __all__ = [
     "bmm",
     "bmm_nt",
     "bmm_tn",
+    "causal_conv1d",
     "chain",
+    "conv2d",
     "cos",
     "cross_entropy",
     "cumsum",
+    "decoder_layer",
     "embedding_bag",
     "encoder_layer",
     "exp",
+    "expert_mlp",
     "from_column",
     "from_offsets",
     "from_padded",
@@ -50,9 +54,12 @@ __all__ = [
     "mean",
     "mul",
     "pack",
+    "paged_attention",
     "preprocess",
     "relu",
     "resize",
+    "rms_norm",
+    "rope",
     "sentence_embedding",
     "silu",
     "sin",
@@ -80,9 +87,11 @@ def relu(x: _Form, *, threads: int | None = None) -> _Form:
     return _call("relu", {"x": x}, threads)
 
 
-def gelu(x: _Form, *, threads: int | None = None) -> _Form:
-    """The erf form."""
-    return _call("gelu", {"x": x}, threads)
+def gelu(
+    x: _Form, *, approximate: Literal["none", "tanh"] = "none", threads: int | None = None
+) -> _Form:
+    """The erf form, or its approximation by tanh."""
+    return _call("gelu", {"x": x}, threads, approximate=approximate)
 
 
 def silu(x: _Form, *, threads: int | None = None) -> _Form:
@@ -177,6 +186,31 @@ def layer_norm(
     return _call("layer_norm", {"x": x, "weight": weight, "bias": bias}, threads, eps=eps)
 
 
+def rms_norm(x: _Form, weight: Array, *, eps: float = 1e-6, threads: int | None = None) -> _Form:
+    """Of <L, D>, over D: x / sqrt(mean(x ** 2) + eps) * weight."""
+    return _call("rms_norm", {"x": x, "weight": weight}, threads, eps=eps)
+
+
+def rope(
+    x: _Form, start: Array | None = None, *, theta: float = 10000.0, threads: int | None = None
+) -> _Form:
+    """Rotary position embedding of <L, heads, E>. Row i of item b is at position `start[b] + i`.
+
+    `start` is int64 (B), and defaults to 0. Columns j and j + E / 2 turn together, as in Llama.
+    """
+    return _call("rope", {"x": x, "start": start}, threads, theta=theta)
+
+
+def causal_conv1d(
+    x: _Form, weight: Array, bias: Array | None = None, *, threads: int | None = None
+) -> _Form:
+    """Each column of <L, D> filtered over its last W rows, with zeros before an item's first.
+
+    `weight` is (D, W), and its last column multiplies the row itself.
+    """
+    return _call("causal_conv1d", {"x": x, "weight": weight, "bias": bias}, threads)
+
+
 def linear(
     x: _Form, weight: Array, bias: Array | None = None, *, threads: int | None = None
 ) -> _Form:
@@ -218,13 +252,42 @@ def attention(
     *,
     causal: bool = False,
     scale: float | None = None,
+    window: int | None = None,
     threads: int | None = None,
 ) -> _Form:
-    """`q` and the result are <L, heads, E>. `k` and `v` are <M, groups, E>.
+    """`q` is <L, heads, E>, `k` <M, groups, E> and `v` <M, groups, N>. It gives <L, heads, N>.
 
-    Causal is end-aligned: query i sees the keys up to i + M - L. `scale` defaults to 1 / sqrt(E).
+    Causal is end-aligned: query i sees the keys up to i + M - L, and with a `window` only the last
+    so many of those. `scale` defaults to 1 / sqrt(E).
     """
-    return _call("attention", {"q": q, "k": k, "v": v}, threads, causal=causal, scale=scale)
+    inputs = {"q": q, "k": k, "v": v}
+    return _call("attention", inputs, threads, causal=causal, scale=scale, window=window)
+
+
+def paged_attention(
+    q: _Form,
+    k_cache: Array,
+    v_cache: Array,
+    pages: _Batch,
+    kv_lengths: Array,
+    *,
+    causal: bool = True,
+    scale: float | None = None,
+    threads: int | None = None,
+) -> _Form:
+    """`attention` of <L, heads, E> on keys and values that lie in caches of (P, S, groups, E).
+
+    Item b has the first `kv_lengths[b]` rows of its `pages`, which are int64 <N>. `kv_lengths` is
+    int64 (B). Items may share pages, and slots that are not used may hold anything.
+    """
+    inputs = {
+        "q": q,
+        "k_cache": k_cache,
+        "v_cache": v_cache,
+        "pages": pages,
+        "kv_lengths": kv_lengths,
+    }
+    return _call("paged_attention", inputs, threads, causal=causal, scale=scale)
 
 
 def encoder_layer(
@@ -265,6 +328,58 @@ def encoder_layer(
     return _call("encoder_layer", inputs, threads, heads=heads, eps=eps)
 
 
+def decoder_layer(
+    x: _Form,
+    *,
+    norm1_weight: Array,
+    norm2_weight: Array,
+    q_weight: Array,
+    k_weight: Array,
+    v_weight: Array,
+    out_weight: Array,
+    gate_weight: Array,
+    up_weight: Array,
+    down_weight: Array,
+    heads: int,
+    eps: float = 1e-6,
+    theta: float = 10000.0,
+    threads: int | None = None,
+) -> _Form:
+    """As a Llama layer on <L, D>, with each item's positions counted from 0.
+
+    The matrices are as `nn.Linear` holds them. `k_weight` and `v_weight` are (groups * E, D).
+    """
+    inputs = {
+        "x": x,
+        "norm1_weight": norm1_weight,
+        "norm2_weight": norm2_weight,
+        "q_weight": q_weight,
+        "k_weight": k_weight,
+        "v_weight": v_weight,
+        "out_weight": out_weight,
+        "gate_weight": gate_weight,
+        "up_weight": up_weight,
+        "down_weight": down_weight,
+    }
+    return _call("decoder_layer", inputs, threads, heads=heads, eps=eps, theta=theta)
+
+
+def expert_mlp(
+    x: _Form,
+    gate_weight: Array,
+    up_weight: Array,
+    down_weight: Array,
+    *,
+    threads: int | None = None,
+) -> _Form:
+    """down(silu(gate(x)) * up(x)) of <L, D>, where item b has the rows of expert b.
+
+    `gate_weight` and `up_weight` are (B, F, D), and `down_weight` is (B, D, F).
+    """
+    weights = {"gate_weight": gate_weight, "up_weight": up_weight, "down_weight": down_weight}
+    return _call("expert_mlp", {"x": x, **weights}, threads)
+
+
 def embedding_bag(
     indices: _Batch,
     table: Array,
@@ -276,13 +391,38 @@ def embedding_bag(
     return _call("embedding_bag", {"indices": indices, "table": table}, threads, mode=mode)
 
 
+@overload
 def cross_entropy(
-    logits: _Batch, target: _Batch, *, ignore_index: int = -100, threads: int | None = None
-) -> Array:
-    """Of <L, C> and int64 <L>: the mean over all the rows that are not ignored, with no dims."""
-    return _call(
-        "cross_entropy", {"logits": logits, "target": target}, threads, ignore_index=ignore_index
-    )
+    logits: _Form,
+    target: _Batch,
+    *,
+    ignore_index: int = ...,
+    reduction: Literal["none"],
+    threads: int | None = ...,
+) -> _Form: ...
+@overload
+def cross_entropy(
+    logits: _Batch,
+    target: _Batch,
+    *,
+    ignore_index: int = ...,
+    reduction: Literal["mean"] = ...,
+    threads: int | None = ...,
+) -> Array: ...
+def cross_entropy(
+    logits: _Batch,
+    target: _Batch,
+    *,
+    ignore_index: int = -100,
+    reduction: Literal["mean", "none"] = "mean",
+    threads: int | None = None,
+) -> Any:
+    """Of <L, C> and int64 <L>: the mean over all the rows that are not ignored, with no dims.
+
+    With the reduction "none" it gives <L>, which holds 0 for a row that is ignored.
+    """
+    inputs = {"logits": logits, "target": target}
+    return _call("cross_entropy", inputs, threads, ignore_index=ignore_index, reduction=reduction)
 
 
 def lstm(
@@ -321,6 +461,26 @@ def adamw(
         eps=eps,
         weight_decay=weight_decay,
     )
+
+
+def conv2d(
+    image: list[Any],
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    stride: int = 1,
+    padding: int = 0,
+    threads: int | None = None,
+) -> list[Array]:
+    """Float <H, W, C> to <H', W', N>, with zeros round each image. `weight` is (N, kh, kw, C).
+
+    Channels come last in both, so give `permute(0, 2, 3, 1)` of an `nn.Conv2d`'s weight.
+    """
+    # The other forms take their ragged dim for the first, which could swap H and W unnoticed.
+    if not isinstance(image, list):
+        raise TypeError(f"conv2d: image is a {type(image).__name__}; give a list of images")
+    inputs = {"image": image, "weight": weight, "bias": bias}
+    return _call("conv2d", inputs, threads, stride=stride, padding=padding)
 
 
 def resize(

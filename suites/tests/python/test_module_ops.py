@@ -363,3 +363,37 @@ UNALIGNED = np.frombuffer(bytearray(65), offset=1).reshape(4, 2)
 def test_bad_input_is_refused(jb, call, error, words):
     with pytest.raises(error, match=words):
         call(jb)
+
+
+HEADS, CACHE, FILTERS = np.ones((3, 2, 4)), np.ones((5, 2, 1, 4)), np.ones((1, 3, 3, 2))
+
+
+def paged(pages, keys):
+    return [HEADS], CACHE, CACHE, [np.array(pages)], np.array([keys])
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments", "params", "words"),
+    [
+        ("paged_attention", paged([0, 5], 3), {}, "pages holds 5 in item 0, row 1"),
+        ("paged_attention", paged([-1], 1), {}, "pages holds -1"),
+        ("paged_attention", paged([0, 1], 5), {}, "kv_lengths holds 5"),
+        ("paged_attention", paged([0, 1], -2), {}, "kv_lengths holds -2"),
+        ("rope", ([np.ones((3, 2, 7))],), {}, "even.* 7"),
+        ("rope", ([HEADS], np.array([1, 2])), {}, r"start .*\(2\)"),
+        ("rope", ([HEADS],), {"theta": 0}, "theta .* 0"),
+        ("attention", ([HEADS],) * 3, {"window": 2}, "window of 2 needs causal"),
+        ("attention", ([HEADS],) * 3, {"window": 0, "causal": True}, "window .* 0"),
+        ("conv2d", ([np.ones((3, 3, 2)), np.ones((2, 9, 2))], FILTERS), {}, "image 1 is 2 by 9"),
+        ("conv2d", ([np.ones((3, 3, 2))], FILTERS), {"stride": 0}, "stride .* 0"),
+        ("conv2d", (np.ones((1, 3, 3, 2)), FILTERS), {}, "ndarray; give a list"),
+        ("causal_conv1d", ([ONES], np.ones((2, 0))), {}, r"\(2, 0\)"),
+        ("rms_norm", ([ONES], np.ones(2)), {"eps": -1}, "eps .* -1"),
+        ("expert_mlp", ([ONES], *[np.ones((3, 2, 2))] * 3), {}, r"gate_weight .*\(3, 2, 2\)"),
+        ("gelu", ([ONES],), {"approximate": "sigmoid"}, "sigmoid"),
+        ("cross_entropy", ([ONES], [np.zeros(4, "i8")]), {"reduction": "sum"}, "sum"),
+    ],
+)
+def test_a_refusal_names_the_op_and_the_value(jb, op, arguments, params, words):
+    with pytest.raises((ValueError, TypeError), match=f"^{op}: .*{words}"):
+        getattr(jb.ops, op)(*arguments, **params)

@@ -7,11 +7,12 @@ import sys
 
 import pytest
 
+import decoders_on_torch
 import module_on_torch
 import training_on_torch
 from driver import PATIENCE_S
 
-SCRIPTS = (module_on_torch, training_on_torch)
+SCRIPTS = (module_on_torch, training_on_torch, decoders_on_torch)
 
 
 @pytest.fixture(scope="module")

@@ -16,12 +16,17 @@ EXAMPLE = Path(__file__).parents[3] / "examples/python/packed_transformer.py"
 LENGTHS = (2, 0, 3)
 FORMS = ("list", "packed", "loose", "cat", "nested", "holes", "transposed")
 #: A list is the shape of a batch's rows, and a tuple is a dense shape, where "B" counts the items.
-#: A range is a batch of indices. An op that is not here takes one batch of rows of 3.
+#: A range is a batch of indices, and a set holds the index that each item has in a dense vector.
+#: An op that is not here takes one batch of rows of 3.
 ARGUMENTS = {
     "chain": [([[3]], {"fns": ["sin", "silu"]})],
+    "gelu": [([[3]], {}), ([[3]], {"approximate": "tanh"})],
     "add": [([[3], other], {}) for other in ([3], (3,), ("B", 1, 3))],
     "mul": [([[3], other], {}) for other in ([3], (3,), ("B", 1, 3))],
     "layer_norm": [([[3], (3,), (3,)], {"eps": 0.1}), ([[3], (3,)], {})],
+    "rms_norm": [([[3], (3,)], {"eps": 0.1})],
+    "rope": [([[2, 4], {2}], {"theta": 50.0}), ([[1, 2]], {})],
+    "causal_conv1d": [([[3], (3, 4), (3,)], {}), ([[3], (3, 2)], {})],
     "linear": [([[3], (2, 3), (2,)], {"threads": 1}), ([[3], (2, 3)], {})],
     "bmm": [([[3], ("B", 3, 2)], {})],
     "bmm_tn": [([[3], [2]], {})],
@@ -29,9 +34,14 @@ ARGUMENTS = {
     "attention": [
         ([[2, 2], [1, 2], [1, 2]], {"causal": True, "scale": 0.3}),
         ([[1, 2], [1, 2], [1, 2]], {}),
+        ([[2, 2], [1, 2], [1, 3]], {"causal": True, "window": 2}),
     ],
+    "paged_attention": [([[2, 2], (4, 2, 1, 2), (4, 2, 1, 2), range(4), {3}], {})],
+    "expert_mlp": [([[3], ("B", 2, 3), ("B", 2, 3), ("B", 3, 2)], {})],
     "embedding_bag": [([range(4), (4, 3)], {"mode": mode}) for mode in ("sum", "mean")],
-    "cross_entropy": [([[3], range(3)], {"ignore_index": 1})],
+    "cross_entropy": [
+        ([[3], range(3)], {"ignore_index": 1, "reduction": each}) for each in ("mean", "none")
+    ],
     "lstm": [([[3], (8, 3), (8, 2)], {})],
 }
 
@@ -59,6 +69,8 @@ def drawn(torch, shapes, lengths, gradients=True):
     def draw(shape):
         if isinstance(shape, range):
             return torch.arange(sum(lengths)) % len(shape)
+        if isinstance(shape, set):
+            return torch.full((len(lengths),), *shape)
         sizes = [len(lengths) if size == "B" else size for size in shape]
         sizes = [sum(lengths), *sizes] if isinstance(shape, list) else sizes
         return torch.randn(sizes, dtype=torch.float64, requires_grad=gradients)
@@ -102,7 +114,7 @@ def rows_of(torch, jb, result):
 
 def arguments_of(torch, jb, forms, shapes, tensors, lengths):
     return [
-        tensor if isinstance(shape, tuple) else in_form(torch, jb, form, tensor, lengths)
+        tensor if isinstance(shape, tuple | set) else in_form(torch, jb, form, tensor, lengths)
         for shape, tensor, form in zip(shapes, tensors, itertools.cycle(forms))
     ]
 
@@ -295,13 +307,40 @@ def compiled_arithmetic_ignores_the_rows_outside_the_items(torch, jb):
 
 
 @check
+def a_compiled_graph_knows_the_shapes_of_results(torch, jb):
+    def function(q, v, logits, target, images, filters):
+        results = (
+            jb.ops.attention(q, q, v).values,
+            jb.ops.cross_entropy(logits, target, reduction="none").values,
+            *jb.ops.conv2d(images, filters, stride=2, padding=1),
+        )
+        return [(result, list(result.shape)) for result in results]
+
+    shapes = [[2, 4], [2, 6], [3], range(3)]
+    compiled, counter = counting_compile(torch, function)
+    for lengths in ((3, 4), (6, 5), (8, 7)):
+        given = arguments_of(torch, jb, ["packed"], shapes, drawn(torch, shapes, lengths), lengths)
+        images = [torch.randn(length + 4, 2 * length, 3) for length in lengths]
+        for result, traced in compiled(*given, images, torch.randn(5, 3, 2, 3)):
+            assert list(result.shape) == traced
+    assert counter.frame_count <= 2
+
+
+@check
 def every_other_op_compiles(torch, jb):
     ops = jb.ops
     shapes = {"in": (12, 4), "out": (4, 4), "ff1": (2, 4), "ff2": (4, 2), "norm1": 4, "norm2": 4}
     weights = {f"{name}_weight": torch.randn(shape) for name, shape in shapes.items()}
+    matrices = ("q", "k", "v", "out", "gate", "up", "down")
+    llama = {f"{name}_weight": torch.randn(4, 4) for name in matrices}
+    llama |= {name: weight for name, weight in weights.items() if name.startswith("norm")}
+    filters = torch.randn(2, 3, 2, 3)
 
     def function(x, images, lengths):
+        planes = [image.float() for image in images]
         return {
+            "decoder_layer": ops.decoder_layer(x, heads=2, **llama).values,
+            "conv2d": ops.conv2d(planes, filters, stride=2, padding=1),
             "encoder_layer": ops.encoder_layer(x, heads=2, **weights).values,
             "from_padded": ops.from_padded(ops.to_padded(x), lengths).values,
             "to_padded": ops.to_padded(images, value=7),
@@ -313,6 +352,8 @@ def every_other_op_compiles(torch, jb):
     given = ops.pack([torch.randn(n, 4) for n in (2, 5)]), images, torch.tensor([1, 3])
     wanted = function(*given)
     torch.testing.assert_close(counting_compile(torch, function)[0](*given), wanted)
+    convolve = counting_compile(torch, ops.conv2d)[0]
+    assert "image 0 is 1 by 5" in refusal(lambda: convolve([torch.ones(1, 5, 3)], filters))
     others = [name for name in listed(jb, backward=False) if name not in {*wanted, "adamw"}]
     assert_compiles(torch, jb, cases(others), "packed", gradients=False)
 

@@ -31,6 +31,9 @@ def _shapes(call: flat.Call, given: dict[str, flat.Operand]) -> list[tuple[Any, 
     items = len(first.tensors) if is_list else first.tensors[1].shape[0] - 1
     if call.op == "bmm_nt":
         return list(zip(_lengths(first), _lengths(given["other"]), strict=True))
+    if call.op == "conv2d":
+        weight = given["weight"].tensors[0]
+        return [_convolved(image.shape, weight.shape, call.params) for image in first.tensors]
     if call.op == "to_padded":
         return [(items, *_padded(first, call.params.get("length")))]
     rows = {
@@ -38,11 +41,11 @@ def _shapes(call: flat.Call, given: dict[str, flat.Operand]) -> list[tuple[Any, 
         for name, each in given.items()
     }
     found = []
-    if call.op in shapes.KEEP_LENGTHS:
+    if shapes.keeps_lengths(call.op, call.params):
         # One by one, since the items of a pointwise op may differ in any dim.
         for tensor in first.tensors if is_list else first.tensors[:1]:
             own = rows | {call.inputs[0].name: tuple(tensor.shape[1:])}
-            found.append((tensor.shape[0], *shapes.KEEP_LENGTHS[call.op](own)))
+            found.append((tensor.shape[0], *shapes.ROWS[call.op](own)))
     if call.op in shapes.DENSE:
         found += shapes.DENSE[call.op](items, rows, call.params)
     return found
@@ -60,6 +63,16 @@ def _padded(batch: flat.Operand, length: Any) -> tuple[Any, ...]:
     dims = zip(*(item.shape for item in batch.tensors), strict=True)
     longest, *others = (functools.reduce(torch.sym_max, sizes) for sizes in dims)
     return longest if length is None else length, *others
+
+
+def _convolved(
+    image: Sequence[Any], weight: Sequence[Any], params: dict[str, Any]
+) -> tuple[Any, ...]:
+    """Any shape will do for a call that the op refuses, so that it is the op that says why."""
+    stride = torch.sym_max(params["stride"], 1)
+    sides = zip(image[:2], weight[1:3], strict=False)
+    places = [(side + 2 * params["padding"] - taps) // stride + 1 for side, taps in sides]
+    return *(torch.sym_max(count, 1) for count in places), *weight[:1]
 
 
 def _unknown_size() -> Any:

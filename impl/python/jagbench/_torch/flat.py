@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .._extension import run
-from .shapes import KEEP_LENGTHS
+from .shapes import keeps_lengths
 
 
 class Input(NamedTuple):
@@ -64,7 +64,7 @@ def backward(
     given = operands(call, tensors)
     first = given[call.inputs[0].name]
     plain = [grad.to_dense().resolve_neg() for grad in grads]
-    if call.op not in KEEP_LENGTHS:
+    if not keeps_lengths(call.op, call.params):
         grad_y = Operand("dense", plain)
     else:
         grad_y = Operand(first.form, plain + first.tensors[1:] if first.form == "packed" else plain)

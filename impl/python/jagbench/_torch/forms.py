@@ -13,7 +13,7 @@ from .._package import load_extension
 from .._packed import Packed, trimmed
 from . import flat
 from .autograd import JagbenchOp
-from .shapes import KEEP_LENGTHS
+from .shapes import GIVE_LISTS, keeps_lengths
 
 
 def _differentiable_ops() -> set[str]:
@@ -53,9 +53,9 @@ def call_with_torch(
     results = _run(call, tensors, updated, recorded)
     if op == "from_padded":
         return Packed(results[0], results[1])
-    if op == "bmm_nt":
+    if op in GIVE_LISTS:
         return [_moved(item, 0, _ragged_dim(first)) for item in results]
-    if op in KEEP_LENGTHS:
+    if keeps_lengths(op, params):
         count = described[0].tensors if described[0].form == "list" else 1
         results = [_in_form_of(first, results[:count]), *results[count:]]
     return results[0] if len(results) == 1 else tuple(results)
@@ -127,7 +127,8 @@ def _in_form_of(first: Any, tensors: list[torch.Tensor]) -> Any:
         return Packed(tensors[0], first.offsets, first._longest)
     if isinstance(first, list):
         return tensors
-    dim = _ragged_dim(first)
+    # A loss for each row has no other dim.
+    dim = _ragged_dim(first) if tensors[0].ndim > 1 else 0
     if isinstance(first, Concatenation):
         return Concatenation([_moved(item, 0, dim) for item in tensors], dim)
     # PyTorch takes two ragged dims for equal only if they come from the same offsets or lengths.
