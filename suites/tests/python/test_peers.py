@@ -63,7 +63,7 @@ KNOWN_FAULTS = {
     "resize": ["bicubic", "no columns", "sides of one pixel"],
 }
 POINTWISE = {"relu", "gelu", "silu", "sin", "cos", "exp", "chain"}
-REFUSED_ON_THE_CPU = {"torch-packed": {"attention"}}
+REFUSED_ON_THE_CPU = {"torch-packed": {"attention", "paged_attention"}}
 
 
 def declared_ops(peer):
@@ -193,20 +193,27 @@ def test_the_block_masked_peer_holds_our_bins_and_a_square_mask_for_each(jagbenc
 FLEX = """
 import torch
 from torch.nn.attention import flex_attention as flex
-from jagbench._peers import block_masked, compiled, models
+from jagbench._peers import attention, block_masked, compiled
 from jagbench._problem import Problem
 
 compiled.flex_functions = lambda: (flex.create_block_mask, flex.flex_attention)
 torch.manual_seed(0)
-bins = block_masked.Bins([150, 40, 0, 90, 130, 3])
-q, k, v = (torch.randn(bins.count, bins.width, heads, 16) for heads in (4, 2, 2))
-for causal in (False, True):
-    params = {"causal": causal, "scale": 0.3}
-    problem = Problem("attention", "forward", "f32", "cpu", 1, 1, params, {}, {})
-    attend = models.attention(problem)
-    y = attend(q, k, v, block_masked.flex_mask(problem, bins))
-    for got, *own in zip(*map(bins.split, (y, q, k, v))):
-        torch.testing.assert_close(got, attend(*(each[None] for each in own))[0])
+lengths = [150, 40, 0, 90, 130, 3], [150, 70, 2, 90, 135, 4]
+members = block_masked.members_of_bins(lengths[0])
+queries, keys = (block_masked.Bins(members, each) for each in lengths)
+q = torch.randn(queries.count, queries.width, 4, 16)
+k, v = torch.randn(2, keys.count, keys.width, 2, 16)
+for params in ({"causal": False}, {"causal": True}, {"causal": True, "window": 20}):
+    problem = Problem("attention", "forward", "f32", "cpu", 1, 1, params | {"scale": 0.3}, {}, {})
+    attend = attention.formula(problem)
+    y = attend(q, k, v, block_masked.flex_mask(problem, queries, keys))
+    runs = zip(queries.holders, *map(queries.split, (y, q)), *map(keys.split, (k, v)))
+    for got, *own in (run for item, *run in runs if item is not None):
+        seen = torch.ones(len(own[0]), len(own[1]), dtype=torch.bool)
+        if params["causal"]:
+            more = len(own[1]) - len(own[0])
+            seen = seen.tril(more).triu(more + 1 - params.get("window", 1000))
+        torch.testing.assert_close(got, attend(*(each[None] for each in own), seen)[0])
 print("agreed")
 """
 

@@ -1,6 +1,7 @@
 """torch-block-masked: items bin-packed into rows of one width, with a block-diagonal mask."""
 
-import bisect
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,45 +10,29 @@ import torch
 from torch import Tensor
 
 from .._layouts import Batch
+from .._models.code.block_masked import fill_rows
 from .._problem import Problem
-from . import dense, models, padded
+from . import attention, convolution, dense, models, padded, rotary
+from .loop import Loop
 from .peer import Peer, Way, dtype_named, index, is_per_item, lengths_of
 from .refusals import refusable
 
 
-def best_fit_decreasing(lengths: Sequence[int]) -> list[list[int]]:
-    """The items of each bin, by the rule of impl/core/bin_packing.h, as wide as the longest.
-
-    The peers run in a Python that need not have jagbench's compiled module.
-    """
-    width = max(lengths, default=0)
-    bins: list[list[int]] = []
-    # The room that each bin has left, rising. Of equal ones, the last to be filled comes first.
-    rooms: list[int] = []
-    owners: list[list[int]] = []
-    for item in sorted(range(len(lengths)), key=lambda item: -lengths[item]):
-        place = bisect.bisect_left(rooms, lengths[item])
-        if place < len(rooms):
-            room, members = rooms.pop(place), owners.pop(place)
-        else:
-            room, members = width, []
-            bins.append(members)
-        members.append(item)
-        place = bisect.bisect_left(rooms, room - lengths[item])
-        rooms.insert(place, room - lengths[item])
-        owners.insert(place, members)
-    return [sorted(members) for members in bins]
+def members_of_bins(lengths: Sequence[int]) -> list[list[int]]:
+    """The items of each bin, as impl/core/bin_packing.h chooses them, in the batch's order."""
+    order = sorted(range(len(lengths)), key=lambda item: -lengths[item])
+    rows = fill_rows([lengths[item] for item in order])
+    return [sorted(order[place] for place in row) for row in rows]
 
 
 class Bins:
-    """Where each item lies. A bin has its items in the batch's order, and then padding."""
+    """Where each item lies. A bin has its items, and then padding up to the fullest's width."""
 
-    def __init__(self, lengths: Sequence[int]) -> None:
-        members = best_fit_decreasing(lengths)
-        self.count, self.width = len(members), max(lengths, default=0)
+    def __init__(self, members: Sequence[Sequence[int]], lengths: Sequence[int]) -> None:
+        real = [[lengths[item] for item in items] for items in members]
+        self.count, self.width = len(members), max(map(sum, real), default=0)
         #: Through all the bins, the item that each run of rows holds, or None for padding.
         self.holders = [item for items in members for item in (*items, None)]
-        real = ([lengths[item] for item in items] for items in members)
         self._runs_by_bin = [[*rows, self.width - sum(rows)] for rows in real]
         self.runs = [rows for runs in self._runs_by_bin for rows in runs]
 
@@ -56,43 +41,66 @@ class Bins:
         bins = zip(values.unbind(), self._runs_by_bin, strict=True)
         return [run for rows, runs in bins for run in rows.split_with_sizes(runs)]
 
-    def run_numbers(self, problem: Problem) -> Tensor:
-        """(bins, width). Padding has a number too, so that no row is left with no key to see."""
+    def starts(self, problem: Problem) -> Tensor:
+        """Of each run, within its bin."""
+        sums = (itertools.accumulate(runs[:-1], initial=0) for runs in self._runs_by_bin)
+        return index(problem, list(itertools.chain.from_iterable(sums)))
+
+    def by_row(self, problem: Problem, by_run: Tensor) -> Tensor:
+        """(bins, width): the value of each row's run."""
         runs, shape = index(problem, self.runs), (self.count, self.width)
-        return torch.repeat_interleave(runs, output_size=math.prod(shape)).view(shape)
+        return by_run.repeat_interleave(runs, output_size=math.prod(shape)).view(shape)
+
+    def positions(self, problem: Problem) -> Tensor:
+        """(bins, width): each row's place in its run."""
+        columns = torch.arange(self.width, device=problem.device)
+        return columns - self.by_row(problem, self.starts(problem))
 
 
-def dense_mask(problem: Problem, bins: Bins) -> models.Mask:
-    """(bins, 1, width, width), to add to the scores. SDPA would convert booleans each call."""
-    numbers = bins.run_numbers(problem)
-    seen = numbers[:, :, None] == numbers[:, None, :]
-    if problem.params.get("causal"):
-        seen.tril_()
-    zero = torch.zeros((), dtype=dtype_named(problem.dtype), device=problem.device)
-    return torch.where(seen, zero, -math.inf)[:, None]
+def _key_spans(problem: Problem, queries: Bins, keys: Bins) -> tuple[Tensor, Tensor]:
+    """(bins, width): where in its bin the keys that each query sees begin, and where they end.
+
+    Padding attends to padding, like one more item.
+    """
+    starts = keys.starts(problem)
+    begin = queries.by_row(problem, starts)
+    end = queries.by_row(problem, starts + index(problem, keys.runs))
+    if problem.params.get("causal", problem.op == "decoder_layer"):
+        rows = queries.by_row(problem, index(problem, queries.runs))
+        end = end - (rows - 1 - queries.positions(problem))
+    if window := problem.params.get("window"):
+        begin = begin.maximum(end - int(window))
+    return begin, end
 
 
-def flex_mask(problem: Problem, bins: Bins) -> models.Mask:
+def dense_mask(problem: Problem, queries: Bins, keys: Bins) -> attention.Mask:
+    """(bins, 1, queries, keys)"""
+    begin, end = (each[:, None, :, None] for each in _key_spans(problem, queries, keys))
+    columns = torch.arange(keys.width, device=problem.device)
+    return attention.additive(problem, (begin <= columns).logical_and_(columns < end))
+
+
+def flex_mask(problem: Problem, queries: Bins, keys: Bins) -> attention.Mask:
     """FlexAttention, which skips the blocks that its BlockMask wholly hides."""
     # Only now, since importing the compiler takes seconds.
     from .compiled import flex_functions
 
     create_block_mask, flex_attention = flex_functions()
-    numbers = bins.run_numbers(problem)
+    begin, end = _key_spans(problem, queries, keys)
 
-    def in_item(bin_: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
-        return numbers[bin_, query] == numbers[bin_, key]
+    def sees(bin_: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+        return (begin[bin_, query] <= key) & (key < end[bin_, query])
 
-    def earlier_in_item(bin_: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
-        return in_item(bin_, head, query, key) & (key <= query)
-
-    sees = earlier_in_item if problem.params.get("causal") else in_item
-    mask = create_block_mask(sees, bins.count, None, bins.width, bins.width, problem.device)
+    mask = create_block_mask(sees, queries.count, None, queries.width, keys.width, problem.device)
     return lambda q, k, v, **options: flex_attention(q, k, v, block_mask=mask, **options)
 
 
 #: These also take a `mask`.
-_ATTENDING: dict[str, Way] = {"attention": models.attention, "encoder_layer": models.encoder_layer}
+_ATTENDING: dict[str, Way] = {
+    "attention": attention.formula,
+    "encoder_layer": models.encoder_layer,
+    "decoder_layer": models.decoder_layer,
+}
 
 
 def _has_nan(result: Tensor | dict[str, Tensor]) -> bool:
@@ -108,24 +116,31 @@ class BlockMasked(Peer):
     ways: ClassVar[dict[str, Way]] = {
         **dense.ROW_WAYS,
         **_ATTENDING,
+        "rope": rotary.rope,
+        "causal_conv1d": lambda _: convolution.causal_conv1d,
         "cross_entropy": padded.cross_entropy,
     }
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._bins = Bins(lengths_of(next(iter(problem.inputs.values()))))
+        self._first = next(iter(problem.inputs))
+        lengths = lengths_of(problem.inputs[self._first])
+        # An item's keys go into the bin that its queries are in.
+        members = members_of_bins(lengths)
+        self._bins_for = functools.cache(lambda lengths: Bins(members, lengths))
+
+    def bins_of(self, name: str) -> Bins:
+        return self._bins_for(lengths_of(self.problem.operand(name)))
 
     @classmethod
     def why_unsupported(cls, problem: Problem) -> str | None:
-        if any(is_per_item(problem, name) for name in problem.inputs):
+        if "other" in problem.inputs and is_per_item(problem, "other"):
             return "a bin holds several items, so a row for each item does not broadcast over it"
-        if problem.op == "attention" and not models.is_square(problem):
-            return "it needs an item to have as many keys as queries"
         return None
 
     @refusable
     def pack(self, name: str, batch: Batch) -> Tensor:
-        problem, bins, operand = self.problem, self._bins, self.problem.inputs[name]
+        problem, bins, operand = self.problem, self.bins_of(name), self.problem.inputs[name]
         padding = torch.full(
             (),
             problem.params["ignore_index"] if name == "target" else 0,
@@ -147,7 +162,7 @@ class BlockMasked(Peer):
         return values.view(bins.count, bins.width, *operand.shape)
 
     def unpack(self, name: str, held: Tensor) -> list[Tensor]:
-        operand, bins = self.problem.operand(name), self._bins
+        operand, bins = self.problem.operand(name), self.bins_of(name)
         views = dict(zip(bins.holders, bins.split(held), strict=True))
         if operand.grids is None:
             return [views[item] for item in range(len(lengths_of(operand)))]
@@ -156,36 +171,46 @@ class BlockMasked(Peer):
     @refusable
     def plan(self) -> None:
         super().plan()
-        if self.problem.op not in _ATTENDING:
-            return
-        make_mask = dense_mask if self.problem.device == "cpu" else flex_mask
-        formula, mask = self._forward, make_mask(self.problem, self._bins)
-        self._forward = lambda **inputs: formula(mask=mask, **inputs)
+        problem, bins = self.problem, self.bins_of(self._first)
+        if problem.op == "causal_conv1d":
+            formula = convolution.packed_causal_conv1d(problem, bins.runs)
+            self._forward = lambda x, **weights: formula(x.flatten(0, 1), **weights).view(x.shape)
+        if problem.op in ("rope", "decoder_layer"):
+            starts = rotary.starts_of(problem)
+            firsts = starts[index(problem, [item or 0 for item in bins.holders])]
+            positions = bins.positions(problem) + bins.by_row(problem, firsts)
+            rotation = rotary.rotation_at(problem, positions)
+            self._forward = functools.partial(self._forward, rotation=rotation)
+        if problem.op in _ATTENDING:
+            make_mask = dense_mask if problem.device == "cpu" else flex_mask
+            keys = self.bins_of("k") if "k" in problem.inputs else bins
+            self._forward = functools.partial(self._forward, mask=make_mask(problem, bins, keys))
 
     def run(self, **inputs: Any) -> Any:
         result = super().run(**inputs)
         # A mask hides any finite value, but turns another item's NaN or infinity into a NaN.
         if self.problem.op in _ATTENDING and _has_nan(result):
-            return _ItemByItem(self.problem, self._bins).run(**inputs)
+            return _ItemByItem(self).run(**inputs)
         return result
 
 
 class _ItemByItem(Peer):
-    """The same layout, with a call for each run of rows and no mask."""
+    """torch-loop on the items of another peer's bins, with its results put back in those."""
 
-    def __init__(self, problem: Problem, bins: Bins) -> None:
+    def __init__(self, binned: BlockMasked) -> None:
+        problem = binned.problem
         super().__init__(problem)
-        formula = _ATTENDING[problem.op](problem)
+        loop = Loop.ways[problem.op](problem)
 
         def forward(**inputs: Tensor) -> Tensor:
             ragged = [name for name in inputs if problem.inputs[name].lengths is not None]
-            runs = {name: bins.split(inputs[name]) for name in ragged}
-            results = [
-                formula(**inputs | {name: runs[name][run][None] for name in ragged})[0]
-                for run, rows in enumerate(bins.runs)
-                if rows
+            y = loop(**inputs | {name: binned.unpack(name, inputs[name]) for name in ragged})
+            bins, zero = binned.bins_of(ragged[0]), y[0].new_zeros(())
+            runs = [
+                zero.expand(rows, *y[0].shape[1:]) if item is None else y[item]
+                for item, rows in zip(bins.holders, bins.runs, strict=True)
             ]
-            return torch.cat(results).unflatten(0, (bins.count, bins.width))
+            return torch.cat(runs).unflatten(0, (bins.count, bins.width))
 
         self._forward = forward
 

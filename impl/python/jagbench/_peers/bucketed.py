@@ -1,6 +1,7 @@
 """torch-bucketed: torch-padded on each of a few groups of items of like length."""
 
 import dataclasses
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from .._frameworks import framework_named
 from .._layouts import Batch, from_padded
 from .._problem import Operand, Problem
-from . import dense, padded
+from . import attention, dense, padded
 from .peer import Forward, Peer, index, is_per_item, lengths_of, result_of
 from .refusals import refusable
 
@@ -43,12 +44,27 @@ def _narrowed(operands: Mapping[str, Operand], items: Sequence[int]) -> dict[str
         return values and tuple(values[item] for item in items)
 
     return {
-        name: dataclasses.replace(whole, lengths=chosen(whole.lengths), grids=chosen(whole.grids))
+        name: dataclasses.replace(
+            whole,
+            lengths=chosen(whole.lengths),
+            grids=chosen(whole.grids),
+            indices=chosen(whole.indices),
+        )
         for name, whole in operands.items()
     }
 
 
+def _costs(problem: Problem) -> Sequence[int]:
+    lengths = lengths_of(next(iter(problem.inputs.values())))
+    if problem.op == "paged_attention":
+        # In decoding, only the keys differ from item to item.
+        return list(map(operator.mul, lengths, attention.key_lengths(problem)))
+    return [length**2 for length in lengths] if problem.op in _QUADRATIC else lengths
+
+
 def _cross_entropy(problem: Problem) -> Forward:
+    if dense.has_loss_a_row(problem):
+        return padded.cross_entropy(problem)
     formula = dense.cross_entropy_of_parts(problem)
     return lambda logits, target: formula(
         [part.flatten(0, 1) for part in logits], [part.flatten() for part in target]
@@ -68,10 +84,8 @@ class Bucketed(Peer):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        lengths = lengths_of(next(iter(problem.inputs.values())))
-        costs = [length**2 for length in lengths] if problem.op in _QUADRATIC else lengths
-        self._buckets = buckets_of(costs, problem.buckets)
-        # Only their ragged operands are narrowed.
+        self._buckets = buckets_of(_costs(problem), problem.buckets)
+        # Only their ragged operands and their indices are narrowed.
         self._problems = [
             dataclasses.replace(
                 problem,
@@ -98,7 +112,7 @@ class Bucketed(Peer):
     @refusable
     def plan(self) -> None:
         problem, way = self.problem, self.ways[self.problem.op]
-        if problem.op == "cross_entropy":
+        if problem.op == "cross_entropy" and not dense.has_loss_a_row(problem):
             self._forward = way(problem)
             return
         self._parts = [way(part) for part in self._problems]

@@ -25,6 +25,8 @@ _FUNCTIONS = {
 
 def _pointwise(problem: Problem) -> Forward:
     function = _FUNCTIONS[problem.op]
+    if problem.params.get("approximate") == "tanh":
+        return lambda x: functional.gelu(x, approximate="tanh")
     return lambda x: function(x)
 
 
@@ -56,6 +58,11 @@ def _layer_norm(problem: Problem) -> Forward:
     return forward
 
 
+def _rms_norm(problem: Problem) -> Forward:
+    eps = problem.params["eps"]
+    return lambda x, weight: functional.rms_norm(x, weight.shape, weight, eps)
+
+
 def _cast(problem: Problem) -> Forward:
     dtype = dtype_named(problem.params["to"])
     return lambda x: x.to(dtype, copy=True)
@@ -75,6 +82,7 @@ ROW_WAYS: dict[str, Way] = {
     "add": lambda _: lambda x, other: x + other,
     "mul": lambda _: lambda x, other: x * other,
     "layer_norm": _layer_norm,
+    "rms_norm": _rms_norm,
     "linear": lambda _: lambda x, weight, bias=None: functional.linear(x, weight, bias),
     "cast": _cast,
     "transfer": _transfer,
@@ -112,17 +120,24 @@ def sentence_embedding(sum_way: Way) -> Way:
     return way
 
 
-def cross_entropy(problem: Problem, reduction: str = "mean") -> Forward:
-    """The classes are dim 1."""
+def has_loss_a_row(problem: Problem) -> bool:
+    return problem.params.get("reduction") == "none"
+
+
+def cross_entropy(problem: Problem, over_rows: str = "mean") -> Forward:
+    """The classes are dim 1. `over_rows` is the reduction, if the problem has one."""
     ignored = int(problem.params["ignore_index"])
+    reduction = "none" if has_loss_a_row(problem) else over_rows
     return lambda logits, target: functional.cross_entropy(
         logits, target, ignore_index=ignored, reduction=reduction
     )
 
 
 def cross_entropy_of_parts(problem: Problem) -> Forward:
-    """One mean over a list of (rows, classes) logits."""
+    """One mean over a list of (rows, classes) logits, or a list of each part's losses."""
     total, ignored = cross_entropy(problem, "sum"), int(problem.params["ignore_index"])
+    if has_loss_a_row(problem):
+        return lambda logits, target: list(map(total, logits, target))
 
     def forward(logits: Sequence[Tensor], target: Sequence[Tensor]) -> Tensor:
         sums = torch.stack(list(map(total, logits, target)))

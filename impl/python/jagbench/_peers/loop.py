@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from .._layouts import Batch
 from .._problem import Problem
-from . import dense, models
+from . import attention, convolution, dense, models, paged, rotary
 from .optimizer import adamw
 from .peer import Forward, Peer, Way, dtype_named, index, is_per_item, lengths_of, result_of
 
@@ -38,11 +38,14 @@ def _each(item_way: Way, join: Callable[[list[Tensor]], Any] | None = None) -> W
 
 
 def _attention(problem: Problem) -> Forward:
-    formula, causal = models.attention(problem), problem.params["causal"]
+    formula, causal = attention.formula(problem), problem.params["causal"]
+    if window := attention.window_of(problem):
+        in_blocks = attention.windowed(problem, window)
+        return lambda q, k, v: in_blocks(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0)).squeeze(0)
 
     def item(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         queries, keys, mask = q.shape[0], k.shape[0], None
-        if causal and queries != keys:
+        if causal and queries not in (1, keys):
             mask = q.new_ones(queries, keys, dtype=torch.bool).tril_(keys - queries)
         # Only four dims reach the fused kernels.
         return formula(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0), mask).squeeze(0)
@@ -50,9 +53,42 @@ def _attention(problem: Problem) -> Forward:
     return item
 
 
-def _encoder_layer(problem: Problem) -> Forward:
-    formula = models.encoder_layer(problem)
-    return lambda x, **weights: formula(x.unsqueeze(0), **weights).squeeze(0)
+def _paged_attention(problem: Problem) -> Forward:
+    attend, size = _attention(problem), paged.page_size(problem)
+    lengths = attention.key_lengths(problem)
+
+    def forward(
+        q: list[Tensor], k_cache: Tensor, v_cache: Tensor, pages: list[Tensor], kv_lengths: Tensor
+    ) -> list[Tensor]:
+        def item(queries: Tensor, own: Tensor, keys: int) -> Tensor:
+            used = own[: (keys + size - 1) // size]
+            k, v = (each.index_select(0, used).flatten(0, 1)[:keys] for each in (k_cache, v_cache))
+            return attend(queries, k, v)
+
+        return list(map(item, q, pages, lengths))
+
+    return forward
+
+
+def _rope(problem: Problem) -> Forward:
+    rotations = rotary.item_rotations(problem)
+    return lambda x, start=None: list(map(rotary.Rotation.turn, rotations, x))
+
+
+def _decoder_layer(problem: Problem) -> Forward:
+    formula, rotations = models.decoder_layer(problem), rotary.item_rotations(problem)
+    return lambda x, **weights: [
+        formula(item.unsqueeze(0), rotation, **weights).squeeze(0)
+        for item, rotation in zip(x, rotations, strict=True)
+    ]
+
+
+def _as_batch_of_one(batch_way: Way) -> Way:
+    def item_way(problem: Problem) -> Forward:
+        formula = batch_way(problem)
+        return lambda item, **weights: formula(item.unsqueeze(0), **weights).squeeze(0)
+
+    return _each(item_way)
 
 
 def _embedding_bag(problem: Problem) -> Forward:
@@ -126,7 +162,13 @@ class Loop(ListPeer):
     ways = {op: _each(way) for op, way in _ITEM_WAYS.items()} | {
         "sentence_embedding": dense.sentence_embedding(_each(_ITEM_WAYS["sum"])),
         "attention": _each(_attention),
-        "encoder_layer": _each(_encoder_layer),
+        "paged_attention": _paged_attention,
+        "rope": _rope,
+        "encoder_layer": _as_batch_of_one(models.encoder_layer),
+        "decoder_layer": _decoder_layer,
+        "expert_mlp": _each(lambda _: models.gated_mlp),
+        "causal_conv1d": _as_batch_of_one(lambda _: convolution.causal_conv1d),
+        "conv2d": _as_batch_of_one(convolution.conv2d),
         "embedding_bag": _each(_embedding_bag, torch.cat),
         "cross_entropy": dense.cross_entropy_of_parts,
         "lstm": lambda _: _lstm,

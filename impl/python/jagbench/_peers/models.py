@@ -1,44 +1,15 @@
 """The dense formulas of the larger ops. Their inputs have a batch dim."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from .._problem import Problem
-from .peer import Forward, lengths_of
-
-#: As SDPA takes it, or a function that stands in for SDPA and has a mask of its own.
-Mask: TypeAlias = Tensor | Callable[..., Tensor] | None
-
-
-def is_square(problem: Problem) -> bool:
-    """Whether each item has as many keys as queries, so that `is_causal` is end-aligned."""
-    return lengths_of(problem.inputs["q"]) == lengths_of(problem.inputs["k"])
-
-
-def _attend(
-    q: Tensor, k: Tensor, v: Tensor, mask: Mask, causal: bool = False, **options: object
-) -> Tensor:
-    q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    if mask is not None and not isinstance(mask, Tensor):
-        return mask(q, k, v, **options).transpose(1, 2)
-    y = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=causal, **options)
-    return y.transpose(1, 2)
-
-
-def attention(problem: Problem) -> Forward:
-    """On (B, L, heads, E). A mask says which keys are seen, and replaces `causal`."""
-    causal, scale = problem.params["causal"], problem.params["scale"]
-
-    def forward(q: Tensor, k: Tensor, v: Tensor, mask: Mask = None) -> Tensor:
-        # A branch, since under the compiler the comparison itself is symbolic and no bool.
-        grouped = {"enable_gqa": True} if q.shape[2] != k.shape[2] else {}
-        return _attend(q, k, v, mask, causal and mask is None, scale=scale, **grouped)
-
-    return forward
+from .attention import Mask, attend
+from .peer import Forward
+from .rotary import Rotation
 
 
 def encoder_layer(problem: Problem) -> Forward:
@@ -57,8 +28,47 @@ def encoder_layer(problem: Problem) -> Forward:
         parts = linear("in", x).chunk(3, dim=-1)
         # Nested attention asks for contiguous inputs.
         q, k, v = ((p.contiguous() if p.is_nested else p).unflatten(-1, by_head) for p in parts)
-        x = norm("norm1", x + linear("out", _attend(q, k, v, mask).flatten(-2)))
+        x = norm("norm1", x + linear("out", attend(q, k, v, mask).flatten(-2)))
         return norm("norm2", x + linear("ff2", functional.gelu(linear("ff1", x))))
+
+    return forward
+
+
+def gated_mlp(
+    x: Tensor,
+    gate_weight: Tensor,
+    up_weight: Tensor,
+    down_weight: Tensor,
+    product: Callable[[Tensor, Tensor], Tensor] = torch.matmul,
+) -> Tensor:
+    """The weights are matrices, or have one for each item. It has no backward pass."""
+    gate, up = product(x, gate_weight.mT), product(x, up_weight.mT)
+    if x.is_nested:
+        return product(functional.silu(gate) * up, down_weight.mT)
+    return product(functional.silu(gate, inplace=True).mul_(up), down_weight.mT)
+
+
+def decoder_layer(problem: Problem) -> Forward:
+    """As Llama's code has it. A mask must be causal."""
+    heads, eps = int(problem.params["heads"]), problem.params["eps"]
+
+    def forward(x: Tensor, rotation: Rotation, mask: Mask = None, **weights: Tensor) -> Tensor:
+        def norm(name: str, rows: Tensor) -> Tensor:
+            return functional.rms_norm(rows, rows.shape[-1:], weights[f"{name}_weight"], eps)
+
+        def linear(name: str, rows: Tensor) -> Tensor:
+            return functional.linear(rows, weights[f"{name}_weight"])
+
+        def by_head(rows: Tensor) -> Tensor:
+            size = x.shape[-1] // heads
+            return rows.unflatten(-1, (rows.shape[-1] // size if size else heads, size))
+
+        normed = norm("norm1", x)
+        q, k, v = (by_head(linear(name, normed)) for name in "qkv")
+        mixed = attend(rotation.turn(q), rotation.turn(k), v, mask, causal=True)
+        x = x + linear("out", mixed.flatten(-2))
+        mlp = (weights[f"{name}_weight"] for name in ("gate", "up", "down"))
+        return x + gated_mlp(norm("norm2", x), *mlp)
 
     return forward
 

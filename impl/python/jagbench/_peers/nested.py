@@ -1,8 +1,9 @@
 """torch-njt: the jagged nested tensor, through its documented calls and with no workaround."""
 
+import functools
 import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,14 +12,45 @@ from torch.nn import functional
 
 from .._layouts import Batch
 from .._problem import Problem
-from . import dense, models
+from . import attention, dense, models, paged, rotary
 from .optimizer import adamw
 from .peer import Forward, Peer, Way, index, lengths_of, offsets_of
 from .refusals import refusable
+from .segments import Segments
 
 # The first logs a page for each refusal, and the second a deprecation within PyTorch itself.
 for _logger in ("torch.nested._internal.sdpa", "torch.fx._symbolic_trace"):
     logging.getLogger(_logger).setLevel(logging.ERROR)
+
+
+_ATTENTIONS = ("attention", "paged_attention")
+
+
+def _extremes(lengths: Sequence[int]) -> dict[str, int]:
+    """Without these, PyTorch would read them from the offsets."""
+    return {"min_seqlen": min(lengths, default=0), "max_seqlen": max(lengths, default=0)}
+
+
+def _paged_attention(problem: Problem) -> Forward:
+    scale = problem.params["scale"]
+
+    def forward(
+        q: Tensor, k_cache: Tensor, v_cache: Tensor, pages: Tensor, kv_lengths: Tensor, **plan: Any
+    ) -> Tensor:
+        slots = plan["slots"]
+        numbers = pages.values()[pages.offsets()[slots.items] + slots.pages]
+        k, v = (
+            torch.nested.nested_tensor_from_jagged(rows, **plan["keys"])
+            for rows in slots.gather(numbers, k_cache, v_cache)
+        )
+        return attention.attend(q, k, v, None, plan["causal"], scale)
+
+    return forward
+
+
+def _attention(problem: Problem) -> Forward:
+    scale = problem.params["scale"]
+    return lambda q, k, v, causal: attention.attend(q, k, v, None, causal, scale)
 
 
 def _embedding_bag(problem: Problem) -> Forward:
@@ -50,12 +82,17 @@ def _cat(problem: Problem) -> Forward:
     return lambda x, other: torch.cat((x, other), dim)
 
 
+#: There are no convolutions: PyTorch's run over the packed values, and so across items.
 _FORMULAS: dict[str, Way] = {
     **dense.ROW_WAYS,
     **dense.PRODUCT_WAYS,
     **dense.ways_along(1),
-    "attention": models.attention,
+    "attention": _attention,
+    "paged_attention": _paged_attention,
+    "rope": rotary.rope,
     "encoder_layer": models.encoder_layer,
+    "decoder_layer": models.decoder_layer,
+    "expert_mlp": lambda _: models.gated_mlp,
     "embedding_bag": _embedding_bag,
     "cross_entropy": _cross_entropy,
     "lstm": lambda _: models.lstm,
@@ -87,15 +124,54 @@ class Nested(Peer):
         #: The harness's own views of inputs that are not copied. `unbind` refuses some offsets that
         #: an op takes, and the op would then go unchecked.
         self._given: dict[str, Batch] = {}
+        self._packed: dict[str, Tensor] = {}
 
     @classmethod
     def why_unsupported(cls, problem: Problem) -> str | None:
-        if problem.op == "attention" and problem.params["causal"] and not models.is_square(problem):
+        if problem.op not in _ATTENTIONS:
+            return None
+        if attention.window_of(problem):
+            return "a window needs a mask, and nested attention takes none"
+        if attention.hides_later_keys(problem) and not attention.is_square(problem):
             return "is_causal is not end-aligned, and nested attention takes no mask"
         return None
 
     @refusable
+    def plan(self) -> None:
+        super().plan()
+        self._forward = functools.partial(self._forward, **self._planned())
+
+    def _planned(self) -> dict[str, Any]:
+        """A formula's arguments that depend on sizes. They are not compiled into it."""
+        problem = self.problem
+        if problem.op in ("rope", "decoder_layer"):
+            return {
+                "rotation": rotary.Rotation(*map(self._like_x, rotary.packed_rotation(problem)))
+            }
+        if problem.op not in _ATTENTIONS:
+            return {}
+        planned: dict[str, Any] = {"causal": attention.hides_later_keys(problem)}
+        if problem.op == "paged_attention":
+            keys = attention.key_lengths(problem)
+            planned["slots"] = paged.packed_slots(problem)
+            planned["keys"] = {"offsets": paged.keys_of(problem).offsets, **_extremes(keys)}
+        return planned
+
+    def _like_x(self, rows: Tensor) -> Tensor:
+        """Packed rows as a nested tensor that has the shape of `x`, and so its holes."""
+        x, operand = self._packed["x"], self.problem.inputs["x"]
+        values = rows.new_zeros(len(x.values()), *rows.shape[1:])
+        values[Segments(self.problem, operand).places(x.offsets()[:-1])] = rows
+        return torch.nested.nested_tensor_from_jagged(
+            values, x.offsets(), x.lengths(), **_extremes(lengths_of(operand))
+        )
+
+    @refusable
     def pack(self, name: str, batch: Batch) -> Tensor:
+        self._packed[name] = self._nested(name, batch)
+        return self._packed[name]
+
+    def _nested(self, name: str, batch: Batch) -> Tensor:
         operand = self.problem.inputs[name]
         rows = lengths_of(operand)
         if operand.grids is not None or (batch.values is None and not batch):
@@ -107,8 +183,7 @@ class Nested(Peer):
         return torch.nested.nested_tensor_from_jagged(
             torch.cat(batch) if batch.values is None else batch.values,
             *self._structures[rows, batch.offsets],
-            min_seqlen=min(rows, default=0),
-            max_seqlen=max(rows, default=0),
+            **_extremes(rows),
         )
 
     def _from_list(self, grids: object, batch: Batch) -> Tensor:

@@ -1,5 +1,7 @@
 """torch-packed: what an expert writes by hand, mostly on packed values and offsets."""
 
+import functools
+import inspect
 from typing import Any, ClassVar
 
 import torch
@@ -7,12 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence
 
+from .._backend import UnsupportedError
 from .._layouts import Batch
 from .._problem import Problem
-from . import dense, models, segments
+from . import attention, convolution, dense, models, paged, rotary, segments
 from .foreach import l2_norms
 from .optimizer import adamw
-from .peer import Forward, Peer, Way, is_per_item, lengths_of, offsets_of
+from .peer import Forward, Peer, Way, index, is_per_item, lengths_of, offsets_of
 from .refusals import recent, refusable
 from .segments import Segments
 from .strided import StridedEncoder
@@ -26,28 +29,83 @@ def _binary(problem: Problem) -> Forward:
     return lambda x, other: formula(x, other.squeeze(1).index_select(0, owners))
 
 
-def _grouped(problem: Problem) -> Forward:
-    product = recent("torch.nn.functional", "grouped_mm")
+def _grouped_product(problem: Problem) -> Forward:
     ends = offsets_of(problem, problem.inputs["x"])[1:].int()
+    return functools.partial(recent("torch.nn.functional", "grouped_mm"), offs=ends)
+
+
+def _grouped(problem: Problem) -> Forward:
+    product = _grouped_product(problem)
     if problem.op == "bmm_tn":
-        return lambda x, other: product(x.T, other, offs=ends)
-    return lambda x, other: product(x, other, offs=ends)
+        return lambda x, other: product(x.T, other)
+    return lambda x, other: product(x, other)
+
+
+def _expert_mlp(problem: Problem) -> Forward:
+    return functools.partial(models.gated_mlp, product=_grouped_product(problem))
+
+
+def _varlen(problem: Problem, queries: Segments, keys: Segments, *later: str) -> Forward:
+    """`varlen_attn` on those lengths. `later` names the options that the caller will give it."""
+    attend = recent("torch.nn.attention.varlen", "varlen_attn")
+    offsets = [each.offsets.int() for each in (queries, keys)]
+    longest = [max(lengths_of(each.operand), default=0) for each in (queries, keys)]
+    # Only those that are needed, since early versions lack them.
+    options: dict[str, Any] = {}
+    if problem.params.get("causal", True):
+        options["window_size"] = ((attention.window_of(problem) or 0) - 1, 0)
+    if problem.params.get("scale") is not None:
+        options["scale"] = problem.params["scale"]
+    if queries.operand.shape != keys.operand.shape:
+        options["enable_gqa"] = True
+    for name in {*options, *later} - inspect.signature(attend).parameters.keys():
+        raise UnsupportedError(f"the varlen_attn of PyTorch {torch.__version__} takes no {name}")
+    return lambda q, k, v, **more: attend(q, k, v, *offsets, *longest, **options | more)
 
 
 def _attention(problem: Problem) -> Forward:
-    attend = recent("torch.nn.attention.varlen", "varlen_attn")
-    queries, keys = problem.inputs["q"], problem.inputs["k"]
-    offsets = [offsets_of(problem, operand).int() for operand in (queries, keys)]
-    longest = [max(lengths_of(operand), default=0) for operand in (queries, keys)]
-    # Only those that are needed, since early versions lack them.
-    options: dict[str, Any] = {}
-    if problem.params["causal"]:
-        options["window_size"] = (-1, 0)
-    if problem.params["scale"] is not None:
-        options["scale"] = problem.params["scale"]
-    if queries.shape != keys.shape:
-        options["enable_gqa"] = True
-    return lambda q, k, v: attend(q, k, v, *offsets, *longest, **options)
+    queries, keys = (Segments(problem, problem.inputs[name]) for name in "qk")
+    return _varlen(problem, queries, keys)
+
+
+def _paged_attention(problem: Problem) -> Forward:
+    queries, own = (Segments(problem, problem.inputs[name]) for name in ("q", "pages"))
+    attend = _varlen(problem, queries, paged.keys_of(problem), "seqused_k", "block_table")
+    # The table has a row for each item. What follows an item's own pages in it is never read.
+    columns = index(problem, range(max(lengths_of(own.operand), default=0)))
+    places = (own.offsets[:-1, None] + columns).clamp_(max=own.total - 1)
+    return lambda q, k_cache, v_cache, pages, kv_lengths: attend(
+        q, k_cache, v_cache, seqused_k=kv_lengths.int(), block_table=pages[places].int()
+    )
+
+
+def _causal_within_items(problem: Problem) -> attention.Mask:
+    """Stands in for SDPA on (1, heads, rows, E). The CPU has no `varlen_attn`, and so it loops."""
+    rows = Segments(problem, problem.inputs["x"])
+    if problem.device != "cpu":
+        attend = _varlen(problem, rows, rows, "enable_gqa")
+        return lambda *qkv, **options: attend(
+            *(each[0].transpose(0, 1) for each in qkv), **options
+        ).transpose(0, 1)[None]
+    lengths = [length for length in lengths_of(rows.operand) if length] or [0]
+
+    def item_by_item(*qkv: Tensor, **options: Any) -> Tensor:
+        sdpa = functools.partial(functional.scaled_dot_product_attention, is_causal=True, **options)
+        items = map(sdpa, *(each.split(lengths, 2) for each in qkv))
+        # Joined in the order in memory that the next product reads.
+        return torch.cat([item.transpose(1, 2) for item in items], 1).transpose(1, 2)
+
+    return item_by_item
+
+
+def _decoder_layer(problem: Problem) -> Forward:
+    formula, rotation = models.decoder_layer(problem), rotary.packed_rotation(problem)
+    mask = _causal_within_items(problem)
+    return lambda x, **weights: formula(x.unsqueeze(0), rotation, mask, **weights).squeeze(0)
+
+
+def _causal_conv1d(problem: Problem) -> Forward:
+    return convolution.packed_causal_conv1d(problem, lengths_of(problem.inputs["x"]))
 
 
 def _embedding_bag(problem: Problem) -> Forward:
@@ -128,7 +186,13 @@ class Packed(ValuesPeer):
         "mul": _binary,
         "bmm": _grouped,
         "bmm_tn": _grouped,
+        "expert_mlp": _expert_mlp,
         "attention": _attention,
+        "paged_attention": _paged_attention,
+        "rope": rotary.with_rotation(rotary.rope, rotary.packed_rotation),
+        "decoder_layer": _decoder_layer,
+        "causal_conv1d": _causal_conv1d,
+        "conv2d": convolution.packed_conv2d,
         "embedding_bag": _embedding_bag,
         "cross_entropy": dense.cross_entropy,
         "lstm": _lstm,

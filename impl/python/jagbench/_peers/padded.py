@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import (
 from .. import _layouts
 from .._frameworks import framework_named
 from .._problem import Operand, Problem
-from . import dense, models
+from . import attention, convolution, dense, models, paged, rotary
 from .peer import Forward, Peer, Way, index, lengths_of
 from .refusals import refusable
 
@@ -75,17 +75,45 @@ def _key_mask(problem: Problem, name: str) -> Tensor | None:
     return None if _is_full(problem, name) else _real(problem, name)[:, None, None, :]
 
 
-def _attention(problem: Problem) -> Forward:
-    formula, inputs = models.attention(problem), problem.inputs
-    if not problem.params["causal"]:
-        mask = _key_mask(problem, "k")
-    elif models.is_square(problem):
+def _seen_keys(problem: Problem) -> Tensor | None:
+    """(B, 1, queries or 1, keys), or None where attention needs no mask."""
+    keys, window = attention.key_lengths(problem), attention.window_of(problem)
+    if window is None and problem.params["causal"] and attention.is_square(problem):
         # Padding follows the real rows, so `is_causal` already hides it from them.
-        mask = None
-    else:
-        last = _positions(problem, inputs["q"]) + _lengths(problem, "k") - _lengths(problem, "q")
-        mask = _positions(problem, inputs["k"]) <= last[:, None, :, None]
+        return None
+    columns = torch.arange(max(keys, default=0), device=problem.device)
+    ends = index(problem, keys)[:, None]
+    if attention.hides_later_keys(problem):
+        ends = ends - _lengths(problem, "q") + _positions(problem, problem.inputs["q"]) + 1
+    elif window is None and len(set(keys)) <= 1:
+        return None
+    ends = ends[:, None, :, None]
+    return columns < ends if window is None else (columns < ends) & (columns >= ends - window)
+
+
+def _attention(problem: Problem) -> Forward:
+    pairs = zip(lengths_of(problem.inputs["q"]), attention.key_lengths(problem), strict=True)
+    window = attention.window_of(problem)
+    if window and len({keys - queries for queries, keys in pairs}) == 1:
+        return attention.windowed(problem, window)
+    formula, mask = attention.formula(problem), _seen_keys(problem)
     return lambda q, k, v: formula(q, k, v, mask)
+
+
+def _paged_attention(problem: Problem) -> Forward:
+    attend, slots = _attention(problem), paged.padded_slots(problem)
+    keyless = [item for item, keys in enumerate(attention.key_lengths(problem)) if keys == 0]
+
+    def forward(
+        q: Tensor, k_cache: Tensor, v_cache: Tensor, pages: Tensor, kv_lengths: Tensor
+    ) -> Tensor:
+        y = attend(q, *slots.gather(pages[slots.items, slots.pages], k_cache, v_cache))
+        if keyless:
+            # What they were padded with may be NaN.
+            y[keyless] = 0
+        return y
+
+    return forward
 
 
 def _encoder_layer(problem: Problem) -> Forward:
@@ -110,7 +138,12 @@ def embedding_bag(problem: Problem, sparse: bool = False) -> Forward:
 
 def cross_entropy(problem: Problem) -> Forward:
     formula = dense.cross_entropy(problem)
-    return lambda logits, target: formula(logits.flatten(0, 1), target.flatten())
+
+    def forward(logits: Tensor, target: Tensor) -> Tensor:
+        y = formula(logits.flatten(0, 1), target.flatten())
+        return y.view(target.shape) if y.ndim else y
+
+    return forward
 
 
 def _lstm(problem: Problem) -> Forward:
@@ -154,7 +187,13 @@ ITEM_WAYS: dict[str, Way] = {
     "max": _ignoring_padding,
     "softmax": _ignoring_padding,
     "attention": _attention,
+    "paged_attention": _paged_attention,
+    "rope": rotary.with_rotation(rotary.rope, rotary.padded_rotation),
     "encoder_layer": _encoder_layer,
+    "decoder_layer": rotary.with_rotation(models.decoder_layer, rotary.padded_rotation),
+    "expert_mlp": lambda _: models.gated_mlp,
+    "causal_conv1d": lambda _: convolution.causal_conv1d,
+    "conv2d": convolution.conv2d,
     "embedding_bag": embedding_bag,
     "lstm": _lstm,
 }

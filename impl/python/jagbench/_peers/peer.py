@@ -40,7 +40,11 @@ def offsets_of(problem: Problem, operand: Operand) -> torch.Tensor:
 def is_per_item(problem: Problem, name: str) -> bool:
     """Whether a forward input is dense, with an entry for each item along its first dim."""
     operand = problem.inputs[name]
-    return name == "other" and operand.lengths is None and len(operand.shape) == 3
+    if operand.lengths is not None:
+        return False
+    if name == "other":
+        return len(operand.shape) == 3
+    return name in ("start", "kv_lengths") or problem.op == "expert_mlp"
 
 
 def result_of(problem: Problem) -> Operand:

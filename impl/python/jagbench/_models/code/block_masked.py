@@ -12,16 +12,17 @@ from .positions import restarted_positions
 def fill_rows(lengths: list[int]) -> list[list[int]]:
     """The items of each row, by best fit. `lengths` go down, and the first is a row's width."""
     rows: list[list[int]] = []
-    rooms: list[tuple[int, int]] = []  # The room that is left in each row, and its number, sorted.
+    # The room that is left in each row, rising. Of equal ones, the last to be filled comes first.
+    rooms: list[tuple[int, int]] = []
     for item, length in enumerate(lengths):
-        fullest = bisect.bisect_left(rooms, (length, 0))
+        fullest = bisect.bisect_left(rooms, length, key=lambda entry: entry[0])
         if fullest < len(rooms):
             room, row = rooms.pop(fullest)
         else:
             room, row = lengths[0], len(rows)
             rows.append([])
         rows[row].append(item)
-        bisect.insort(rooms, (room - length, row))
+        bisect.insort_left(rooms, (room - length, row), key=lambda entry: entry[0])
     return rows
 
 
