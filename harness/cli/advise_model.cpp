@@ -88,10 +88,9 @@ class ModelSubject final : public AdviceSubject {
     settings.tokenizer_for_texts = model.tokenizer;
     SizeSource& source = source_.emplace(axes_.sizes, settings);
     require_size_settings_used(flags.settings, {{axes_.sizes, source}});
-    if (source.is_generator()) source = with_generated_batch(source, axes_);
     if (!source.offers(ItemKind::lengths()))
-      refuse("a model takes lengths, but {} holds {}", quote(axes_.sizes),
-             source.stored().kind->name);
+      refuse("a model takes lengths, but {} holds {}", quote(axes_.sizes), source.holds().name);
+    if (source.is_generator()) source = with_generated_batch(source, axes_);
     if (const int64_t most = model.max_length.value_or(INT64_MAX); source.largest() > most) {
       if (!source.holds_texts()) {
         refuse(

@@ -56,7 +56,15 @@ class OpSubject final : public AdviceSubject {
     axes_ = planned.axes;
     baseline_ = spec_.settings.baseline;
     const SizeSource& source = plan_.source(axes_.sizes);
-    set_data(source, source.is_generator() ? plan_.batch_of(planned) : source.stored());
+    BatchSizes sizes = source.is_generator() ? plan_.batch_of(planned) : source.draw({});
+    // The costs and the samplers know an item by one size, which for a decode is its keys.
+    if (source.has_pairs() && sizes.sides.front().longest() > 1) {
+      refuse(
+          "advise takes query and key lengths only for decoding, but {} has an item of {} queries; "
+          "sweep takes any",
+          quote(axes_.sizes), sizes.sides.front().longest());
+    }
+    set_data(source, std::move(sizes));
     header_ = run_header(catalog, spec_, plan_, invocation.arguments);
     runner_.emplace(catalog, planned, *staged.setup, spec_.settings, dataset());
   }

@@ -68,7 +68,7 @@ Listing list_workloads(const Catalog& /*catalog*/) {
   Table real({"workload", "counts", "median", "longest", "fill", "from"}, "llrrrl");
   for (const Workload& workload : workloads()) {
     const SizeSource source(workload.name);
-    const int64_t median = size_percentile(source, 50);
+    const int64_t median = size_percentile(source.ranked(), 50);
     entries.push_back({{"name", workload.name},
                        {"kind", "workload"},
                        {"unit", workload.unit},
@@ -86,6 +86,9 @@ Listing list_workloads(const Catalog& /*catalog*/) {
         {{"name", generator.name}, {"kind", "generator"}, {"summary", generator.summary}});
     made.add({generator.name, generator.summary});
   }
+  for (const QueryMix& mix : query_mixes()) made.add({mix.name + "SOURCE", mix.summary});
+  made.add({"2q2k_32q1s1k",
+            "a batch in vLLM's notation: here 2 prefills of 2,048, and 32 decodes on 1,024 keys"});
   return {entries, real.text() + '\n' + made.text()};
 }
 

@@ -93,8 +93,8 @@ std::vector<NamedPath> outputs_of(const Invocation& invocation) {
 
 void add_size_files(const Invocation& invocation, std::vector<NamedPath>& inputs) {
   const auto add = [&](const std::string& name) {
-    if (!SizeSource::is_builtin(name))
-      inputs.push_back({"the size file", is_standard_input(name) ? "/dev/stdin" : name});
+    if (const std::optional<std::string> file = SizeSource::file_of(name))
+      inputs.push_back({"the size file", is_standard_input(*file) ? "/dev/stdin" : *file});
   };
   for (const Setting& setting : settings()) {
     const auto given = invocation.settings.find(setting.name);

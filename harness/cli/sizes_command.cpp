@@ -23,17 +23,27 @@ std::string with_thousands(const Json& number) {
   return digits;
 }
 
+bool has_pairs(const Json& summary) { return summary.contains("keys"); }
+
 std::string percentile_table(const Json& summary) {
-  std::vector<std::string> names{"min"};
-  std::vector<std::string> sizes{with_thousands(summary["min"])};
-  for (const auto& percentile : summary["percentiles"].items()) {
+  const auto row_of = [](const Json& spread, Names row) {
+    row.push_back(with_thousands(spread["min"]));
+    for (const Json& size : spread["percentiles"]) row.push_back(with_thousands(size));
+    row.push_back(with_thousands(spread["max"]));
+    return row;
+  };
+  Names names = has_pairs(summary) ? Names{"", "total", "min"} : Names{"min"};
+  for (const auto& percentile : summary["percentiles"].items())
     names.push_back(percentile.key() == "50" ? "median" : percentile.key() + '%');
-    sizes.push_back(with_thousands(percentile.value()));
-  }
   names.emplace_back("max");
-  sizes.push_back(with_thousands(summary["max"]));
   Table table(names, std::string(names.size(), 'r'));
-  table.add(sizes);
+  if (has_pairs(summary)) {
+    for (const char* side : {"queries", "keys"})
+      table.add(row_of(summary[side], {side, with_thousands(summary[side]["total"])}));
+    table.add(row_of(summary, {"pairs", with_thousands(summary["total"])}));
+  } else {
+    table.add(row_of(summary, {}));
+  }
   return table.text();
 }
 
@@ -52,12 +62,15 @@ std::string histogram_table(const Json& summary) {
 }
 
 std::string fill_table(const Json& summary) {
-  Table table(
-      {"batch", "linear, random", "linear, sorted", "quadratic, random", "quadratic, sorted"},
-      "rrrrr");
+  // No op's work goes with the square of the pairs.
+  const Names works = has_pairs(summary) ? Names{"linear"} : Names{"linear", "quadratic"};
+  const Names names = has_pairs(summary) ? Names{"batch", "random", "sorted"}
+                                         : Names{"batch", "linear, random", "linear, sorted",
+                                                 "quadratic, random", "quadratic, sorted"};
+  Table table(names, std::string(names.size(), 'r'));
   for (const Json& entry : summary["fill"]) {
     std::vector<std::string> row{with_thousands(entry["batch"])};
-    for (const char* work : {"linear", "quadratic"}) {
+    for (const std::string& work : works) {
       for (const char* order : {"random", "sorted"})
         row.push_back(fmt::format("{:.1f}%", 100 * entry[order][work].get<double>()));
     }
@@ -88,7 +101,7 @@ std::string sizes_text(const Json& summary, const ItemKind& kind) {
   return fmt::format(
       "{}: {} {}{}, {} {} in all, {} on average\n\n{}\n{}\n"
       "Fill is the share of a padded batch's work that is real, over an epoch in random order or\n"
-      "sorted by size. Most ops are linear in an item's size; attention is quadratic.\n\n{}\n"
+      "sorted by size. {}\n\n{}\n"
       "Each sampler's epoch, where the fill of packed is the share of its budget that is "
       "used:\n\n{}",
       printable_name(string_of(summary["sizes"])), with_thousands(summary["count"]), kind.noun,
@@ -96,8 +109,10 @@ std::string sizes_text(const Json& summary, const ItemKind& kind) {
       string_of(summary["unit"]),
       summary["mean"] < 1000 ? format_number(summary["mean"])
                              : with_thousands(std::llround(summary["mean"].get<double>())),
-      percentile_table(summary), histogram_table(summary), fill_table(summary),
-      sampler_table(summary));
+      percentile_table(summary), histogram_table(summary),
+      has_pairs(summary) ? "An item's size is its queries times its keys, and both are padded."
+                         : "Most ops are linear in an item's size; attention is quadratic.",
+      fill_table(summary), sampler_table(summary));
 }
 
 /// Those asked for; or else the usual ones, as far as the items go.
@@ -150,20 +165,29 @@ Json sampler_summaries(const SizeSource& source, const std::vector<int64_t>& cou
   return entries;
 }
 
+/// `ranked` is from the smallest up.
+Json spread_of(const BatchSizes& ranked) {
+  const int64_t total = ranked.total();
+  Json spread{{"total", total},
+              {"min", ranked.size_of(0)},
+              {"max", ranked.size_of(ranked.count() - 1)},
+              {"mean", static_cast<double>(total) / static_cast<double>(ranked.count())}};
+  for (const double percent : {1.0, 10.0, 25.0, 50.0, 75.0, 90.0, 99.0, 99.9})
+    spread["percentiles"][fmt::format("{}", percent)] = size_percentile(ranked, percent);
+  return spread;
+}
+
 Json sizes_summary(const std::string& name, const SizeSource& source,
                    const std::vector<int64_t>& batches) {
-  const int64_t count = source.stored().count();
-  const int64_t total = source.stored().total();
   Json summary{{"sizes", name},
                {"sizes_kind", source.kind()},
                {"unit", source.stored().kind->unit},
-               {"count", count},
-               {"total", total},
-               {"min", source.ranked().size_of(0)},
-               {"max", source.largest()},
-               {"mean", static_cast<double>(total) / static_cast<double>(count)}};
-  for (const double percent : {1.0, 10.0, 25.0, 50.0, 75.0, 90.0, 99.0, 99.9})
-    summary["percentiles"][fmt::format("{}", percent)] = size_percentile(source, percent);
+               {"count", source.stored().count()}};
+  summary.update(spread_of(source.ranked()));
+  if (source.has_pairs()) {
+    summary["queries"] = spread_of(BatchSizes{{source.stored().sides.front()}}.sorted());
+    summary["keys"] = spread_of(BatchSizes{{source.stored().sides.back()}}.sorted());
+  }
   for (const SizeBin& bin : size_histogram(source))
     summary["histogram"].push_back({{"from", bin.from}, {"to", bin.to}, {"count", bin.count}});
   const auto to_json = [](EpochFill fill) {
@@ -202,6 +226,8 @@ int sizes_command(const Catalog& catalog, const Invocation& invocation) {
       if (values.size() > 1) refuse("--{} takes one value for a generator", axis->name);
     }
     source = with_generated_batch(source, single_axes(catalog, flags));
+  } else if (source.has_pairs()) {
+    source = source.with_stored_batch({});
   }
   const std::vector<int64_t> batches = batch_sizes(source, flags);
   Json summary = sizes_summary(name, source, batches);

@@ -69,7 +69,9 @@ std::vector<Axis> common_axes() {
       {"launch", &Axes::launch, one_of("launch", all_names<LaunchMode>()),
        "On cuda: stream, or graph to replay a CUDA graph", "stream", gpu},
       {"sizes", &Axes::sizes, text(),
-       "Generators, workloads, files, folders, quoted globs, or - for standard input", "lognormal"},
+       "Generators, workloads, files, folders, quoted globs, - for standard input, decode:SOURCE, "
+       "mixed:SOURCE, or a batch such as 2q2k_32q1s1k",
+       "lognormal"},
       {"sizes_kind", &Axes::sizes_kind, one_of("kind", {"generator", "workload", "file"}),
        "Where the sizes came from", "", everywhere, Level::plan},
       {"batch", &Axes::batch, count_or_all(10'000'000, [] { return Json("all"); }),

@@ -37,7 +37,8 @@ std::vector<Setting> make_settings() {
   }
   const std::vector<Setting> others{
       {"column", &Settings::column, column_domain(2),
-       "A file's column of sizes or texts, by name or number from 1; for images, two"},
+       "A file's column of sizes or texts, by name or number from 1; two for images, or for "
+       "queries and keys"},
       {"count_by", &Settings::count_by, column_domain(1),
        "The sizes are the number of rows for each value of this column"},
       {"span", &Settings::span, column_domain(2),

@@ -90,7 +90,9 @@ void OpRunner::find_unit_costs(const Dataset& dataset) {
   std::array<double, 3> bytes{};
   for (size_t i = 0; i < flops.size(); ++i) {
     BatchSizes longer = item;
-    longer.sides.front() = Lengths({item.sides.front()[0] * static_cast<int64_t>(i + 1)});
+    // A decode grows by its keys.
+    Lengths& side = item.kind == &queries_and_keys() ? longer.sides.back() : longer.sides.front();
+    side = Lengths({side[0] * static_cast<int64_t>(i + 1)});
     const Work work = work_of(problem_on(longer));
     flops[i] = work.flops;
     bytes[i] = static_cast<double>(work.bytes);

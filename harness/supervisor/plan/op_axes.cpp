@@ -65,7 +65,7 @@ std::optional<int64_t> fallback_of(const SizeAxis& axis, const Axes& axes) {
 
 const Variant* variant_for(const Reference& reference, const SizeSource& source) {
   const auto found = std::ranges::find_if(reference.variants, [&](const Variant& variant) {
-    return source.offers(*variant.sizes.item);
+    return source.offers(*variant.sizes.item) || (variant.sizes.second_batch && source.has_pairs());
   });
   return found != reference.variants.end() ? &*found : nullptr;
 }
@@ -103,8 +103,12 @@ int64_t divisible_dim(const Axes& axes) {
 
 void require_keys_for(const Axes& axes, const SizeSource& queries, const SizeSource& keys) {
   const std::string name = quote(axes.kv_sizes.value());
+  if (queries.has_pairs()) {
+    refuse("{}: {} gives each item its keys, so kv_sizes {} has no use", axes.op, quote(axes.sizes),
+           name);
+  }
   if (!keys.offers(ItemKind::lengths()))
-    refuse("{}: kv_sizes takes lengths, but {} holds {}", axes.op, name, keys.stored().kind->name);
+    refuse("{}: kv_sizes takes lengths, but {} holds {}", axes.op, name, keys.holds().name);
   const int64_t items = queries.stored().count();
   const int64_t key_items = keys.stored().count();
   if (!axes.batch.items && !queries.is_generator() && !keys.is_generator() && items != key_items)

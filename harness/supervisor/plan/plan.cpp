@@ -37,6 +37,17 @@ const ItemKind& usual_kind(const Catalog& catalog, const std::string& op) {
   return *catalog.reference(op).variants.front().sizes.item;
 }
 
+/// What columns without telling names are taken for.
+const ItemKind& expected_kind(const Catalog& catalog, const Names& ops) {
+  const auto takes_pairs = [&](const std::string& op) {
+    return catalog.reference(op).variants.front().sizes.second_batch;
+  };
+  if (std::ranges::all_of(ops, takes_pairs)) return queries_and_keys();
+  std::set<const ItemKind*> kinds;
+  for (const std::string& op : ops) kinds.insert(&usual_kind(catalog, op));
+  return kinds.size() == 1 ? **kinds.begin() : ItemKind::lengths();
+}
+
 /// Ids are stored, so this text must stay as it is.
 std::string problem_id(const Axes& axes, const SizeSource& source, const SizeSource* keys) {
   std::map<std::string, std::string> sorted;
@@ -105,16 +116,15 @@ Plan::Plan(const Catalog& catalog, const Spec& spec, StoredSizes stored)
 }
 
 std::string Plan::contents_of(const std::string& source) const {
-  return fmt::format("{} holds {}", quote(source), sources_.at(source).stored().kind->name);
+  return fmt::format("{} holds {}", quote(source), sources_.at(source).holds().name);
 }
 
 const SizeSource& Plan::source_named(const Catalog& catalog, const Grid& grid,
                                      const std::string& name) {
   if (const auto found = sources_.find(name); found != sources_.end()) return found->second;
-  if (stored_.contains(name)) return sources_.try_emplace(name, stored_.at(name)).first->second;
-  std::set<const ItemKind*> kinds;
-  for (const std::string& op : grid.values(&Axes::op)) kinds.insert(&usual_kind(catalog, op));
-  const ItemKind& expected = kinds.size() == 1 ? **kinds.begin() : ItemKind::lengths();
+  if (stored_.contains(name))
+    return sources_.try_emplace(name, SourceName(name).prefix() + stored_.at(name)).first->second;
+  const ItemKind& expected = expected_kind(catalog, grid.values(&Axes::op));
   return sources_.try_emplace(name, name, settings_, expected).first->second;
 }
 
@@ -165,6 +175,10 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Grid& grid, const
   Axes axes = fitted_to_op(point, catalog.op(point.op), *variant);
   fit_to_device(catalog, axes);
   axes.sizes_kind = source.kind();
+  if (source.is_one_batch()) {
+    if (axes.batch.items && grid.was_given(&Axes::batch)) whole_batches_.insert(point.sizes);
+    axes.batch = {};
+  }
   const SizeSource* keys = axes.kv_sizes ? &source_named(catalog, grid, *axes.kv_sizes) : nullptr;
   const bool generated = source.is_generator() || (keys != nullptr && keys->is_generator());
   if (generated && axes.batch.items) {
@@ -186,7 +200,9 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Grid& grid, const
 
   const std::string id = problem_id(axes, source, keys);
   const auto [position, is_new] = positions_.try_emplace(id, problems_.size());
-  if (is_new) vet(catalog, problems_.emplace_back(PlannedProblem{id, std::move(axes), variant}));
+  if (is_new)
+    vet(catalog,
+        problems_.emplace_back(PlannedProblem{id, std::move(axes), variant, source.has_pairs()}));
   PlannedProblem& problem = problems_[position->second];
   for (const std::string& backend : wanted) {
     if (std::ranges::count(problem.backends, backend) == 0) problem.backends.push_back(backend);
@@ -273,6 +289,8 @@ std::vector<std::string> Plan::notes() const {
     notes.push_back(fmt::format("{}, so {} {} left out", contents_of(sizes), which,
                                 ops.size() > 1 ? "are" : "is"));
   }
+  for (const std::string& sizes : whole_batches_)
+    notes.push_back(quote(sizes) + " is one whole batch, whatever --batch says");
   for (const std::string& axis : idle_axes_)
     notes.push_back(axis + " applies to none of these ops");
   for (const PlannedProblem& problem : problems_) {

@@ -17,6 +17,9 @@ struct PlannedProblem {
   Axes axes;
   /// The one of the op's that suits the sizes.
   const Variant* variant;
+  /// Whether its source gives each item both lengths. Its sizes then count pairs of a query and a
+  /// key.
+  bool has_pairs = false;
   std::vector<std::string> backends{};
   /// By backend, where a grid gave one. The last grid's stands.
   std::map<std::string, double> thresholds{};
@@ -76,6 +79,8 @@ class Plan {
   std::vector<std::string> size_notes_;
   /// By op, a source that it was paired with and cannot take.
   std::map<std::string, std::string> unsuited_;
+  /// Sources that spell out a batch, and were given a number of items.
+  std::set<std::string> whole_batches_;
   /// Axes that were given and apply to none of the ops.
   Names idle_axes_;
   /// Why an op cannot take its dim, for each problem of which that is so.

@@ -74,9 +74,14 @@ void find_from(const fs::path& folder, Overrides& parsed) {
     std::error_code error;
     return fs::exists(folder / name, error);
   };
-  const auto found = [&](const std::string& name) {
+  const auto located = [&](const std::string& name) {
     const bool is_path = SizeSource::looks_like_path(name) || is_there(name);
     return is_path && !SizeSource::is_builtin(name) ? (folder / name).string() : name;
+  };
+  const auto found = [&](const std::string& name) {
+    const SourceName parts(name);
+    return is_there(name) || parts.rest.empty() ? located(name)
+                                                : parts.prefix() + located(parts.rest);
   };
   const auto find_all = [&]<class T>(T Axes::*axis) {
     std::vector<T> sources = parsed.grid.values(axis);
@@ -180,14 +185,12 @@ Names sources_in(const Grid& grid) {
   return sources;
 }
 
-bool is_generator(const std::string& name) { return find_named(generators(), name) != nullptr; }
-
 /// Takes from a grid what flags have left without a use, so that the stored spec is not refused for
 /// it. `own` is what the grid itself gave.
 void drop_overridden(const Catalog& catalog, const Overrides& flags, const Overrides& own,
                      Grid& grid) {
   const bool lost_generators =
-      flags.has("sizes") && std::ranges::none_of(sources_in(grid), is_generator);
+      flags.has("sizes") && std::ranges::none_of(sources_in(grid), SizeSource::names_generator);
   const bool on_cpu = std::ranges::none_of(grid.values(&Axes::device), is_gpu);
   for (const Axis& axis : all_axes()) {
     const bool lacks_gpu = axis.scope == Axis::Scope::gpu && on_cpu;
@@ -211,8 +214,9 @@ void drop_idle_size_settings(const Overrides& flags, Spec& spec) {
   bool has_workload = false;
   for (const Grid& grid : spec.grids) {
     for (const std::string& name : sources_in(grid)) {
-      has_file = has_file || !SizeSource::is_builtin(name);
-      has_workload = has_workload || !is_generator(name);
+      has_file = has_file || SizeSource::file_of(name);
+      has_workload =
+          has_workload || !(SizeSource::names_generator(name) || is_batch_notation(name));
     }
   }
   for (const std::string name : kSizeSettings) {
@@ -257,8 +261,12 @@ SpecText read_spec(const std::string& source) {
 std::vector<std::string> size_files_of(const SpecText& source) {
   std::vector<std::string> files;
   const auto add = [&](std::string_view name) {
-    if (!SizeSource::is_builtin(std::string(name)))
-      files.push_back(fs::path(source.name).parent_path() / name);
+    // Beside the spec, a file may have the whole name, or what follows its mix.
+    for (const std::string& file :
+         std::set{std::string(name), SourceName(std::string(name)).rest}) {
+      if (!SizeSource::is_builtin(file))
+        files.push_back(fs::path(source.name).parent_path() / file);
+    }
   };
   try {
     const Json leaves = parse_json(source.text).flatten();

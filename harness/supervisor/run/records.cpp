@@ -42,8 +42,17 @@ std::string input_shapes_of(const Problem& problem) {
   return text;
 }
 
-/// Adds the supervisor's part to the worker's.
-Measurement measurement_of(const Problem& problem, const Cell& cell) {
+/// The batch in the unit of its source.
+BatchSizes recorded_sizes(const PlannedProblem& planned, const Problem& problem) {
+  if (!planned.has_pairs) return {{problem.lengths}};
+  // There are no extents if every item has as many keys as queries.
+  std::vector<int64_t> keys = problem.lengths.values();
+  std::ranges::transform(problem.extents, keys.begin(), &Extent::width);
+  return {{problem.lengths, Lengths(std::move(keys))}, &queries_and_keys()};
+}
+
+/// Adds the supervisor's part to the worker's. `rows` is the batch's total size.
+Measurement measurement_of(const Problem& problem, int64_t rows, const Cell& cell) {
   Measurement measured = cell.measured;
   measured.calls_per_sample = cell.samples.calls;
   // Digits below a picosecond would only lengthen the file.
@@ -59,7 +68,7 @@ Measurement measurement_of(const Problem& problem, const Cell& cell) {
   const Work work = work_of(problem);
   measured.useful_bytes = work.bytes;
   measured.useful_flops = work.flops;
-  measured.rows_per_s = static_cast<double>(problem.lengths.total()) / time.median * 1e9;
+  measured.rows_per_s = static_cast<double>(rows) / time.median * 1e9;
   measured.gb_per_s = static_cast<double>(work.bytes) / time.median;
   measured.gflop_per_s = work.flops / time.median;
   if (cell.ceilings) {
@@ -120,17 +129,18 @@ Result unmeasured_result(const PlannedProblem& planned, const std::optional<Prob
   result.axes = planned.cell_axes(backend.name);
   result.backend_layout = backend.layout;
   result.threshold = planned.own_threshold(backend.name);
-  result.unit = planned.variant->sizes.unit;
+  result.unit = planned.has_pairs ? queries_and_keys().unit : planned.variant->sizes.unit;
   result.host = this_machine().host;
   if (!problem) return result;
 
   const Work work = work_of(*problem);
   if (!problem->op->plugin.empty()) result.input_shapes = input_shapes_of(*problem);
   result.items = problem->batch();
-  result.rows = problem->lengths.total();
-  result.longest = problem->lengths.longest();
-  result.size_quantiles = size_quantiles(problem->lengths.values());
-  result.fill = problem->fill();
+  const BatchSizes sizes = recorded_sizes(planned, *problem);
+  result.rows = sizes.total();
+  result.size_quantiles = size_quantiles(sizes.item_sizes());
+  result.longest = sizes.count() > 0 ? result.size_quantiles->back() : 0;
+  result.fill = planned.has_pairs ? sizes.fill() : problem->fill();
   result.work_fill = !problem->computes_padding ? 1
                      : work.padded_flops > 0    ? work.flops / work.padded_flops
                                                 : problem->fill();
@@ -148,7 +158,8 @@ std::vector<Result> results_of(const Catalog& catalog, const PlannedProblem& pla
     result.reason = cell.reason;
     result.needed_seconds = cell.needed_seconds;
     result.leaked_bytes = cell.leaked_bytes;
-    if (result.is_ok()) result.measured = measurement_of(problem.value(), cell);
+    if (result.is_ok())
+      result.measured = measurement_of(problem.value(), result.rows.value(), cell);
     if (result.status == Status::skipped) result.needed_bytes = cell.needed_bytes;
   }
   return results;

@@ -8,6 +8,20 @@
 
 namespace jagbench {
 
+const ItemKind& queries_and_keys() {
+  static const ItemKind kind{
+      .name = "query and key lengths",
+      .noun = "item",
+      .unit = "pairs",
+      .sides = {"query_length", "key_length"},
+      // An item's size is their product, which must fit in 64 bits.
+      .longest_side = int64_t{1} << 30,
+      .sides_for = [](const Lengths& sizes, uint64_t /*seed*/) {
+        return std::vector{Lengths(std::vector<int64_t>(sizes.values().size(), 1)), sizes};
+      }};
+  return kind;
+}
+
 const std::vector<const ItemKind*>& item_kinds() {
   static const std::vector<const ItemKind*> all = [] {
     std::vector kinds{&ItemKind::lengths()};
@@ -16,6 +30,7 @@ const std::vector<const ItemKind*>& item_kinds() {
         if (std::ranges::count(kinds, variant.sizes.item) == 0) kinds.push_back(variant.sizes.item);
       }
     }
+    kinds.push_back(&queries_and_keys());
     return kinds;
   }();
   return all;

@@ -9,7 +9,11 @@
 
 namespace jagbench {
 
-/// Those that the built-in ops take, with lengths first.
+/// Items that have a length in each of two batches. No variant declares this kind: any with a
+/// `second_batch` takes it, besides its own.
+const ItemKind& queries_and_keys();
+
+/// Those that the built-in ops take, with lengths first and `queries_and_keys` last.
 const std::vector<const ItemKind*>& item_kinds();
 
 /// The sizes of a batch's items, or of a whole data set's.

@@ -39,8 +39,11 @@ struct ReaderReply {
 /// Texts that may not be UTF-8 go as arguments, which JSON could not carry.
 Names reader_arguments(const std::string& path, const Settings& settings,
                        const ItemKind& expected) {
+  const bool takes_pairs = &expected == &queries_and_keys();
+  const auto position = std::ranges::find(item_kinds(), &expected) - item_kinds().begin();
   Json request{{"kinds", Json::array()},
-               {"expected", std::ranges::find(item_kinds(), &expected) - item_kinds().begin()},
+               {"expected", takes_pairs ? 0 : position},
+               {"takes_pairs", takes_pairs},
                {"free_bytes", free_memory_bytes()},
                {"column", settings.column.value_or("")},
                {"count_by", settings.count_by.value_or("")},

@@ -25,7 +25,8 @@ bool is_glob(const std::string& path);
 std::string printable_name(const std::string& path);
 
 /// Reads a file, a folder, a glob or standard input, as docs/size-files.md describes. Columns
-/// without names are taken for the sides of `expected`. It leaves `max_length` to the caller.
+/// without names are taken for the sides of `expected`, but for queries and keys only if `column`
+/// asks for two, since those ops take lengths too. It leaves `max_length` to the caller.
 SizeFile read_size_file(const std::string& path, const Settings& settings,
                         const ItemKind& expected);
 

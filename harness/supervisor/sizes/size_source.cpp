@@ -34,8 +34,31 @@ std::vector<std::string> SizeSource::builtin_names() {
   return names;
 }
 
-SizeSource::SizeSource(const std::string& name, const Settings& settings, const ItemKind& expected)
-    : kind_("generator"), name_(name), generator_(find_named(generators(), name)) {
+std::optional<std::string> SizeSource::file_of(const std::string& name) {
+  const std::string rest = SourceName(name).rest;
+  return is_builtin(rest) || is_batch_notation(rest) ? std::nullopt : std::optional(rest);
+}
+
+bool SizeSource::names_generator(const std::string& name) {
+  return find_named(generators(), SourceName(name).rest) != nullptr;
+}
+
+SizeSource::SizeSource(const std::string& name, const Settings& settings,
+                       const ItemKind& expected) {
+  const SourceName parts(name);
+  if (parts.mix != nullptr && parts.rest.empty())
+    refuse("{0} needs the source of its keys, as in {0}azure-conv", name);
+  open(parts.rest, settings, parts.mix != nullptr ? ItemKind::lengths() : expected);
+  if (parts.mix == nullptr) return;
+  if (!offers(ItemKind::lengths()))
+    refuse("{} takes lengths, but {} holds {}", parts.prefix(), quote(parts.rest), holds().name);
+  mix_ = parts.mix;
+}
+
+void SizeSource::open(const std::string& name, const Settings& settings, const ItemKind& expected) {
+  kind_ = "generator";
+  name_ = name;
+  generator_ = find_named(generators(), name);
   if (is_generator()) return;
   std::error_code error;
   if (is_builtin(name) || !(is_standard_input(name) || fs::is_fifo(name, error))) {
@@ -55,10 +78,15 @@ void SizeSource::load(const std::string& name, const Settings& settings, const I
   if (const Workload* workload = find_named(workloads(), name)) {
     kind_ = "workload";
     stored_ = sizes_of(*workload);
+  } else if (is_batch_notation(name)) {
+    stored_ = with_context(printable(name), [&] { return parse_batch_notation(name); });
   } else {
     std::error_code error;
-    if (name != "-" && !looks_like_path(name) && !fs::exists(name, error))
+    if (name != "-" && !looks_like_path(name) && !fs::exists(name, error)) {
+      if (find_named(query_mixes(), name + ':') != nullptr)
+        refuse("{0} needs the source of its keys, as in {0}:azure-conv", name);
       refuse_unknown("generator, workload or file", name, builtin_names());
+    }
     SizeFile file = read_size_file(name, settings, expected);
     kind_ = "file";
     name_ = last_name_in(name);
@@ -114,6 +142,14 @@ std::optional<std::string> SizeSource::missed_tail(int64_t items) const {
 }
 
 BatchSizes SizeSource::draw(const BatchRequest& request) const {
+  if (mix_ == nullptr) return draw_unmixed(request);
+  const BatchSizes keys = draw_unmixed(request);
+  if (const int64_t most = holds().longest_side; keys.sides.front().longest() > most)
+    refuse("an item has {} keys, and the most is {}", keys.sides.front().longest(), most);
+  return mix_->on(keys);
+}
+
+BatchSizes SizeSource::draw_unmixed(const BatchRequest& request) const {
   if (!request.items) return stored_;
   const int64_t items = *request.items;
   if (is_generator())
@@ -128,6 +164,7 @@ BatchSizes SizeSource::draw(const BatchRequest& request) const {
 SizeSource SizeSource::with_stored_batch(const BatchRequest& request) const {
   SizeSource source = *this;
   source.stored_ = draw(request);
+  source.mix_ = nullptr;
   source.ranked_ = source.stored_.sorted();
   return source;
 }

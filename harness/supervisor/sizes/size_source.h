@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include "harness/supervisor/sizes/generators.h"
+#include "harness/supervisor/sizes/serving.h"
 #include "harness/supervisor/sizes/size_file.h"
 
 namespace jagbench {
@@ -23,7 +24,8 @@ struct BatchRequest {
 /// In a run's folder.
 inline constexpr const char* kSizesFolder = "sizes";
 
-/// Where a batch's sizes come from: a generator, a built-in workload or a user's file.
+/// Where a batch's sizes come from: a generator, a built-in workload, a user's file or vLLM's
+/// notation. Under a QueryMix, the stored sizes are the keys, and only `draw` adds the queries.
 class SizeSource {
  public:
   /// A built-in name wins over a file of that name, which is still reached as "./name".
@@ -32,15 +34,28 @@ class SizeSource {
                       const ItemKind& expected = ItemKind::lengths());
 
   static std::vector<std::string> builtin_names();
+  /// Whether it is one of those.
   static bool is_builtin(const std::string& name);
+  /// The path that a source of this name is read from, if it is read from one.
+  static std::optional<std::string> file_of(const std::string& name);
+  /// What `is_generator` would say of it.
+  static bool names_generator(const std::string& name);
   /// If nothing has this name, whether a file was meant and not a misspelt built-in.
   static bool looks_like_path(const std::string& name) {
     return name.find_first_of("/.*?") != std::string::npos;
   }
 
+  /// Whether it makes sizes to order, at a given total and fill.
   bool is_generator() const { return generator_ != nullptr; }
-  /// A generator makes any kind.
-  bool offers(const ItemKind& kind) const { return is_generator() || stored_.kind == &kind; }
+  /// Whether its name spells out one batch, which is always run whole.
+  bool is_one_batch() const { return kind_ == "generator" && !is_generator(); }
+  /// What `draw` gives, unless a generator is asked for another kind.
+  const ItemKind& holds() const { return mix_ != nullptr ? queries_and_keys() : *stored_.kind; }
+  bool has_pairs() const { return &holds() == &queries_and_keys(); }
+  /// A generator on its own makes any kind.
+  bool offers(const ItemKind& kind) const {
+    return &holds() == &kind || (is_generator() && !has_pairs());
+  }
   /// All of a workload or a file, in order.
   const BatchSizes& stored() const { return stored_; }
   /// The same, from the smallest up.
@@ -60,8 +75,11 @@ class SizeSource {
   /// "generator", "workload" or "file".
   const std::string& kind() const { return kind_; }
   /// What cell ids know the source by. A file is its name and its sizes, wherever it is kept.
-  std::string identity() const { return is_changeable_ ? name_ + ':' + digest() : name_; }
-  /// For a file: where a run keeps its sizes, from its folder. That copy has the same identity.
+  std::string identity() const {
+    return (mix_ != nullptr ? mix_->name : "") + (is_changeable_ ? name_ + ':' + digest() : name_);
+  }
+  /// For a file: where a run keeps its sizes, from its folder. That copy has the same identity,
+  /// under the same mix.
   std::filesystem::path stored_path() const {
     return std::filesystem::path(kSizesFolder) / digest() / name_;
   }
@@ -74,10 +92,13 @@ class SizeSource {
   /// From stored sizes, the evenly spaced quantiles in seeded order. A generator needs
   /// `request.items`, and may throw Unreachable.
   BatchSizes draw(const BatchRequest& request) const;
-  /// For a generator: itself, with that batch as its stored sizes.
+  /// Itself, with that batch as its stored sizes.
   SizeSource with_stored_batch(const BatchRequest& request) const;
 
  private:
+  /// Of a name without a mix.
+  void open(const std::string& name, const Settings& settings, const ItemKind& expected);
+  BatchSizes draw_unmixed(const BatchRequest& request) const;
   void load(const std::string& name, const Settings& settings, const ItemKind& expected);
 
   const std::string& digest() const;
@@ -93,6 +114,7 @@ class SizeSource {
   mutable std::string digest_;
   std::vector<std::string> notes_;
   const Generator* generator_ = nullptr;
+  const QueryMix* mix_ = nullptr;
   BatchSizes stored_;
   BatchSizes ranked_;
 };

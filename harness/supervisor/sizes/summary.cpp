@@ -102,10 +102,10 @@ std::vector<EpochWork> shuffled_by_trial(const BatchSizes& sizes,
 
 }  // namespace
 
-int64_t size_percentile(const SizeSource& source, double percent) {
+int64_t size_percentile(const BatchSizes& ranked, double percent) {
   // In thousandths, so that 99.9% of 1,000 is exactly 999.
-  const int64_t items = ceil_div(std::llround(10 * percent) * source.stored().count(), 1000);
-  return source.ranked().size_of(std::max<int64_t>(items, 1) - 1);
+  const int64_t items = ceil_div(std::llround(10 * percent) * ranked.count(), 1000);
+  return ranked.size_of(std::max<int64_t>(items, 1) - 1);
 }
 
 std::vector<SizeBin> size_histogram(const SizeSource& source) {
@@ -113,7 +113,7 @@ std::vector<SizeBin> size_histogram(const SizeSource& source) {
   const int64_t largest = source.largest();
   const int64_t width = round_width(smallest, largest);
   // Even bins would put half of the items in the first or so.
-  const bool long_tail = width > 1 && size_percentile(source, 50) - smallest < width;
+  const bool long_tail = width > 1 && size_percentile(source.ranked(), 50) - smallest < width;
   std::vector<SizeBin> bins;
   int64_t counted = 0;
   for (int64_t from = smallest; from <= largest; from = bins.back().to + 1) {

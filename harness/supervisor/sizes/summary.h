@@ -19,8 +19,8 @@ struct SizeBin {
 /// long tail, and otherwise have one round width.
 std::vector<SizeBin> size_histogram(const SizeSource& source);
 
-/// The least of the stored sizes that `percent` of the items do not exceed.
-int64_t size_percentile(const SizeSource& source, double percent);
+/// Of sizes from the smallest up: the least that `percent` of the items do not exceed.
+int64_t size_percentile(const BatchSizes& ranked, double percent);
 
 /// Real work over padded work in one epoch, with each batch padded to its largest item.
 struct EpochFill {

@@ -26,6 +26,7 @@ const std::vector<Workload>& workloads() {
       {"cora-degree", "neighbours a node",
        "Cora, as prepared for Planetoid (Yang, Cohen and Salakhutdinov, 2016)"},
       {"librispeech", "10 ms frames", "LibriSpeech (Panayotov et al., 2015), CC BY 4.0"},
+      {"moe-experts", "tokens an expert", "DeepSeek's ESFT (arXiv 2407.01906), MIT"},
       {"mooncake-conv", "prompt tokens", "The Mooncake project's FAST'25 trace, Apache-2.0"},
       {"proteins-nodes", "nodes a graph", proteins},
       {"proteins-nodes-256", "nodes a graph", proteins},

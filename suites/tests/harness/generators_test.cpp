@@ -124,7 +124,7 @@ TEST(Workloads, EveryShippedFileIsListedAndWhole) {
   const std::map<std::string, size_t> exact{{"chat-sft", 6144},          {"coco-images-32", 32},
                                             {"proteins-nodes-256", 256}, {"resnet50-params", 161},
                                             {"ud-ewt-256", 256},         {"vit-b16-params", 152},
-                                            {"wikipedia-bert-32", 32}};
+                                            {"wikipedia-bert-32", 32},   {"moe-experts", 64}};
   for (const Workload& workload : workloads()) {
     EXPECT_EQ(sizes_of(workload).sides[0].size(),
               exact.contains(workload.name) ? exact.at(workload.name) : 1024);

@@ -27,6 +27,7 @@ SAMPLES = [
     '[{"m": [{"role": "a", "content": "b c"}], "attention_mask": [1, 0], "start": 1, "end": 2}]',
     "x = tensor([ 0,  3,\n  7], device='cuda:0', size=(3,))\n",
     "[[4 5]\n [6 7]]",
+    "q_len,kv_len,context_len\n1,512,511\n3,20,17\n",
 ]
 PIECES = [
     *"\"',;\t \n#[]{}():\\-.09=/|\0\x1b\xa0",
@@ -56,6 +57,7 @@ def read(tmp_path, monkeypatch):
     from jagbench._sizes import reader, request, text
 
     kinds = [request.Kind(["length"], 0, 2**36), request.Kind(["height", "width"], 1, 2**20)]
+    kinds.append(request.Kind(["query_length", "key_length"], 0, 2**30))
     usual = {"tokenizer": "", "column": "", "count_by": "", "span": "", "scale": None}
     # Small blocks put rows and quotes astride their ends, and mix the two ways of parsing.
     monkeypatch.setattr(text, "_BLOCK", 600)

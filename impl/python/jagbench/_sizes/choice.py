@@ -34,7 +34,10 @@ def choose(tables: list[Table], request: Request) -> Choice:
     if first.disguise:
         raise refusal(f"column {first} holds {first.disguise}", tables)
     sides = 1 if request.span else len(columns)
-    kinds = [kind for kind in (request.expected, *request.kinds) if len(kind.sides) == sides]
+    pairs = request.kinds[-1:] if sides == 2 and _are_paired(columns, request) else []
+    kinds = [
+        kind for kind in (request.expected, *pairs, *request.kinds) if len(kind.sides) == sides
+    ]
     if not kinds:
         raise RefusalError(f"no op takes {len(columns)} numbers for an item")
     others = [each for each in first.table.columns if each not in columns and not each.steps]
@@ -46,6 +49,20 @@ def choose(tables: list[Table], request: Request) -> Choice:
     if is_weighted and not request.asked and len(set(first.sizes)) == len(first.sizes):
         raise refusal(f"if it is a histogram, rename column {others[0]} to count", tables)
     return Choice(columns, kinds[0], counts)
+
+
+def _are_paired(columns: list[Column], request: Request) -> bool:
+    """Whether two columns are queries and keys, by their names or by what the ops take."""
+    first, second = (column.name for column in columns)
+    if request.expected.sides[1:]:
+        return False
+    if names.says(first, names.KEYS, names.SEQUENCE) and names.says(second, names.QUERIES):
+        raise RefusalError(
+            f"--column takes the queries first, and then the keys: {columns[1]}, {columns[0]}"
+        )
+    if names.says(first, "height|^h$") or names.says(second, "width|^w$"):
+        return False
+    return request.takes_pairs or names.says(first, names.QUERIES)
 
 
 def _means_text(tables: list[Table], request: Request) -> bool:
@@ -104,6 +121,34 @@ def _only_text(tables: list[Table], _request: Request) -> list[Column]:
 
 
 def _evident(tables: list[Table], request: Request) -> list[Column]:
+    """Cell ids rest on a file's sizes, so queries and keys never displace a column of lengths."""
+    numbers = [c for table in tables for c in table.columns if c.type is float and not c.parent]
+    queries, keys, sequences, contexts = (
+        [column for column in numbers if names.says(column.name, pattern)]
+        for pattern in (names.QUERIES, names.KEYS, names.SEQUENCE, names.CONTEXT)
+    )
+    pair = queries + (keys := keys or sequences)
+    is_pair = len(queries) == len(keys) == 1 and queries[0].table is keys[0].table
+    try:
+        columns = _lengths_or_images(tables, request)
+    except RefusalError:
+        if not queries or request.scale or request.offsets:
+            raise
+        if is_pair:
+            return pair
+        if keys and (queries[1:] or keys[1:]):
+            why = f"the queries and keys could be any of {', '.join(map(str, pair))}"
+        elif contexts and not keys:
+            why = f"the keys include the queries, and column {contexts[0]} may not"
+        else:
+            raise
+        raise refusal(f"{why}; --column QUERIES,KEYS names the two", tables) from None
+    if is_pair:
+        request.notes.append(f"for queries and keys, give --column {pair[0].label},{pair[1].label}")
+    return columns
+
+
+def _lengths_or_images(tables: list[Table], request: Request) -> list[Column]:
     if tables[1:] and any(names.says(table.names[0], names.OFFSETS) for table in tables):
         # Beside offsets, a flat array of tokens holds the values of a ragged tensor.
         tables = [each for each in tables if not names.says(each.names[0], names.PARTS)] or tables
@@ -129,7 +174,7 @@ def _evident(tables: list[Table], request: Request) -> list[Column]:
 
 def _named_sides(table: Table, request: Request) -> list[Column]:
     columns = [column for column in table.columns if column.type is float and not column.parent]
-    for kind in (request.expected, *request.kinds):
+    for kind in (request.expected, *request.kinds[:-1]):
         found = [names.side_among([column.name for column in columns], side) for side in kind.sides]
         if len(set(found) - {None}) == len(found) > 1:
             return [columns[i] for i in found if i is not None]

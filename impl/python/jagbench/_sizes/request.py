@@ -29,7 +29,7 @@ class Kind(NamedTuple):
 @dataclass
 class Request:
     source: str
-    kinds: list[Kind]  # Lengths come first.
+    kinds: list[Kind]  # Lengths come first, and queries with keys last.
     expected: Kind  # What the ops take.
     tokenizer: str
     column: str
@@ -37,6 +37,7 @@ class Request:
     span: str
     scale: float | None
     offsets: bool
+    takes_pairs: bool = False  # Whether the ops also take a query and a key length for an item.
     only_texts: bool = False  # Whether the tokenizer is dropped for a column that holds no text.
     notes: list[str] = field(default_factory=list)  # Repeats are dropped at the end.
     _progress_due: float = field(default_factory=lambda: time.monotonic() + 2)
