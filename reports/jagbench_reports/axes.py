@@ -21,6 +21,9 @@ NEVER_POOLED = ("run", "host", "device", "timing", "l2", "launch")
 # one that older cells lack, null is a value like the rest.
 _IMPLIED_NULLS = ("l2", "launch", "threads", "target_fill", "target_rows")
 
+# What may stand before the source of the keys, as in harness/supervisor/sizes/serving.cpp.
+_QUERY_MIXES = ("decode:", "mixed:")
+
 # Any other axis is its name and then its value, as in "kv heads 2".
 _PHRASES = {
     "op": "{}",
@@ -76,9 +79,16 @@ def varying(problems: Collection[Problem], axes: Iterable[str]) -> list[str]:
 
 def fixed(problem: Problem) -> list[str]:
     """The axes whose values came from the op or its images, and not from the sweep."""
-    if problem.unit == "pixels":
+    # Photographs have three channels. Any other number, as of conv2d's images, was chosen.
+    if problem.unit == "pixels" and problem["dim"] == 3:
         return ["dtype", "dim"] if problem.dtype == "u8" else ["dim"]
     return ["dim"] if problem.unit == "elements" else []
+
+
+def base_name(source: str) -> str:
+    """A source of sizes without its file's folder, as "decode:keys.csv" for "decode:a/keys.csv"."""
+    mix = next((each for each in _QUERY_MIXES if source.startswith(each)), "")
+    return mix + PurePosixPath(source.removeprefix(mix)).name
 
 
 def describe(problem: Problem, axes: Iterable[str]) -> str:
@@ -113,9 +123,7 @@ class OpLabels:
         if any(each["kv_heads"] != each["heads"] for each in problems):
             self._axes.append("kv_heads")
         self._axes += ["kv_sizes", "shape"]
-        names = {
-            each.kv_sizes: PurePosixPath(each.kv_sizes).name for each in problems if each.kv_sizes
-        }
+        names = {each.kv_sizes: base_name(each.kv_sizes) for each in problems if each.kv_sizes}
         uses = Counter(names.values())
         self._short_names = {path: name for path, name in names.items() if name and uses[name] == 1}
 

@@ -50,7 +50,9 @@ def _sentences(
         sentences.append(_against_limit(study, judged, rival))
         series = [panel for op in study.ops for panel in fill_panels(study, op)]
         # One fill costs linear, quadratic and image ops so differently that a mean would fit none.
-        kinds = axes.grouped(series, lambda panel: (panel.on_images, panel.has_work_fill))
+        kinds = axes.grouped(
+            series, lambda panel: (panel.on_images, panel.computes_padding, panel.has_work_fill)
+        )
         sentences.extend(_fill_trend(study, rankings, rival, kinds[kind]) for kind in sorted(kinds))
     sentences.append(_memory(study, judged, where))
     sentences.append(_out_of_memory(rankings))
@@ -171,7 +173,12 @@ def _fill_trend(
     basis = f"geometric mean of {len(ends)} series" if len(ends) > 1 else "one series"
     opening = f"As generated {'images' if series[0].on_images else 'sizes'} grew more ragged"
     if series[0].has_work_fill:
-        opening += f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to rows"
+        unit = series[0].rankings[0].problem.unit
+        opening += (
+            f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to {unit}"
+        )
+    elif series[0].on_images:
+        opening += f" for {text.listed(dict.fromkeys(ops))}"
     return (
         f"{opening}, the speed-up of {backend} over {study.baseline} "
         f"went from {at_even} at fill {even:g} to {at_ragged} at fill {ragged:g} ({basis})."

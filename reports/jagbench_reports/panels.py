@@ -9,9 +9,8 @@ from . import axes, text
 from .ranking import RankedProblem
 from .study import Study
 
-# The axes that lines may run along besides fill, and the fewest values that make a line. Two
-# thread counts are all that a small machine has.
-SCALING_AXES = {"batch": 3, "dim": 3, "threads": 2}
+# The fewest values that make a line. Two thread counts are all that a small machine has.
+_FEWEST_VALUES, _FEWEST_THREAD_COUNTS = 3, 2
 # More rows than this make a plot that is taller than a printed page.
 _MOST_ROWS = 10
 
@@ -34,6 +33,11 @@ class Panel:
         # An image's work fill differs for another reason: the output's size is fixed.
         return not self.on_images and any(each.work_fill is not None for each in self.rankings)
 
+    @property
+    def computes_padding(self) -> bool:
+        """Padding images for resize costs no arithmetic, and for conv2d it does."""
+        return not (self.on_images and any(each.work_fill == 1 for each in self.rankings))
+
 
 def fill_panels(study: Study, op: str) -> list[Panel]:
     """Series that differ in nothing but fill, from the most even batch to the most ragged."""
@@ -52,8 +56,13 @@ def fill_panels(study: Study, op: str) -> list[Panel]:
     return panels
 
 
+def scaling_axes(study: Study) -> list[str]:
+    """Those that lines may run along besides fill. One whose values are no numbers makes none."""
+    return ["batch", "dim", "threads", *study.op_axes]
+
+
 def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
-    """Series that differ in nothing but one of SCALING_AXES, from its least value up."""
+    """Series that differ in nothing but one of `scaling_axes`, from its least value up."""
 
     def value(ranking: RankedProblem) -> int:
         found = ranking.problem[axis]
@@ -63,9 +72,10 @@ def scaling_panels(study: Study, op: str, axis: str) -> list[Panel]:
     series = [(group, "") for group in axes.alike(rankings, study.other_than(axis))]
     if axis == "batch":
         series += _growing_with_batch(study, rankings)
+    fewest = _FEWEST_THREAD_COUNTS if axis == "threads" else _FEWEST_VALUES
     panels = []
     for group, per_item in series:
-        if len(group) < SCALING_AXES[axis] or len(set(map(value, group))) < len(group):
+        if len(group) < fewest or len(set(map(value, group))) < len(group):
             continue
         first = group[0].problem
         title = axes.joined(
@@ -98,7 +108,7 @@ def _growing_with_batch(
 def source_panels(study: Study, op: str) -> list[Panel]:
     """The problems of an op that are in no series, one row for each source of sizes."""
     series = fill_panels(study, op)
-    series += (panel for axis in SCALING_AXES for panel in scaling_panels(study, op, axis))
+    series += (panel for axis in scaling_axes(study) for panel in scaling_panels(study, op, axis))
     return _by_source(study, study.ops[op], series)
 
 

@@ -4,7 +4,6 @@ import difflib
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from . import axes, text
 from .advice import advice_of
@@ -189,8 +188,7 @@ def _in_order(names: set[str]) -> list[str]:
 def _short_names(problems: Sequence[Problem]) -> dict[tuple[str, str], str]:
     """A file goes by its base name, unless another source has the same one."""
     names = {
-        (problem.sizes, problem.sizes_kind): PurePosixPath(problem.sizes).name
-        for problem in problems
+        (problem.sizes, problem.sizes_kind): axes.base_name(problem.sizes) for problem in problems
     }
     uses = Counter(names.values())
     return {

@@ -1,4 +1,4 @@
-"""Line plots, for problems that differ on one axis: fill, batch, dim or threads."""
+"""Line plots, for problems that differ on one axis: fill, batch, dim, threads or an op's size."""
 
 import itertools
 import math
@@ -23,7 +23,8 @@ _MOST_NUDGE = 28  # Points between the first backend's marker and the last's.
 
 def line_metrics(panel: Panel, axis: str) -> tuple[Metric, Metric]:
     """Speed and memory. Rows a second would show a row's growing work as a slower backend."""
-    if (panel.has_work_fill or axis == "dim") and WORK_RATE.points(panel.rankings):
+    widens_rows = axis not in ("fill", "batch", "threads", "page_size", "table_rows")
+    if (panel.has_work_fill or widens_rows) and WORK_RATE.points(panel.rankings):
         return WORK_RATE, MEMORY
     return throughput(panel.rankings[0].problem.unit), MEMORY
 
@@ -116,11 +117,16 @@ def _fill_axis(plot: Axes, placed: Sequence[tuple[float, RankedProblem]], unit: 
     plot.set_xlim(high, low)
 
 
-_SCALING_LABELS = {"batch": "Batch (items)", "dim": "Dim (elements in a row)", "threads": "Threads"}
+_SCALING_LABELS = {
+    "batch": "Batch (items)",
+    "dim": "Dim (elements in a row)",
+    "page_size": "Page size (keys in a page)",
+    "ff_dim": "FF dim (the MLP's hidden width)",
+}
 
 
 def scaling_plot(study: Study, panel: Panel, axis: str, metric: Metric) -> Plot:
-    kind, data = f"{metric.name} against {axis}", metric.data(panel.rankings)
+    kind, data = f"{metric.name} against {axis.replace('_', ' ')}", metric.data(panel.rankings)
     return Plot(kind, panel.title, data, lambda: scaling_figure(study, panel, axis, [metric]))
 
 
@@ -137,6 +143,7 @@ def scaling_figure(study: Study, panel: Panel, axis: str, metrics: Sequence[Metr
 def _scaling_axis(plot: Axes, axis: str, values: Sequence[int]) -> None:
     """Ticks at the values that were run, where their labels have room."""
     low, high = draw.log_limits([Point(value, value, value) for value in values])
-    draw.log_axis(plot, "x", (low, high), _SCALING_LABELS[axis], lambda value: f"{value:,.10g}")
+    label = _SCALING_LABELS.get(axis, axis.replace("_", " ").capitalize())
+    draw.log_axis(plot, "x", (low, high), label, lambda value: f"{value:,.10g}")
     if all(b / a >= (high / low) ** 0.11 for a, b in itertools.pairwise(values)):
         plot.set_xticks(values, labels=[f"{value:,}" for value in values])

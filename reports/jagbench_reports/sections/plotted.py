@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from .. import axes
 from ..conversion import conversions
 from ..panels import (
-    SCALING_AXES,
     Panel,
     as_rows,
     batch_panels,
     fill_panels,
     generated_panels,
     in_parts,
+    scaling_axes,
     scaling_panels,
     source_panels,
     workload_panels,
@@ -145,10 +145,10 @@ def _op_blocks(study: Study, op: str) -> list[OpBlock]:
     for panel in fill_panels(study, op):
         plots = [fill_plot(study, panel, each) for each in line_metrics(panel, "fill")]
         blocks.append(OpBlock(panel, plots, None))
-    for axis in SCALING_AXES:
+    for axis in scaling_axes(study):
         for panel in scaling_panels(study, op, axis):
             plots = [scaling_plot(study, panel, axis, each) for each in line_metrics(panel, axis)]
-            blocks.append(OpBlock(panel, plots, axis.capitalize()))
+            blocks.append(OpBlock(panel, plots, axis.replace("_", " ").capitalize()))
     for panel in in_parts(source_panels(study, op)):
         metrics = (throughput(panel.rankings[0].problem.unit), MEMORY)
         blocks.append(OpBlock(panel, [rows_plot(study, panel, each) for each in metrics], None))

@@ -52,6 +52,38 @@ def test_key_files_with_one_base_name_are_told_apart(tmp_path):
     assert titles(study) == [f"attention, kv sizes {each}/k on ud-ewt" for each in "ab"]
 
 
+def test_a_files_short_name_keeps_its_mix(tmp_path):
+    sources = ["data/keys.csv", "decode:data/keys.csv", "mixed:/data/keys.csv"]
+    study = study_of(tmp_path, [cell(**ATTENTION, sizes=s, sizes_kind="file") for s in sources])
+    assert titles(study) == [f"attention on {mix}keys.csv" for mix in ("", "decode:", "mixed:")]
+
+
+def test_page_sizes_make_a_line_and_pairs_are_explained(tmp_path):
+    cells = [cell(op="paged_attention", unit="pairs", page_size=rows) for rows in (1, 16, 256)]
+    page = Page(render(study_of(tmp_path, cells)))
+    assert "Page size (keys in a page)" in page.plot_labels
+    assert "Real pairs per second (higher is better)" in page.plot_labels
+    assert "queries times its keys" in page.text("glossary")
+
+
+def test_conv2d_has_the_sweeps_dim_and_a_trend_of_its_own(tmp_path):
+    conv = {"op": "conv2d", "unit": "pixels", "dim": 64}
+    cells = [
+        cell(backend, time, **at_fill(fill) | op)
+        for op, slowest in [(RESIZE | {"work_fill": 1}, 1000), (conv, 4000)]
+        for backend, fill, time in [
+            *[("jagged", fill, 1000) for fill in (1, 0.25)],
+            *[("padded", 1, 1000), ("padded", 0.25, slowest)],
+        ]
+    ]
+    study = study_of(tmp_path, cells)
+    resize, conv2d = (each for each in findings(study)[0].sentences if "more ragged" in each)
+    assert "for resize," in resize
+    assert "for conv2d," in conv2d
+    assert "4.00× at fill 0.25" in conv2d
+    assert "conv2d: dim" not in Page(render(study)).text("summary")
+
+
 def test_heads_that_are_also_a_parameter_are_named_once(tmp_path):
     cells = [cell(op="encoder_layer", heads=n, params={"heads": n, "eps": 0.1}) for n in (4, 8)]
     assert titles(study_of(tmp_path, cells))[0] == "encoder_layer, heads 4 on ud-ewt"
