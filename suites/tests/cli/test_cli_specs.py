@@ -110,7 +110,7 @@ def test_a_quadratic_op_on_long_items_is_skipped_and_does_not_time_out(jagbench,
     settings = {"sizes": write("long.txt", "9000000\n"), "batch": "all", "dim": 4, **UNTIMED}
     reasons = dict(jagbench.sweep(op=None, **settings).column("op", "reason"))
     outlasting = {op for op, reason in reasons.items() if "might outlast --timeout" in reason}
-    assert outlasting == {"attention", "encoder_layer", "bmm_nt"}
+    assert outlasting == {"attention", "paged_attention", "encoder_layer", "bmm_nt"}
     assert jagbench.sweep(op="attention", **settings).column("reason") == [reasons["attention"]]
 
 
