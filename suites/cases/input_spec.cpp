@@ -62,10 +62,15 @@ void fill(const Tensor& tensor, int64_t item, const Site& site, const Draw& draw
   constexpr int64_t kChunk = 4096;
   const int64_t count = tensor.elements();
   std::vector<double> values(static_cast<size_t>(std::min(count, kChunk)));
+  // Counted up, since dividing the index would take longer than the rest of a draw.
+  Dims places = site.shape;
+  for (int dim = 0; dim < places.rank(); ++dim) places[dim] = 0;
   for (int64_t done = 0; done < count; done += kChunk) {
     const int64_t size = std::min(kChunk, count - done);
     for (int64_t i = 0; i < size; ++i) {
-      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count, &site});
+      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count, &site, &places});
+      for (int dim = places.rank() - 1; dim >= 0 && ++places[dim] == site.shape[dim]; --dim)
+        places[dim] = 0;
     }
     write_elements(values.data(), size, tensor.dtype(),
                    tensor.data() + done * size_of(tensor.dtype()), 1);

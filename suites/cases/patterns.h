@@ -24,6 +24,8 @@ struct Position {
   int64_t index;
   int64_t count;
   const Site* site;
+  /// The same element, along each dim of the site's shape.
+  const Dims* places;
 };
 
 /// A kind of element values. Sweeps use "ordinary"; the others each provoke a kind of fault.

@@ -14,10 +14,8 @@ struct AlongLongest {
 
   explicit AlongLongest(Position position) : at(position.item), extent(position.site->items) {
     const Dims& shape = position.site->shape;
-    int64_t rest = position.index;
     for (int dim = shape.rank() - 1; dim >= 0; --dim) {
-      int64_t place = rest % shape[dim];
-      rest /= shape[dim];
+      int64_t place = (*position.places)[dim];
       if (shape[dim] > extent) {
         extent = shape[dim];
         std::swap(at, place);

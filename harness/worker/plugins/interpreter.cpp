@@ -98,12 +98,13 @@ Json lend(const Tensor& tensor) {
 Json lend(const Value& value) {
   if (!value.is_ragged()) return {{"dense", lend(value.dense())}};
   const Ragged& batch = value.ragged();
+  if (batch.is_packed()) {
+    const auto* offsets = batch.offsets().data_as<const int64_t>();
+    return {{"values", lend(batch.values())},
+            {"offsets", std::vector(offsets, offsets + batch.size() + 1)}};
+  }
   Json loans{{"items", Json::array()}};
-  for (int64_t i = 0; i < batch.size(); ++i) loans["items"].push_back(lend(batch.item(i)));
-  if (!batch.is_packed()) return loans;
-  const auto* offsets = batch.offsets().data_as<const int64_t>();
-  loans["values"] = lend(batch.values());
-  loans["offsets"] = std::vector(offsets, offsets + batch.size() + 1);
+  for (const Tensor& item : batch.members()) loans["items"].push_back(lend(item));
   return loans;
 }
 

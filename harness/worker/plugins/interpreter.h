@@ -34,7 +34,7 @@ void tell(const char* verb, int64_t instance) noexcept;
 /// and the tensor lives until that is deleted.
 Json lend(const Tensor& tensor);
 
-/// {"dense": loan}, or {"items": loans} and, if they are packed, "values" and "offsets".
+/// {"dense": loan}, {"items": loans}, or for a packed batch {"values": loan, "offsets": numbers}.
 Json lend(const Value& value);
 
 /// Takes over [address, whether it is versioned]. Refuses one that is not on `device`.

@@ -4,6 +4,7 @@
 
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/backends/block_masked.h"
+#include "impl/backends/item_copies.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"
 #include "impl/plugins/op_options.h"
@@ -128,16 +129,33 @@ class PythonExecution final : public Execution {
     return interpreter::ask(request);
   }
 
-  /// `loans` has a list for each operand.
+  /// `lent` has one key, which says whether it is a dense tensor, a batch's items, or all of them
+  /// in one packed or padded tensor. Python has checked the shapes of the last two.
+  Value borrowed(const Json& lent, const Operand& operand) const {
+    const auto borrow = [&](const Json& loan) {
+      return interpreter::borrow(loan, problem_.device);
+    };
+    if (lent.contains("dense")) return {operand.name, borrow(lent["dense"])};
+    if (lent.contains("packed")) {
+      return {operand.name, Ragged::packed(borrow(lent["packed"]),
+                                           offsets_of(operand.lengths, default_allocator()))};
+    }
+    std::vector<Tensor> items;
+    if (lent.contains("padded")) {
+      const Tensor padded = borrow(lent["padded"]);
+      for (const int64_t length : operand.lengths.values())
+        items.push_back(padded.select(0, std::ssize(items)).narrow(0, 0, length));
+    } else {
+      std::ranges::transform(lent.at("items"), std::back_inserter(items), borrow);
+    }
+    return {operand.name, Ragged::list(std::move(items))};
+  }
+
   Values borrowed(const Json& loans, const std::vector<Operand>& operands) const {
     Values values;
     for (const Operand& operand : operands) {
       try {
-        std::vector<Tensor> tensors;
-        for (const Json& loan : loans.at(operand.name))
-          tensors.push_back(interpreter::borrow(loan, problem_.device));
-        values.push_back(operand.is_ragged() ? Value{operand.name, Ragged::list(std::move(tensors))}
-                                             : Value{operand.name, tensors.at(0)});
+        values.push_back(borrowed(loans.at(operand.name), operand));
       } catch (const InputError& error) {
         throw MalformedOutput(fmt::format("{}: {}", operand.name, error.what()));
       }

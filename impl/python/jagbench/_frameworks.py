@@ -24,6 +24,7 @@ class Framework(Protocol):
     def is_array(self, value: object) -> bool: ...
     def full(self, shape: Sequence[int], value: float, dtype: str, device: str) -> Array: ...
     def index(self, values: Sequence[int], device: str) -> Array: ...
+    def arange(self, count: int, device: str) -> Array: ...
     def concatenate(self, arrays: Sequence[Array]) -> Array: ...
     def split(self, array: Array, lengths: Sequence[int]) -> list[Array]: ...
     def start_alike(self, first: Array, second: Array) -> bool: ...
@@ -44,6 +45,9 @@ class NumPy:
         if (buffer := recycled(values)) is not None:
             return self.module.frombuffer(buffer, "int64")
         return self.module.array(values, "int64")
+
+    def arange(self, count: int, device: str) -> Array:
+        return self.module.arange(count)
 
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         # It keeps the arrays' order in memory.
@@ -78,6 +82,9 @@ class Torch:
         if device == "cpu" and (buffer := recycled(values)) is not None:
             return self.module.frombuffer(buffer, dtype=self.module.int64)
         return self.module.tensor(values, dtype=self.module.int64, device=device)
+
+    def arange(self, count: int, device: str) -> Array:
+        return self.module.arange(count, device=device)
 
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         return self.module.cat(arrays).contiguous()

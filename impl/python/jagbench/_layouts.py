@@ -44,9 +44,25 @@ class Padded(NamedTuple):
     lengths: Array
 
 
+def packed_offsets(operand: Operand) -> tuple[int, ...]:
+    """A batch with these is packed from its values alone, so its items need not be made."""
+    return (0, *itertools.accumulate(operand.lengths or ()))
+
+
+def whole_array(arrays: Framework, layout: str, held: Any, operand: Operand) -> Array:
+    """The one array that holds a batch in the packed or the padded layout."""
+    if layout == "packed":
+        values = held.values if isinstance(held, Packed) else held
+        _require_shape(arrays, values, (sum(operand.lengths or ()), *operand.shape), operand)
+        return values
+    values = held.values if isinstance(held, Padded) else held
+    if operand.lengths:
+        _require_shape(arrays, values, _padded_shape(operand), operand)
+    return values
+
+
 def to_packed(arrays: Framework, batch: Batch, operand: Operand, device: str) -> Packed:
-    lengths = operand.lengths or ()
-    offsets = (0, *itertools.accumulate(lengths))
+    lengths, offsets = operand.lengths or (), packed_offsets(operand)
     if batch.offsets == offsets:
         values = arrays.contiguous(batch.values[: offsets[-1]])
     elif not batch:
@@ -61,19 +77,18 @@ def to_packed(arrays: Framework, batch: Batch, operand: Operand, device: str) ->
 
 
 def from_packed(arrays: Framework, held: Packed | Array, operand: Operand) -> list[Array]:
-    values = held.values if isinstance(held, Packed) else held
-    lengths = operand.lengths or ()
-    _require_shape(arrays, values, (sum(lengths), *operand.shape), operand)
-    items = arrays.split(values, lengths)
+    items = arrays.split(whole_array(arrays, "packed", held, operand), operand.lengths or ())
     if operand.grids is None:
         return items
     return [item.reshape(shape) for item, shape in zip(items, operand.item_shapes(), strict=True)]
 
 
 def _padded_shape(operand: Operand) -> tuple[int, ...]:
-    shapes = operand.item_shapes()
-    largest = map(max, zip(*shapes, strict=True)) if shapes else (0, *operand.shape)
-    return (len(shapes), *largest)
+    lengths = operand.lengths or ()
+    sides = (
+        map(max, zip(*operand.grids, strict=True)) if operand.grids else [max(lengths, default=0)]
+    )
+    return (len(lengths), *sides, *operand.shape)
 
 
 def _real_parts(values: Array, operand: Operand) -> list[Array]:
@@ -87,6 +102,11 @@ def to_padded(
 ) -> Padded:
     value = 0 if operand.dtype in ("i64", "u8") else padding
     values = arrays.full(_padded_shape(operand), value, operand.dtype, device)
+    if batch.offsets is not None and batch.offsets == packed_offsets(operand):
+        lengths = arrays.index(operand.lengths or (), device)
+        is_real = arrays.arange(values.shape[1], device) < lengths[:, None]
+        values[is_real] = batch.values[: batch.offsets[-1]]
+        return Padded(values, lengths)
     for part, item in zip(_real_parts(values, operand), batch, strict=True):
         part[...] = item
     if not operand.grids:
@@ -96,10 +116,7 @@ def to_padded(
 
 
 def from_padded(arrays: Framework, held: Padded | Array, operand: Operand) -> list[Array]:
-    values = held.values if isinstance(held, Padded) else held
-    if operand.lengths:
-        _require_shape(arrays, values, _padded_shape(operand), operand)
-    return _real_parts(values, operand)
+    return _real_parts(whole_array(arrays, "padded", held, operand), operand)
 
 
 def from_list(held: object, operand: Operand) -> list[Array]:

@@ -8,12 +8,15 @@ from typing import Any
 
 from .._backend import Backend
 from .._frameworks import Array, framework_named
-from .._layouts import Batch, WrongShapeError, require_array
+from .._layouts import Batch, WrongShapeError, packed_offsets, require_array, whole_array
 from .._problem import Problem
 from . import dlpack
 from .memory import growth_during
 from .reachable import Spans, arrays_in
 from .watch import OutputWatch
+
+#: By operand, its form and its loans, as harness/worker/plugins/python_backend.cpp borrows them.
+Loans = dict[str, dict[str, object]]
 
 
 class Execution:
@@ -113,10 +116,12 @@ class Execution:
         growth = growth_during(self.run, self._kind.framework, self._problem.device)
         return {"bytes": self._kept_bytes + uncounted + growth.peak, "method": growth.method}
 
-    def inputs(self) -> dict[str, list[tuple[int, bool]]]:
-        return self._lend(self._input_views())
+    def inputs(self) -> Loans:
+        return self._lend_held(self._held)
 
-    def outputs(self) -> dict[str, list[tuple[int, bool]]]:
+    def outputs(self) -> Loans:
+        if not self._lists and self._watch is None:
+            return self._lend_held(self._held_outputs())
         views = self._lists or self._unpacked_outputs()
         if self._watch is not None:
             new = [view for name in self._new_outputs for view in views[name]]
@@ -144,21 +149,56 @@ class Execution:
         def borrow(addresses: dlpack.Addresses) -> Array:
             return dlpack.borrow(self._kind.framework, addresses)
 
-        def value_of(lent: Mapping[str, Any]) -> Any:
+        def value_of(name: str, lent: Mapping[str, Any]) -> Any:
             if "dense" in lent:
                 return borrow(lent["dense"])
-            if "values" not in lent:
+            if "items" in lent:
                 return Batch(map(borrow, lent["items"]))
-            return Batch(map(borrow, lent["items"]), borrow(lent["values"]), tuple(lent["offsets"]))
+            return self._batch_in(name, borrow(lent["values"]), tuple(lent["offsets"]))
 
-        return {name: value_of(lent) for name, lent in inputs.items()}
+        return {name: value_of(name, lent) for name, lent in inputs.items()}
 
-    def _lend(self, views: Mapping[str, list[Array]]) -> dict[str, list[tuple[int, bool]]]:
+    def _batch_in(self, name: str, values: Array, offsets: tuple[int, ...]) -> Batch:
+        operand = self._problem.inputs[name]
+        packs_whole = self._kind.pack is Backend.pack and self._kind.layout != "list"
+        if packs_whole and offsets == packed_offsets(operand):
+            return Batch((), values, offsets)
+        spans = zip(offsets[:-1], operand.lengths or (), strict=True)
+        return Batch((values[start : start + rows] for start, rows in spans), values, offsets)
+
+    def _form_of(self, name: str) -> str:
+        """Lending a batch as one array saves seconds where it has tens of thousands of items."""
+        operand, layout = self._problem.operand(name), self._kind.layout
+        if operand.lengths is None:
+            return "dense"
+        is_plain = self._kind.unpack is Backend.unpack and operand.lengths and not operand.grids
+        return layout if is_plain and layout != "list" else "items"
+
+    def _lend_held(self, held: Mapping[str, Any]) -> Loans:
+        forms = {name: self._form_of(name) for name in held}
+        views = {
+            name: self._views(name, held[name])
+            if form in ("dense", "items")
+            else [whole_array(self._arrays, form, held[name], self._problem.operand(name))]
+            for name, form in forms.items()
+        }
+        return self._lend(views, forms)
+
+    def _lend(
+        self, views: Mapping[str, list[Array]], forms: Mapping[str, str] | None = None
+    ) -> Loans:
+        """Without `forms`, a batch's views are its items."""
+        # All first, as nobody would delete a loan that was made before a refusal.
         for name, arrays in views.items():
             for array in arrays:
                 require_array(self._arrays, array, name)
-        framework = self._kind.framework
-        return {name: [dlpack.lend(framework, one) for one in all_] for name, all_ in views.items()}
+        lent: Loans = {}
+        for name, arrays in views.items():
+            loans = [dlpack.lend(self._kind.framework, array) for array in arrays]
+            is_dense = self._problem.operand(name).lengths is None
+            form = forms[name] if forms else "dense" if is_dense else "items"
+            lent[name] = {form: loans if form == "items" else loans[0]}
+        return lent
 
     def _pack(self, given: Mapping[str, Any]) -> None:
         self._backend = backend = self._kind(self._problem)
@@ -173,12 +213,12 @@ class Execution:
         dense = self._problem.operand(name).lengths is None
         return [held] if dense else list(self._backend.unpack(name, held))
 
-    def _input_views(self) -> dict[str, list[Array]]:
-        return {name: self._views(name, held) for name, held in self._held.items()}
+    def _held_outputs(self) -> dict[str, Any]:
+        held = self._held | self._results_by_name()
+        return {name: held[name] for name in self._problem.outputs}
 
     def _unpacked_outputs(self) -> dict[str, list[Array]]:
-        held = self._held | self._results_by_name()
-        return {name: self._views(name, held[name]) for name in self._problem.outputs}
+        return {name: self._views(name, held) for name, held in self._held_outputs().items()}
 
     def _results_by_name(self) -> dict[str, Any]:
         names, result = self._new_outputs, self._result
@@ -214,6 +254,12 @@ class EndToEnd(Execution):
     def forget(self) -> None:
         pass
 
+    def inputs(self) -> Loans:
+        given = self._given.items()
+        return self._lend(
+            {name: each if isinstance(each, Batch) else [each] for name, each in given}
+        )
+
     def run(self) -> None:
         self._drop_results()
         self._pack(self._given)
@@ -228,9 +274,3 @@ class EndToEnd(Execution):
     def _drop_results(self) -> None:
         self._result, self._held, self._lists = None, {}, {}
         vars(self).pop("_backend", None)
-
-    def _input_views(self) -> dict[str, list[Array]]:
-        return {
-            name: value if isinstance(value, Batch) else [value]
-            for name, value in self._given.items()
-        }
