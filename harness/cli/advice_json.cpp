@@ -14,9 +14,9 @@ JAGBENCH_JSON(Advice::Packing, backend, against, pays_after_ops, undecided)
 JAGBENCH_JSON(Advice::EpochTime, backend, random_ns, sorted_ns)
 JAGBENCH_JSON(Advice::Flip, tried_fill, fill, backend, wins, undecided)
 JAGBENCH_JSON(Advice::Rejection, backend, status, reason)
-JAGBENCH_JSON(Advice::Circumstances, op, model, sizes, unit, device, dtype, pass, dim, threads,
-              kernels, versions, items, batch, batches, fill, timed_batch, cut_for, out_of_time,
-              budget, seconds)
+JAGBENCH_JSON(Advice::Circumstances, op, model, sizes, unit, device, dtype, pass, dim, shape,
+              threads, kernels, versions, items, batch, batches, fill, timed_batch, cut_for,
+              out_of_time, budget, seconds)
 JAGBENCH_JSON(Advice, plan, decided, confirmed, needed_seconds, oversize_items, baseline_plan,
               cost_model, order, ranks, backend, ties, undecided, baseline, over_baseline,
               extrapolated, candidates, packing, epoch, flips, buckets, noise, rejected, max_memory,

@@ -166,10 +166,15 @@ class AdviceWriter {
     return text;
   }
 
+  std::string op_and_sizes() const {
+    std::string text = measured_.op.value();
+    if (measured_.follows_dim) text += fmt::format(", dim {}", measured_.dim.value());
+    for (const auto& [name, size] : measured_.shape) text += fmt::format(", {} {}", name, size);
+    return text;
+  }
+
   std::string method() const {
-    const std::string subject =
-        measured_.model ? *measured_.model
-                        : fmt::format("{}, dim {}", measured_.op.value(), measured_.dim.value());
+    const std::string subject = measured_.model ? *measured_.model : op_and_sizes();
     const int threads = measured_.threads;
     const auto& error = advice_.cost_model.error;
     return fmt::format(

@@ -30,8 +30,7 @@ class ModelSubject final : public AdviceSubject {
   ModelSubject(const Catalog& catalog, Invocation invocation) : model_(invocation.model.value()) {
     if (model_.empty()) refuse("--model: there is no value");
     require_model_flags(invocation);
-    // A model's ways are its own, and not the catalog's backends.
-    Names ways = listed_values(std::exchange(invocation.settings["backend"], {}));
+    Names ways = invocation.take_ways();
     const Names baseline = std::exchange(invocation.settings["baseline"], {});
     const Overrides flags = advice_flags(catalog, invocation);
     require_one_reading(flags.settings);
@@ -80,7 +79,7 @@ class ModelSubject final : public AdviceSubject {
   }
 
  private:
-  bool is_users_file() const { return model_.ends_with(".py"); }
+  bool is_users_file() const { return runner_.value().is_users_file(); }
 
   void read_sizes(const Overrides& flags) {
     const advise::ModelRunner::Description& model = runner_.value().description();

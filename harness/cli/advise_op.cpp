@@ -4,6 +4,7 @@
 
 #include "harness/cli/advise_subjects.h"
 #include "harness/supervisor/advise/op_runner.h"
+#include "harness/supervisor/plan/op_axes.h"
 #include "harness/supervisor/plan/plan.h"
 #include "harness/supervisor/plan/spec_file.h"
 #include "harness/supervisor/results/stored_sizes.h"
@@ -76,6 +77,9 @@ class OpSubject final : public AdviceSubject {
     advice.buckets = runner_->bucket_boundaries(dataset());
     advice.measured.op = axes_.op;
     advice.measured.dim = axes_.dim;
+    advice.measured.shape = axes_.shape.value_or(axes_.size_axes);
+    advice.measured.follows_dim =
+        !axes_.shape || follows_dim(catalog_.reference(axes_.op).variants.front());
     for (const advise::Advice::Option& candidate : advice.candidates) {
       const std::string maker = maker_of(candidate.backend);
       if (std::ranges::count(advice.measured.kernels, maker) == 0)

@@ -1,5 +1,6 @@
 #include "harness/cli/commands.h"
 #include <algorithm>
+#include <utility>
 #include "harness/model/text/numbers.h"
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/sizes/generators.h"
@@ -26,6 +27,8 @@ Names listed_values(const Names& texts) {
   }
   return values;
 }
+
+Names Invocation::take_ways() { return listed_values(std::exchange(settings["backend"], {})); }
 
 int64_t Invocation::rank_count() const {
   return ranks ? with_context("--ranks", [&] { return parse_whole(*ranks, 1, 16'384); }) : 1;

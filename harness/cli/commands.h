@@ -72,6 +72,8 @@ struct Invocation {
   const std::string& command() const { return arguments.at(1); }
   /// The settings and parameters that were given.
   Overrides flags(const Catalog& catalog) const;
+  /// Takes --backend out of the settings: a model's ways are its own, and not the catalog's.
+  Names take_ways();
   /// Of --ranks, and of --tokens.
   int64_t rank_count() const;
   std::vector<int64_t> token_budgets() const;

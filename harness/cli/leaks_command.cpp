@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "harness/cli/commands.h"
@@ -47,9 +46,8 @@ std::string leak_report_text(const LeakReport& report) {
 int leaks_command(const Catalog& catalog, const Invocation& invocation) {
   const std::string model = invocation.model.value_or("");
   if (model.empty()) refuse("leaks needs --model: a Hugging Face name or folder, or a .py file");
-  // A model's ways are its own, and not the catalog's backends.
   Invocation rest = invocation;
-  const Names named = listed_values(std::exchange(rest.settings["backend"], {}));
+  const Names named = rest.take_ways();
   const Overrides flags = rest.flags(catalog);
   for (const auto& [axis, values] : flags.grid.lists) {
     if (values.size() > 1) refuse("leaks takes one value of --{}", axis->name);
@@ -60,9 +58,9 @@ int leaks_command(const Catalog& catalog, const Invocation& invocation) {
   const auto known = runner.description().packings;
   const Names ways = named.empty() ? names_of(known) : named;
   LeakReport report{model,
-                    Json(axes.device).get<std::string>(),
-                    Json(axes.dtype).get<std::string>(),
-                    Json(axes.pass).get<std::string>(),
+                    std::string(name_of(axes.device)),
+                    name_of(axes.dtype),
+                    name_of(axes.pass),
                     runner.description().versions,
                     {}};
   for (const std::string& way : ways) get_named(known, way, "way of running this model");
@@ -76,7 +74,7 @@ int leaks_command(const Catalog& catalog, const Invocation& invocation) {
   fmt::print("{}", invocation.json ? dump(Json(report)) + '\n' : leak_report_text(report));
 
   // That a usual way of packing a stock model leaks is an answer, and nobody's fault.
-  const bool must_hold = !named.empty() || model.ends_with(".py");
+  const bool must_hold = !named.empty() || runner.is_users_file();
   const auto was_left_out = [](const advise::Isolation& each) {
     return each.verdict == "unsupported" || each.verdict == "skipped";
   };

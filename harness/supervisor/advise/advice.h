@@ -96,6 +96,10 @@ struct Advice {
     DType dtype{};
     Pass pass{};
     std::optional<int64_t> dim;
+    /// The op's own sizes, such as its heads, or those that a plug-in's op has as axes.
+    NamedSizes shape;
+    /// False if `shape` has all of the op's sizes. The dim is then only what they make of a row.
+    bool follows_dim = true;
     int threads = 1;
     Names kernels;
     std::map<std::string, std::string> versions;

@@ -31,6 +31,8 @@ struct Subject {
   /// The largest count that is worth trying.
   int64_t most_items = 0;
   int64_t buckets = 1;
+  /// Whether a block-masked candidate computes the padding of its bins.
+  bool whole_bins = true;
   /// What checking a backend costs, and how many items it wants.
   double calls_to_check = 0;
   int64_t most_items_checked = 0;
@@ -38,7 +40,7 @@ struct Subject {
   double setup_ns_a_row = 0;
 
   BatchWork work_of(const BatchSizes& batch, size_t candidate) const {
-    return work_in(batch, candidates[candidate].layout, nanoseconds, buckets);
+    return work_in(batch, candidates[candidate].layout, nanoseconds, buckets, whole_bins);
   }
 };
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "impl/backends/block_masked.h"
 #include "impl/backends/buckets.h"
-#include "impl/core/bin_packing.h"
 
 namespace jagbench::advise {
 
@@ -30,7 +30,7 @@ std::vector<Bucket> buckets_of(const BatchSizes& batch, int64_t most,
 }
 
 BatchWork work_in(const BatchSizes& batch, BatchLayout layout, const UnitCosts& costs,
-                  int64_t buckets) {
+                  int64_t buckets, bool whole_bins) {
   const auto items = static_cast<double>(batch.count());
   const double box = batch.padded_size();
   BatchWork work{.items = items,
@@ -44,10 +44,9 @@ BatchWork work_in(const BatchSizes& batch, BatchLayout layout, const UnitCosts& 
   };
   if (layout == BatchLayout::padded) {
     add(batch.count(), box);
-  } else if (layout == BatchLayout::block_masked) {
-    const std::vector<int64_t> sizes = batch.item_sizes();
-    const int64_t width = std::ranges::max(sizes);
-    add(best_fit_decreasing(sizes, width).bins, static_cast<double>(width));
+  } else if (layout == BatchLayout::block_masked && whole_bins) {
+    const Lengths sizes(batch.item_sizes());
+    add(block_masked_bins(sizes), static_cast<double>(sizes.longest()));
   } else if (layout == BatchLayout::bucketed) {
     const auto size_of = [&](Extent extent) {
       return static_cast<double>(extent.rows) *

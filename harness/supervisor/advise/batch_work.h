@@ -16,7 +16,7 @@ struct BatchWork {
   double longest = 0;
   /// What collation copies.
   double real_rows = 0;
-  /// What the backend's layout holds, padding included.
+  /// What the backend computes, padding included.
   double rows = 0;
   /// The pairs of those rows that attention would score.
   double pairs = 0;
@@ -61,8 +61,9 @@ struct Bucket {
 std::vector<Bucket> buckets_of(const BatchSizes& batch, int64_t most,
                                const std::function<double(Extent)>& item_cost);
 
-/// `costs` and `buckets` say how a bucketed layout would cut it.
+/// `costs` and `buckets` say how a bucketed layout would cut it. `whole_bins` says whether a
+/// block-masked one computes its padding, as a model does, or only its items.
 BatchWork work_in(const BatchSizes& batch, BatchLayout layout, const UnitCosts& costs,
-                  int64_t buckets);
+                  int64_t buckets, bool whole_bins = true);
 
 }  // namespace jagbench::advise

@@ -42,6 +42,9 @@ class ModelRunner final : public BatchRunner {
   /// pass, threads and seed.
   ModelRunner(std::string model, Axes axes, const Settings& settings);
 
+  /// Whether the model is a user's own Python file, and not one of Hugging Face's.
+  bool is_users_file() const { return model_.ends_with(".py"); }
+
   /// Makes those of its ways the candidates.
   void choose_among(const Names& ways);
 

@@ -15,6 +15,7 @@
 #include "harness/supervisor/run/records.h"
 #include "harness/supervisor/run/rounds.h"
 #include "harness/supervisor/run/run_problem.h"
+#include "impl/backends/block_masked.h"
 #include "impl/core/random.h"
 
 namespace jagbench::advise {
@@ -73,6 +74,7 @@ OpRunner::OpRunner(const Catalog& catalog, const PlannedProblem& planned, Proble
   subject_.most_items = most_items_for(setup_.axes.device);
   subject_.most_items_checked = subject_.most_items;
   subject_.buckets = setup_.axes.buckets;
+  subject_.whole_bins = computes_whole_bins(problem_on(dataset.item_at(0.5)));
   // Two cells, each of a dozen rounds with their warm-ups, and the checks around them.
   subject_.calls_to_check = 60;
   find_unit_costs(dataset);

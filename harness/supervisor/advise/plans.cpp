@@ -191,7 +191,7 @@ std::vector<BatchingPlan> plans_for(const Question& question, const Subject& sub
       epoch.emplace(dataset, thinner.for_sampling(sampling), sampling);
     } catch (const InputError&) {
       // Its batches are too small to share among the ranks.
-      if (sampling == question.usual() || !respects(sampling.sampler, sampling.order)) throw;
+      if (sampling == question.usual()) throw;
       continue;
     }
     const std::vector<PlanBatch> padded = epoch->representatives(subject.nanoseconds, true);

@@ -27,10 +27,18 @@ struct Precision {
   double regret;
   double deviations;
 };
-/// Less than this gives no recommendation.
-constexpr Precision kDecided{0.25, 0.1, 1};
-/// More than this is lost in a machine's drift.
-constexpr Precision kFinest{0.03, 0.025, 2};
+
+enum class Aim : uint8_t {
+  /// The least that gives a recommendation, however long that takes.
+  decide,
+  /// The most that the budget allows, for the recommendation and for the backends' table.
+  refine,
+};
+
+constexpr Precision precision_for(Aim aim) {
+  // Anything finer than the second is lost in a machine's drift.
+  return aim == Aim::decide ? Precision{0.25, 0.1, 1} : Precision{0.03, 0.025, 2};
+}
 
 /// Something that the answer rests on, and that is not yet known well enough.
 struct Doubt {
@@ -74,8 +82,7 @@ class Search {
       if (subject_.candidates[candidate].is_strategy) survey_.capacity_of(candidate);
       add_small_batches(candidate);
     }
-    while (const std::optional<Probe> probe =
-               next_probe(survey_.times(), kFinest, /*within_budget=*/true))
+    while (const std::optional<Probe> probe = next_probe(survey_.times(), Aim::refine))
       take(*probe);
     const double unconfirmed_seconds = confirm_best();
     return {needed_seconds(unconfirmed_seconds), out_of_time_, unconfirmed_seconds == 0};
@@ -170,7 +177,8 @@ class Search {
   }
 
   std::vector<Doubt> doubts_in(const std::vector<PlanForecast>& forecasts, const CostModel& model,
-                               const Precision& precision) const {
+                               Aim aim) const {
+    const Precision precision = precision_for(aim);
     std::vector<Doubt> doubts;
 
     if (const auto best = std::ranges::find_if(forecasts, &PlanForecast::can_be_advised);
@@ -190,7 +198,7 @@ class Search {
       if (doubts.size() > kMostRivals) doubts.erase(doubts.begin() + kMostRivals, doubts.end());
       doubts.insert(doubts.begin(), {&*best, model.contrast(best->epoch), precision.error / 2, 4});
     }
-    if (&precision == &kDecided) return doubts;
+    if (aim == Aim::decide) return doubts;
 
     // The backends on the user's own batches are an answer too, and every gain is over one of them.
     const PlanForecast* leader = nullptr;
@@ -225,11 +233,10 @@ class Search {
     return gain;
   }
 
-  std::optional<Probe> next_probe(const CostModel& model, const Precision& precision,
-                                  bool within_budget) {
+  std::optional<Probe> next_probe(const CostModel& model, Aim aim) {
     constexpr double kLeastGain = 0.02;
     const std::vector<PlanForecast> forecasts = survey_.forecasts(model);
-    const std::vector<Doubt> doubts = doubts_in(forecasts, model, precision);
+    const std::vector<Doubt> doubts = doubts_in(forecasts, model, aim);
     // Counting this much for each probe keeps a long budget from going on thousands of tiny ones,
     // which would tell of the large batches only by way of the model.
     const double toll_seconds = time_budget_.budget() / 200;
@@ -237,7 +244,7 @@ class Search {
     const double kept_seconds =
         leader != forecasts.end() ? std::min(seconds_to_confirm(*leader), time_budget_.budget() / 4)
                                   : 0;
-    const double left = within_budget ? seconds_left() - kept_seconds : HUGE_VAL;
+    const double left = aim == Aim::refine ? seconds_left() - kept_seconds : HUGE_VAL;
     std::optional<Probe> best;
     double best_rate = 0;
     bool passed_over = false;
@@ -269,7 +276,7 @@ class Search {
       if (!candidates.insert(plan.candidate).second) continue;
       for (const PlanBatch& batch : small_batches_[plan.candidate]) consider(plan.candidate, batch);
     }
-    if (within_budget) out_of_time_ = passed_over;
+    if (aim == Aim::refine) out_of_time_ = passed_over;
     return best;
   }
 
@@ -317,13 +324,13 @@ class Search {
     constexpr int kMostImagined = 24;
     constexpr double kMargin = 2;
     const auto is_decided = [&](const CostModel& model) {
-      return std::ranges::none_of(doubts_in(survey_.forecasts(model), model, kDecided), is_open);
+      return std::ranges::none_of(doubts_in(survey_.forecasts(model), model, Aim::decide), is_open);
     };
     CostModel model = survey_.times();
     if (is_decided(model) && unconfirmed_seconds == 0) return std::nullopt;
     double seconds = unconfirmed_seconds;
     for (int imagined = 0; imagined < kMostImagined && !is_decided(model); ++imagined) {
-      const std::optional<Probe> probe = next_probe(model, kDecided, /*within_budget=*/false);
+      const std::optional<Probe> probe = next_probe(model, Aim::decide);
       if (!probe) break;
       seconds += probe->seconds;
       model.observe(probe->candidate, probe->batch.work,

@@ -48,7 +48,7 @@ void fit_shape(const NamedSizes& given, const Variant& variant, Axes& axes) {
     axes.params.erase(axis.name);
     axes.size_axes.erase(axis.name);
   }
-  if (variant.sizes.case_axes(1, {}).size() > shape.size()) return;
+  if (follows_dim(variant)) return;
   const std::vector<InputPlan> plans = variant.inputs({.lengths = Lengths({1}), .axes = shape});
   axes.dim = plans.front().shape.product();
 }
@@ -92,6 +92,10 @@ Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant) {
       axes.size_axes.try_emplace(axis.name, *value);
   }
   return axes;
+}
+
+bool follows_dim(const Variant& variant) {
+  return variant.sizes.case_axes(1, {}).size() > variant.sizes.axes.size();
 }
 
 int64_t divisible_dim(const Axes& axes) {

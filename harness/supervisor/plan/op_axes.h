@@ -14,6 +14,9 @@ const Variant* variant_for(const Reference& reference, const SizeSource& source)
 /// A point of a grid, with the parameters, the dim and the size axes that the op really gets.
 Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant);
 
+/// Whether a plug-in's op has a size that is none of its axes, and so is the dim.
+bool follows_dim(const Variant& variant);
+
 /// `axes.dim`, times each of the size axes that must divide it.
 int64_t divisible_dim(const Axes& axes);
 

@@ -210,3 +210,10 @@ def test_a_question_without_an_answer_is_refused(advise, settings, cause):
     done = advise(**settings)
     assert (done.code, done.stdout) == (2, "")
     assert cause in done.stderr.splitlines()[-1]
+
+
+def test_it_names_the_ops_own_sizes(advise, jagbench):
+    done = advise(op="attention", heads=2, kv_heads=1, backend="jagged", out="run")
+    assert "Measured: attention, dim 4, heads 2, kv_heads 1, forward" in done.stdout
+    header = json.loads((jagbench.folder / "run/run.json").read_text())
+    assert header["advice"]["measured"]["shape"] == {"heads": 2, "kv_heads": 1}

@@ -49,6 +49,8 @@ TEST(BatchWork, IsWhatEachLayoutHolds) {
   EXPECT_THAT(held(BatchLayout::block_masked), ElementsAre(1, 30, 300));
   EXPECT_THAT(held(BatchLayout::per_item), ElementsAre(5, 29, 219));
   EXPECT_THAT(held(BatchLayout::packed), ElementsAre(1, 29, 219));
+  EXPECT_EQ(work_in(batch, BatchLayout::block_masked, {}, 1, /*whole_bins=*/false),
+            work_in(batch, BatchLayout::packed, {}, 1));
 }
 
 TEST(Capacity, IsExactOnLinesCurvesAndSteps) {

@@ -279,6 +279,13 @@ def test_a_bad_shape_is_refused(jagbench, shape, cause):
     jagbench("sweep", *chosen).assert_refused(cause)
 
 
+def test_advice_has_the_real_sizes(jagbench):
+    chosen = {"plugin": ROPE, "op": "rope", "backend": "numpy-rope", "baseline": "numpy-rope"}
+    small = {"sizes": "ud-ewt", "batch": 2, "threads": 1, "budget": 0.001}
+    done = jagbench("advise", "--shape", "H=2", "--shape", "D=4", *flags(**chosen, **small))
+    assert "Measured: rope, D 4, H 2, forward" in done.stdout, done.stderr
+
+
 def test_a_plugin_keeps_the_names_that_we_have_too(jagbench):
     plugin = jagbench.plugin(
         """
