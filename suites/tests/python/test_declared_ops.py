@@ -286,6 +286,13 @@ def test_advice_has_the_real_sizes(jagbench):
     assert "Measured: rope, D 4, H 2, forward" in done.stdout, done.stderr
 
 
+def test_no_peer_is_taken_for_an_op_that_has_a_built_in_ones_name(tmp_path, monkeypatch):
+    jagbench = Hosted.with_torch(tmp_path, monkeypatch)
+    chosen = {"plugin": EXAMPLES / "rms_norm.py", "backend": "numpy-packed,jagged,torch-loop"}
+    run = jagbench.sweep(**chosen, **SMALL, op="rms_norm")
+    assert run.column("status") == ["ok", "unsupported", "unsupported"]
+
+
 def test_a_plugin_keeps_the_names_that_we_have_too(jagbench):
     plugin = jagbench.plugin(
         """

@@ -73,7 +73,7 @@ def test_a_parameter_is_declared_by_its_name_or_in_a_list(jagbench):
 
 
 def test_a_shape_is_declared_in_a_list(jagbench):
-    found = reasons(jagbench, "--value-dim", "3")
+    found = reasons(jagbench, "--value-dim", "6")
     assert found.keys() == set(BACKENDS) - {"lists"}
     assert all(reason.endswith('op_options=["value_dim"]') for reason in found.values())
 
