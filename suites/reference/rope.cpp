@@ -101,7 +101,7 @@ Variant starting_at(std::vector<int64_t> starts) {
 Reference rope() {
   // These cross what 16, 24 and 32 bits hold, and the end of a table of 131,072 angles.
   const Variant far =
-      starting_at({131'070, 65'535, (int64_t{1} << 31) - 2, (1 << 24) - 1, 1'000'003});
+      starting_at({131'070, (int64_t{1} << 31) - 2, 65'535, (1 << 24) - 1, 1'000'003});
   return {"rope",
           Independent::rows,
           oracle,

@@ -20,6 +20,8 @@ struct Bug {
   bool needs_size = false;
   /// The grade that it misses. Missing only tight is a bug in a built-in strategy, and in no other.
   Accuracy least = Accuracy::ordinary;
+  /// Whether the op's first variant, which has most of the cases, cannot show it.
+  bool needs_other_variant = false;
 };
 
 /// In layouts, launches and memory.
@@ -28,6 +30,8 @@ std::vector<Bug> bookkeeping_bugs();
 std::vector<Bug> arithmetic_bugs();
 /// In attention and the other ops of several stages.
 std::vector<Bug> model_bugs();
+/// In rms_norm, rope and the convolutions, and in the options of gelu and cross_entropy.
+std::vector<Bug> layer_bugs();
 /// In what a parameter means.
 std::vector<Bug> convention_bugs();
 /// At real sizes, among masked logits, and in later calls.
@@ -36,7 +40,7 @@ std::vector<Bug> size_bugs();
 inline std::vector<Bug> all_bugs() {
   std::vector<Bug> bugs;
   for (const auto kind :
-       {bookkeeping_bugs, arithmetic_bugs, model_bugs, convention_bugs, size_bugs}) {
+       {bookkeeping_bugs, arithmetic_bugs, model_bugs, layer_bugs, convention_bugs, size_bugs}) {
     for (Bug& bug : kind()) bugs.push_back(std::move(bug));
   }
   return bugs;

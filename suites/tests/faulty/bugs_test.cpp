@@ -22,7 +22,8 @@ TEST_P(PlantedBug, IsCaughtByACaseThatItsTwinWithoutTheBugPasses) {
   }
   // The likeliest cases come first, which saves time and changes no verdict.
   std::ranges::stable_partition(cases, [&](const GeneratedCase& generated) {
-    return generated.has_one_layout() == bug.needs_size && !generated.plugins_only;
+    return generated.has_one_layout() == bug.needs_size && !generated.plugins_only &&
+           !(bug.needs_other_variant && generated.input_spec.variant.empty());
   });
   for (const GeneratedCase& generated : cases) {
     if (bug.dtype && generated.input_spec.dtype != *bug.dtype) continue;

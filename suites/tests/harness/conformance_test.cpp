@@ -69,7 +69,7 @@ TEST_P(Conformance, EveryBackendAgreesWithTheOracle) {
 /// The generated cases are too narrow to cross the matrix kernels' blocks of depth and of columns.
 TEST(WideMatrices, CrossEveryBlock) {
   const Catalog catalog;
-  for (const char* op : {"linear", "bmm", "bmm_tn", "bmm_nt", "lstm", "encoder_layer"}) {
+  for (const char* op : {"linear", "bmm", "bmm_tn", "bmm_nt", "lstm", "encoder_layer", "conv2d"}) {
     for (const auto& [dim, dtype] : {std::pair(272, DType::f32), {259, DType::bf16}}) {
       const Pass pass = catalog.op(op).has(Pass::train) ? Pass::train : Pass::forward;
       const Case test = make_case(

@@ -58,7 +58,7 @@ TEST(Shrink, ASavedCaseReadsBackBitForBit) {
                     .dtype = catalog.reference(op.name).variants.front().dtype_for(dtype),
                     .pass = op.has(Pass::backward) ? Pass::backward : Pass::forward,
                     .lengths = Lengths({9, 0, 4}),
-                    .dim = 5,
+                    .dim = 6,
                     .pattern = "minus infinity"});
       const Case read = make_case(
           catalog,
