@@ -57,8 +57,10 @@ def sizes(jagbench, *lengths):
 # Failures in f32 and u8 that docs/peers.md puts down to PyTorch: ops, and words of the case's name.
 KNOWN_FAULTS = {
     "attention": ["non-finite"],
+    "causal_conv1d": ["backward: scattered non-finite", "backward: random batch"],
     "cross_entropy": ["backward: random batch"],
     "max": ["non-finite", "minus infinity", "random batch"],
+    "paged_attention": ["scattered non-finite"],
     "preprocess": ["no columns", "sides of one pixel"],
     "resize": ["bicubic", "no columns", "sides of one pixel"],
 }
@@ -97,11 +99,14 @@ def test_every_op_conforms_but_for_pytorchs_own_faults(jagbench):
         assert covered(peer, "forward") == runs, peer
         assert covered(peer, "train") == runs & with_gradients, peer
     both = {"chain", "add", "mul", "layer_norm", "linear", "bmm", "attention", "embedding_bag"}
+    both |= {"rms_norm", "rope"}
     assert covered("torch-njt", "train") >= both
     assert covered("torch-njt", "forward") >= both | {
         "sum",
         "softmax",
         "encoder_layer",
+        "expert_mlp",
+        "paged_attention",
         "to_padded",
     }
 
@@ -220,6 +225,64 @@ print("agreed")
 
 def test_the_gpus_flex_attention_keeps_items_apart_when_run_uncompiled_on_the_cpu():
     assert python("-c", FLEX).split() == ["agreed"]
+
+
+VARLEN = """
+import dataclasses, torch
+from jagbench._peers import loop, packed
+from jagbench._problem import Operand, Problem
+
+def varlen_attn(q, k, v, cu_seq_q, cu_seq_k, max_q, max_k, *, scale=None, window_size=(-1, -1),
+                enable_gqa=False, seqused_k=None, block_table=None):
+    "What PyTorch's documentation says of it, item by item."
+    assert enable_gqa and (max_q, max_k) == (cu_seq_q.diff().max(), cu_seq_k.diff().max())
+    results = []
+    for item, own in enumerate(q.split(cu_seq_q.diff().tolist())):
+        if block_table is None:
+            keys = [each[cu_seq_k[item] : cu_seq_k[item + 1]] for each in (k, v)]
+        else:
+            keys = [each[block_table[item]].flatten(0, 1)[: seqused_k[item]] for each in (k, v)]
+        left, right = (side if side >= 0 else 99 for side in window_size)
+        more = len(keys[0]) - len(own)
+        seen = torch.ones(len(own), len(keys[0]), dtype=torch.bool).tril(more + right)
+        results.append(torch.nn.functional.scaled_dot_product_attention(
+            *(each.transpose(0, 1) for each in (own, *keys)), seen.triu(more - left),
+            scale=scale, enable_gqa=True).transpose(0, 1))
+    return torch.cat(results)
+
+def compare(op, params, **inputs):
+    def operand(name, value):
+        if isinstance(value, list):
+            return Operand(name, "f32", value[0].shape[1:], tuple(map(len, value)))
+        return Operand(name, "f32", value.shape, indices=tuple(value.flatten().tolist()))
+
+    operands = {name: operand(name, value) for name, value in inputs.items()}
+    y = {"y": next(iter(operands.values()))}
+    problem = Problem(op, "forward", "f32", "cpu", 1, 1, params, operands, y)
+    # It is not called "cpu", and so the peer takes it for a GPU.
+    on_gpu = packed.Packed.ways[op](dataclasses.replace(problem, device="cpu:0"))
+    joined = {name: torch.cat(v) if isinstance(v, list) else v for name, v in inputs.items()}
+    wanted = torch.cat(loop.Loop.ways[op](problem)(**inputs))
+    torch.testing.assert_close(on_gpu(**joined), wanted, atol=1e-3, rtol=1e-3)
+    print(op)
+
+packed.recent = lambda *_: varlen_attn
+torch.manual_seed(0)
+q = [torch.randn(rows, 4, 2) for rows in (3, 1, 6)]
+k, v = ([torch.randn(rows, 2, 2) for rows in (5, 7, 6)] for _ in "kv")
+compare("attention", {"causal": True, "scale": 0.3, "window": 2}, q=q, k=k, v=v)
+k_cache, v_cache = torch.randn(2, 9, 3, 2, 2)
+compare("paged_attention", {"causal": True, "scale": None}, q=q, k_cache=k_cache, v_cache=v_cache,
+        pages=list(torch.randperm(9).split([3, 4, 2])), kv_lengths=torch.tensor([5, 10, 6]))
+shapes = dict.fromkeys(("q", "out", "gate", "up", "down"), (8, 8))
+shapes |= {"k": (4, 8), "v": (4, 8), "norm1": (8,), "norm2": (8,)}
+compare("decoder_layer", {"heads": 4, "eps": 0.1, "theta": 50}, x=[each.flatten(1) for each in q],
+        **{f"{name}_weight": torch.randn(shape) for name, shape in shapes.items()})
+"""
+
+
+def test_the_gpus_varlen_attention_is_given_windows_and_pages_as_documented():
+    assert python("-c", VARLEN).split() == ["attention", "paged_attention", "decoder_layer"]
 
 
 def test_compiled_code_is_checked_and_timed(jagbench, monkeypatch):

@@ -40,6 +40,11 @@ def window_of(problem: Problem) -> int | None:
     return int(window) if window and window < max(key_lengths(problem), default=0) else None
 
 
+def blind_queries(causal: bool, queries: int, keys: int) -> int:
+    """How many of an item's first queries see no key. SDPA gives them 0 only if all is finite."""
+    return max(queries - keys, 0) if causal or keys == 0 else 0
+
+
 def additive(problem: Problem, seen: Tensor) -> Tensor:
     """A mask to add to the scores. SDPA would convert booleans in each call."""
     zero = torch.zeros((), dtype=dtype_named(problem.dtype), device=problem.device)

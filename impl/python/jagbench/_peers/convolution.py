@@ -18,15 +18,21 @@ _PIXELS_A_PRODUCT = 2048
 def causal_conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """On (B, L, D)."""
     width, taps = weight.shape
-    # In 16 bits each pass would round, and PyTorch has no fast convolution in f64.
-    if x.dtype == torch.float64 or (
-        x.dtype == torch.float32 and x.numel() < _FEWEST_ELEMENTS_TO_CONVOLVE
-    ):
+    if _suits_a_pass_a_tap(x, taps):
         return _tap_by_tap(x, weight, bias)
     # conv1d would copy to channels first, and take ten times as long.
     planes = x.unsqueeze(1).permute(0, 3, 1, 2)
     y = functional.conv2d(planes, weight[:, None, None], bias, padding=(0, taps - 1), groups=width)
     return y[:, :, 0, : x.shape[1]].transpose(1, 2)
+
+
+def _suits_a_pass_a_tap(x: Tensor, taps: int) -> bool:
+    # PyTorch refuses to convolve no rows, and has no fast convolution in f64.
+    if x.numel() == 0 or x.dtype == torch.float64:
+        return True
+    is_small = x.numel() < _FEWEST_ELEMENTS_TO_CONVOLVE or x.shape[1] < taps
+    # In 16 bits each pass would round.
+    return is_small and x.dtype == torch.float32
 
 
 def _tap_by_tap(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

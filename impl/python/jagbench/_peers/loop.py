@@ -39,16 +39,21 @@ def _each(item_way: Way, join: Callable[[list[Tensor]], Any] | None = None) -> W
 
 def _attention(problem: Problem) -> Forward:
     formula, causal = attention.formula(problem), problem.params["causal"]
-    if window := attention.window_of(problem):
-        in_blocks = attention.windowed(problem, window)
-        return lambda q, k, v: in_blocks(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0)).squeeze(0)
 
-    def item(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        queries, keys, mask = q.shape[0], k.shape[0], None
+    def under_mask(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        queries, keys, mask = q.shape[1], k.shape[1], None
         if causal and queries not in (1, keys):
             mask = q.new_ones(queries, keys, dtype=torch.bool).tril_(keys - queries)
+        return formula(q, k, v, mask)
+
+    window = attention.window_of(problem)
+    attend = attention.windowed(problem, window) if window else under_mask
+
+    def item(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         # Only four dims reach the fused kernels.
-        return formula(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0), mask).squeeze(0)
+        y = attend(q.unsqueeze(0), k.unsqueeze(0), v.unsqueeze(0)).squeeze(0)
+        blind = attention.blind_queries(causal, q.shape[0], k.shape[0])
+        return torch.cat((torch.zeros_like(y[:blind]), y[blind:])) if blind else y
 
     return item
 

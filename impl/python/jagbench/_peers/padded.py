@@ -1,5 +1,6 @@
 """torch-padded: one dense tensor, padded with zeros and masked wherever zeros would count."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -92,28 +93,24 @@ def _seen_keys(problem: Problem) -> Tensor | None:
 
 
 def _attention(problem: Problem) -> Forward:
-    pairs = zip(lengths_of(problem.inputs["q"]), attention.key_lengths(problem), strict=True)
+    pairs = list(zip(lengths_of(problem.inputs["q"]), attention.key_lengths(problem), strict=True))
     window = attention.window_of(problem)
     if window and len({keys - queries for queries, keys in pairs}) == 1:
-        return attention.windowed(problem, window)
-    formula, mask = attention.formula(problem), _seen_keys(problem)
-    return lambda q, k, v: formula(q, k, v, mask)
+        attend = attention.windowed(problem, window)
+    else:
+        attend = functools.partial(attention.formula(problem), mask=_seen_keys(problem))
+    counts = [attention.blind_queries(problem.params["causal"], *pair) for pair in pairs]
+    if not any(counts):
+        return attend
+    blind = _positions(problem, problem.inputs["q"]) < index(problem, counts)[:, None]
+    return lambda q, k, v: attend(q, k, v).masked_fill(blind[:, :, None, None], 0)
 
 
 def _paged_attention(problem: Problem) -> Forward:
     attend, slots = _attention(problem), paged.padded_slots(problem)
-    keyless = [item for item, keys in enumerate(attention.key_lengths(problem)) if keys == 0]
-
-    def forward(
-        q: Tensor, k_cache: Tensor, v_cache: Tensor, pages: Tensor, kv_lengths: Tensor
-    ) -> Tensor:
-        y = attend(q, *slots.gather(pages[slots.items, slots.pages], k_cache, v_cache))
-        if keyless:
-            # What they were padded with may be NaN.
-            y[keyless] = 0
-        return y
-
-    return forward
+    return lambda q, k_cache, v_cache, pages, kv_lengths: attend(
+        q, *slots.gather(pages[slots.items, slots.pages], k_cache, v_cache)
+    )
 
 
 def _encoder_layer(problem: Problem) -> Forward:
