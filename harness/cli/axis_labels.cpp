@@ -41,8 +41,11 @@ Json AxisLabels::value(const Axes& cell, const Axis& axis) const {
   if (!value.is_object()) return value;
   std::string text;
   for (const auto& param : value.items()) {
-    if (&axis == &axis_of(&Axes::shape) || varying_params_.contains({cell.op, param.key()}))
-      text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
+    if (&axis != &axis_of(&Axes::shape) && !varying_params_.contains({cell.op, param.key()}))
+      continue;
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", param.key(), dump(param.value()));
+    // A parameter is stored as a float, even if it counts something.
+    if (text.ends_with(".0")) text.resize(text.size() - 2);
   }
   return text.empty() ? Json() : Json(text);
 }

@@ -67,6 +67,9 @@ def alike(rankings: Iterable[RankedProblem], axes: Sequence[str]) -> list[list[R
 
 
 def applies(problem: Problem, axis: str) -> bool:
+    # Of generated sizes, only a name that spells out its batch is run whole.
+    if axis == "batch" and problem.batch == "all" and not problem.is_real:
+        return False
     return axis not in _IMPLIED_NULLS or problem[axis] is not None
 
 
@@ -96,7 +99,7 @@ def describe(problem: Problem, axes: Iterable[str]) -> str:
     return ", ".join(
         _PHRASES.get(axis, axis.replace("_", " ") + " {}").format(plain(value), unit=problem.unit)
         for axis in axes
-        if (value := problem[axis]) not in (None, "", ())
+        if (value := problem[axis]) not in (None, "", ()) and applies(problem, axis)
     )
 
 
@@ -133,6 +136,10 @@ class OpLabels:
             problem = replace(problem, kv_sizes=self._short_names[problem.kv_sizes])
         return joined(
             problem.op,
-            " ".join(word for word in problem.params if word not in self._common_params),
+            " ".join(
+                word.removesuffix(".0")
+                for word in problem.params
+                if word not in self._common_params
+            ),
             describe(problem, (axis for axis in self._axes if axis not in without)),
         )

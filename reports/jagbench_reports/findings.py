@@ -173,10 +173,7 @@ def _fill_trend(
     basis = f"geometric mean of {len(ends)} series" if len(ends) > 1 else "one series"
     opening = f"As generated {'images' if series[0].on_images else 'sizes'} grew more ragged"
     if series[0].has_work_fill:
-        unit = series[0].rankings[0].problem.unit
-        opening += (
-            f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to {unit}"
-        )
+        opening += f" for {text.listed(dict.fromkeys(ops))}, whose work is not proportional to rows"
     elif series[0].on_images:
         opening += f" for {text.listed(dict.fromkeys(ops))}"
     return (

@@ -20,6 +20,7 @@ SECTIONS: tuple[Callable[[Study], Section | None], ...] = (
     history.history,
     plotted.winners,
     plotted.speedup,
+    reference.key_access,
     plotted.memory,
     plotted.conversion,
     plotted.roofline,

@@ -30,8 +30,11 @@ class Panel:
     @property
     def has_work_fill(self) -> bool:
         """Whether the op's work is out of proportion to its rows, as attention's is."""
-        # An image's work fill differs for another reason: the output's size is fixed.
-        return not self.on_images and any(each.work_fill is not None for each in self.rankings)
+        # An image's work fill differs for another reason: the output's size is fixed. That
+        # of pairs differs only by what a mask hides.
+        if self.on_images or self.rankings[0].problem.unit == "pairs":
+            return False
+        return any(each.work_fill is not None for each in self.rankings)
 
     @property
     def computes_padding(self) -> bool:

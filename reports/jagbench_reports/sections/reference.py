@@ -3,6 +3,7 @@
 from collections import Counter
 
 from .. import axes
+from ..key_access import against_plain
 from ..results import STATUSES
 from ..roofline import ceiling_share
 from ..study import Study
@@ -10,6 +11,12 @@ from . import Section
 
 # Support and correctness depend on these, and seldom on the sizes.
 _VARIANTS = ("run", "host", "device", "dtype", "pass", "layout")
+
+
+def key_access(study: Study) -> Section | None:
+    """What paging costs and what a window saves."""
+    pairs = against_plain(study)
+    return Section("key_access", "Pages and windows", {"pairs": pairs}) if pairs else None
 
 
 def support(study: Study) -> Section:

@@ -66,6 +66,30 @@ def test_page_sizes_make_a_line_and_pairs_are_explained(tmp_path):
     assert "queries times its keys" in page.text("glossary")
 
 
+def test_pages_and_windows_are_held_against_plain_attention_on_the_same_batch(tmp_path):
+    causal = {"causal": True, "scale": None}
+    plain = ATTENTION | {
+        "sizes": "q1s9",
+        "sizes_kind": "generator",
+        "batch": "all",
+        "params": causal,
+    }
+    paged = plain | {"op": "paged_attention", "page_size": 16}
+    cells = [
+        cell("jagged", 1000, **plain),
+        cell("jagged", 9000, **plain | {"params": causal | {"causal": False}}),
+        cell("jagged", 250, **plain | {"params": causal | {"window": 4.0}}),
+        cell("jagged", 1500, **paged),
+        cell("padded", 3000, **paged),
+        cell("jagged", 7000, **paged | {"sizes": "ud-ewt", "sizes_kind": "workload", "batch": 8}),
+        cell(batch=4),
+    ]
+    assert Page(render(study_of(tmp_path, cells))).rows("key_access")[1:] == [
+        ["paged_attention on q1s9", "–", "1.50× 1.47–1.53"],
+        ["attention, causal=true window=4 on q1s9", "–", "0.250× 0.245–0.255"],
+    ]
+
+
 def test_conv2d_has_the_sweeps_dim_and_a_trend_of_its_own(tmp_path):
     conv = {"op": "conv2d", "unit": "pixels", "dim": 64}
     cells = [
