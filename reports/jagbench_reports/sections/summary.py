@@ -58,6 +58,7 @@ def _fixed(study: Study) -> list[str]:
     def phrase(op: str) -> str:
         problems = [each.problem for each in study.ops[op]]
         fixed = axes.fixed(problems[0])
+        fixed += (axis for axis in study.op_axes if isinstance(problems[0][axis], int))
         varying = axes.varying(problems, fixed)
         return axes.describe(problems[0], (axis for axis in fixed if axis not in varying))
 

@@ -64,6 +64,10 @@ def test_page_sizes_make_a_line_and_pairs_are_explained(tmp_path):
     assert "Page size (keys in a page)" in page.plot_labels
     assert "Real pairs per second (higher is better)" in page.plot_labels
     assert "queries times its keys" in page.text("glossary")
+    assert ": page size" not in page.text("summary")
+    assert "paged_attention: page size 1" in Page(render(study_of(tmp_path, cells[:1]))).text(
+        "summary"
+    )
 
 
 def test_pages_and_windows_are_held_against_plain_attention_on_the_same_batch(tmp_path):
