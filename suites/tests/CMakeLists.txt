@@ -14,11 +14,12 @@ add_subdirectory(simt)
 add_compile_options($<$<CONFIG:Release>:-O0>)
 
 file(GLOB bugs CONFIGURE_DEPENDS faulty/*_bugs.cpp)
-add_library(jagbench_bugs STATIC faulty/tampering.cpp ${bugs})
-# Its plain loops take minutes without it.
-set_source_files_properties(faulty/model_bugs.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_library(jagbench_bugs STATIC faulty/tampering.cpp faulty/plain_model.cpp ${bugs})
+# Their plain loops take minutes without it.
+set_source_files_properties(faulty/plain_model.cpp faulty/model_bugs.cpp faulty/decoder_bugs.cpp
+  PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(jagbench_bugs PUBLIC jagbench_harness)
-compile_by_folder(jagbench_bugs "/model_bugs\\.cpp$")
+compile_by_folder(jagbench_bugs "/(plain_model|model_bugs|decoder_bugs)\\.cpp$")
 
 file(GLOB sources CONFIGURE_DEPENDS faulty/*_test.cpp harness/*_test.cpp library/*_test.cpp)
 add_test_program(jagbench_tests ${sources})

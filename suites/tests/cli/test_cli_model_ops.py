@@ -15,6 +15,52 @@ def test_heads_are_recorded_only_where_they_apply(jagbench, three_items):
     }
 
 
+def test_an_axis_that_an_op_gained_is_null_unless_it_is_given(jagbench, three_items):
+    ops = "attention,embedding_bag,encoder_layer,expert_mlp,paged_attention"
+    axes = ("op", "value_dim", "table_rows", "ff_dim", "page_size")
+    run = jagbench.sweep(op=ops, dim=8, **three_items, **UNTIMED)
+    assert set(run.column(*axes)) == {
+        ("attention", None, None, None, None),
+        ("embedding_bag", None, None, None, None),
+        ("encoder_layer", None, None, None, None),
+        ("expert_mlp", None, None, 32, None),
+        ("paged_attention", None, None, None, 16),
+    }
+
+
+@pytest.mark.parametrize(
+    ("op", "flags", "flops"),
+    [
+        ("attention", {"value_dim": 24}, 2 * (4 + 9 + 100) * (8 + 24)),
+        ("expert_mlp", {"ff_dim": 5}, 6 * 15 * 8 * 5),
+        # Two heads of 4 on one head of keys: the matrices come to 8 + 8, 4 + 4 and 3 * 5 rows.
+        (
+            "decoder_layer",
+            {"param": "heads=2", "kv_heads": 1, "ff_dim": 5},
+            2 * 15 * 8 * (16 + 8 + 15) + 4 * (3 + 6 + 55) * 8,
+        ),
+    ],
+)
+def test_an_ops_own_sizes_reach_its_inputs(jagbench, three_items, op, flags, flops):
+    run = jagbench.sweep(op=op, dim=8, **flags, **three_items)
+    assert run.column("status", "useful_flops") == [("ok", flops)]
+
+
+def test_a_window_is_a_parameter_and_counts_only_the_keys_in_it(jagbench, three_items):
+    window = ("--param", "causal=true", "--param", "window=2")
+    run = jagbench.sweep(*window, op="attention", dim=8, **three_items)
+    assert run.column("status", "useful_flops") == [("ok", 4 * (3 + 5 + 19) * 8)]
+
+
+def test_table_rows_and_page_size_set_the_memory_held(jagbench, three_items):
+    def growth(op, **axis):
+        small, large = jagbench.sweep(op=op, dim=8, **axis, **three_items).column("peak_bytes")
+        return large - small
+
+    assert growth("embedding_bag", table_rows=[1000, 3000]) == 2000 * 8 * 4
+    assert growth("paged_attention", page_size=[16, 32]) == 2 * 3 * 16 * 8 * 4
+
+
 def test_heads_and_key_sizes_each_change_the_id(jagbench):
     axes = {"heads": [2, 4], "kv_heads": [1, 2], "kv_sizes": ["zipf", "ud-ewt"]}
     run = jagbench.sweep(op="attention", batch=4, **axes, **UNTIMED)
@@ -96,7 +142,8 @@ def test_refusal_names_the_op_and_the_value(jagbench, three_items, op, settings,
 def test_heads_that_nobody_asked_for_skip_only_their_own_cells(jagbench, three_items):
     run = jagbench.sweep("quick", op=None, dim=10, **three_items)
     statuses = dict(run.column("op", "status"))
-    assert (run.code, statuses.pop("attention"), set(statuses.values())) == (0, "skipped", {"ok"})
+    with_heads = {statuses.pop("attention"), statuses.pop("paged_attention")}
+    assert (run.code, with_heads, set(statuses.values())) == (0, {"skipped"}, {"ok"})
 
 
 def test_an_axis_that_no_op_has_is_noted(jagbench, three_items):

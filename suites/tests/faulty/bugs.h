@@ -32,6 +32,8 @@ std::vector<Bug> arithmetic_bugs();
 std::vector<Bug> model_bugs();
 /// In rms_norm, rope and the convolutions, and in the options of gelu and cross_entropy.
 std::vector<Bug> layer_bugs();
+/// In windows, paged caches, experts and decoder layers.
+std::vector<Bug> decoder_bugs();
 /// In what a parameter means.
 std::vector<Bug> convention_bugs();
 /// At real sizes, among masked logits, and in later calls.
@@ -39,8 +41,8 @@ std::vector<Bug> size_bugs();
 
 inline std::vector<Bug> all_bugs() {
   std::vector<Bug> bugs;
-  for (const auto kind :
-       {bookkeeping_bugs, arithmetic_bugs, model_bugs, layer_bugs, convention_bugs, size_bugs}) {
+  for (const auto kind : {bookkeeping_bugs, arithmetic_bugs, model_bugs, layer_bugs, decoder_bugs,
+                          convention_bugs, size_bugs}) {
     for (Bug& bug : kind()) bugs.push_back(std::move(bug));
   }
   return bugs;

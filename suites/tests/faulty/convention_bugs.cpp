@@ -37,6 +37,18 @@ std::vector<Bug> convention_bugs() {
               [](Params& p) { p["mode"] = std::string("sum"); }),
       misread("attention-gradient-not-causal", "attention", Pass::backward,
               [](Params& p) { p["causal"] = false; }),
+      misread("attention-gradient-without-window", "attention", Pass::backward,
+              [](Params& p) { p["window"] = std::monostate(); }),
+      misread("attention-gradient-window-one-too-wide", "attention", Pass::backward,
+              [](Params& p) {
+                if (auto* window = std::get_if<double>(&p["window"])) ++*window;
+              }),
+      misread("paged-always-causal", "paged_attention", Pass::forward,
+              [](Params& p) { p["causal"] = true; }),
+      misread("decoder-theta-fixed", "decoder_layer", Pass::forward,
+              [](Params& p) { number(p, "theta") = 10000; }),
+      misread("decoder-eps-fixed", "decoder_layer", Pass::forward,
+              [](Params& p) { number(p, "eps") = 1e-6; }),
   };
 }
 

@@ -1,114 +1,13 @@
-// Plain attention, encoder layers and LSTMs, each with switches for its bugs. They round every
-// stage to the problem's dtype, as the ops allow, so their twins show that the bounds leave room
-// for that.
+// Bugs of plain attention, encoder layers and LSTMs.
 #include <cmath>
 #include <numeric>
-#include <utility>
 
-#include "impl/core/named.h"
-#include "suites/tests/faulty/bugs.h"
+#include "suites/tests/faulty/plain_model.h"
 
 namespace jagbench::faulty {
 namespace {
 
-using Numbers = std::vector<double>;
-
-/// One item of a call, and the bug that is switched on, if any.
-struct Item {
-  const Call& call;
-  int64_t number;
-  std::string_view bug;
-  Values inputs = call.inner.inputs();
-
-  /// Empty if it was left out.
-  Numbers operator[](const std::string& name) const {
-    const Value* value = find_named(inputs, name);
-    return value != nullptr ? value->tensor(value->is_ragged() ? number : 0).to_doubles()
-                            : Numbers();
-  }
-  int64_t rows() const { return call.problem.lengths[number]; }
-  double rounded(double value) const { return round_to(call.problem.dtype(), value); }
-};
-
-struct HeadShape {
-  int64_t heads, groups, size, keys;
-  bool causal;
-  double scale;
-};
-
-/// A softmax over blocks of keys, with a running maximum.
-void attend_one(const Item& item, const double* q, const double* k, const double* v, int64_t seen,
-                const HeadShape& shape, double* y) {
-  constexpr int64_t kBlock = 32;
-  const int64_t step = shape.groups * shape.size;
-  double peak = item.bug == "attention-floor-of-1e30" ? -1e30 : -1e300;
-  double total = 0;
-  const int64_t scored = item.bug == "causal-mask-of-1e9" && seen > 0 ? shape.keys : seen;
-  for (int64_t first = 0; first < scored; first += kBlock) {
-    Numbers scores;
-    double next_peak = peak;
-    for (int64_t key = first; key < std::min(first + kBlock, scored); ++key) {
-      scores.push_back(shape.scale * std::inner_product(q, q + shape.size, k + key * step, 0.0));
-      if (key >= seen) scores.back() = -1e9;
-      next_peak = std::max(next_peak, scores.back());
-    }
-    const double decay = std::exp(std::exchange(peak, next_peak) - next_peak);
-    total *= decay;
-    for (int64_t i = 0; item.bug != "attention-forgets-to-rescale" && i < shape.size; ++i)
-      y[i] *= decay;
-    for (int64_t key = 0; key < std::ssize(scores); ++key) {
-      const double weight = std::exp(scores[key] - peak);
-      const double kept = item.bug == "attention-in-half-precision" ? round_to(DType::f16, weight)
-                                                                    : item.rounded(weight);
-      total += weight;
-      for (int64_t i = 0; i < shape.size; ++i) y[i] += kept * v[(first + key) * step + i];
-    }
-  }
-  for (int64_t i = 0; (seen > 0 || item.bug == "no-key-gives-nan") && i < shape.size; ++i)
-    y[i] /= total;
-}
-
-Numbers attend(const Item& item, const Numbers& q, const Numbers& k, const Numbers& v,
-               const HeadShape& shape) {
-  Numbers y(q.size());
-  const int64_t lead = item.bug == "causal-start-aligned" ? 1 : 1 + shape.keys - item.rows();
-  for (int64_t row = 0; row < item.rows(); ++row) {
-    const int64_t seen = shape.causal ? std::clamp<int64_t>(row + lead, 0, shape.keys) : shape.keys;
-    for (int64_t head = 0; head < shape.heads; ++head) {
-      const int64_t group = item.bug == "groups-interleaved" ? head % shape.groups
-                                                             : head / (shape.heads / shape.groups);
-      const int64_t at = (row * shape.heads + head) * shape.size;
-      const int64_t shared = seen > 0 ? group * shape.size : 0;
-      attend_one(item, q.data() + at, k.data() + shared, v.data() + shared, seen, shape,
-                 y.data() + at);
-    }
-  }
-  return y;
-}
-
-Numbers attention(const Item& item) {
-  const Problem& problem = item.call.problem;
-  const Dims& q = problem.input("q").shape;
-  const auto* scale = std::get_if<double>(&problem.params.at("scale"));
-  return attend(item, item["q"], item["k"], item["v"],
-                {q[0], problem.input("k").shape[0], q[1], problem.extent(item.number).width,
-                 problem.param<bool>("causal"), scale != nullptr ? *scale : 1 / std::sqrt(q[1])});
-}
-
-/// Rows [first, first + count) of `weight` and `bias`, applied to `rows` rows.
-Numbers project(const Item& item, const Numbers& x, int64_t rows, const Numbers& weight,
-                const Numbers& bias, int64_t first, int64_t count) {
-  const int64_t depth = rows > 0 ? std::ssize(x) / rows : 0;
-  Numbers y;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t n = first; n < first + count; ++n) {
-      y.push_back(
-          item.rounded(std::inner_product(x.data() + row * depth, x.data() + (row + 1) * depth,
-                                          weight.data() + n * depth, bias.empty() ? 0 : bias[n])));
-    }
-  }
-  return y;
-}
+using namespace plain;
 
 Numbers add_and_norm(const Item& item, Numbers x, const Numbers& branch, const std::string& name) {
   const Numbers weight = item[name + "_weight"];
@@ -138,9 +37,10 @@ Numbers encoder_layer(const Item& item) {
   const Numbers x = item["x"];
   const auto heads = static_cast<int64_t>(problem.param<double>("heads"));
   const double scale = 1 / std::sqrt(item.bug == "encoder-scales-by-width" ? width : width / heads);
-  Numbers attended = attend(item, layer(x, "in", 0, width), layer(x, "in", width, width),
-                            layer(x, "in", 2 * width, width),
-                            {heads, heads, width / heads, item.rows(), false, scale});
+  Numbers attended =
+      attend(item, layer(x, "in", 0, width), layer(x, "in", width, width),
+             layer(x, "in", 2 * width, width),
+             {heads, heads, width / heads, width / heads, item.rows(), item.rows(), false, scale});
   for (double& value : attended) value = item.rounded(value);
   const Numbers middle = add_and_norm(item, x, layer(attended, "out", 0, width), "norm1");
   Numbers hidden = layer(middle, "ff1", 0, ff1[0]);
@@ -177,14 +77,6 @@ Numbers lstm(const Item& item) {
     y.insert(y.end(), h.begin(), h.end());
   }
   return y;
-}
-
-Bug switched(const char* name, const char* op, Numbers (*compute)(const Item&)) {
-  return {name, op, Pass::forward, [=](bool present) {
-            return recomputed(name, [=](const Call& call, int64_t item) {
-              return compute({call, item, present ? name : ""});
-            });
-          }};
 }
 
 }  // namespace

@@ -38,5 +38,13 @@ TEST(LayerBounds, AdmitEachStepInBf16AsOrdinary) {
   EXPECT_EQ(tried, 6);
 }
 
+TEST(StagedBounds, AdmitEveryStageRoundedToTheDtypeAsTight) {
+  const std::vector<Bug> bugs = decoder_bugs();
+  for (const char* name : {"expert-gates-by-gelu", "decoder-not-causal"}) {
+    for (const DType dtype : {DType::f64, DType::f32, DType::bf16, DType::f16})
+      expect_admitted(get_named(bugs, name, "bug"), false, dtype, Pass::forward, Accuracy::tight);
+  }
+}
+
 }  // namespace
 }  // namespace jagbench::faulty
