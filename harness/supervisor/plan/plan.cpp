@@ -1,5 +1,7 @@
 #include "harness/supervisor/plan/plan.h"
 
+#include <fmt/ranges.h>
+
 #include "harness/supervisor/plan/op_axes.h"
 #include "harness/supervisor/plan/overrides.h"
 #include "harness/supervisor/workers/plugin_usage.h"
@@ -283,9 +285,11 @@ std::vector<std::string> Plan::notes() const {
   std::map<std::string, std::vector<std::string>> left_out;
   for (const auto& [op, sizes] : unsuited_) left_out[sizes].push_back(op);
   for (const auto& [sizes, ops] : left_out) {
-    const std::string which = ops.size() > 2    ? fmt::format("{} ops", ops.size())
-                              : ops.size() == 2 ? ops[0] + " and " + ops[1]
-                                                : ops[0];
+    const std::string which =
+        ops.size() > 4 ? fmt::format("{} ops", ops.size())
+        : ops.size() > 1
+            ? fmt::format("{} and {}", fmt::join(ops.begin(), ops.end() - 1, ", "), ops.back())
+            : ops[0];
     notes.push_back(fmt::format("{}, so {} {} left out", contents_of(sizes), which,
                                 ops.size() > 1 ? "are" : "is"));
   }

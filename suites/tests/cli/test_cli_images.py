@@ -117,7 +117,7 @@ def test_an_op_that_nobody_named_is_left_out_with_a_note(jagbench, three_items):
     run = jagbench.sweep(op=None, **three_items, **UNTIMED)
     assert "sum" in run.column("op")
     notes = " ".join(line for line in run.stderr.splitlines() if "left out" in line)
-    for op in ("resize", "preprocess"):
+    for op in ("resize", "preprocess", "conv2d"):
         assert op in notes
         assert op not in run.column("op")
 

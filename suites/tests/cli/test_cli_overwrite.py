@@ -50,6 +50,7 @@ def inputs(write, tmp_path):
         "gate specs/broken.json --markdown specs/sizes.txt",
         "gate --op absent --sizes zipf,specs/sizes.txt --junit specs/sizes.txt",
         "gate --op attention --kv-sizes specs/sizes.txt --junit specs/sizes.txt",
+        "gate --op attention --sizes decode:specs/sizes.txt --junit specs/sizes.txt",
         "gate --op resize --sizes photos --junit photos/cat.gif",
         "gate --plugin mine.so --base-plugin base.so --markdown base.so",
         "gate --base base.so --markdown base.so",

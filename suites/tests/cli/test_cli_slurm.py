@@ -161,8 +161,9 @@ def test_lost_shard_is_named_and_the_same_command_makes_it_up(jagbench, slurm, t
     assert json.loads((run.folder / "slurm/jobs.json").read_text())["array"] != jobs["array_job"]
 
 
-def test_jobs_run_the_spec_and_the_sizes_as_submitted(jagbench, slurm, write, tmp_path):
-    write("spec.json", '{"op": "sum", "sizes": "sizes.txt"}')
+@pytest.mark.parametrize(("op", "sizes"), [("sum", "sizes.txt"), ("attention", "decode:sizes.txt")])
+def test_jobs_run_the_spec_and_the_sizes_as_submitted(jagbench, slurm, write, tmp_path, op, sizes):
+    write("spec.json", json.dumps({"op": op, "sizes": sizes}))
     write("sizes.txt", "name,tokens\na,2\nb,3\n")
     jagbench.sweep("spec.json", "--slurm=1", *HELD, op=None, batch="all", out="run")
     write("spec.json", '{"op": "max"}')
@@ -170,9 +171,7 @@ def test_jobs_run_the_spec_and_the_sizes_as_submitted(jagbench, slurm, write, tm
     task = os.environ | {"SLURM_ARRAY_TASK_ID": "1"}
     subprocess.run(["sh", tmp_path / "run/slurm/shard.sh"], env=task, check=True)
     cells = read_records(tmp_path / "run/shards/1")
-    assert [(cell["op"], cell["sizes"], cell["rows"]) for cell in cells] == [
-        ("sum", "sizes.txt", 5)
-    ]
+    assert [(cell["op"], cell["sizes"], cell["rows"]) for cell in cells] == [(op, sizes, 5)]
 
 
 def test_what_the_tasks_would_refuse_is_not_submitted(jagbench):
