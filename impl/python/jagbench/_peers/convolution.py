@@ -32,7 +32,7 @@ def _suits_a_pass_a_tap(x: Tensor, taps: int) -> bool:
         return True
     is_small = x.numel() < _FEWEST_ELEMENTS_TO_CONVOLVE or x.shape[1] < taps
     # In 16 bits each pass would round.
-    return is_small and x.dtype == torch.float32
+    return bool(is_small and x.dtype == torch.float32)
 
 
 def _tap_by_tap(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
