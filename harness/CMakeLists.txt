@@ -47,7 +47,8 @@ target_link_libraries(jagbench PRIVATE jagbench_harness)
 
 add_library(jagbench_python_host MODULE EXCLUDE_FROM_ALL worker/python_host.cpp)
 target_link_libraries(jagbench_python_host PRIVATE jagbench_harness)
-target_link_options(jagbench_python_host PRIVATE LINKER:--as-needed)
+# python_host.cpp says why it has its own calloc.
+target_link_options(jagbench_python_host PRIVATE LINKER:--as-needed LINKER:--wrap=calloc)
 # A plain interpreter cannot load a sanitized module.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Sanitize")
   add_dependencies(jagbench jagbench_python_host)

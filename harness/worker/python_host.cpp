@@ -1,5 +1,7 @@
 // The exports of the module that makes a Python interpreter a worker. It uses nothing of Python's
 // own API, and is loaded through ctypes, so one build serves every interpreter.
+#include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "harness/worker/plugins/interpreter.h"
@@ -18,6 +20,17 @@ struct Connection {
 }  // namespace
 
 extern "C" {
+
+/// This module's calloc, which is also what a compiler makes of a zeroed array. Under
+/// assert_conforms an oracle runs on one thread while another turns malloc's poison on and off.
+/// glibc's calloc returns that poison in place of zeros if it goes off during the call.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker's name.
+void* __wrap_calloc(size_t count, size_t size) {
+  void* block = reallocarray(nullptr, count, size);
+  // A memset would be turned into calloc again.
+  if (block != nullptr) explicit_bzero(block, count * size);
+  return block;
+}
 
 __attribute__((visibility("default"))) void jagbench_reply(void* reply, const char* json) {
   *static_cast<std::string*>(reply) = json;
