@@ -18,7 +18,7 @@ namespace jagbench {
 
 /// Raised with any change that another build would misread, since a gate talks to the workers of
 /// two builds. It refuses a base of another version.
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 
 /// The first request. It and its answer, {"protocol": version}, are the same in every version.
 inline constexpr const char* kHello = "hello";

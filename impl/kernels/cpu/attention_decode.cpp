@@ -72,9 +72,11 @@ const uint8_t* AttentionDecode<A>::run(const AttentionInputs& inputs, const Head
   for (int64_t segment = 0; segment < q.count; ++segment) {
     const bool taken = is_decode(shape_, {q.rows(segment), k.rows(segment)});
     done_[0][segment] = taken ? 1 : 0;
-    offsets[segment + 1] =
-        offsets[segment] +
-        (taken ? k.rows(segment) - Sight::of(shape_, inputs, segment).first_key(0) : 0);
+    // Padding is read and masked as far as a window reaches.
+    const int64_t keys =
+        std::min(k.rows(segment) - Sight::of(shape_, inputs, segment).first_key(0),
+                 shape_.window + q.rows(segment) - 1);
+    offsets[segment + 1] = offsets[segment] + (taken ? keys : 0);
   }
   const Segments keys{.count = q.count, .offsets = offsets};
   const double key_ns = 0.1 * static_cast<double>(k.row_bytes + inputs.v.segments.row_bytes) +

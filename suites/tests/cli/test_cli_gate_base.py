@@ -91,8 +91,8 @@ def test_the_idle_base_is_stopped_and_dies_with_the_gate(faulty, script, wrapper
         ("exit 0", "exited with status 0"),
         ("sleep 600", "no answer in 1 s"),
         ("read -r request; echo nonsense >&3; sleep 600", "garbled"),
-        ("read -r request; echo '{\"protocol\": 99}' >&3; sleep 600", "protocol 99, not 2"),
-        ("read -r request; echo '{}' >&3; sleep 600", "protocol null, not 2"),
+        ("read -r request; echo '{\"protocol\": 99}' >&3; sleep 600", "protocol 99, not 3"),
+        ("read -r request; echo '{}' >&3; sleep 600", "protocol null, not 3"),
     ],
 )
 def test_a_base_that_is_no_jagbench_exits_2(jagbench, script, body, cause):

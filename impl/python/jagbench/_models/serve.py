@@ -27,7 +27,7 @@ from .model import Priors, Request
 from .timing import Timer, Timing
 
 _SOCKET = 3
-_PROTOCOL = 2
+_PROTOCOL = 3
 _LONGEST_REASON = 600
 _WARM_UP_ITEMS = 2
 _NO_FACTS: dict[str, Any] = {
