@@ -18,6 +18,15 @@ bool is_decode(const AttentionShape& shape, Extent extent) {
   return extent.rows > 0 && extent.rows <= most_rows(shape) && extent.width >= kDecodeKeys;
 }
 
+/// Fewer where they are wide, so that a step and the next, which is fetched meanwhile, fit in L2.
+int64_t keys_a_step(const AttentionInputs& inputs) {
+  constexpr int64_t kStepBytes = int64_t{128} << 10;
+  const int64_t bytes = inputs.k.segments.row_bytes + inputs.v.segments.row_bytes;
+  int64_t keys = kDecodeKeys;
+  while (keys > 4 && keys * bytes > kStepBytes) keys /= 2;
+  return keys;
+}
+
 KeyRows rows_of(const Heads& operand, int64_t segment, int64_t first, int64_t count) {
   KeyRows rows;
   if (count == 0) return rows;
@@ -73,9 +82,8 @@ const uint8_t* AttentionDecode<A>::run(const AttentionInputs& inputs, const Head
     const bool taken = is_decode(shape_, {q.rows(segment), k.rows(segment)});
     done_[0][segment] = taken ? 1 : 0;
     // Padding is read and masked as far as a window reaches.
-    const int64_t keys =
-        std::min(k.rows(segment) - Sight::of(shape_, inputs, segment).first_key(0),
-                 shape_.window + q.rows(segment) - 1);
+    const int64_t keys = std::min(k.rows(segment) - Sight::of(shape_, inputs, segment).first_key(0),
+                                  shape_.window + q.rows(segment) - 1);
     offsets[segment + 1] = offsets[segment] + (taken ? keys : 0);
   }
   const Segments keys{.count = q.count, .offsets = offsets};
@@ -137,14 +145,15 @@ void AttentionDecode<A>::summarise(const AttentionInputs& inputs, const Task& ta
   const bool in_place = attend_in_place != nullptr && inputs.k.at(segment, 0).column_step == 1 &&
                         inputs.v.at(segment, 0).column_step == 1;
   const int64_t real_keys = inputs.k.segments.real_rows(segment);
+  const int64_t step = keys_a_step(inputs);
   const auto rows_from = [&](const Heads& operand, int64_t first) {
-    return rows_of(operand, segment, first, std::clamp<int64_t>(end - first, 0, kDecodeKeys));
+    return rows_of(operand, segment, first, std::clamp<int64_t>(end - first, 0, step));
   };
   KeyRows next_keys = rows_from(inputs.k, begin);
   KeyRows next_values = rows_from(inputs.v, begin);
-  for (int64_t key = begin; key < end; key += kDecodeKeys) {
-    const KeyRows keys = std::exchange(next_keys, rows_from(inputs.k, key + kDecodeKeys));
-    const KeyRows values = std::exchange(next_values, rows_from(inputs.v, key + kDecodeKeys));
+  for (int64_t key = begin; key < end; key += step) {
+    const KeyRows keys = std::exchange(next_keys, rows_from(inputs.k, key + step));
+    const KeyRows values = std::exchange(next_values, rows_from(inputs.v, key + step));
     const int64_t real = std::clamp<int64_t>(real_keys - key, 0, keys.count);
     for (int64_t row = 0; row < rows; ++row) {
       seen[2 * row] = static_cast<A>(std::clamp<int64_t>(sight.first_key(row) - key, 0, real));

@@ -1,4 +1,7 @@
 #include "impl/kernels/cpu/decode_step.h"
+
+#include <cmath>
+#include <utility>
 #include "impl/kernels/cpu/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,33 +14,95 @@ HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Fetches rows in order, in equal portions. Arithmetic is a small part of decoding, but memory
-/// would stand idle through it, and the hardware cannot know where the next page is.
-class RowFetch {
- public:
-  RowFetch(const KeyRows& rows, int64_t portions)
-      : row_(rows.rows),
-        end_(rows.rows + (rows.row_bytes > 0 ? rows.count : 0)),
-        row_bytes_(rows.row_bytes),
-        lines_(ceil_div(rows.count * ceil_div(row_bytes_, kLineBytes),
-                        std::max<int64_t>(portions, 1))) {}
+/// What one loop fetches as it goes. Each turn has kLines places among the keys and as many among
+/// the values, which are at most a line apart.
+template <int kLines>
+struct PacedFetch {
+  const std::byte* keys;
+  const std::byte* values;
+  int64_t step;
 
-  HWY_INLINE void next_portion() {
-    for (int64_t line = 0; line < lines_ && row_ < end_; ++line) {
-      __builtin_prefetch(*row_ + done_, 0, 2);
-      done_ += kLineBytes;
-      if (done_ < row_bytes_) continue;
-      done_ = 0;
-      ++row_;
+  HWY_INLINE void turn() {
+    for (int i = 0; i < kLines; ++i, keys += step, values += step) {
+      __builtin_prefetch(keys, 0, 2);
+      __builtin_prefetch(values, 0, 2);
     }
+  }
+};
+
+/// Hands out rows in order, a stretch of bytes at a time.
+class RowStream {
+ public:
+  explicit RowStream(const KeyRows& rows) : rows_(rows), left_(rows.count * rows.row_bytes) {}
+
+  /// Null if the next `bytes` do not lie together. They have then been fetched at once.
+  HWY_INLINE const std::byte* take(int64_t bytes) {
+    if (HWY_UNLIKELY(bytes > end_ - at_)) return take_from_later_rows(bytes);
+    left_ -= bytes;
+    return std::exchange(at_, at_ + bytes);
   }
 
  private:
-  const std::byte* const* row_;
-  const std::byte* const* end_;
-  int64_t row_bytes_;
-  int64_t lines_;
-  int64_t done_ = 0;
+  HWY_NOINLINE const std::byte* take_from_later_rows(int64_t bytes) {
+    for (int64_t owed = std::min(bytes, left_); owed > 0;) {
+      if (at_ == end_) {
+        at_ = end_ = rows_.rows[row_];
+        while (row_ < rows_.count && rows_.rows[row_] == end_) {
+          end_ += rows_.row_bytes;
+          ++row_;
+        }
+      }
+      const int64_t some = std::min(owed, end_ - at_);
+      const std::byte* first = std::exchange(at_, at_ + some);
+      left_ -= some;
+      owed -= some;
+      if (some == bytes) return first;
+      for (int64_t i = 0; i < some; i += kLineBytes) __builtin_prefetch(first + i, 0, 2);
+    }
+    return nullptr;
+  }
+
+  const KeyRows& rows_;
+  int64_t left_;
+  int64_t row_ = 0;
+  const std::byte* at_ = nullptr;
+  const std::byte* end_ = nullptr;
+};
+
+/// Fetches the next step's keys and values at the pace at which this one's are used. Memory would
+/// otherwise stand idle through the arithmetic, and the hardware cannot know where the next page
+/// is. On Zen 3, fetching in bursts between the loops is a third slower, and so is taking the keys
+/// and the values in turns.
+template <class A, class Element>
+class StepFetch {
+ public:
+  StepFetch(const DecodeStep& step, int64_t queries_a_group)
+      : keys_(step.next_keys),
+        values_(step.next_values),
+        query_share_(1.0F / static_cast<float>(queries_a_group)) {}
+
+  /// For a loop that loads kVectors in each of its `turns`, for kQueries of a group's queries.
+  template <int kQueries, int kVectors>
+  HWY_INLINE auto over(int64_t turns) {
+    // Half of what is loaded is made good from each stream.
+    constexpr int64_t kBytes = kVectors * kLanes<A> * int64_t{sizeof(Element)} / 2;
+    constexpr int kLines = (kBytes + kLineBytes - 1) / kLineBytes;
+    constexpr int64_t kStep = kBytes / kLines;
+    const auto step = static_cast<int64_t>(std::ceil(kQueries * kStep * query_share_));
+    const std::byte* keys = keys_.take(turns * kLines * step);
+    const std::byte* values = values_.take(turns * kLines * step);
+    if (keys != nullptr || values != nullptr)
+      return PacedFetch<kLines>{keys != nullptr ? keys : values, values != nullptr ? values : keys,
+                                step};
+    const auto* at_hand = reinterpret_cast<const std::byte*>(this);
+    return PacedFetch<kLines>{at_hand, at_hand, 0};
+  }
+
+ private:
+  RowStream keys_;
+  RowStream values_;
+  /// A group's queries load the same rows, and share the fetching of the next.
+  float query_share_;
 };
 
 /// An Element is an A, or the bits of a bf16.
@@ -51,36 +116,43 @@ HWY_INLINE Vec<A> load_at(const std::byte* head, int64_t column, Span span) {
   }
 }
 
-/// Leaves each query's scores in its weights.
-template <class A, class Element>
-HWY_NOINLINE void score(const Decoding<A>& decoding, const DecodeStep& step) {
-  constexpr int kKeys = std::min<int64_t>(4, kLanes<A>);
+/// Leaves the scores of kQueries queries of one group in their weights. They share each load of a
+/// key.
+template <int kQueries, class A, class Element>
+HWY_NOINLINE void score(const Decoding<A>& decoding, const KeyRows& keys, int64_t group,
+                        int64_t query, StepFetch<A, Element>& next) {
+  constexpr int kKeys = std::min<int64_t>({4, kLanes<A>, kVectorRegisters / 2 / kQueries});
   constexpr int kFews = kLanes<A> / kKeys;
-  const int64_t size = decoding.head_size;
-  const int64_t queries = decoding.groups * decoding.queries_a_group;
-  RowFetch fetch(step.next_keys, queries * (kDecodeKeys / kKeys));
-  for (int64_t group = 0, query = 0; group < decoding.groups; ++group) {
-    const int64_t offset = group * step.keys.group_step;
-    for (const int64_t end = query + decoding.queries_a_group; query < end; ++query) {
-      const A* q = decoding.queries + query * decoding.query_step;
-      for (int64_t first = 0; first < kDecodeKeys; first += kLanes<A>) {
-        Vec<A> fews[kFews];
-        for (int few = 0; few < kFews; ++few) {
-          fetch.next_portion();
-          const std::byte* const* rows = step.keys.rows + first + few * kKeys;
-          Vec<A> dots[kKeys];
-          unrolled<kKeys>([&](auto k) HWY_ATTR { dots[k] = splat<A>(0); });
-          for_each_vector<A>(size, [&](int64_t i, auto span) HWY_ATTR {
-            const Vec<A> part = load(q + i);
-            unrolled<kKeys>([&](auto k) HWY_ATTR {
-              dots[k] = hn::MulAdd(part, load_at<A, Element>(rows[k] + offset, i, span), dots[k]);
-            });
-          });
-          fews[few] = sum_of_each<A, kKeys>(dots);
-        }
-        store(sum_of_each<A, kFews>(fews), decoding.weights + query * kDecodeKeys + first);
+  const int64_t offset = group * keys.group_step;
+  const int64_t step = decoding.query_step;
+  const A* q = decoding.queries + query * step;
+  for (int64_t first = 0; first < kDecodeKeys; first += kLanes<A>) {
+    Vec<A> fews[kQueries][kFews];
+    for (int few = 0; few < kFews; ++few) {
+      if (first + few * kKeys >= keys.count) {
+        for (auto& each : fews) each[few] = splat<A>(0);
+        continue;
       }
+      const std::byte* const* rows = keys.rows + first + few * kKeys;
+      auto fetch =
+          next.template over<kQueries, kKeys>((decoding.head_size + kLanes<A> - 1) / kLanes<A>);
+      Vec<A> dots[kQueries * kKeys];
+      unrolled<kQueries * kKeys>([&](auto i) HWY_ATTR { dots[i] = splat<A>(0); });
+      for_each_vector<A>(decoding.head_size, [&](int64_t column, auto span) HWY_ATTR {
+        fetch.turn();
+        Vec<A> parts[kKeys];
+        unrolled<kKeys>([&](auto k) HWY_ATTR {
+          parts[k] = load_at<A, Element>(rows[k] + offset, column, span);
+        });
+        unrolled<kQueries * kKeys>([&](auto i) HWY_ATTR {
+          dots[i] = hn::MulAdd(load(q + i / kKeys * step + column), parts[i % kKeys], dots[i]);
+        });
+      });
+      unrolled<kQueries>([&](auto i)
+                             HWY_ATTR { fews[i][few] = sum_of_each<A, kKeys>(dots + i * kKeys); });
     }
+    for (int i = 0; i < kQueries; ++i)
+      store(sum_of_each<A, kFews>(fews[i]), decoding.weights + (query + i) * kDecodeKeys + first);
   }
 }
 
@@ -123,23 +195,21 @@ HWY_NOINLINE void weigh(const Decoding<A>& decoding) {
   }
 }
 
-constexpr int kStripVectors = kVectorRegisters / 8;
-
 /// For kQueries queries of one group, which share each load of a value.
 template <int kQueries, class A, class Element>
 HWY_NOINLINE void add_values(const Decoding<A>& decoding, const KeyRows& values, int64_t group,
-                             int64_t query, RowFetch& shared_fetch) {
+                             int64_t query, StepFetch<A, Element>& next) {
   const int64_t offset = group * values.group_step;
   const int64_t step = decoding.result_step;
   const A* weights = decoding.weights + query * kDecodeKeys;
-  RowFetch fetch = shared_fetch;
-  for_each_strip<A, kStripVectors>(
+  for_each_strip<A, std::min(kVectorRegisters / 2 / kQueries, 4)>(
       decoding.value_size, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
         constexpr int kVectors = decltype(vectors)::value;
+        auto fetch = next.template over<kQueries, kVectors>(values.count);
         Vec<A> sums[kQueries * kVectors];
         unrolled<kQueries * kVectors>([&](auto i) HWY_ATTR { sums[i] = splat<A>(0); });
         for (int64_t key = 0; key < values.count; ++key) {
-          if (key % 4 == 0) fetch.next_portion();
+          fetch.turn();
           Vec<A> parts[kVectors];
           unrolled<kVectors>([&](auto v) HWY_ATTR {
             parts[v] = load_at<A, Element>(values.rows[key] + offset, column + v * kLanes<A>, span);
@@ -157,24 +227,29 @@ HWY_NOINLINE void add_values(const Decoding<A>& decoding, const KeyRows& values,
                 result);
         });
       });
-  shared_fetch = fetch;
+}
+
+/// Calls `visit(count, group, first query)` for a few queries of a group at a time.
+template <class A, class Visit>
+HWY_INLINE void for_each_few_queries(const Decoding<A>& decoding, const Visit& visit) {
+  for (int64_t group = 0, query = 0; group < decoding.groups; ++group) {
+    const int64_t end = query + decoding.queries_a_group;
+    for (; query + 4 <= end; query += 4) visit(Count<4>{}, group, query);
+    for (; query + 2 <= end; query += 2) visit(Count<2>{}, group, query);
+    for (; query < end; ++query) visit(Count<1>{}, group, query);
+  }
 }
 
 template <class A, class Element>
 void attend(const Decoding<A>& decoding, const DecodeStep& step) {
-  score<A, Element>(decoding, step);
+  StepFetch<A, Element> fetch(step, decoding.queries_a_group);
+  for_each_few_queries(decoding, [&](auto count, int64_t group, int64_t query) HWY_ATTR {
+    score<decltype(count)::value, A, Element>(decoding, step.keys, group, query, fetch);
+  });
   weigh(decoding);
-  const int64_t queries = decoding.queries_a_group;
-  const int64_t strips = ceil_div(decoding.value_size, kStripVectors * kLanes<A>);
-  RowFetch fetch(step.next_values,
-                 decoding.groups * (queries / 4 + queries % 4) * strips * (kDecodeKeys / 4));
-  for (int64_t group = 0, query = 0; group < decoding.groups; ++group) {
-    const int64_t end = query + queries;
-    for (; query + 4 <= end; query += 4)
-      add_values<4, A, Element>(decoding, step.values, group, query, fetch);
-    for (; query < end; ++query)
-      add_values<1, A, Element>(decoding, step.values, group, query, fetch);
-  }
+  for_each_few_queries(decoding, [&](auto count, int64_t group, int64_t query) HWY_ATTR {
+    add_values<decltype(count)::value, A, Element>(decoding, step.values, group, query, fetch);
+  });
 }
 
 Routines<DecodeRoutines> make_decode_routines() {

@@ -85,6 +85,25 @@ TEST(WideMatrices, CrossEveryBlock) {
   }
 }
 
+/// Wide rows of keys are taken 8 or 4 at a time, and a group's 7 queries as 4, 2 and 1.
+TEST(WideMatrices, ShortenTheStepsOfDecoding) {
+  const Catalog catalog;
+  for (const char* op : {"attention", "paged_attention"}) {
+    for (const auto& [heads, groups] : {std::pair(16, 16), {32, 32}, {14, 2}}) {
+      const Case test = make_case(catalog, {.op = op,
+                                            .lengths = Lengths({1, 1}),
+                                            .dim = heads * int64_t{96},
+                                            .widths = Lengths({37, 18}),
+                                            .size_axes = {{"heads", heads}, {"kv_heads", groups}}});
+      for (const std::string& backend : backends_for(catalog, test)) {
+        const Verdict verdict = try_case(test, catalog.backend(backend), {{Layout::packed, 2}});
+        EXPECT_EQ(verdict.outcome, Outcome::passed)
+            << op << " on " << backend << ": " << verdict.reason;
+      }
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Ops, Conformance,
                          testing::Combine(testing::ValuesIn(names_of(builtin_ops())),
                                           testing::ValuesIn(cpu::simd_targets())),
