@@ -1,6 +1,17 @@
 #include "harness/cli/axis_labels.h"
 
+#include "impl/core/named.h"
+#include "impl/ops/op.h"
+
 namespace jagbench {
+namespace {
+
+bool is_op_option(const std::string& op, const std::string& name) {
+  const Op* found = find_named(builtin_ops(), op);
+  return found != nullptr && find_named(found->options, name) != nullptr;
+}
+
+}  // namespace
 
 std::string plain(const Json& value) {
   if (value.is_null()) return "-";
@@ -22,18 +33,13 @@ void AxisLabels::add(const Axes& cell) {
   if (cell.kv_sizes) varying_.insert(&axis_of(&Axes::kv_sizes));
   // Nor does the dim say what these sizes are.
   if (cell.shape) varying_.insert(&axis_of(&Axes::shape));
-  // An option is only in the cells that use it, which the first may or may not be.
-  const auto add_differences = [&](const Params& some, const Params& others) {
-    for (const auto& [name, param] : some) {
-      if (const auto other = others.find(name); other != others.end() && other->second == param)
-        continue;
-      varying_params_.emplace(cell.op, name);
-      varying_.insert(&axis_of(&Axes::params));
-    }
-  };
-  const Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
-  add_differences(cell.params, first);
-  add_differences(first, cell.params);
+  Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
+  for (const auto& [name, param] : cell.params) {
+    // An option is only in the cells that use it, and changes their work too much to go unsaid.
+    if (first[name] == param && !is_op_option(cell.op, name)) continue;
+    varying_params_.emplace(cell.op, name);
+    varying_.insert(&axis_of(&Axes::params));
+  }
 }
 
 Json AxisLabels::value(const Axes& cell, const Axis& axis) const {

@@ -12,7 +12,8 @@ DType dtype_of(DLDataType type) {
       return static_cast<DType>(index);
   }
   const char* kind = type.code == kDLInt ? "integer" : type.code == kDLUInt ? "unsigned" : "other";
-  refuse("the dtype ({}, {} bits) is not f64, f32, bf16, f16, i64 or u8", kind, type.bits);
+  refuse("the dtype ({}, {} bits) is not f64, f32, bf16, f16, i64 or u8{}", kind, type.bits,
+         type.code == kDLInt ? "; convert it to int64" : "");
 }
 
 }  // namespace

@@ -71,6 +71,8 @@ class RealSizes {
     } else if (variant_.sizes.has_axis("heads")) {
       add_heads();
     }
+    if (op_.plugin.empty() && !images) add_large_axes();
+    if (variant_.params.contains("window")) add_windows();
     if (depends_on({.dim = 1, .table_rows = 1})) add_table_rows();
     add_items();
     add_repeats();
@@ -233,11 +235,17 @@ class RealSizes {
                      {{keys}}});
       });
     }
-    // Kernels have a path of their own for one query, on which they split its keys.
+    // Kernels have a path of their own for one query or a few, on which they split the keys.
     if (reference_.softmax == Softmax::of_scores) {
-      add_each({{4096, BuiltIn::once}}, [&](int64_t keys) {
+      const auto one_query = [&](int64_t keys) {
         return make(
             {fmt::format("one query on {} keys", keys), {1}, kAligned, "heavy tail", {{keys}}});
+      };
+      add_each({{4096, BuiltIn::once}}, one_query);
+      if (is_main_variant()) add_each({{16384, BuiltIn::never}}, one_query);
+      add_each({{1024, BuiltIn::widely}}, [&](int64_t keys) {
+        return make(
+            {fmt::format("4 queries on {} keys", keys), {4}, kAligned, "heavy tail", {{keys}}});
       });
     }
     add_each({{kLaunchLimit, BuiltIn::once}}, [&](int64_t rows) {
@@ -255,6 +263,48 @@ class RealSizes {
             own.axis("kv_heads", own.axis("heads")) == own.axis("heads") ? heads : heads / 2;
       return test;
     });
+    if (variant_.sizes.has_axis("kv_heads")) add_large_groups();
+  }
+
+  /// Kernels take a group's heads together, up to 16 at a time.
+  void add_large_groups() {
+    constexpr int64_t kHeads = 36;
+    std::vector<Shape> shapes{{"groups of 18 heads", {5, 2}, kHeads * 8}};
+    if (variant_.sizes.second_batch)
+      shapes.push_back(
+          {"one query in groups of 18 heads", {1, 1}, kHeads * 8, "ordinary", {{70, 33}}});
+    for (const Shape& shape : shapes) {
+      GeneratedCase test = make(shape);
+      test.input_spec.size_axes = {{"heads", kHeads}, {"kv_heads", 2}};
+      keep(std::move(test), Judge::one_call, skips_built_ins(BuiltIn::widely));
+    }
+  }
+
+  /// Each size that does not follow the dim, such as that of a page, at 16 times its default.
+  void add_large_axes() {
+    for (const SizeAxis& axis : variant_.sizes.axes) {
+      const auto* usual = std::get_if<int64_t>(&axis.fallback);
+      if (usual == nullptr || axis.divides_dim) continue;
+      const int64_t size = 16 * *usual;
+      GeneratedCase test =
+          make({fmt::format("a {} of {}", axis.name, size), {size + 44, 1}, kAligned});
+      test.input_spec.size_axes[axis.name] = size;
+      keep(std::move(test), Judge::one_call, skips_built_ins(BuiltIn::widely));
+    }
+  }
+
+  /// The least, and those that end where a kernel's tile does.
+  void add_windows() {
+    for (const int64_t window : {1, 64, 512}) {
+      const int64_t rows = window + 150;
+      GeneratedCase test = make({fmt::format("a window of {} instead", window),
+                                 {rows, 1},
+                                 8,
+                                 "ordinary",
+                                 {{rows, rows}}});
+      test.input_spec.params["window"] = static_cast<double>(window);
+      keep(std::move(test), Judge::one_call, skips_built_ins(BuiltIn::widely));
+    }
   }
 
   /// A kernel may be written for no other sizes than those that its op has by default.

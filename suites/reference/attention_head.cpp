@@ -76,12 +76,13 @@ void apply_special_values(const Head& head, Array& y, Array& bound) {
     const bool lost_row =
         !group.finite_keys || !head.given_q.row(row).allFinite() || head.overflows(row);
     for (int64_t column = 0; column < y.cols(); ++column) {
+      const bool lost_column = !(group.v_total(column) <= limits.largest);
       if (seen.size() == 0) {
-        bound(row, column) = 0;
+        bound(row, column) = lost_column || !group.finite_keys ? kUnconstrained : 0;
       } else if (nan_row || (!lost_row && latest_nans[static_cast<size_t>(column)] >= seen.begin)) {
         y(row, column) = NAN;
         bound(row, column) = 0;
-      } else if (lost_row || !(group.v_total(column) <= limits.largest)) {
+      } else if (lost_row || lost_column) {
         bound(row, column) = kUnconstrained;
       } else if (head.drift(row) > 1) {
         // Whatever the weights, the result is a mean of the values that the query sees.

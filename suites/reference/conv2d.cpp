@@ -136,6 +136,8 @@ Reference conv2d() {
            of_layer("a filter of 3 by 2, no padding, no bias", {{3, 2}, 1, 0, false}),
            of_layer("a filter of 2 by 5 on three channels, a stride of 2, wide padding",
                     {{2, 5}, 2, 3, true, 3}),
+           without_real_sizes(of_layer("a filter of 11 by 11 on three channels, a stride of 4",
+                                       {{11, 11}, 4, 2, true, 3})),
            without_real_sizes(of_layer("one tap, a stride of 3", {{1, 1}, 3, 0}))}};
 }
 

@@ -72,10 +72,13 @@ Values other_values(const Problem& problem, const Values& inputs) {
                                     Layout::contiguous, default_allocator()));
     // Dense indices give the problem its shape.
     const bool fixed = operand.dtype == DType::i64 && !operand.is_ragged();
+    // Weights stay about 0. With a common part, all of a layer's units would repeat one rounding
+    // error, where the bound of an op of many stages takes them to fall either way.
+    const double shift = !operand.is_ragged() && operand.shape.rank() > 1 ? 0 : 0.25;
     for (int64_t i = 0; !fixed && i < value.tensor_count(); ++i) {
       std::vector<double> elements = value.tensor(i).to_doubles();
       if (is_float(operand.dtype)) {
-        for (double& element : elements) element = 0.25 - element / 2;
+        for (double& element : elements) element = shift - element / 2;
       } else {
         std::ranges::reverse(elements);
       }

@@ -11,6 +11,8 @@ from ._extension import run
 from ._frameworks import Array
 from ._packed import Packed
 
+_MAY_BE_UNSET = ("length", "scale", "window")
+
 
 def call(
     op: str,
@@ -20,7 +22,10 @@ def call(
     updated: Collection[str] = (),
     **params: Any,
 ) -> Any:
-    """The op's one output, or a tuple. Inputs and parameters that are None are left out."""
+    """The op's one output, or a tuple. Inputs that are None are left out."""
+    for name, value in params.items():
+        if value is None and name not in _MAY_BE_UNSET:
+            raise TypeError(f"{op}: {name} cannot be None; leave it out for its default")
     params = {name: value for name, value in params.items() if value is not None}
     given, arrays, frameworks = {}, {}, set()
     for name, value in inputs.items():

@@ -103,6 +103,9 @@ def test_pairs_stay_together_in_a_batch_of_quantiles(jagbench, write):
         ("q_len,k_len,kv_len\n1,5,5\n2,6,7\n", None, ["'k_len', 'kv_len'", "--column"]),
         ("q_len,kv_len\n1,5\n2,6\n", "kv_len,q_len", ["queries first"]),
         ("q_len,kv_len\n1,5\n2,-6\n", None, ["line 3", "-6"]),
+        ("q_len,context_len\n1,5\n100,0\n", "q_len,context_len", ["line 3", "too few"]),
+        ("num_scheduled_tokens,num_computed_tokens\n9,0\n1,9\n", "1,2", ["line 2", "too few"]),
+        ('q_lens,seq_lens\n"[9, 3]","[9, 8]"\n"[1]","[4]"\n', "1,2", ["a list of lengths"]),
         ("1,5\n2,6\n", None, ["no column is clearly the size"]),
     ],
 )
@@ -129,6 +132,13 @@ def test_paged_and_unpaged_attention_do_the_same_work(jagbench):
     )
     seen = 18 + 19 + 20 + 2 * 7
     assert run.column("status", "rows", "useful_flops") == [("ok", 74, 4 * 4 * seen)] * 2
+
+
+def test_a_table_names_a_window_even_if_all_its_cells_have_it(jagbench):
+    run = jagbench.sweep(
+        op="attention,paged_attention", sizes="q1s20", heads=1, param=["causal=true", "window=8"]
+    )
+    assert run.stdout.count("window=8") == 1
 
 
 def test_the_usual_batch_of_experts_is_the_whole_layer(jagbench):

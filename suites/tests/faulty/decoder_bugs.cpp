@@ -40,7 +40,9 @@ Numbers gathered(const Item& item, const char* name, int64_t keys) {
     // Two pages are read at once, as if the second lay behind the first.
     if (item.bug == "pages-taken-to-be-adjacent" && place % 2 == 1)
       page = (static_cast<int64_t>(pages[place - 1]) + 1) % cache.shape()[0];
-    const int64_t slot = item.bug == "slots-counted-to-16" ? key % page_size % 16 : key % page_size;
+    int64_t slot = key % page_size;
+    if (item.bug == "slots-counted-to-16") slot %= 16;
+    if (item.bug == "slots-counted-to-64") slot %= 64;
     Numbers row = cache.select(0, page).select(0, slot).to_doubles();
     if (lost.contains(pages[place])) row.assign(row.size(), 0);
     rows.insert(rows.end(), row.begin(), row.end());
@@ -218,6 +220,14 @@ std::vector<Bug> decoder_bugs() {
          "split-keys-not-reweighted", "paged-causal-start-aligned"},
         {"last-listed-page-taken-as-last", "unused-slots-times-zero", "slots-counted-to-16",
          "a-page-has-one-owner", "paged-groups-interleaved"});
+  for (const char* name : {"draft-tokens-not-masked", "decode-stops-at-8192-keys",
+                           "groups-of-at-most-16-heads", "slots-counted-to-64"})
+    bugs.emplace_back(switched(name, "paged_attention", paged_attention)).needs_size = true;
+  for (const char* name :
+       {"window-of-one-ignored", "window-too-wide-at-whole-tiles", "window-of-at-most-128"}) {
+    Bug& bug = bugs.emplace_back(switched(name, "attention", attention));
+    bug.needs_size = bug.needs_other_variant = true;
+  }
   plant("expert_mlp", expert_mlp,
         {"expert-after-an-empty-one-shifted", "expert-gate-and-up-swapped", "expert-gates-by-gelu",
          "expert-hidden-in-bf16", "expert-drops-rows-over-capacity", "experts-counted-in-a-byte"},

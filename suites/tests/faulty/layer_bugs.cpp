@@ -238,6 +238,7 @@ Numbers plain_conv2d(const LayerCall& call) {
     const int64_t left = i / shape[0] % out[1] * stride_across - padding;
     double sum = 0;
     for (int64_t tap = 0; tap < taps; ++tap) {
+      if (call.bug == "conv2d-has-at-most-49-taps" && tap >= 49) break;
       const int64_t own = call.bug == "conv2d-flips-taps" ? taps - 1 - tap : tap;
       for (int64_t c = 0; c < shape[3]; ++c) {
         const int64_t at =
@@ -359,11 +360,11 @@ std::vector<Bug> layer_bugs() {
                   "conv1d-at-most-32-taps", "conv1d-rounds-every-step"});
   add_layer_bugs(bugs, "causal_conv1d", Pass::backward, plain_conv1d,
                  {"conv1d-gradient-across-items", "conv1d-gradient-looks-back"});
-  add_layer_bugs(
-      bugs, "conv2d", Pass::forward, plain_conv2d,
-      {"conv2d-reads-across-items", "conv2d-reads-the-canvas", "conv2d-wraps-around-lines",
-       "conv2d-repeats-edges", "conv2d-pads-only-the-end", "conv2d-strides-only-down",
-       "conv2d-flips-taps", "conv2d-swaps-filter-sides", "conv2d-weights-channels-first"});
+  add_layer_bugs(bugs, "conv2d", Pass::forward, plain_conv2d,
+                 {"conv2d-reads-across-items", "conv2d-reads-the-canvas",
+                  "conv2d-wraps-around-lines", "conv2d-repeats-edges", "conv2d-pads-only-the-end",
+                  "conv2d-strides-only-down", "conv2d-flips-taps", "conv2d-swaps-filter-sides",
+                  "conv2d-weights-channels-first", "conv2d-has-at-most-49-taps"});
   add_layer_bugs(bugs, "gelu", Pass::forward, plain_gelu,
                  {"gelu-erf-for-tanh", "gelu-tanh-overflows", "gelu-tanh-rounds-every-step"});
   add_layer_bugs(bugs, "gelu", Pass::backward, plain_gelu,
@@ -374,7 +375,8 @@ std::vector<Bug> layer_bugs() {
   add_layer_bugs(bugs, "cross_entropy", Pass::backward, plain_row_losses,
                  {"ignored-row-has-a-gradient", "row-losses-share-one-gradient"});
   // The first variant of conv2d has wide cases, on which these loops take many seconds.
-  for (const char* name : {"conv2d-strides-only-down", "conv2d-swaps-filter-sides"})
+  for (const char* name :
+       {"conv2d-strides-only-down", "conv2d-swaps-filter-sides", "conv2d-has-at-most-49-taps"})
     std::ranges::find(bugs, name, &Bug::name)->needs_other_variant = true;
   return bugs;
 }

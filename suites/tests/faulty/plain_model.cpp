@@ -52,7 +52,15 @@ std::pair<int64_t, int64_t> keys_seen(const Item& item, int64_t row, const HeadS
   const int64_t end =
       std::clamp<int64_t>(row + 1 + (from_start ? 0 : shape.keys - shape.rows), 0, shape.keys);
   if (item.bug == "window-keeps-the-first-keys") return {0, std::min(end, shape.window)};
+  if (item.bug == "draft-tokens-not-masked" && shape.rows <= 8 && shape.keys > 256)
+    return {0, shape.keys};
+  if (item.bug == "decode-stops-at-8192-keys" && shape.rows == 1)
+    return {0, std::min<int64_t>(end, 8192)};
+  if (item.bug == "window-of-one-ignored" && shape.window == 1) return {0, end};
   int64_t begin = end - shape.window;
+  if (item.bug == "window-too-wide-at-whole-tiles" && shape.window % 16 == 0) --begin;
+  if (item.bug == "window-of-at-most-128" && shape.window < shape.keys)
+    begin = std::max(begin, end - 128);
   if (item.bug == "window-leaves-out-its-own-place") --begin;
   if (item.bug == "window-counted-from-the-first-query")
     begin = std::min(row + 1 - shape.window, end - 1);
@@ -93,6 +101,8 @@ Numbers attend(const Item& item, const Numbers& q, const Numbers& k, const Numbe
                             : item.bug.ends_with("groups-interleaved")
                                 ? head % shape.groups
                                 : head / (shape.heads / shape.groups);
+      if (item.bug == "groups-of-at-most-16-heads" && head % (shape.heads / shape.groups) >= 16)
+        continue;
       const int64_t at = row * shape.heads + head;
       attend_one(item, q.data() + at * shape.size, k.data() + group * shape.size,
                  v.data() + group * shape.value_size, begin, end, shape,

@@ -1,6 +1,7 @@
 """`assert_conforms` on PyTorch's tensors. test_module_conforms.py runs this as a script."""
 
 import torch
+from torch.nn import functional
 
 from jagbench.testing import ConformanceError, assert_conforms
 
@@ -28,6 +29,39 @@ def doubling_compiler(graph, example_inputs):
     return graph if count <= 2 else lambda *inputs: [2 * each for each in graph(*inputs)]
 
 
+def llama_layer(x, heads, eps, theta, **weights):
+    """It rounds every step to the dtype, as a model's own code does."""
+
+    def norm(rows, name):
+        unit = functional.rms_norm(rows.float(), rows.shape[1:], eps=eps)
+        return weights[f"{name}_weight"] * unit.to(rows.dtype)
+
+    def linear(rows, name):
+        return rows @ weights[f"{name}_weight"].T
+
+    def layer(rows):
+        size = rows.shape[1] // int(heads)
+        angles = torch.outer(torch.arange(len(rows)), theta ** (-torch.arange(0, size, 2) / size))
+        cos, sin = angles.cos().to(rows.dtype), angles.sin().to(rows.dtype)
+
+        def turned(part):
+            low, high = part.chunk(2, -1)
+            return torch.cat([low * cos - high * sin, high * cos + low * sin], -1)
+
+        normed = norm(rows, "norm1")
+        q, k, v = (
+            linear(normed, name).view(1, len(rows), -1, size).transpose(1, 2) for name in "qkv"
+        )
+        mixed = functional.scaled_dot_product_attention(
+            turned(q), turned(k), v, is_causal=True, enable_gqa=True
+        )
+        rows = rows + linear(mixed.transpose(1, 2).reshape(rows.shape), "out")
+        normed = norm(rows, "norm2")
+        return rows + linear(functional.silu(linear(normed, "gate")) * linear(normed, "up"), "down")
+
+    return [layer(item) if item.numel() else item.clone() for item in x]
+
+
 def shrunk_case_of(*arguments, **keywords):
     try:
         assert_conforms(*arguments, **keywords)
@@ -51,6 +85,9 @@ def main():
         assert not torch.is_grad_enabled()
     shrunk = shrunk_case_of(gradient_of(torch.cos), "sin", **backward)["inputs"]["grad_y"]["items"]
     assert [item["shape"] for item in shrunk] == [[1, 1]]
+
+    short = {"framework": "torch", "layout": "list", "dtypes": ["bf16"], "max_size": 160}
+    assert assert_conforms(llama_layer, "decoder_layer", threads=1, **short).passed > 40
 
     # Each of the three thread counts needs a graph of its own.
     compiled = torch.compile(Sine(), backend=doubling_compiler)

@@ -38,6 +38,12 @@ def choose(tables: list[Table], request: Request) -> Choice:
     kinds = [
         kind for kind in (request.expected, *pairs, *request.kinds) if len(kind.sides) == sides
     ]
+    for column in columns if pairs else ():
+        if column.type is list and names.says(column.name, names.LENGTHS):
+            raise RefusalError(
+                f"column {column} holds a list of lengths in each row; "
+                "give each item a row of its own"
+            )
     if not kinds:
         raise RefusalError(f"no op takes {len(columns)} numbers for an item")
     others = [each for each in first.table.columns if each not in columns and not each.steps]

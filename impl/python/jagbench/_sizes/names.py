@@ -28,9 +28,10 @@ COUNT = r"^(counts?|freq(uency)?)$"  # It repeats its row.
 WEIGHT = r"^(n|cnt|count .*|occurrences|proportion|percent|share|prob(ability)?|weight)$"
 _LENGTH = "((seq ?)?len(gth)?s?|tokens)"
 _SIDE = "^((n|num) )?({plural})$|^((n|num) )?({word}) ?{length}$|^{length} ({word})$"
-QUERIES = _SIDE.format(word="q|qo|query", plural="q|queries", length=_LENGTH)
+QUERIES = _SIDE.format(word="q|qo|query|scheduled", plural="q|queries", length=_LENGTH)
 KEYS = _SIDE.format(word="k|kv|key", plural="k|kv|keys", length=_LENGTH)
 SEQUENCE = "^seq(uence)? ?len(gth)?s?$"  # Beside the queries, it is vLLM's name for the keys.
+LENGTHS = "len(gth)?s?$"
 # Some servers count the queries among these, and some do not.
 CONTEXT = r"\b(context|ctx|cached?|past|prefix|computed)\b"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from . import names
 from .choice import Choice, choose
 from .formats import Counted, tables_in
 from .readings import Cells, Lengths, Numbers, Tally
@@ -102,6 +103,9 @@ class Reader:
                 yield [np.empty(0)]
             elif kind.sides[1:]:
                 sides = [cells[i].whole(side, *kind[1:]) for i, side in enumerate(kind.sides)]
+                if kind == request.kinds[-1] and names.says(columns[1].name, names.CONTEXT):
+                    why = "{} keys are too few to include the queries; add the queries to them"
+                    cells[1].require(sides[1] >= sides[0], why)
                 yield from self._repeated(sides, repeats)
             else:
                 yield from self._repeated([self._lengths.read(cells)], repeats)
