@@ -392,6 +392,8 @@ def paged(pages, keys):
         ("expert_mlp", ([ONES], *[np.ones((3, 2, 2))] * 3), {}, r"gate_weight .*\(3, 2, 2\)"),
         ("gelu", ([ONES],), {"approximate": "sigmoid"}, "sigmoid"),
         ("cross_entropy", ([ONES], [np.zeros(4, "i8")]), {"reduction": "sum"}, "sum"),
+        ("cross_entropy", ([ONES], [np.zeros(4, "i8")]), {"reduction": None}, "reduction .* None"),
+        ("rope", ([HEADS], np.zeros(1, "i4")), {}, "convert it to int64"),
     ],
 )
 def test_a_refusal_names_the_op_and_the_value(jb, op, arguments, params, words):
