@@ -135,9 +135,8 @@ def test_paged_and_unpaged_attention_do_the_same_work(jagbench):
 
 
 def test_a_table_names_a_window_even_if_all_its_cells_have_it(jagbench):
-    run = jagbench.sweep(
-        op="attention,paged_attention", sizes="q1s20", heads=1, param=["causal=true", "window=8"]
-    )
+    flags = "--op attention,paged_attention --sizes q1s20 --dim 8 --min-time 0.01 --out run"
+    run = jagbench("sweep", *flags.split(), "--param", "causal=true", "--param", "window=8")
     assert run.stdout.count("window=8") == 1
 
 
