@@ -21,6 +21,8 @@ struct Context {
   Threads threads{};
   /// The most buckets that `bucketed` may use.
   int64_t buckets = 8;
+  /// The weights that a backend may prepare once, instead of reading them in every call.
+  ConstantWeights constants{};
   /// Every byte of an input's padding. People pad with zeros; checks choose values that show a
   /// leak.
   int padding_byte = 0;

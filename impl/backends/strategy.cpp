@@ -53,7 +53,8 @@ class StrategyExecution final : public Execution {
                             strategy_->largest_launch(),
                             strategy_->masked(),
                             strategy_->has_gaps(),
-                            context_.split_finely};
+                            context_.split_finely,
+                            context_.constants};
     // Empty tensors can have huge dims, which a kernel would size its workspace by.
     const bool idle = std::ranges::all_of(
         problem_.outputs, [](const Operand& output) { return output.elements() == 0; });

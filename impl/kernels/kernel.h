@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,11 @@ struct LaunchLimits {
   int64_t padded_widths = 0;
 };
 
+class ConstantWeight;
+
+/// By the input's name: those whose elements never change.
+using ConstantWeights = std::map<std::string, std::shared_ptr<ConstantWeight>, std::less<>>;
+
 /// What a kernel is built from. The references last only through its constructor.
 struct KernelSetup {
   const Problem& problem;
@@ -47,6 +53,7 @@ struct KernelSetup {
   bool gaps = false;
   /// On a GPU: cut the work into tiny tiles, so that small items are split as huge ones are.
   bool split_finely = false;
+  ConstantWeights constants{};
 
   /// Whether one launch has all the items.
   bool one_launch() const {

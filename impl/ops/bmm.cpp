@@ -52,6 +52,7 @@ Op bmm() {
       .shape_rule = bmm_rule,
       .item_flops = flops_with_n,
       .on_gpu = OnGpu::both,
+      .has_weights = true,
   };
 }
 

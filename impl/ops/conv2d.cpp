@@ -70,6 +70,7 @@ Op conv2d() {
       .defaults = {{"stride", 1.0}, {"padding", 0.0}},
       .shape_rule = conv2d_rule,
       .item_flops = conv2d_flops,
+      .has_weights = true,
   };
 }
 

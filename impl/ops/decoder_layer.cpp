@@ -57,6 +57,7 @@ Op decoder_layer() {
       .shape_rule = decoder_layer_rule,
       .item_flops = decoder_layer_flops,
       .row_mixing = RowMixing::attention,
+      .has_weights = true,
   };
 }
 

@@ -50,6 +50,7 @@ Op encoder_layer() {
       .item_flops = encoder_layer_flops,
       .on_gpu = OnGpu::forward,
       .row_mixing = RowMixing::attention,
+      .has_weights = true,
   };
 }
 

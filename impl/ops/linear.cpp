@@ -24,6 +24,7 @@ Op linear() {
           },
       .on_gpu = OnGpu::both,
       .row_mixing = RowMixing::none,
+      .has_weights = true,
   };
 }
 

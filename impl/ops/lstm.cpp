@@ -29,6 +29,7 @@ Op lstm() {
                               problem.input("w_ih").elements() + problem.input("w_hh").elements());
           },
       .on_gpu = OnGpu::forward,
+      .has_weights = true,
   };
 }
 

@@ -83,6 +83,8 @@ struct Op {
   /// False where people pad without a mask: with a padding index, or with each item's sizes.
   bool padded_with_mask = true;
   RowMixing row_mixing = RowMixing::any;
+  /// Whether its dense inputs are a model's weights, which a caller may promise never to change.
+  bool has_weights = false;
   /// None has a CUDA kernel.
   std::vector<OpOption> options{};
   /// For valid problems that its kernels cannot run.
