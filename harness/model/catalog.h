@@ -13,16 +13,21 @@ namespace jagbench {
 
 /// In place of a file: the backends that are written over PyTorch, which come with the program.
 inline constexpr const char* kPeers = "peers";
+/// In place of a file, before its name: a peer that is an inference engine. Each has a worker of
+/// its own, since it has a pool of threads of its own.
+inline constexpr const char* kEnginePrefix = "peers:";
 
-/// Of a backend's or an op's `plugin`, which is empty for a built-in one.
-inline bool is_users(const std::string& file) { return !file.empty() && file != kPeers; }
+/// These take a backend's or an op's `plugin`, which is empty for a built-in one.
+inline bool is_engine(const std::string& file) { return file.starts_with(kEnginePrefix); }
+inline bool is_peers(const std::string& file) { return file == kPeers || is_engine(file); }
+inline bool is_users(const std::string& file) { return !file.empty() && !is_peers(file); }
 
 struct Plugin {
-  std::string file;  ///< Absolute, or kPeers.
+  std::string file;  ///< Absolute, or one for which `is_peers`.
   /// Of the file when the command began. A worker refuses one that has changed since.
   std::string digest{};
 
-  bool is_python() const { return file == kPeers || file.ends_with(".py"); }
+  bool is_python() const { return is_peers(file) || file.ends_with(".py"); }
   bool operator<(const Plugin& other) const { return file < other.file; }
   bool operator==(const Plugin& other) const = default;
 };
