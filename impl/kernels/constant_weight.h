@@ -34,8 +34,16 @@ class ConstantWeight {
     return form;
   }
 
+  /// Of all its forms so far.
+  int64_t bytes() const {
+    const std::scoped_lock lock(mutex_);
+    int64_t total = 0;
+    for (const auto& [key, form] : forms_) total += form != nullptr ? form->storage->bytes() : 0;
+    return total;
+  }
+
  private:
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<WeightForm>> forms_;
 };
 
