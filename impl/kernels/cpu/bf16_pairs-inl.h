@@ -31,6 +31,11 @@ HWY_INLINE V add_products(V left, V right, V sum) {
     // A Highway target of its own would lengthen every build.
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
     return sum;
+  } else if constexpr (JAGBENCH_WIDE_X86 && sizeof(hn::TFromV<V>) == 4) {
+    // Left to choose among the instruction's forms, GCC moves the sums of an unrolled loop from
+    // register to register, and spills some.
+    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+    return sum;
   } else {
     return hn::MulAdd(left, right, sum);
   }

@@ -62,8 +62,12 @@ class Conv2dKernel final : public Kernel {
     const Tensor weight = setup.dense("weight");
     const Tensor bias = setup.dense("bias");
     const int64_t depth = weight.shape().without(0).product();
-    return {setup.allocator, MatrixView{weight.data(), weight.dtype(), depth}.transposed(),
-            bias.defined() ? view_of(bias) : MatrixView{}, depth, weight.shape()[0]};
+    return {setup,
+            "weight",
+            MatrixView{weight.data(), weight.dtype(), depth}.transposed(),
+            bias.defined() ? view_of(bias) : MatrixView{},
+            depth,
+            weight.shape()[0]};
   }
 
   void do_block(const Launch& launch, int part, int64_t first, int64_t count) const {

@@ -17,46 +17,109 @@ constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
 /// About 200 cycles, which is what a line takes to come from memory.
 constexpr int64_t kStepsBetweenFetches = 64 / kPanelVectors;
 
-/// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
+/// Returns whether there was anything to fetch.
+HWY_INLINE bool fetch_some(FetchQueue* upcoming) {
+  if (upcoming == nullptr || upcoming->empty()) return false;
+  upcoming->fetch_some();
+  upcoming->fetch_some();
+  return true;
+}
+
+/// The sums of kRows rows by kVectors whole vectors, which stay in registers.
 template <int kRows, int kVectors, bool kPairs, class T>
-HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Product<T>& product,
-                                 int64_t column, T* const* out) {
-  for (; tiles > 0; --tiles, rows += kRows, out += kRows) {
-    Vec<T> sums[kRows * kVectors];
+struct TileSums {
+  HWY_INLINE TileSums() {
     unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { sums[i] = splat<T>(0); });
-    const T* right = product.right + column;
-    const int64_t right_step = product.right_step;
-    const int64_t left_step = product.left_step;
-    const int64_t end = product.left_first + product.depth * left_step;
-    for (int64_t k = product.left_first, pause = end; k < end; pause = end) {
-      if (product.upcoming != nullptr && !product.upcoming->empty()) {
-        product.upcoming->fetch_some();
-        product.upcoming->fetch_some();
-        pause = std::min(end, k + kStepsBetweenFetches * left_step);
-      }
-#pragma GCC unroll 2
-      for (; k < pause; k += left_step, right += right_step) {
-        Vec<T> columns[kVectors];
-        unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
-        unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
-          // A pair need not be aligned as a float is.
-          T left;
-          std::memcpy(&left, rows[i / kVectors] + k, sizeof left);
-          sums[i] = add_products<kPairs>(hn::Set(Tag<T>{}, left), columns[i % kVectors], sums[i]);
-        });
-      }
-    }
-    const int64_t first = product.out_first + column;
-    const auto target = [&](int i) { return out[i / kVectors] + first + i % kVectors * kLanes<T>; };
+  }
+
+  /// One step of the depth: element `k` of each left row, times one right row.
+  HWY_INLINE void add(const T* const* rows, int64_t k, const T* right) {
+    Vec<T> columns[kVectors];
+    unrolled<kVectors>([&](auto v) HWY_ATTR { columns[v] = load(right + v * kLanes<T>); });
+    unrolled<kRows>([&](auto row) HWY_ATTR {
+      // A pair need not be aligned as a float is.
+      T element;
+      std::memcpy(&element, rows[row] + k, sizeof element);
+      const Vec<T> left = hn::Set(Tag<T>{}, element);
+      unrolled<kVectors>([&](auto v) HWY_ATTR {
+        sums[row * kVectors + v] = add_products<kPairs>(left, columns[v], sums[row * kVectors + v]);
+      });
+    });
+  }
+
+  HWY_INLINE void write(const Product<T>& product, int64_t column, T* const* out) {
     if (product.bias != nullptr) {
       unrolled<kRows * kVectors>([&](auto i) HWY_ATTR {
         sums[i] = hn::Add(sums[i], load(product.bias + column + i % kVectors * kLanes<T>));
       });
     }
+    // Read first, since a vector's store may alias anything.
+    T* to[kRows];
+    unrolled<kRows>([&](auto row) { to[row] = out[row] + product.out_first + column; });
+    const auto target = [&](int i) { return to[i / kVectors] + i % kVectors * kLanes<T>; };
     if (product.accumulate)
       unrolled<kRows * kVectors>([&](auto i)
                                      HWY_ATTR { sums[i] = hn::Add(sums[i], load(target(i))); });
     unrolled<kRows * kVectors>([&](auto i) HWY_ATTR { store(sums[i], target(i)); });
+  }
+
+  Vec<T> sums[kRows * kVectors];
+};
+
+/// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
+template <int kRows, int kVectors, bool kPairs, class T>
+HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Product<T>& product,
+                                 int64_t column, T* const* out) {
+  for (; tiles > 0; --tiles, rows += kRows, out += kRows) {
+    TileSums<kRows, kVectors, kPairs, T> tile;
+    const T* right = product.right + column;
+    const int64_t right_step = product.right_step;
+    const int64_t left_step = product.left_step;
+    const int64_t end = product.left_first + product.depth * left_step;
+    for (int64_t k = product.left_first; k < end;) {
+      const int64_t pause =
+          fetch_some(product.upcoming) ? std::min(end, k + kStepsBetweenFetches * left_step) : end;
+      for (; k < pause; k += left_step, right += right_step) tile.add(rows, k, right);
+    }
+    tile.write(product, column, out);
+  }
+}
+
+/// The same for whole tiles of contiguous left rows and a packed panel. With every step known, the
+/// loop has hardly an instruction but its loads and multiply-adds. That matters where another
+/// hardware thread shares the core's decoders, as on most rented machines.
+template <bool kPairs, class T>
+HWY_NOINLINE void multiply_packed_tiles(const T* const* rows, int64_t tiles,
+                                        const Product<T>& product, T* const* out) {
+  constexpr int64_t kWidth = kPanelVectors * kLanes<T>;
+  constexpr int kRun = 4;
+  // Four tiles are then enough to fetch a whole panel.
+  constexpr int kLines = (kRun * kWidth / kLineElements<T> + 3) / 4;
+  const int64_t runs = product.depth / kRun;
+  const int64_t fetch_step =
+      product.next_panel != nullptr ? kRun * kWidth / std::max<int64_t>(tiles, 4) : 0;
+  const T* fetched = product.next_panel != nullptr ? product.next_panel : product.right;
+  for (; tiles > 0; --tiles, rows += kTileRows, out += kTileRows) {
+    TileSums<kTileRows, kPanelVectors, kPairs, T> tile;
+    const T* ends[kTileRows];
+    unrolled<kTileRows>([&](auto row) {
+      ends[row] = rows[row] + product.left_first + runs * kRun;
+      for (int64_t i = 0; i < kWidth; i += kLineElements<T>)
+        __builtin_prefetch(out[row] + product.out_first + i);
+    });
+    const T* right = product.right;
+    for (int64_t k = -runs * kRun; k < 0;) {
+      const int64_t pause =
+          fetch_some(product.upcoming) ? std::min<int64_t>(k + kStepsBetweenFetches, 0) : 0;
+      for (; k < pause; k += kRun, right += kRun * kWidth, fetched += fetch_step) {
+        // Or GCC steps each row's pointer instead of this one index.
+        asm("" : "+r"(k));
+        unrolled<kLines>([&](auto i) { __builtin_prefetch(fetched + i * kLineElements<T>, 0, 2); });
+        unrolled<kRun>([&](auto i) HWY_ATTR { tile.add(ends, k + i, right + i * kWidth); });
+      }
+    }
+    for (int64_t k = 0; k < product.depth % kRun; ++k) tile.add(ends, k, right + k * kWidth);
+    tile.write(product, 0, out);
   }
 }
 
@@ -66,7 +129,12 @@ void multiply_panel(const T* const* rows, int64_t count, const Product<T>& produ
   // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
   int64_t tiles = count / kTileRows;
   if (tiles > 0 && (count % kTileRows == 1 || count % kTileRows == 2)) --tiles;
-  if (tiles > 0) multiply_tiles<kTileRows, kVectors, kPairs>(rows, tiles, product, column, out);
+  if (kVectors == kPanelVectors && product.right_step == kVectors * kLanes<T> &&
+      product.left_step == 1 && column == 0) {
+    multiply_packed_tiles<kPairs>(rows, tiles, product, out);
+  } else {
+    multiply_tiles<kTileRows, kVectors, kPairs>(rows, tiles, product, column, out);
+  }
   for (int64_t done = tiles * kTileRows, tile = 0; done < count; done += tile) {
     tile = count - done > kTileRows ? 4 : count - done;
     switch (tile) {

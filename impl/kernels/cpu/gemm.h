@@ -32,6 +32,8 @@ struct Product {
   int64_t out_first = 0;
   /// Whether to fetch, meanwhile, as much memory again from where the right operand ends.
   bool fetch_next = false;
+  /// If the right operand is a packed panel, another like it to fetch meanwhile.
+  const A* next_panel = nullptr;
   /// What else to fetch meanwhile, if anything.
   FetchQueue* upcoming = nullptr;
 };

@@ -1,41 +1,24 @@
 #include "impl/kernels/cpu/dense.h"
 #include "impl/kernels/cpu/kernels.h"
-#include "impl/kernels/cpu/paired_layer.h"
+#include "impl/kernels/cpu/packed_weight.h"
 #include "impl/kernels/cpu/row_io.h"
 #include "impl/kernels/cpu/tiles.h"
 
 namespace jagbench::cpu {
 namespace {
 
-/// A layer whose rows the io have widened to A.
+/// Backward, it takes grad_y to grad_x.
 template <class A>
-class WideLayer {
- public:
-  using Element = A;
-
-  WideLayer(const KernelSetup& setup, bool backward)
-      : weight_(backward ? untransposed(setup)
-                         : PackedWeight<A>::of_layer(setup, "weight", "bias")) {}
-
-  const PackedWeight<A>& weight() const { return weight_; }
-  void pack(const Threads& threads) const { weight_.pack(threads); }
-  void multiply(const A* const* left, int64_t rows, A* const* out, int64_t first_panel,
-                int64_t end_panel, FetchQueue* upcoming) const {
-    weight_.multiply(left, rows, out, false, first_panel, end_panel, upcoming);
-  }
-
- private:
-  static PackedWeight<A> untransposed(const KernelSetup& setup) {
-    const Tensor weight = setup.dense("weight");
-    return {setup.allocator, view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
-  }
-
-  PackedWeight<A> weight_;
-};
+PackedWeight<A> weight_of_pass(const KernelSetup& setup, bool backward) {
+  if (!backward) return PackedWeight<A>::of_layer(setup, "weight", "bias");
+  const Tensor weight = setup.dense("weight");
+  return {setup, "weight", view_of(weight), {}, weight.shape()[0], weight.shape()[1]};
+}
 
 /// One GEMM over all of a launch's rows, whichever items they belong to: y = x weight' + bias, or
-/// for the backward pass grad_x = grad_y weight.
-template <class A, class Layer>
+/// for the backward pass grad_x = grad_y weight. It reads rows of `Element`: A, or the bits of
+/// bf16.
+template <class A, class Element>
 class RowsTimesLayer final : public Kernel {
  public:
   RowsTimesLayer(const KernelSetup& setup, bool backward)
@@ -43,16 +26,16 @@ class RowsTimesLayer final : public Kernel {
         fetches_(!stays_in_l2(setup)),
         io_(setup, backward ? std::vector{"grad_y", "grad_x"} : std::vector{"x", "y"}, Needs::rows,
             kBlockRows),
-        layer_(setup, backward) {}
+        weight_(weight_of_pass<A>(setup, backward)) {}
 
-  void begin() override { layer_.pack(threads_); }
+  void begin() override { weight_.pack(threads_); }
 
   void launch(const Launch& launch) override {
     io_.bind(launch);
     const int64_t rows = io_.segments().total_rows();
     if (rows == 0) return;
-    const int64_t panels = layer_.weight().panel_count();
-    const int parts = parts_for(threads_, static_cast<double>(rows) * layer_.weight().row_ns());
+    const int64_t panels = weight_.panel_count();
+    const int parts = parts_for(threads_, static_cast<double>(rows) * weight_.row_ns());
     if (rows < 4 * kBlockRows * parts && panels >= 4 * int64_t{parts} && io_.in_place(kOut)) {
       // Too few rows to share evenly: each thread takes some of the columns.
       return for_each_part(threads_, parts, [&](int part) {
@@ -75,7 +58,6 @@ class RowsTimesLayer final : public Kernel {
 
  private:
   enum : size_t { kIn, kOut };
-  using Element = typename Layer::Element;
   static constexpr bool kWidens = std::is_same_v<Element, A>;
 
   const Element* rows_of(int part, const Piece& run, int64_t place) const {
@@ -113,7 +95,7 @@ class RowsTimesLayer final : public Kernel {
     };
     add_after(kIn);
     add_after(kOut);
-    layer_.multiply(in, count, out, first_panel, end_panel, fetches_ ? &upcoming : nullptr);
+    weight_.multiply(in, count, out, false, first_panel, end_panel, fetches_ ? &upcoming : nullptr);
     if (io_.in_place(kOut)) return;
     for_each_run_of_rows(io_.segments(), first_row, count, [&](const Piece& run, int64_t place) {
       io_.commit(kOut, part, run, out[place]);
@@ -123,11 +105,11 @@ class RowsTimesLayer final : public Kernel {
   Threads threads_;
   bool fetches_;
   RowIO<A> io_;
-  Layer layer_;
+  PackedWeight<A> weight_;
 };
 
 template <class A>
-using RowsTimesWeight = RowsTimesLayer<A, WideLayer<A>>;
+using RowsTimesWeight = RowsTimesLayer<A, A>;
 
 /// grad_weight = grad_y' x and grad_bias, summed over all the rows of all launches.
 template <class A>
@@ -249,8 +231,9 @@ class WeightGradient final : public Kernel {
 };
 
 KernelPtr rows_times_weight(const KernelSetup& setup, bool backward) {
-  if (PairedLayer::suits(setup, backward))
-    return std::make_unique<RowsTimesLayer<float, PairedLayer>>(setup, backward);
+  if (pair_multiplier(setup.problem.dtype()) != nullptr && !setup.strided &&
+      setup.operand("weight").shape[backward ? 0 : 1] % 2 == 0)
+    return std::make_unique<RowsTimesLayer<float, uint16_t>>(setup, backward);
   return make_for_dtype<RowsTimesWeight>(setup, backward);
 }
 
