@@ -34,7 +34,7 @@ HWY_INLINE V add_products(V left, V right, V sum) {
   } else if constexpr (JAGBENCH_WIDE_X86 && sizeof(hn::TFromV<V>) == 4) {
     // Left to choose among the instruction's forms, GCC moves the sums of an unrolled loop from
     // register to register, and spills some.
-    asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
     return sum;
   } else {
     return hn::MulAdd(left, right, sum);

@@ -142,22 +142,22 @@ void narrow_to_pairs(const float* from, int64_t depth, float* to) {
 }
 
 PairedRows::PairedRows(MultiplyPairs multiplier, const float* const* left, int64_t rows,
-                       int64_t first, int64_t pairs, float* const* out, bool right_has_subnormal)
-    : multiplier_(multiplier), rows_(rows) {
-  for (int64_t row = 0, last = rows; row < rows; ++row) {
-    const bool is_normal = !right_has_subnormal &&
-                           !HWY_DYNAMIC_DISPATCH(pairs_have_subnormal)(left[row] + first, pairs);
-    const int64_t place = is_normal ? normal_rows_++ : --last;
-    left_[place] = left[row];
-    out_[place] = out[row];
+                       int64_t pairs, bool right_has_subnormal)
+    : multiplier_(multiplier), left_(left), rows_(rows) {
+  for (int64_t row = 0; row < rows; ++row) {
+    if (right_has_subnormal || HWY_DYNAMIC_DISPATCH(pairs_have_subnormal)(left[row], pairs))
+      subnormal_ |= uint64_t{1} << row;
   }
 }
 
-void PairedRows::multiply(const Product<float>& product) const {
-  if (normal_rows_ > 0) multiplier_(left_, normal_rows_, product, out_);
-  if (normal_rows_ == rows_) return;
-  HWY_DYNAMIC_DISPATCH(halves_multiplier)
-  (/*flushes=*/false)(left_ + normal_rows_, rows_ - normal_rows_, product, out_ + normal_rows_);
+void PairedRows::multiply(const Product<float>& product, float* const* out) const {
+  for (int64_t row = 0, run = 0; row < rows_; row += run) {
+    const uint64_t rest = subnormal_ >> row;
+    const bool slowly = (rest & 1) != 0;
+    run = std::min<int64_t>(std::countr_zero(slowly ? ~rest : rest), rows_ - row);
+    (slowly ? HWY_DYNAMIC_DISPATCH(halves_multiplier)(/*flushes=*/false) : multiplier_)(
+        left_ + row, run, product, out + row);
+  }
 }
 
 }  // namespace jagbench::cpu

@@ -27,22 +27,22 @@ bool pack_pairs(const MatrixView& from, int64_t depth, int64_t columns, float* t
 /// Rounds a left row.
 void narrow_to_pairs(const float* from, int64_t depth, float* to);
 
-/// Up to kBlockRows left rows and their output rows, sorted by the way that each needs.
+/// Up to kBlockRows left rows, each multiplied in the way that it needs. `left` must outlive this.
 class PairedRows {
  public:
-  /// Only `pairs` pairs from `first` on may be multiplied.
-  PairedRows(MultiplyPairs multiplier, const float* const* left, int64_t rows, int64_t first,
-             int64_t pairs, float* const* out, bool right_has_subnormal);
+  /// Only the first `pairs` pairs of each may be multiplied.
+  PairedRows(MultiplyPairs multiplier, const float* const* left, int64_t rows, int64_t pairs,
+             bool right_has_subnormal);
 
-  void multiply(const Product<float>& product) const;
+  void multiply(const Product<float>& product, float* const* out) const;
 
  private:
   MultiplyPairs multiplier_;
+  const float* const* left_;
   int64_t rows_;
-  /// These come first.
-  int64_t normal_rows_ = 0;
-  const float* left_[kBlockRows];
-  float* out_[kBlockRows];
+  /// A bit for each row.
+  uint64_t subnormal_ = 0;
+  static_assert(kBlockRows < 64);
 };
 
 }  // namespace jagbench::cpu

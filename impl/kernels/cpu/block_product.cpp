@@ -16,6 +16,7 @@ template <class A>
 BlockProduct<A>::BlockProduct(const KernelSetup& setup, int64_t rows, int64_t depth,
                               int64_t columns)
     : gemm_(gemm_routines().of<A>()),
+      pairs_(pair_multiplier(setup.problem.dtype())),
       left_(setup.allocator, setup.threads.count, std::min(std::max(rows, columns), kRows),
             std::min(depth, kDepth)),
       right_(setup.allocator, setup.threads.count, std::min(depth, kDepth),
@@ -58,6 +59,9 @@ void BlockProduct<A>::multiply_into_result(int part, const Factors& factors) con
 template <class A>
 void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
                                      int64_t out_step) const {
+  if constexpr (std::is_same_v<A, float>) {
+    if (pairs_ != nullptr) return multiply_in_pairs(part, factors, out, out_step);
+  }
   const bool right_in_place = factors.right.has_plain_rows<A>() && factors.mask == nullptr &&
                               factors.rows <= kFewRows && factors.columns % kLineElements<A> == 0;
   const int64_t step = right_in_place ? kThinDepth : kDepth;
@@ -85,6 +89,34 @@ void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
                              .fetch_next = right_in_place && right.row_step == factors.columns};
     gemm_.multiply(left.elements<A>(), left.row_step, factors.rows, product, out, out_step);
     k += step;
+  } while (k < factors.depth);
+}
+
+template <class A>
+void BlockProduct<A>::multiply_in_pairs(int part, const Factors& factors, float* out,
+                                        int64_t out_step) const requires std::is_same_v<A, float> {
+  const MatrixView halves{reinterpret_cast<std::byte*>(left_.row(part)), DType::bf16,
+                          2 * left_.step()};
+  int64_t k = 0;
+  do {
+    const int64_t depth = std::min(2 * kDepth, factors.depth - k);
+    const int64_t pairs = pairs_in(depth);
+    // Masks mark the first rows. The rest become zeros in both operands, as in `multiply_block`.
+    const int64_t real =
+        factors.mask != nullptr ? std::count(factors.mask + k, factors.mask + k + depth, 1) : depth;
+    const bool has_subnormal =
+        pack_pairs(factors.right.at(k), real, factors.columns, right_.row(part), right_.step());
+    std::fill(right_.row(part, pairs_in(real)), right_.row(part, pairs), 0);
+    copy_block(factors.left.at(0, k), factors.rows, real, halves);
+    for (int64_t row = 0; real < 2 * pairs && row < factors.rows; ++row)
+      std::fill(halves.at(row, real).data, halves.at(row, 2 * pairs).data, std::byte{0});
+    const Product<float> product{right_.row(part), right_.step(), pairs, factors.columns, k > 0};
+    for_each_block_of_rows(
+        left_.row(part), left_.step(), factors.rows, out, out_step,
+        [&](const float* const* from, int64_t count, float* const* to) {
+          PairedRows(pairs_, from, count, pairs, has_subnormal).multiply(product, to);
+        });
+    k += 2 * kDepth;
   } while (k < factors.depth);
 }
 

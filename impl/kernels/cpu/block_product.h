@@ -1,6 +1,6 @@
 #pragma once
 
-#include "impl/kernels/cpu/gemm.h"
+#include "impl/kernels/cpu/bf16_pairs.h"
 #include "impl/kernels/cpu/matrix_view.h"
 #include "impl/kernels/kernel.h"
 
@@ -36,8 +36,11 @@ class BlockProduct {
 
  private:
   void multiply_block(int part, const Factors& factors, A* out, int64_t out_step) const;
+  void multiply_in_pairs(int part, const Factors& factors, float* out,
+                         int64_t out_step) const requires std::is_same_v<A, float>;
 
   Gemm<A> gemm_;
+  MultiplyPairs pairs_;
   Sheets<A> left_;
   Sheets<A> right_;
   Sheets<A> result_;

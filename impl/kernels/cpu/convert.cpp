@@ -44,13 +44,13 @@ HWY_INLINE void convert_vector(const float* from, Float16* to) {
 }
 #endif
 
-template <class From, class To>
-void convert(const From* HWY_RESTRICT from, int64_t count, To* HWY_RESTRICT to) {
+template <bool kFetches = true, class From, class To>
+HWY_INLINE void convert(const From* HWY_RESTRICT from, int64_t count, To* HWY_RESTRICT to) {
   int64_t i = 0;
   // Otherwise the compiler vectorises the second loop.
   if constexpr (requires { convert_vector(from, to); }) {
     constexpr int64_t kStep = std::max<int64_t>(kLineElements<BFloat16>, kLanes<float>);
-    for (; i <= count - kStep; i += kStep) {
+    for (; kFetches && i <= count - kStep; i += kStep) {
       // Floats are often a thread's own buffer, with another's just after it.
       if (std::is_same_v<From, float> && count - i > kFetchDistance / int64_t{sizeof(float)})
         fetch_ahead(kStep, from + i);
@@ -103,6 +103,29 @@ void narrow_float(const float* from, int64_t count, DType dtype, std::byte* to) 
   std::copy_n(from, count, reinterpret_cast<float*>(to));
 }
 
+template <class From, class To>
+void convert_rows(const From* from, int64_t from_step, int64_t rows, int64_t count, To* to,
+                  int64_t to_step) {
+  // What lies ahead of a part of a row is not wanted.
+  const bool whole_rows = (std::is_same_v<From, float> ? to_step : from_step) == count;
+  for (int64_t row = 0; row < rows; ++row, from += from_step, to += to_step)
+    whole_rows ? convert<true>(from, count, to) : convert<false>(from, count, to);
+}
+
+void widen_halves(DType dtype, const std::byte* from, int64_t from_step, int64_t rows,
+                  int64_t count, float* to, int64_t to_step) {
+  dtype == DType::bf16
+      ? convert_rows(reinterpret_cast<const BFloat16*>(from), from_step, rows, count, to, to_step)
+      : convert_rows(reinterpret_cast<const Float16*>(from), from_step, rows, count, to, to_step);
+}
+
+void narrow_to_halves(const float* from, int64_t from_step, int64_t rows, int64_t count,
+                      DType dtype, std::byte* to, int64_t to_step) {
+  dtype == DType::bf16
+      ? convert_rows(from, from_step, rows, count, reinterpret_cast<BFloat16*>(to), to_step)
+      : convert_rows(from, from_step, rows, count, reinterpret_cast<Float16*>(to), to_step);
+}
+
 void copy_short_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes,
                      std::byte* to, int64_t to_step) {
   constexpr int64_t kPair = 2 * kLanes<uint8_t>;
@@ -130,6 +153,18 @@ HWY_EXPORT(widen_to_float);
 HWY_EXPORT(narrow_float);
 HWY_EXPORT(stream_halves);
 HWY_EXPORT(copy_short_rows);
+HWY_EXPORT(widen_halves);
+HWY_EXPORT(narrow_to_halves);
+
+void widen_rows(DType dtype, const std::byte* from, int64_t from_step, int64_t rows, int64_t count,
+                float* to, int64_t to_step) {
+  HWY_DYNAMIC_DISPATCH(widen_halves)(dtype, from, from_step, rows, count, to, to_step);
+}
+
+void narrow_rows(const float* from, int64_t from_step, int64_t rows, int64_t count, DType dtype,
+                 std::byte* to, int64_t to_step) {
+  HWY_DYNAMIC_DISPATCH(narrow_to_halves)(from, from_step, rows, count, dtype, to, to_step);
+}
 
 void copy_rows(const std::byte* from, int64_t from_step, int64_t rows, int64_t bytes, std::byte* to,
                int64_t to_step) {

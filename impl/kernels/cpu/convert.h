@@ -13,6 +13,12 @@ void widen(DType dtype, const std::byte* from, int64_t count, float* to);
 void widen(DType dtype, const std::byte* from, int64_t count, double* to);
 void narrow(const float* from, int64_t count, DType dtype, std::byte* to);
 void narrow(const double* from, int64_t count, DType dtype, std::byte* to);
+/// The same for `rows` rows of a 16-bit type, whose starts are so many elements apart.
+void widen_rows(DType dtype, const std::byte* from, int64_t from_step, int64_t rows, int64_t count,
+                float* to, int64_t to_step);
+void narrow_rows(const float* from, int64_t from_step, int64_t rows, int64_t count, DType dtype,
+                 std::byte* to, int64_t to_step);
+
 /// To a 16-bit type, past the cache.
 void narrow_streaming(const float* from, int64_t count, DType dtype, std::byte* to, bool fetch);
 

@@ -1,4 +1,4 @@
-#include "impl/kernels/cpu/gemm.h"
+#include "impl/kernels/cpu/bf16_pairs.h"
 #include "impl/kernels/cpu/kernels.h"
 #include "impl/kernels/cpu/matrix_view.h"
 #include "impl/kernels/cpu/stages.h"
@@ -53,6 +53,8 @@ class ExpertMlpKernel final : public Kernel {
         width_(gate_weight_.shape()[2]),
         threads_(setup.threads),
         gemm_(gemm_routines().of<A>()),
+        // A weight is read where it lies, so its rows must be whole pairs.
+        pairs_(width_ % 2 == 0 && hidden_ % 2 == 0 ? pair_multiplier(dtype_) : nullptr),
         apply_gate_(gate_routines().of<A>()),
         most_tokens_(
             std::min(tokens_in_l2(), round_up(setup.problem.lengths.longest(), gemm_.lanes))),
@@ -60,7 +62,8 @@ class ExpertMlpKernel final : public Kernel {
         outputs_(setup.allocator, threads_.count, checked_product(width_, most_tokens_)),
         gates_(setup.allocator, threads_.count, std::min(hidden_, kHiddenRows) * most_tokens_),
         ups_(setup.allocator, threads_.count, std::min(hidden_, kHiddenRows) * most_tokens_),
-        widened_(setup.allocator, dtype_ != kDTypeOf<A> ? threads_.count : 0, kBlockRows, kDepth) {}
+        widened_(setup.allocator, dtype_ != kDTypeOf<A> && pairs_ == nullptr ? threads_.count : 0,
+                 kBlockRows, kDepth) {}
 
   void launch(const Launch& launch) override {
     const Segments& x = launch.operands[x_];
@@ -85,6 +88,12 @@ class ExpertMlpKernel final : public Kernel {
   /// The hidden units that are computed at a time, and then added into the output.
   static constexpr int64_t kHiddenRows = 5 * kBlockRows;
 
+  /// Panels of tokens. Those of pairs start where those of elements would.
+  struct Right {
+    const A* panels;
+    bool has_subnormal = false;
+  };
+
   /// As many as leave a tile's input and output in L2. The weights are read once for each tile.
   int64_t tokens_in_l2() const {
     constexpr int64_t kBytes = int64_t{1} << 20;
@@ -104,7 +113,10 @@ class ExpertMlpKernel final : public Kernel {
     const TokenPanels panels = panels_of(tile);
     const int parts = parts_for(threads_, token_ns() * static_cast<double>(panels.columns()));
     for_each_part(threads_, parts, [&](int part) {
-      compute(launch, part, tile, hidden_ * part / parts, hidden_ * (part + 1) / parts);
+      const auto edge = [&](int64_t at) {
+        return std::min(round_up(hidden_ * at / parts, 2), hidden_);
+      };
+      compute(launch, part, tile, edge(part), edge(part + 1));
     });
     for_each_part(threads_, parts, [&](int part) {
       const int64_t first = width_ * part / parts;
@@ -125,10 +137,10 @@ class ExpertMlpKernel final : public Kernel {
                int64_t end) const {
     const TokenPanels panels = panels_of(tile);
     const MatrixView x = view_of(launch.operands[x_], tile.segment, dtype_).at(tile.begin);
+    Right input{inputs_[part]};
     panels.for_each([&](int64_t column, int64_t columns, int64_t tokens) {
-      A* panel = inputs_[part] + column * width_;
-      if (tokens < columns) std::fill_n(panel, width_ * columns, 0);
-      load_block(x.at(column).transposed(), width_, tokens, panel, columns);
+      input.has_subnormal |= load_panel(x.at(column).transposed(), width_, tokens,
+                                        inputs_[part] + column * width_, columns);
     });
     const int64_t expert = launch.item(tile.segment);
     const int64_t step = even_block(end - first, kHiddenRows, kTileRows);
@@ -141,17 +153,39 @@ class ExpertMlpKernel final : public Kernel {
       const WeightBlock gate = rows_of(gate_weight_, unit);
       const WeightBlock up = rows_of(up_weight_, unit);
       const WeightBlock down{view_of(down_weight_).at(expert * width_, unit), width_, gate.rows};
-      multiply(part, panels, gate, inputs_[part], gates_[part], false, up);
-      multiply(part, panels, up, inputs_[part], ups_[part], false, down);
+      multiply(part, panels, gate, input, gates_[part], false, up);
+      multiply(part, panels, up, input, ups_[part], false, down);
       apply_gate_(gates_[part], ups_[part], gate.rows * panels.columns());
-      multiply(part, panels, down, gates_[part], outputs_[part], unit > first,
-               rows_of(gate_weight_, unit + gate.rows));
+      multiply(part, panels, down, hidden_units(part, panels, gate.rows), outputs_[part],
+               unit > first, rows_of(gate_weight_, unit + gate.rows));
       unit += step;
     } while (unit < end);
   }
 
+  /// Returns whether it holds pairs, and a subnormal number among them.
+  bool load_panel(const MatrixView& from, int64_t depth, int64_t tokens, A* to,
+                  int64_t columns) const {
+    if constexpr (std::is_same_v<A, float>) {
+      if (pairs_ != nullptr) return pack_pairs(from, depth, tokens, to, columns);
+    }
+    if (tokens < columns) std::fill_n(to, depth * columns, 0);
+    load_block(from, depth, tokens, to, columns);
+    return false;
+  }
+
+  /// The thread's `gates_`, as the right operand of the last product.
+  Right hidden_units(int part, const TokenPanels& panels, int64_t units) const {
+    if (pairs_ == nullptr) return {gates_[part]};
+    Right paired{ups_[part]};
+    panels.for_each([&](int64_t column, int64_t columns, int64_t /*tokens*/) {
+      paired.has_subnormal |= load_panel(view_of(gates_[part] + column * units, columns), units,
+                                         columns, ups_[part] + column * units, columns);
+    });
+    return paired;
+  }
+
   /// out = weight right. Each block of the weight fetches the next, and the last fetches `after`.
-  void multiply(int part, const TokenPanels& panels, const WeightBlock& weight, const A* right,
+  void multiply(int part, const TokenPanels& panels, const WeightBlock& weight, const Right& right,
                 A* out, bool accumulate, const WeightBlock& after) const {
     const auto block_at = [](const WeightBlock& whole, int64_t row, int64_t k) {
       return WeightBlock{whole.view.at(row, k), std::min(kBlockRows, whole.rows - row),
@@ -160,29 +194,52 @@ class ExpertMlpKernel final : public Kernel {
     for (int64_t row = 0; row < weight.rows; row += kBlockRows) {
       int64_t k = 0;
       do {
-        WeightBlock left = block_at(weight, row, k);
+        const WeightBlock left = block_at(weight, row, k);
         const WeightBlock next = k + kDepth < weight.depth ? block_at(weight, row, k + kDepth)
                                  : row + kBlockRows < weight.rows
                                      ? block_at(weight, row + kBlockRows, 0)
                                      : block_at(after, 0, 0);
         FetchQueue upcoming;
         next.view.queue(next.rows, next.depth, upcoming);
-        if (dtype_ != kDTypeOf<A>)
-          left.view =
-              view_of(widened_.load(part, left.view, left.rows, left.depth), widened_.step());
-        panels.for_each([&](int64_t column, int64_t columns, int64_t /*tokens*/) {
-          gemm_.multiply(left.view.elements<A>(), left.view.row_step, left.rows,
-                         {.right = right + column * weight.depth + k * columns,
-                          .right_step = columns,
-                          .depth = left.depth,
-                          .columns = columns,
-                          .accumulate = accumulate || k > 0,
-                          .upcoming = &upcoming},
-                         out + column * weight.rows + row * columns, columns);
+        with_left(part, left, right.has_subnormal, [&](int64_t together, const auto& multiply_by) {
+          panels.for_each([&](int64_t column, int64_t columns, int64_t /*tokens*/) {
+            multiply_by(
+                Product<A>{.right = right.panels + column * weight.depth + k / together * columns,
+                           .right_step = columns,
+                           .depth = left.depth / together,
+                           .columns = columns,
+                           .accumulate = accumulate || k > 0,
+                           .upcoming = &upcoming},
+                out + column * weight.rows + row * columns);
+          });
         });
         k += kDepth;
       } while (k < weight.depth);
     }
+  }
+
+  /// Calls `visit(elements to a step of the depth, multiply_by)`, where `multiply_by(product, out)`
+  /// multiplies the block, and gives rows as wide as the product.
+  template <class Visit>
+  void with_left(int part, WeightBlock left, bool right_has_subnormal, const Visit& visit) const {
+    if constexpr (std::is_same_v<A, float>) {
+      if (pairs_ != nullptr) {
+        const float* rows[kBlockRows];
+        for (int64_t i = 0; i < left.rows; ++i) rows[i] = left.view.at(i).elements<float>();
+        const PairedRows paired(pairs_, rows, left.rows, left.depth / 2, right_has_subnormal);
+        return visit(2, [&](const Product<A>& product, A* out) {
+          float* to[kBlockRows];
+          for (int64_t i = 0; i < left.rows; ++i) to[i] = out + i * product.columns;
+          paired.multiply(product, to);
+        });
+      }
+    }
+    if (dtype_ != kDTypeOf<A>)
+      left.view = view_of(widened_.load(part, left.view, left.rows, left.depth), widened_.step());
+    visit(1, [&](const Product<A>& product, A* out) {
+      gemm_.multiply(left.view.elements<A>(), left.view.row_step, left.rows, product, out,
+                     product.columns);
+    });
   }
 
   /// Columns [first, end) of the tile's y.
@@ -204,6 +261,7 @@ class ExpertMlpKernel final : public Kernel {
   int64_t width_;
   Threads threads_;
   Gemm<A> gemm_;
+  MultiplyPairs pairs_;
   Gate<A> apply_gate_;
   int64_t most_tokens_;
   Scratch<A> inputs_;

@@ -19,8 +19,10 @@ void for_each_square(int64_t rows, int64_t columns, DType dtype, const Visit& vi
   }
 }
 
-/// Between matrices of one dtype.
+}  // namespace
+
 void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const MatrixView& to) {
+  if (rows == 0 || columns == 0) return;
   if (from.column_step != 1 || to.column_step != 1) {
     return copy_strided({rows, columns}, from.dtype, from.data, {from.row_step, from.column_step},
                         to.data, {to.row_step, to.column_step});
@@ -28,8 +30,6 @@ void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const Mat
   const int64_t size = size_of(from.dtype);
   copy_rows(from.data, from.row_step * size, rows, columns * size, to.data, to.row_step * size);
 }
-
-}  // namespace
 
 MatrixView view_of(const Segments& segments, int64_t segment, DType dtype, int64_t head,
                    int64_t head_size) {
@@ -50,6 +50,8 @@ void load_block(const MatrixView& from, int64_t rows, int64_t columns, A* to, in
   if (rows == 0 || columns == 0) return;
   if (from.dtype == kDTypeOf<A>) return copy_block(from, rows, columns, view_of(to, to_step));
   if (from.column_step == 1) {
+    if constexpr (std::is_same_v<A, float>)
+      return widen_rows(from.dtype, from.data, from.row_step, rows, columns, to, to_step);
     for (int64_t row = 0; row < rows; ++row)
       widen(from.dtype, from.at(row).data, columns, to + row * to_step);
     return;
@@ -68,6 +70,8 @@ void store_block(const A* from, int64_t from_step, int64_t rows, int64_t columns
   if (rows == 0 || columns == 0) return;
   if (to.dtype == kDTypeOf<A>) return copy_block(view_of(from, from_step), rows, columns, to);
   if (to.column_step == 1) {
+    if constexpr (std::is_same_v<A, float>)
+      return narrow_rows(from, from_step, rows, columns, to.dtype, to.data, to.row_step);
     for (int64_t row = 0; row < rows; ++row)
       narrow(from + row * from_step, columns, to.dtype, to.at(row).data);
     return;

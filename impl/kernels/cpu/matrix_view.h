@@ -57,6 +57,9 @@ inline MatrixView view_of(const Tensor& dense) {
 MatrixView view_of(const Segments& segments, int64_t segment, DType dtype, int64_t head = 0,
                    int64_t head_size = 0);
 
+/// Between matrices of one dtype.
+void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const MatrixView& to);
+
 template <class A>
 void load_block(const MatrixView& from, int64_t rows, int64_t columns, A* to, int64_t to_step);
 /// Rounds once.

@@ -149,9 +149,9 @@ void PackedWeight<A>::multiply(const A* const* left, int64_t rows, A* const* out
         narrow_to_pairs(left[row] + 2 * step, depth, narrowed[row]);
         starts[row] = narrowed[row];
       }
-      const PairedRows paired(pairs_, starts, rows, 0, pairs_in(depth), out,
-                              panels_->has_subnormal);
-      for_each_product(job, step, 0, [&](const Product<A>& product) { paired.multiply(product); });
+      const PairedRows paired(pairs_, starts, rows, pairs_in(depth), panels_->has_subnormal);
+      for_each_product(job, step, 0,
+                       [&](const Product<A>& product) { paired.multiply(product, out); });
     }
     step += slab;
   } while (step < steps());
@@ -175,11 +175,11 @@ void PackedWeight<A>::multiply(const uint16_t* const* left, int64_t rows, A* con
     const float* starts[kBlockRows];
     for (int64_t row = 0; row < rows; ++row)
       starts[row] = reinterpret_cast<const float*>(left[row]);
-    const PairedRows paired(pairs_, starts, rows, 0, steps(), out, panels_->has_subnormal);
+    const PairedRows paired(pairs_, starts, rows, steps(), panels_->has_subnormal);
     int64_t step = 0;
     do {
       for_each_product({accumulate, first, end, upcoming}, step, step,
-                       [&](const Product<A>& product) { paired.multiply(product); });
+                       [&](const Product<A>& product) { paired.multiply(product, out); });
       step += slab_steps();
     } while (step < steps());
   }
