@@ -95,4 +95,19 @@ struct Sight {
   int64_t end_key(int64_t row) const { return std::clamp<int64_t>(row + lead, 0, keys); }
 };
 
+/// Keys [first, end).
+struct KeySpan {
+  int64_t first;
+  int64_t end;
+};
+
+/// What a row sees under a block-diagonal mask.
+inline KeySpan keys_in_bin(const AttentionShape& shape, const Segments& queries, int64_t segment,
+                           int64_t row) {
+  const RowSpan keys = *queries.key_blocks_of(segment, row);
+  const int64_t rows_after = std::max<int64_t>(queries.blocks_of(segment, row)->end - 1 - row, 0);
+  const int64_t end = keys.end - (shape.causal ? rows_after : 0);
+  return {std::max<int64_t>(keys.begin, end - shape.window), end};
+}
+
 }  // namespace jagbench::cpu

@@ -43,6 +43,7 @@ AttentionTiling<A>::AttentionTiling(const KernelSetup& setup, const AttentionSha
       fetches_(!stays_in_l2(setup)),
       gemm_(gemm_routines().of<A>()),
       routines_(score_routines().of<A>()),
+      short_(setup, shape),
       tile_shape_(tile_shape_for(shape)),
       most_queries_(std::min(tile_shape_.most_rows, shape.largest.rows) * shape.heads_a_group),
       queries_(setup.allocator, threads_.count, shape.head_size, most_queries_),
@@ -79,6 +80,8 @@ void AttentionTiling<A>::forward(const AttentionInputs& inputs, const Heads& y,
   });
   tiles.run([&](int part, const Piece& rows, int64_t first_group, int64_t end_group) {
     if (is_left_out(rows.segment)) return;
+    if (short_.suits(inputs, rows))
+      first_group = short_.run(inputs, y, part, rows.segment, first_group, end_group);
     for (QueryBlock block{part, rows, first_group}; block.group < end_group; ++block.group) {
       if (fetches_) block.afterwards = needs_after(inputs, y, block, block.group + 1 < end_group);
       forward_block(inputs, y, block);
@@ -268,8 +271,6 @@ template <class A>
 void AttentionTiling<A>::hide_other_items(const Segments& queries, const QueryBlock& block,
                                           int64_t first_key, int64_t first_query,
                                           ScoreTile<A>& tile) const {
-  const RowSpan* own = queries.blocks_of(block.rows.segment);
-  const RowSpan* keys = queries.key_blocks_of(block.rows.segment);
   A* visible = visible_[block.part];
   A* hidden_first = visible + kStripQueries;
   std::fill_n(visible, 2 * kStripQueries, 0);
@@ -278,10 +279,9 @@ void AttentionTiling<A>::hide_other_items(const Segments& queries, const QueryBl
   };
   int64_t row = block.rows.begin + first_query % block.rows.size();
   for (int64_t i = 0; i < tile.queries; ++i) {
-    const int64_t rows_after = std::max<int64_t>(own[row].end - 1 - row, 0);
-    const int64_t end = keys[row].end - (shape_.causal ? rows_after : 0);
-    visible[i] = in_tile(end);
-    hidden_first[i] = in_tile(std::max<int64_t>(keys[row].begin, end - shape_.window));
+    const KeySpan seen = keys_in_bin(shape_, queries, block.rows.segment, row);
+    visible[i] = in_tile(seen.end);
+    hidden_first[i] = in_tile(seen.first);
     row = row + 1 < block.rows.end ? row + 1 : block.rows.begin;
   }
   tile.visible = visible;

@@ -2,6 +2,7 @@
 
 #include "impl/kernels/cpu/attention_heads.h"
 #include "impl/kernels/cpu/attention_scores.h"
+#include "impl/kernels/cpu/attention_short.h"
 #include "impl/kernels/cpu/gemm.h"
 #include "impl/kernels/cpu/matrix_view.h"
 #include "impl/kernels/cpu/tiles.h"
@@ -162,6 +163,7 @@ class AttentionTiling {
   bool fetches_;
   Gemm<A> gemm_;
   ScoreRoutines<A> routines_;
+  AttentionShort short_;
   Tiles::Shape tile_shape_;
   int64_t most_queries_;
   Sheets<A> queries_;

@@ -85,6 +85,35 @@ TEST(WideMatrices, CrossEveryBlock) {
   }
 }
 
+TEST(WideMatrices, CrossTheSlabsOfAPackedWeight) {
+  const Catalog catalog;
+  const Case test = make_case(
+      catalog, {.op = "linear", .pass = Pass::train, .lengths = Lengths({3, 50}), .dim = 785});
+  const Verdict verdict = try_case(test, catalog.backend("jagged"), {{Layout::packed, 2}});
+  EXPECT_EQ(verdict.outcome, Outcome::passed) << verdict.reason;
+}
+
+/// Items of up to 32 rows have a routine of their own, with a tile for each remainder.
+TEST(ShortItems, HaveAttentionAtEveryLength) {
+  const Catalog catalog;
+  std::vector<int64_t> lengths(34);
+  std::iota(lengths.begin(), lengths.end(), 0);
+  for (const std::string& target : cpu::simd_targets()) {
+    cpu::use_simd_target(target);
+    for (const int64_t head_size : {24, 112}) {
+      const Case test = make_case(catalog, {.op = "attention",
+                                            .lengths = Lengths(lengths),
+                                            .dim = 2 * head_size,
+                                            .size_axes = {{"heads", 2}}});
+      for (const char* backend : {"jagged", "bucketed"}) {
+        const Verdict verdict = try_case(test, catalog.backend(backend), {{Layout::packed, 1}});
+        EXPECT_EQ(verdict.outcome, Outcome::passed) << target << ": " << verdict.reason;
+      }
+    }
+  }
+  cpu::use_simd_target(cpu::simd_targets().front());
+}
+
 /// Wide rows of keys are taken 8 or 4 at a time, and a group's 7 queries as 4, 2 and 1.
 TEST(WideMatrices, ShortenTheStepsOfDecoding) {
   const Catalog catalog;
