@@ -11,6 +11,11 @@ bool is_op_option(const std::string& op, const std::string& name) {
   return found != nullptr && find_named(found->options, name) != nullptr;
 }
 
+bool op_has_weights(const std::string& op) {
+  const Op* found = find_named(builtin_ops(), op);
+  return found != nullptr && found->has_weights;
+}
+
 }  // namespace
 
 std::string plain(const Json& value) {
@@ -33,6 +38,8 @@ void AxisLabels::add(const Axes& cell) {
   if (cell.kv_sizes) varying_.insert(&axis_of(&Axes::kv_sizes));
   // Nor does the dim say what these sizes are.
   if (cell.shape) varying_.insert(&axis_of(&Axes::shape));
+  // Constant weights spare a call too much work to go unsaid.
+  if (cell.weights) varying_.insert(&axis_of(&Axes::weights));
   Params& first = first_params_.try_emplace(cell.op, cell.params).first->second;
   for (const auto& [name, param] : cell.params) {
     // An option is only in the cells that use it, and changes their work too much to go unsaid.
@@ -43,6 +50,8 @@ void AxisLabels::add(const Axes& cell) {
 }
 
 Json AxisLabels::value(const Axes& cell, const Axis& axis) const {
+  if (&axis == &axis_of(&Axes::weights) && op_has_weights(cell.op))
+    return name_of(cell.weights.value_or(Weights::changing));
   Json value = axis.member.get(cell);
   if (!value.is_object()) return value;
   std::string text;

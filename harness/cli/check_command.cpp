@@ -47,16 +47,15 @@ struct Tally {
 struct CaseResult {
   const StoredCase& test;
   Device device;
+  Weights weights;
   const std::string& backend;
   const Verdict& verdict;
   const Replay* replay;
   /// Whether it is a known failure.
   bool waived;
 
-  /// The backend, with any GPU that it ran on.
-  std::string runner() const {
-    return device == Device::cpu ? backend : fmt::format("{} ({})", backend, name_of(device));
-  }
+  /// The backend, with any GPU that it ran on, and any constant weights.
+  std::string runner() const { return backend + case_setting(device, weights); }
   /// That, and the trial that failed if one did.
   std::string setting() const {
     if (!verdict.trial) return runner();
@@ -74,7 +73,8 @@ std::vector<CaseResult> case_results_of(const Suite& suite, const Replays& repla
     for (size_t backend = 0; backend < suite.backends.size(); ++backend) {
       const auto replay = replays.find({index, backend});
       results.push_back({suite.cases[index].stored, suite.cases[index].device,
-                         suite.backends[backend], suite.cases[index].verdicts[backend],
+                         suite.cases[index].weights, suite.backends[backend],
+                         suite.cases[index].verdicts[backend],
                          replay != replays.end() ? &replay->second : nullptr,
                          waivers.waived.contains({index, backend})});
     }
@@ -95,6 +95,7 @@ SuiteRequest request_of(const Catalog& catalog, const Invocation& invocation) {
           .passes = Json(flags.grid.values(&Axes::pass)),
           .layouts = flags.grid.values(&Axes::layout),
           .threads = flags.grid.values(&Axes::threads),
+          .weights = weights_in({flags.grid}),
           .params = flags.grid.params,
           .seed = with_defaults.grid.values(&Axes::seed).front(),
           .timeout_seconds = flags.settings.timeout,
@@ -112,6 +113,7 @@ Json check_json(const std::vector<CaseResult>& results, const Tally& total,
                {"pass", result.test.pass},
                {"backend", result.backend},
                {"device", name_of(result.device)},
+               {"weights", name_of(result.weights)},
                {"status", result.waived ? kWaivedStatus : name_of(result.verdict.outcome)},
                {"reason", result.verdict.reason}};
     if (result.verdict.outcome == Outcome::passed) {
@@ -157,9 +159,7 @@ std::string matrix_text(const std::vector<CaseResult>& results,
   std::vector<std::string> ops;
   std::map<std::pair<std::string, std::string>, Tally> tallies;
   for (const CaseResult& result : results) {
-    const std::string op = result.device == Device::cpu
-                               ? result.test.op
-                               : fmt::format("{} ({})", result.test.op, name_of(result.device));
+    const std::string op = result.test.op + case_setting(result.device, result.weights);
     if (std::ranges::count(ops, op) == 0) ops.push_back(op);
     tallies[{op, result.backend}].add(result.verdict, result.waived);
   }

@@ -82,8 +82,8 @@ void declare_sizes(CLI::App& app, Invocation& invocation) {
 void declare_check(CLI::App& app, Invocation& invocation) {
   add_option(app, "--case", "FILE", invocation.case_files,
              "Run a case file instead of the built-in cases");
-  for (const char* name : {"op", "backend", "device", "dtype", "pass", "layout", "threads", "seed",
-                           "timeout", "accuracy"}) {
+  for (const char* name : {"op", "backend", "device", "dtype", "pass", "layout", "weights",
+                           "threads", "seed", "timeout", "accuracy"}) {
     const Setting& setting = setting_named(name);
     add_setting(app, invocation, setting, !setting.is_swept());
   }
@@ -173,7 +173,7 @@ void declare_advise(CLI::App& app, Invocation& invocation) {
   add_sampling_flags(app, invocation);
   add_option(app, "--code", "FILE", invocation.code, "Write the advised plan as a Python module");
   add_option(app, "--out", "DIR", invocation.out, "Keep what was measured, as a run");
-  add_cell_flags(app, invocation, {"timing", "kv_sizes", "threshold", "min_time"});
+  add_cell_flags(app, invocation, {"timing", "weights", "kv_sizes", "threshold", "min_time"});
   const auto reword = [&](const char* flag, const char* help) {
     app.get_option(flag)->description(help);
   };

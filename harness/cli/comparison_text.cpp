@@ -23,9 +23,8 @@ Json verdict_json(const std::optional<Verdict>& side) {
 
 /// The case and the backend, with any GPU that it ran on.
 std::string case_label(const CaseChange& change) {
-  const std::string device =
-      change.device == Device::cpu ? "" : fmt::format(" ({})", name_of(change.device));
-  return fmt::format("'{}' on {}{}", printable(change.test.name), change.backend, device);
+  return fmt::format("'{}' on {}{}", printable(change.test.name), change.backend,
+                     case_setting(change.device, change.weights));
 }
 
 /// At most `most` changes, those that fail the gate first. One bug fails many cases, so the first
@@ -75,6 +74,7 @@ Json cases_json(const CaseComparison& cases) {
                        {"pass", change.test.pass},
                        {"backend", change.backend},
                        {"device", name_of(change.device)},
+                       {"weights", name_of(change.weights)},
                        {"fails_gate", change.fails_gate()},
                        {"base", verdict_json(change.base)},
                        {"new", verdict_json(change.next)},

@@ -158,8 +158,13 @@ int run_gate(const Catalog& built_in, const Invocation& invocation) {
   run_header(of_both, spec, plan, invocation.arguments);
   Gate gate{of_both, spec, plan, {&of_base, invocation.base.value_or("")}, {&catalog}, budget};
   if (invocation.base) {
-    with_context("--base " + quote(*invocation.base),
-                 [&] { require_startable(gate.base, spec.settings.timeout); });
+    with_context("--base " + quote(*invocation.base), [&] {
+      require_startable(gate.base, spec.settings.timeout);
+      if (std::ranges::any_of(plan.problems(), [](const PlannedProblem& problem) {
+            return problem.axes.weights.has_value();
+          }))
+        require_axis(gate.base, axis_of(&Axes::weights), spec.settings.timeout);
+    });
   }
   for (const std::string& note : plan.notes()) fmt::print(stderr, "note: {}\n", note);
 

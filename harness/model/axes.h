@@ -35,6 +35,15 @@ enum class Timing : uint8_t {
 
 inline Names names_for(Timing /*any*/) { return {"op", "end-to-end"}; }
 
+/// Whether an op's weights may differ from call to call, or a backend may prepare them once.
+enum class Weights : uint8_t { changing, constant };
+inline Names names_for(Weights /*any*/) { return {"changing", "constant"}; }
+
+/// Training changes the weights at every step, so they can be constant only in a forward pass.
+inline bool can_be_constant(const Op& op, Pass pass) {
+  return op.has_weights && pass == Pass::forward;
+}
+
 /// A GPU's L2 cache before each call: as the last call left it, or flushed.
 enum class L2 : uint8_t { warm, cold };
 inline Names names_for(L2 /*any*/) { return {"warm", "cold"}; }
@@ -65,6 +74,8 @@ struct Axes {
   Pass pass{};
   Layout layout{};
   Timing timing{};
+  /// Of a cell, it is `constant` or else empty.
+  std::optional<Weights> weights;
   std::optional<L2> l2;
   std::optional<LaunchMode> launch;
   std::string sizes;
@@ -91,7 +102,7 @@ struct Axis {
   /// Who gives its values.
   enum class Level : uint8_t { grid, sweep, plan };
   /// Where it applies. It is null in the other cells.
-  enum class Scope : uint8_t { everywhere, gpu, generators, some_ops };
+  enum class Scope : uint8_t { everywhere, gpu, generators, some_ops, constant_weights };
 
   /// The key in specs. The flag has hyphens for its underscores.
   std::string name;

@@ -107,6 +107,14 @@ struct DescribeGpu {
 JAGBENCH_JSON(DescribeGpu, device, ceilings)
 JAGBENCH_JSON(DescribeGpu::Reply, gpu)
 
+/// A worker ignores an axis that it does not know. One from before this request refuses it too.
+struct RequireAxis {
+  static constexpr const char* kVerb = "require axis";
+  using Reply = Done;
+  std::string name;
+};
+JAGBENCH_JSON(RequireAxis, name)
+
 /// Asks why the backend would not take the call. It allocates nothing.
 struct WhyUnsupported {
   static constexpr const char* kVerb = "why unsupported";
@@ -115,8 +123,9 @@ struct WhyUnsupported {
   };
   std::string backend;
   InputSpec input_spec;
+  Weights weights{};
 };
-JAGBENCH_JSON(WhyUnsupported, backend, input_spec)
+JAGBENCH_JSON(WhyUnsupported, backend, input_spec, weights)
 JAGBENCH_JSON(WhyUnsupported::Reply, reason)
 
 // `check` loads a case, and then tries it on each backend.
@@ -128,8 +137,9 @@ struct LoadCase {
   std::optional<InputSpec> input_spec{};
   Judge judge = Judge::oracle;
   std::string stored{};
+  Weights weights{};
 };
-JAGBENCH_JSON(LoadCase, input_spec, judge, stored)
+JAGBENCH_JSON(LoadCase, input_spec, judge, stored, weights)
 
 struct TryCase {
   static constexpr const char* kVerb = "try case";

@@ -121,6 +121,15 @@ void Grid::for_each_problem(const std::function<void(const Axes&)>& visit) const
   }
 }
 
+std::set<Weights> weights_in(const std::vector<Grid>& grids) {
+  std::set<Weights> all;
+  for (const Grid& grid : grids) {
+    if (!grid.has(&Axes::weights)) all.insert(Weights::changing);
+    for (const auto& weights : grid.values(&Axes::weights)) all.insert(weights.value());
+  }
+  return all;
+}
+
 std::string Setting::flag() const {
   std::string text = "--" + name;
   std::ranges::replace(text, '_', '-');

@@ -60,6 +60,9 @@ struct Grid {
   void for_each_problem(const std::function<void(const Axes&)>& visit) const;
 };
 
+/// All that the grids ask for. One that gives none asks for `changing`.
+std::set<Weights> weights_in(const std::vector<Grid>& grids);
+
 /// What holds for a whole sweep, and is no part of a cell's id.
 struct Settings {
   std::optional<std::string> column;

@@ -34,10 +34,10 @@ class Server {
   Json answer(const Json& line) {
     using namespace request;
     if (line.at("do") == kHello) return {{"protocol", kProtocolVersion}};
-    return answer_one_of<LoadPlugin, AskInterpreter, DescribeGpu, WhyUnsupported, LoadCase, TryCase,
-                         LoadProblem, Size, Prepare, Open, Sample, SampleUnchecked, SampleCeilings,
-                         CheckRepeats, SampleReuse, Renew, Recheck, PrepareMemory, ReadMemory>(
-        line);
+    return answer_one_of<LoadPlugin, AskInterpreter, DescribeGpu, RequireAxis, WhyUnsupported,
+                         LoadCase, TryCase, LoadProblem, Size, Prepare, Open, Sample,
+                         SampleUnchecked, SampleCeilings, CheckRepeats, SampleReuse, Renew, Recheck,
+                         PrepareMemory, ReadMemory>(line);
   }
 
  private:
@@ -66,19 +66,26 @@ class Server {
     return {describe_gpu(gpu_of(describe.device), describe.ceilings)};
   }
 
+  static request::Done on(const request::RequireAxis& axis) {
+    get_named(all_axes(), axis.name, "axis");
+    return {};
+  }
+
   request::WhyUnsupported::Reply on(const request::WhyUnsupported& ask) const {
-    return {catalog_.backend(ask.backend).why_unsupported(catalog_.problem(ask.input_spec))};
+    return {under_weights(catalog_.backend(ask.backend), ask.weights)
+                .why_unsupported(catalog_.problem(ask.input_spec))};
   }
 
   request::Done on(const request::LoadCase& load) {
     case_.reset();
-    case_ = load.input_spec ? make_case(catalog_, *load.input_spec, load.judge)
-                            : make_case(catalog_, parse_case(catalog_, Json::parse(load.stored)));
+    case_ = load.input_spec
+                ? make_case(catalog_, *load.input_spec, load.judge, load.weights)
+                : make_case(catalog_, parse_case(catalog_, Json::parse(load.stored)), load.weights);
     return {};
   }
 
   Verdict on(const request::TryCase& ask) const {
-    const Backend& backend = catalog_.backend(ask.backend);
+    const Backend backend = under_weights(catalog_.backend(ask.backend), case_.value().weights);
     return try_case(case_.value(), backend, ask.trials, least_for(backend, ask.accuracy));
   }
 
@@ -92,7 +99,8 @@ class Server {
   }
 
   request::Size::Reply on(const request::Size& size) const {
-    const Backend& backend = catalog_.backend(size.backend);
+    const Backend backend =
+        under_weights(catalog_.backend(size.backend), fixture_.value().weights());
     if (auto reason = backend.why_unsupported(fixture_.value().problem())) return {reason};
     return {std::nullopt, fixture_->predict_memory(backend).total()};
   }

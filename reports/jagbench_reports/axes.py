@@ -16,7 +16,7 @@ K = TypeVar("K", bound=Hashable)
 
 SIZE_AXES = ("sizes", "sizes_kind", "batch", "target_fill", "target_rows")
 # A count or a mean across any of these would describe no machine and no way of working.
-NEVER_POOLED = ("run", "host", "device", "timing", "l2", "launch")
+NEVER_POOLED = ("run", "host", "device", "timing", "weights", "l2", "launch")
 # Where one of these is null, the device or the sizes already say why. On any other axis, such as
 # one that older cells lack, null is a value like the rest.
 _IMPLIED_NULLS = ("l2", "launch", "threads", "target_fill", "target_rows")
@@ -34,6 +34,7 @@ _PHRASES = {
     "sizes_kind": "{}",
     "layout": "{} layout",
     "timing": "{} timing",
+    "weights": "{} weights",
     "l2": "{} L2",
     "launch": "{} launch",
     "target_fill": "target fill {:g}",

@@ -34,6 +34,8 @@ class Filter:
             found.append(float(text.fill(cell.batch.fill)))
         elif key == "target_rows" and cell.batch:
             found.append(cell.batch.rows)
+        elif key == "weights" and value is None:
+            found = ["changing"]
         elif key == "threads" and value and value == run.machine.cores:
             found.append("all")
         return [each for each in found if each is not None]

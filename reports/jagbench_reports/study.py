@@ -69,6 +69,7 @@ class Study:
             run.number: _in_order({cell.backend for cell in run.cells}) for run in runs
         }
         self.on_gpu = any(each.on_gpu for each in problems)
+        self.has_constant_weights = any(each["weights"] for each in problems)
         self._short_names = _short_names(problems)
         self.units = list(dict.fromkeys(each.unit for each in problems))
         self._op_labels = {

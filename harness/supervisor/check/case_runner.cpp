@@ -23,15 +23,15 @@ CaseRunner::CaseRunner(const Catalog& catalog, double timeout_seconds, Accuracy 
       expects_crashes_(expects_crashes),
       workers_({.environment = {"OMP_WAIT_POLICY=passive", kHugePagesSetting}}) {}
 
-void CaseRunner::take(const GeneratedCase& generated) {
+void CaseRunner::take(const GeneratedCase& generated, Weights weights) {
   op_ = generated.input_spec.op;
-  case_ = {generated.input_spec, generated.judge};
+  case_ = {.input_spec = generated.input_spec, .judge = generated.judge, .weights = weights};
   loaded_.clear();
 }
 
-void CaseRunner::take_stored(const std::string& op, const std::string& json) {
+void CaseRunner::take_stored(const std::string& op, const std::string& json, Weights weights) {
   op_ = op;
-  case_ = {.stored = json};
+  case_ = {.stored = json, .weights = weights};
   loaded_.clear();
 }
 
@@ -41,8 +41,8 @@ Verdict CaseRunner::ask(const PluginSet& plugins, const std::string& backend,
   Worker& worker = workers_.of(plugins);
   // Most plug-ins have few of the ops, and the oracle need not run for the rest.
   if (!plugins.empty() && case_.input_spec) {
-    const auto declined =
-        worker.ask(request::WhyUnsupported{backend, *case_.input_spec}, timeout_seconds_);
+    const auto declined = worker.ask(
+        request::WhyUnsupported{backend, *case_.input_spec, case_.weights}, timeout_seconds_);
     if (declined.reason) return {Outcome::unsupported, *declined.reason};
   }
   if (loaded_.insert(plugins).second)

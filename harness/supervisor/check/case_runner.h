@@ -19,8 +19,8 @@ class CaseRunner {
              bool expects_crashes = false);
 
   /// The case for the calls of `examine` that follow.
-  void take(const GeneratedCase& generated);
-  void take_stored(const std::string& op, const std::string& json);
+  void take(const GeneratedCase& generated, Weights weights);
+  void take_stored(const std::string& op, const std::string& json, Weights weights);
 
   /// A crash or a hang is a failure, with its trial like any other. Once a plug-in has lost much
   /// time to those on one op, its other cases of that op fail untried.

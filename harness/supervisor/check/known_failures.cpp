@@ -10,7 +10,7 @@
 namespace jagbench {
 namespace {
 
-constexpr std::array kMatchedKeys{"case", "backend", "op", "dtype", "pass", "device"};
+constexpr std::array kMatchedKeys{"case", "backend", "op", "dtype", "pass", "device", "weights"};
 
 /// Only the star is special, since a case's own name may have brackets or a question mark in it.
 bool fits_pattern(const std::string& pattern, const std::string& text) {
@@ -56,7 +56,7 @@ bool KnownFailure::matches(const SuiteCase& test, const std::string& backend) co
   const StoredCase& stored = test.stored;
   return fits("case", stored.name) && fits("backend", backend) && fits("op", stored.op) &&
          fits("dtype", stored.dtype) && fits("pass", stored.pass) &&
-         fits("device", name_of(test.device));
+         fits("device", name_of(test.device)) && fits("weights", name_of(test.weights));
 }
 
 std::string KnownFailure::label() const {

@@ -39,6 +39,7 @@ struct Failure {
       if (plugin.file != kPeers) text += " --plugin " + shell_word(plugin.file);
     }
     if (test.device != Device::cpu) text += fmt::format(" --device {}", name_of(test.device));
+    if (test.weights == Weights::constant) text += " --weights constant";
     if (least == Accuracy::tight) text += " --accuracy tight";
     if (!verdict.trial) return text;
     return fmt::format("{} --layout {} --threads {}", text, name_of(verdict.trial->layout),
@@ -97,7 +98,7 @@ std::optional<SmallCase> small_case(const Catalog& catalog, const Failure& failu
   const auto fails_in = [&](CaseRunner& workers, const Example& example) {
     if (gave_up) return false;
     std::string json = text_of(example);
-    workers.take_stored(test.stored.op, json);
+    workers.take_stored(test.stored.op, json, test.weights);
     const Verdict verdict = workers.examine(failure.backend, {*failure.verdict.trial});
     gave_up = workers.gave_up();
     const bool fails = verdict.outcome == Outcome::failed && verdict.trial;

@@ -1,5 +1,7 @@
 #include "harness/supervisor/check/suite.h"
 
+#include <fmt/ranges.h>
+
 #include <future>
 #include <mutex>
 #include <set>
@@ -123,6 +125,19 @@ std::vector<SuiteCase> cases_of(const Catalog& catalog, const SuiteRequest& requ
   return cases;
 }
 
+std::vector<SuiteCase> under_each(const Catalog& catalog, const std::set<Weights>& settings,
+                                  std::vector<SuiteCase> cases) {
+  std::vector<SuiteCase> all;
+  for (SuiteCase& test : cases) {
+    if (!can_be_constant(catalog.op(test.stored.op), parse_pass(test.stored.pass))) {
+      all.push_back(std::move(test));
+      continue;
+    }
+    for (const Weights weights : settings) all.emplace_back(test).weights = weights;
+  }
+  return all;
+}
+
 int workers_for(const SuiteRequest& request, Device device, size_t cases) {
   // Processes take turns on a GPU, and one in exclusive mode admits only the first.
   if (request.large || device == Device::cuda) return 1;
@@ -163,7 +178,7 @@ std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog,
   if (long_list) {
     GeneratedCase few = *test.generated;
     few.input_spec.lengths = Lengths({lengths.end() - kFewItems, lengths.end()});
-    runner.take(few);
+    runner.take(few, test.weights);
   }
   for (size_t i = 0; i < backends.size(); ++i) {
     if (verdicts[i]) continue;
@@ -181,8 +196,8 @@ void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase&
                  const std::vector<std::string>& backends, CaseRunner& runner) {
   const std::vector<Trial> trials = trials_for(test, request);
   const auto foregone = foregone_verdicts(catalog, request, test, backends, trials.front(), runner);
-  test.generated ? runner.take(*test.generated)
-                 : runner.take_stored(test.stored.op, test.stored.json);
+  test.generated ? runner.take(*test.generated, test.weights)
+                 : runner.take_stored(test.stored.op, test.stored.json, test.weights);
   for (size_t i = 0; i < backends.size(); ++i)
     test.verdicts.push_back(foregone[i] ? *foregone[i] : runner.examine(backends[i], trials));
 }
@@ -208,6 +223,13 @@ bool are_alike(const StoredCase& a, const StoredCase& b) {
 
 }  // namespace
 
+std::string case_setting(Device device, Weights weights) {
+  Names unusual;
+  if (device != Device::cpu) unusual.emplace_back(name_of(device));
+  if (weights == Weights::constant) unusual.emplace_back("constant weights");
+  return unusual.empty() ? "" : fmt::format(" ({})", fmt::join(unusual, ", "));
+}
+
 Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
                 const SuiteObserver& observer) {
   if (request.large) require_large_can_run(request);
@@ -218,7 +240,7 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
       probe_gpu(device, false,
                 device == Device::cuda ? plugins_for_probe(catalog, suite.backends) : PluginSet());
   }
-  suite.cases = cases_of(catalog, request);
+  suite.cases = under_each(catalog, request.weights, cases_of(catalog, request));
   std::erase_if(suite.cases, [&](const SuiteCase& test) {
     return std::ranges::none_of(suite.backends,
                                 std::bind_front(is_wanted, std::cref(request), std::cref(test)));

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct SuiteRequest {
   std::vector<std::string> passes;
   std::vector<Layout> layouts;
   std::vector<int> threads;
+  /// A case whose weights can be constant is run under each of these, and any other once.
+  std::set<Weights> weights{Weights::changing};
   /// They replace those of the generated cases, for the ops that take them.
   Params params{};
   uint64_t seed = 0;
@@ -42,9 +45,13 @@ struct SuiteCase {
   StoredCase stored;  ///< If generated, without its JSON and its file.
   std::optional<GeneratedCase> generated;
   Device device;
+  Weights weights = Weights::changing;
   /// One for each of `Suite::backends`.
   std::vector<Verdict> verdicts{};
 };
+
+/// What is unusual in how a case is run, to follow a name, as in " (cuda)". It may be empty.
+std::string case_setting(Device device, Weights weights);
 
 struct Suite {
   std::vector<std::string> backends;

@@ -80,6 +80,8 @@ Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant) {
   }
   with_context(op.name, [&] { fit_params(op, given, axes); });
   if (!variant.sizes.second_batch) axes.kv_sizes.reset();
+  if (!can_be_constant(op, axes.pass) || !axes.weights)
+    axes.weights = op.has_weights ? std::optional(Weights::changing) : std::nullopt;
   if (!op.plugin.empty()) {
     fit_shape(shape, variant, axes);
     return axes;

@@ -12,6 +12,7 @@ namespace jagbench {
 const Variant* variant_for(const Reference& reference, const SizeSource& source);
 
 /// A point of a grid, with the parameters, the dim and the size axes that the op really gets.
+/// If the op has weights, they are set even where they are changing, for an exclusion to name.
 Axes fitted_to_op(Axes axes, const Op& op, const Variant& variant);
 
 /// Whether a plug-in's op has a size that is none of its axes, and so is the dim.

@@ -194,6 +194,7 @@ void Plan::add(const Catalog& catalog, const Spec& spec, const Grid& grid, const
   // Before the refusals, since a spec may exclude just what makes no sense.
   const Names wanted = wanted_backends(spec, grid, axes);
   if (wanted.empty()) return;
+  if (axes.weights == Weights::changing) axes.weights.reset();
   if (keys != nullptr) require_keys_for(axes, source, *keys);
   if (generated && !axes.batch.items) {
     refuse("batch 'all' needs a workload or a file; give the generator {} a number",
@@ -227,6 +228,8 @@ void Plan::require_all_used(const Catalog& catalog, const Spec& spec) {
   }
   std::set<std::string> taken;
   for (const Grid& grid : spec.grids) {
+    if (std::ranges::count(grid.values(&Axes::weights), std::optional(Weights::constant)) > 0)
+      idle_constants_ = !is_ever_set(&Axes::weights);
     for (const std::string& op : grid.values(&Axes::op)) {
       for (const auto& entry : catalog.op(op).defaults) taken.insert(entry.first);
     }
@@ -297,6 +300,9 @@ std::vector<std::string> Plan::notes() const {
     notes.push_back(quote(sizes) + " is one whole batch, whatever --batch says");
   for (const std::string& axis : idle_axes_)
     notes.push_back(axis + " applies to none of these ops");
+  if (idle_constants_)
+    notes.emplace_back(
+        "no cell has constant weights, which need the forward pass of an op with weights");
   for (const PlannedProblem& problem : problems_) {
     const auto items = problem.axes.batch.items;
     const std::string& sizes = problem.axes.sizes;

@@ -83,6 +83,8 @@ class Plan {
   std::set<std::string> whole_batches_;
   /// Axes that were given and apply to none of the ops.
   Names idle_axes_;
+  /// Whether constant weights were asked for, and no cell has them.
+  bool idle_constants_ = false;
   /// Why an op cannot take its dim, for each problem of which that is so.
   Names misfits_;
   std::vector<PlannedProblem> problems_;

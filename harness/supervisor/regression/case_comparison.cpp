@@ -9,25 +9,33 @@
 namespace jagbench {
 namespace {
 
-/// A case's name, its device and a backend, which are the same in both versions' suites.
-using CaseKey = std::tuple<std::string, Device, std::string>;
+/// A case's name, its device, its weights and a backend, which are the same in both versions'
+/// suites.
+using CaseKey = std::tuple<std::string, Device, Weights, std::string>;
 
 CaseKey key_of(const SuiteCase& test, const std::string& backend) {
-  return {test.stored.name, test.device, backend};
+  return {test.stored.name, test.device, test.weights, backend};
 }
 
-/// Whether a grid has the case's op, dtype, pass and device for the backend. The device apart, an
-/// axis that was not given rules nothing out, and neither do sizes and parameters.
-bool is_gated(const Spec& spec, const SuiteCase& test, const std::string& backend) {
+/// Whether a grid has the case's op, dtype, pass and device for the backend. The device and the
+/// weights apart, an axis that was not given rules nothing out, and neither do sizes and
+/// parameters.
+bool is_gated(const Catalog& catalog, const Spec& spec, const SuiteCase& test,
+              const std::string& backend) {
   Axes axes;
   axes.op = test.stored.op;
   axes.backend = backend;
   axes.device = test.device;
   axes.dtype = parse_dtype(test.stored.dtype);
   axes.pass = parse_pass(test.stored.pass);
-  const std::set of_cases{&axis_of(&Axes::op), &axis_of(&Axes::backend), &axis_of(&Axes::device),
-                          &axis_of(&Axes::dtype), &axis_of(&Axes::pass)};
+  const Op& op = catalog.op(axes.op);
+  if (op.has_weights) axes.weights = test.weights;
+  const std::set of_cases{&axis_of(&Axes::op),     &axis_of(&Axes::backend),
+                          &axis_of(&Axes::device), &axis_of(&Axes::dtype),
+                          &axis_of(&Axes::pass),   &axis_of(&Axes::weights)};
   const auto has_case = [&](Grid grid) {
+    if (can_be_constant(op, axes.pass) && !weights_in({grid}).contains(test.weights)) return false;
+    grid.lists.erase(&axis_of(&Axes::weights));
     grid.given.insert(&axis_of(&Axes::device));
     std::erase_if(grid.lists, [&](const auto& list) {
       return !of_cases.contains(list.first) || !grid.given.contains(list.first);
@@ -44,6 +52,7 @@ bool is_gated(const Spec& spec, const SuiteCase& test, const std::string& backen
 SuiteRequest request_for_gate(const Catalog& catalog, const Spec& spec) {
   SuiteRequest request;
   request.devices.clear();
+  request.weights = weights_in(spec.grids);
   request.seed = spec.seeds().front();
   request.timeout_seconds = spec.settings.timeout;
   request.accuracy = spec.settings.accuracy;
@@ -103,7 +112,7 @@ CaseComparison compare_cases(const PluginVersions& versions, const Spec& spec,
   std::map<CaseKey, size_t> change_positions;
 
   SuiteRequest request = request_for_gate(versions.next, spec);
-  request.wanted = std::bind_front(is_gated, std::cref(spec));
+  request.wanted = std::bind_front(is_gated, std::cref(versions.next), std::cref(spec));
   const auto note_next = [&](const SuiteCase& test, const std::string& backend,
                              const Verdict& verdict) {
     next_verdicts[key_of(test, backend)] = verdict;
@@ -115,7 +124,7 @@ CaseComparison compare_cases(const PluginVersions& versions, const Spec& spec,
       return;
     }
     change_positions[key_of(test, backend)] = changes.size();
-    changes.push_back({test.stored, test.device, backend,
+    changes.push_back({test.stored, test.device, test.weights, backend,
                        versions.differ() ? std::nullopt : std::optional(verdict), verdict,
                        replay_command(versions.next, request, test, backend, verdict, program)});
   };
@@ -129,7 +138,7 @@ CaseComparison compare_cases(const PluginVersions& versions, const Spec& spec,
   request = request_for_gate(versions.base, spec);
   request.wanted = [&](const SuiteCase& test, const std::string& backend) {
     const std::optional<Verdict> next = next_verdict(test, backend);
-    return next ? next->outcome != Outcome::passed : is_gated(spec, test, backend);
+    return next ? next->outcome != Outcome::passed : is_gated(versions.base, spec, test, backend);
   };
   const auto note_base = [&](const SuiteCase& test, const std::string& backend,
                              const Verdict& verdict) {
@@ -139,7 +148,7 @@ CaseComparison compare_cases(const PluginVersions& versions, const Spec& spec,
     } else if (verdict.outcome == Outcome::passed) {
       // Where the new version lacks the backend or the op, only the base can show the case.
       const std::optional<Verdict> next = next_verdict(test, backend);
-      changes.push_back({test.stored, test.device, backend, verdict, next,
+      changes.push_back({test.stored, test.device, test.weights, backend, verdict, next,
                          replay_command(next ? versions.next : versions.base, request, test,
                                         backend, verdict, program)});
     }

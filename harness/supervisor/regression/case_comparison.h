@@ -16,6 +16,7 @@ struct Spec;
 struct CaseChange {
   StoredCase test;
   Device device;
+  Weights weights;
   std::string backend;
   /// Each is empty if that version lacks the backend or the op.
   std::optional<Verdict> base;

@@ -40,6 +40,16 @@ void require_startable(const Build& build, double timeout_seconds) {
   }
 }
 
+void require_axis(const Build& build, const Axis& axis, double timeout_seconds) {
+  try {
+    Worker({}, {.pausable = true, .command = build.command, .start_seconds = timeout_seconds})
+        .ask(request::RequireAxis{axis.name}, timeout_seconds);
+  } catch (const WorkerFailure& failure) {
+    refuse("it does not know {}, so gate without that ({})", setting_named(axis.name).flag(),
+           failure.what());
+  }
+}
+
 /// The two workers, of which at most one runs.
 class PairedRun::Pair {
  public:

@@ -19,6 +19,8 @@ struct Build {
 
 /// Refuses a build that will not start, speaks another protocol or cannot load its plug-ins.
 void require_startable(const Build& build, double timeout_seconds);
+/// Refuses a build from before that axis, which would time its cells as if they lacked it.
+void require_axis(const Build& build, const Axis& axis, double timeout_seconds);
 
 /// Times one cell in two builds, turn by turn, on one fresh pair of processes after another.
 class PairedRun {

@@ -68,8 +68,9 @@ std::vector<Axes> probe_points(Grid mode) {
 }
 
 /// A few small calls in the mode, of those that the op itself takes.
-std::vector<InputSpec> probes_of(const Catalog& catalog, const Op& op, const Grid& mode) {
-  std::vector<InputSpec> input_specs;
+std::vector<request::WhyUnsupported> probes_of(const Catalog& catalog, const std::string& backend,
+                                               const Op& op, const Grid& mode) {
+  std::vector<request::WhyUnsupported> probes;
   for (const Variant* variant : swept_variants(catalog.reference(op.name), mode)) {
     for (const Axes& point : probe_points(mode)) {
       if (!op.has(point.pass) || !variant->has(point.dtype)) break;
@@ -78,14 +79,15 @@ std::vector<InputSpec> probes_of(const Catalog& catalog, const Op& op, const Gri
           InputSpec input_spec =
               input_spec_of(fitted_to_op(point, op, *variant), *variant, lengths);
           catalog.problem(input_spec);
-          input_specs.push_back(std::move(input_spec));
+          for (const Weights weights : weights_in({mode}))
+            probes.push_back({backend, input_spec, weights});
         } catch (const InputError&) {
           // The grid's parameters may be meant for another op.
         }
       }
     }
   }
-  return input_specs;
+  return probes;
 }
 
 /// Asks the plug-ins' backends what they support. A shared object declares nothing, and a Python
@@ -118,10 +120,9 @@ class SupportProbe {
   bool supports(const Catalog& catalog, const std::string& backend, const Grid& mode, bool chosen) {
     const Op* op = find_named(catalog.ops, mode.values(&Axes::op).front());
     if (op == nullptr || find_named(catalog.backends, backend) == nullptr) return false;
-    return std::ranges::any_of(probes_of(catalog, *op, mode), [&](const InputSpec& input_spec) {
-      const auto reason = workers_.of(catalog.plugins_for(backend, op->name))
-                              .ask(request::WhyUnsupported{backend, input_spec}, timeout_seconds_)
-                              .reason;
+    return std::ranges::any_of(probes_of(catalog, backend, *op, mode), [&](const auto& probe) {
+      const auto reason =
+          workers_.of(catalog.plugins_for(backend, op->name)).ask(probe, timeout_seconds_).reason;
       if (reason && chosen && &catalog == &versions_.next)
         usage_.note_not_run(backend, op->name, *reason);
       return !reason;

@@ -173,7 +173,9 @@ Comparison compare_runs(const StoredRun& base, const StoredRun& next,
     comparison.cells.push_back(std::move(change));
   }
   if (unmatched.size() == in_base)
-    refuse("the runs have no cell in common: their ops, backends, sizes, threads or seeds differ");
+    refuse(
+        "the runs have no cell in common: their ops, backends, sizes, weights, threads or seeds "
+        "differ");
   for (const Result& result : base.results) {
     if (unmatched.contains(result.id))
       comparison.cells.push_back({result.id, result.axes, *threshold, side_from(result)});

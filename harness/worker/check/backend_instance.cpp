@@ -234,7 +234,9 @@ Assessment BackendInstance::checked_call(const Values& inputs, bool poison,
 }
 
 void BackendInstance::replace_inputs(const Values& inputs) {
-  for (const Value& input : inputs) copy_value(input, input_views());
+  for (const Value& input : inputs) {
+    if (!is_constant(input.name)) copy_value(input, input_views());
+  }
   execution_->inputs_replaced();
 }
 

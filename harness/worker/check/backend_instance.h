@@ -13,7 +13,8 @@ namespace jagbench {
 /// are timed are the calls that were checked, on the same memory.
 class BackendInstance {
  public:
-  /// `backend` must outlive the instance. `context.allocator` must be fresh, since it is the count.
+  /// `backend` must outlive the instance. `context.allocator` must be fresh, since it is the count,
+  /// and so must `context.constants`. What is made of those lasts from call to call in any timing.
   BackendInstance(const Backend& backend, Problem problem, Context context, Timing timing,
                   Layout layout, const Values& inputs);
 
@@ -48,7 +49,10 @@ class BackendInstance {
   /// once, so it cannot tell when they are written.
   const Values& input_views();
 
-  /// Writes other values to the same addresses, which exposes a backend that kept a result.
+  bool is_constant(const std::string& input) const { return context_.constants.contains(input); }
+
+  /// Writes other values to the same addresses, which exposes a backend that kept a result. The
+  /// constant inputs are not written, so those of `inputs` must be as they were.
   void replace_inputs(const Values& inputs);
 
   /// Puts back those of `inputs` that the op updates in place.

@@ -1,6 +1,7 @@
 #include "harness/worker/check/case.h"
 
 #include "harness/worker/check/backend_instance.h"
+#include "harness/worker/check/constants.h"
 #include "harness/worker/check/other_lengths.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"
@@ -111,6 +112,13 @@ class Sitting {
   /// Elements that share memory cannot take other values.
   bool is_expanded() const { return trial_.layout == Layout::expanded; }
 
+  /// Weights are constant only for as long as one execution lasts.
+  BackendInstance instance_for(const Problem& problem, const Question& first) const {
+    Context context = context_;
+    context.constants = fresh_constants(problem, test_.weights);
+    return {backend_, problem, std::move(context), Timing::op, trial_.layout, first.inputs};
+  }
+
   bool passes(BackendInstance& instance, const Question& question, const std::string& occasion) {
     assessment_.add(instance.checked_call(question.inputs, question.expectation, least_));
     if (assessment_.fault) assessment_.fault = occasion + *assessment_.fault;
@@ -120,7 +128,7 @@ class Sitting {
   bool passes_execution() {
     const Layout layout = trial_.layout;
     const Question& first = is_expanded() ? test_.expanded.value() : test_.given.value();
-    BackendInstance instance(backend_, problem_, context_, Timing::op, layout, first.inputs);
+    BackendInstance instance = instance_for(problem_, first);
     if (!passes(instance, first, "")) return false;
     // One list and one packed layout are enough to catch a backend that keeps a result.
     if (test_.renewed && (layout == Layout::contiguous || layout == Layout::transposed)) {
@@ -152,8 +160,7 @@ class Sitting {
       Problem problem = other;
       problem.device = trial_.device;
       if (backend_.why_unsupported(problem)) continue;
-      BackendInstance instance(backend_, problem, context_, Timing::op, trial_.layout,
-                               question.inputs);
+      BackendInstance instance = instance_for(problem, question);
       if (!passes(instance, question,
                   "on a later batch at the same addresses, with other lengths, "))
         return;
@@ -185,7 +192,7 @@ Assessment assess_trial(const Case& test, const Problem& problem, const Backend&
 }  // namespace
 
 Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Terms terms,
-               FollowUp follow_up) {
+               FollowUp follow_up, Weights weights) {
   const auto question = [&](Values values, Terms known) {
     Expectation expectation(problem, catalog.reference(problem.op->name), values, known);
     return Question{std::move(values), std::move(expectation)};
@@ -193,6 +200,7 @@ Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Te
   Case test;
   test.problem = problem;
   test.follow_up = follow_up;
+  test.weights = weights;
   for (Example& other :
        follow_up.other_lengths ? with_other_lengths({problem, inputs}) : std::vector<Example>()) {
     Expectation expectation(other.problem, catalog.reference(problem.op->name), other.inputs,
@@ -200,13 +208,15 @@ Case make_case(const Catalog& catalog, const Problem& problem, Values inputs, Te
     test.other_lengths.push_back(
         {other.problem, {std::move(other.inputs), std::move(expectation)}});
   }
-  test.renewed = question(other_values(problem, inputs), terms);
+  test.renewed = question(
+      keeping_constants(other_values(problem, inputs), inputs, fresh_constants(problem, weights)),
+      terms);
   test.expanded = question(repeated(inputs), Terms::any);
   test.given = question(std::move(inputs), terms);
   return test;
 }
 
-Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge) {
+Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge, Weights weights) {
   const Reference& reference = catalog.reference(input_spec.op);
   const Problem problem = catalog.problem(input_spec);
   const Values inputs = make_inputs(input_spec, problem, reference);
@@ -218,25 +228,26 @@ Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge)
     if (!problem.op->plugin.empty() && problem.batch() > kMostReferenceItems)
       budget = 100 * kMostReferenceItems;
     test.problem = problem;
+    test.weights = weights;
     test.given = {inputs, {problem, reference, inputs, terms, budget, input_spec.seed}};
     return test;
   }
-  test = make_case(catalog, problem, inputs, terms, FollowUp::of(judge));
+  test = make_case(catalog, problem, inputs, terms, FollowUp::of(judge), weights);
   if (judge == Judge::differences)
     test.given->expectation.replace_values(gradients_by_differences(problem, reference, inputs),
                                            kDifferenceError);
   return test;
 }
 
-Case make_case(const Catalog& catalog, ParsedCase parsed) {
+Case make_case(const Catalog& catalog, ParsedCase parsed, Weights weights) {
   Case test;
   if (parsed.example) test.problem = parsed.example->problem;
   test.expect_error = parsed.expect_error;
   if (parsed.expect_error) return test;
 
   const Problem& problem = parsed.example->problem;
-  test =
-      make_case(catalog, problem, std::move(parsed.example->inputs), Terms::any, parsed.follow_up);
+  test = make_case(catalog, problem, std::move(parsed.example->inputs), Terms::any,
+                   parsed.follow_up, weights);
   if (!parsed.stated_outputs) return test;
   // The author worked from the numbers as written, and the kernel is given them rounded.
   test.given->expectation.allow_difference_from(

@@ -29,15 +29,19 @@ struct Case {
   /// Values that repeat along a dim, so that they can be laid out with a stride of 0.
   std::optional<Question> expanded;
   FollowUp follow_up;
+  /// If they are constant, `renewed` has those of `given`.
+  Weights weights = Weights::changing;
   /// The executions that `follow_up.other_lengths` asks for.
   std::vector<std::pair<Problem, Question>> other_lengths;
 };
 
 /// A case of `inputs`, judged by the oracle.
 Case make_case(const Catalog& catalog, const Problem& problem, Values inputs,
-               Terms terms = Terms::any, FollowUp follow_up = {});
-Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge = Judge::oracle);
-Case make_case(const Catalog& catalog, ParsedCase parsed);
+               Terms terms = Terms::any, FollowUp follow_up = {},
+               Weights weights = Weights::changing);
+Case make_case(const Catalog& catalog, const InputSpec& input_spec, Judge judge = Judge::oracle,
+               Weights weights = Weights::changing);
+Case make_case(const Catalog& catalog, ParsedCase parsed, Weights weights = Weights::changing);
 
 /// Tries `backend` on poisoned and guarded memory, until a trial fails. All trials must be on one
 /// device. A backend that refuses only some of them passes, with the first refusal as the reason. A

@@ -40,11 +40,14 @@ Value with_own_tensors(const Value& value, const std::vector<ElementPlace>& plac
 
 }  // namespace
 
-InputPair::InputPair(const Problem& problem, Values first, uint64_t seed)
+InputPair::InputPair(const Problem& problem, Values first, uint64_t seed,
+                     const ConstantWeights& constants)
     : sides_{Side{first}, Side{std::move(first)}} {
   Random random(seed, "input pair");
   for (size_t input = 0; input < inputs(0).size(); ++input) {
-    if (may_change(problem, problem.input(inputs(0)[input].name))) change_some(input, random);
+    const std::string& name = inputs(0)[input].name;
+    if (!constants.contains(name) && may_change(problem, problem.input(name)))
+      change_some(input, random);
   }
 }
 

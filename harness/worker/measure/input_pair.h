@@ -7,6 +7,7 @@
 
 #include "harness/worker/check/elements.h"
 #include "harness/worker/check/expectation.h"
+#include "impl/kernels/kernel.h"
 
 namespace jagbench {
 
@@ -14,8 +15,10 @@ namespace jagbench {
 /// has the inputs of the last, and yet the cache stays warm and every call's result is known.
 class InputPair {
  public:
-  /// The second set shares all the tensors of `first` that it does not change.
-  InputPair(const Problem& problem, Values first, uint64_t seed);
+  /// The second set shares all the tensors of `first` that it does not change, among them the
+  /// `constants`.
+  InputPair(const Problem& problem, Values first, uint64_t seed,
+            const ConstantWeights& constants = {});
 
   const Values& inputs(size_t side) const { return sides_[side].inputs; }
 

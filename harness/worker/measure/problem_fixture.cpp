@@ -1,5 +1,6 @@
 #include "harness/worker/measure/problem_fixture.h"
 
+#include "harness/worker/check/constants.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/core/transfers.h"
 #include "impl/ops/shape_rules.h"
@@ -15,6 +16,7 @@ Context ProblemFixture::context() const {
   return {.allocator = Allocator({.gpu = gpu()}),
           .threads = {setup_.axes.threads},
           .buckets = setup_.axes.buckets,
+          .constants = fresh_constants(problem_, weights()),
           .measured = true};
 }
 
@@ -92,7 +94,8 @@ Expectation ProblemFixture::whole_expectation(const Values& values, double budge
 }
 
 Coverage ProblemFixture::prepare(bool brief, bool repeats) {
-  pair_.emplace(problem_, make_inputs(setup_.input_spec.seed), setup_.input_spec.seed);
+  pair_.emplace(problem_, make_inputs(setup_.input_spec.seed), setup_.input_spec.seed,
+                fresh_constants(problem_, weights()));
   Expectation first = whole_expectation(pair_->inputs(0), oracle_budget() / (brief ? 1024 : 1));
   const Coverage coverage{first.share(), first.compared_share()};
   pair_->expect(0, std::move(first));
@@ -102,8 +105,11 @@ Coverage ProblemFixture::prepare(bool brief, bool repeats) {
 
 void ProblemFixture::renew() {
   const uint64_t seed = ~setup_.input_spec.seed;
+  const ConstantWeights constants = fresh_constants(problem_, weights());
+  Values kept = inputs().inputs(0);
+  std::erase_if(kept, [&](const Value& input) { return !constants.contains(input.name); });
   pair_.reset();
-  renewed_inputs_ = make_inputs(seed);
+  renewed_inputs_ = keeping_constants(make_inputs(seed), kept, constants);
   renewed_.emplace(problem_, reference_, renewed_inputs_, Terms::random, oracle_budget() / 32,
                    seed);
 }

@@ -29,20 +29,21 @@ class ProblemFixture {
 
   const Problem& problem() const { return problem_; }
   const ProblemSetup& setup() const { return setup_; }
+  Weights weights() const { return setup_.axes.weights.value_or(Weights::changing); }
   /// Null on the cpu.
   Gpu* gpu() const { return gpu_if_any(problem_.device); }
   /// About what the harness itself holds on the host, beside the backends.
   int64_t overhead_bytes() const;
   MemoryUse predict_memory(const Backend& backend) const;
 
-  /// With a fresh allocator.
+  /// With a fresh allocator and fresh constants.
   Context context() const;
   Values make_inputs(uint64_t seed) const;
 
   /// Makes the inputs and runs the oracle, on a small share of the output if it is to be `brief`.
   /// Without `repeats`, only a backend's first call can be checked.
   Coverage prepare(bool brief, bool repeats);
-  /// The same with other values and a smaller share, for `recheck`.
+  /// The same with a smaller share, and other values of all but the constants, for `recheck`.
   void renew();
   /// From `prepare` until `renew`.
   InputPair& inputs() { return pair_.value(); }

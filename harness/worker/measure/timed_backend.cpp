@@ -156,6 +156,7 @@ double TimedBackend::time_rewritten(const InputPair& pair, bool unseen) {
   const auto rewrite = [&](bool noisy) {
     switch_->set(0);
     for (const Value& input : pair.inputs(0)) {
+      if (instance_.is_constant(input.name)) continue;
       const Value& view = get_named(instance_.input_views(), input.name, "input");
       for (int64_t i = 0; i < input.tensor_count(); ++i) {
         const Tensor tensor = contiguous_copy(input.tensor(i));

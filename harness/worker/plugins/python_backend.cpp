@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "harness/worker/check/constants.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/backends/block_masked.h"
 #include "impl/backends/item_copies.h"
@@ -31,6 +32,8 @@ Json operands_to_json(const std::vector<Operand>& operands) {
 
 Json request_about(const char* verb, const std::string& backend, const Problem& problem,
                    const Context& context) {
+  Names constants;
+  for (const auto& entry : context.constants) constants.push_back(entry.first);
   return {{"do", verb},
           {"backend", backend},
           {"op_options", names_of(problem.op->options)},
@@ -42,6 +45,7 @@ Json request_about(const char* verb, const std::string& backend, const Problem& 
             {"device", name_of(problem.device)},
             {"threads", context.threads.count},
             {"buckets", context.buckets},
+            {"constants", constants},
             {"params", params_to_json(problem.params)},
             {"inputs", operands_to_json(problem.inputs)},
             {"outputs", operands_to_json(problem.outputs)}}}};
@@ -189,7 +193,21 @@ int64_t least_bytes_of(const Problem& problem, BatchLayout layout, bool padded) 
   return static_cast<int64_t>(std::min(bytes, 0x1p62));
 }
 
+auto why_declined(const std::string& backend, Weights weights) {
+  return [backend, weights](const Problem& problem) -> std::optional<std::string> {
+    const Json reason = interpreter::ask(request_about(
+        "why unsupported", backend, problem, {.constants = fresh_constants(problem, weights)}));
+    return reason.is_null() ? std::nullopt : std::optional(string_of(reason));
+  };
+}
+
 }  // namespace
+
+Backend under_weights(Backend backend, Weights weights) {
+  if (Plugin{.file = backend.plugin}.is_python())
+    backend.why_unsupported = why_declined(backend.name, weights);
+  return backend;
+}
 
 Backend python_backend(const Json& description) {
   const std::string name = description.at("name");
@@ -197,11 +215,7 @@ Backend python_backend(const Json& description) {
   const BatchLayout layout = parse_batch_layout(string_of(description.at("layout")));
   return {.name = name,
           .summary = description.at("summary"),
-          .why_unsupported = [name](const Problem& problem) -> std::optional<std::string> {
-            const Json reason =
-                interpreter::ask(request_about("why unsupported", name, problem, {}));
-            return reason.is_null() ? std::nullopt : std::optional(string_of(reason));
-          },
+          .why_unsupported = why_declined(name, Weights::changing),
           .start =
               [name](const Problem& problem, const Context& context) {
                 return std::make_unique<PythonExecution>(name, problem, context);

@@ -1,7 +1,7 @@
 """One call of an op, without its elements."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -41,6 +41,12 @@ class Problem:
     #: Both in the op's order. An output with an input's name is that input, updated in place.
     inputs: Mapping[str, Operand]
     outputs: Mapping[str, Operand]
+    #: The inputs whose elements never change on this problem: the weights, under `--weights
+    #: constant`. `run` still gets them.
+    constants: frozenset[str] = frozenset()
+    #: A place for what the backend makes of those. It outlasts the backend, which end-to-end timing
+    #: makes anew for each call.
+    prepared: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def operand(self, name: str) -> Operand:
         return self.inputs[name] if name in self.inputs else self.outputs[name]

@@ -62,7 +62,7 @@ GPU = {
 def cell(backend="jagged", time_ns=1000.0, **changes):
     """An `ok` line with an interval of 1% either way, unless `changes` say otherwise."""
     problem = {key: changes.get(key, value) for key, value in PROBLEM.items()}
-    optional = ("heads", "kv_heads", "page_size", "kv_sizes", "l2", "launch")
+    optional = ("heads", "kv_heads", "page_size", "kv_sizes", "weights", "l2", "launch")
     problem |= {key: changes[key] for key in optional if key in changes}
     problem_id = json.dumps(problem, sort_keys=True)
     return {

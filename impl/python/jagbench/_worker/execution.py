@@ -129,9 +129,13 @@ class Execution:
         return self._lend(views)
 
     def _held_arrays(self) -> Spans:
-        if not self._audited:
-            return Spans(())
-        arrays = arrays_in(self._kind, getattr(self, "_backend", None), self._held)
+        constants = self._problem.constants
+        roots: list[object] = [self._problem.prepared] if constants else []
+        if self._audited:
+            roots += [self._kind, getattr(self, "_backend", None), self._held]
+        elif constants:
+            roots.append(self._held)
+        arrays = arrays_in(*roots)
         on_gpu = self._problem.device != "cpu"
         return Spans(each for each in arrays if getattr(each, "is_cuda", False) == on_gpu)
 
@@ -249,7 +253,8 @@ class EndToEnd(Execution):
         self._given = self._borrow(inputs)
 
     def plan(self) -> None:
-        pass
+        # The harness has counted these, and `prepared` may hold views of them.
+        self._held_by_plan = Spans(arrays_in(*map(self._given.get, self._problem.constants)))
 
     def forget(self) -> None:
         pass
@@ -262,6 +267,9 @@ class EndToEnd(Execution):
 
     def run(self) -> None:
         self._drop_results()
+        if not self._problem.constants:
+            # Or a plan could be kept there, off the clock.
+            self._problem.prepared.clear()
         self._pack(self._given)
         self._backend.plan()
         super().run()

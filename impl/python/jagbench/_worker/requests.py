@@ -132,6 +132,7 @@ class Requests:
             params=self._params(given["op"], params),
             inputs={each["name"]: _operand(each) for each in given["inputs"]},
             outputs={each["name"]: _operand(each) for each in given["outputs"]},
+            constants=frozenset(given["constants"]),
         )
 
     def _on_why_unsupported(self, request: Json) -> str | None:
