@@ -40,7 +40,8 @@ Worker::Worker(const PluginSet& plugins, const WorkerOptions& options) {
   const Json version = hello.value("protocol", Json());
 
   if (process_) process_->found_worker(channel_->sender());
-  if (version != kProtocolVersion) {
+  // The host of models is always this build's own.
+  if (!options.hosts_model && version != kProtocolVersion) {
     stop();
     refuse("the worker speaks protocol {}, not {}", dump(version), kProtocolVersion);
   }

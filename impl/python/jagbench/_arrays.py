@@ -2,6 +2,8 @@
 
 import sys
 
+from ._wording import kind_of
+
 
 def framework_of(value: object) -> str | None:
     for name, array_type in (("numpy", "ndarray"), ("torch", "Tensor")):
@@ -17,7 +19,7 @@ def shared_framework(arrays: list[object], what: str) -> str | None:
     for kind, sample in samples.items():
         name = framework_of(sample)
         if name is None:
-            raise TypeError(f"{what}: a {kind.__name__} is not a NumPy array or a PyTorch tensor")
+            raise TypeError(f"{what}: {kind_of(sample)} is not a NumPy array or a PyTorch tensor")
         if name == "numpy" and kind.__module__.startswith("numpy.ma"):
             raise TypeError(f"{what}: the mask of a masked array would be ignored")
         names.add(name)

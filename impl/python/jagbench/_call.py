@@ -11,7 +11,10 @@ from ._extension import run
 from ._frameworks import Array
 from ._packed import Packed
 
-_MAY_BE_UNSET = ("length", "scale", "window")
+
+def if_set(**params: Any) -> dict[str, Any]:
+    """For the parameters whose default is None, which `call` takes only by their absence."""
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def call(
@@ -24,9 +27,8 @@ def call(
 ) -> Any:
     """The op's one output, or a tuple. Inputs that are None are left out."""
     for name, value in params.items():
-        if value is None and name not in _MAY_BE_UNSET:
+        if value is None:
             raise TypeError(f"{op}: {name} cannot be None; leave it out for its default")
-    params = {name: value for name, value in params.items() if value is not None}
     given, arrays, frameworks = {}, {}, set()
     for name, value in inputs.items():
         if value is not None:

@@ -10,6 +10,7 @@ from typing import Any, SupportsIndex
 
 from ._arrays import framework_of, shared_framework
 from ._frameworks import Array
+from ._wording import kind_of
 
 Index = SupportsIndex | slice | EllipsisType
 
@@ -146,8 +147,8 @@ def _one_for_each_dim(key: Index | tuple[Index, ...], rank: int) -> list[int | s
             indices.append(operator.index(index))
         else:
             raise TypeError(
-                f"a Concatenation is indexed by integers, slices and ..., not by a "
-                f"{type(index).__name__}; materialise() it for other indexing"
+                f"a Concatenation is indexed by integers, slices and ..., not by "
+                f"{kind_of(index)}; materialise() it for other indexing"
             )
     return indices
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ._frameworks import Array, Framework
 from ._packed import Packed
 from ._problem import Operand
+from ._wording import kind_of
 
 LAYOUTS = ("packed", "padded", "list")
 
@@ -121,13 +122,13 @@ def from_padded(arrays: Framework, held: Padded | Array, operand: Operand) -> li
 
 def from_list(held: object, operand: Operand) -> list[Array]:
     if not isinstance(held, list | tuple):
-        raise WrongShapeError(f"{operand.name} is a {type(held).__name__}, not a list of items")
+        raise WrongShapeError(f"{operand.name} is {kind_of(held)}, not a list of items")
     return list(held)
 
 
 def require_array(arrays: Framework, value: object, name: str) -> None:
     if not arrays.is_array(value):
-        raise WrongShapeError(f"{name} is a {type(value).__name__}, not an array")
+        raise WrongShapeError(f"{name} is {kind_of(value)}, not an array")
 
 
 def _require_shape(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ._arrays import framework_of, is_compiling
 from ._frameworks import Array
+from ._wording import kind_of
 
 _Arithmetic = Callable[[Any, Any], Any]
 
@@ -48,7 +49,7 @@ class Packed:
         """The same items with other rows, as from a reshape or any function of each row."""
         if framework_of(values) != framework_of(self._values):
             raise TypeError(
-                f"with_values: values is a {type(values).__name__}, not a "
+                f"with_values: values is {kind_of(values)}, not a "
                 f"{type(self._values).__name__}; use ops.from_offsets(values, x.offsets)"
             )
         if values.ndim == 0 or values.shape[0] != self._values.shape[0]:
@@ -151,7 +152,7 @@ def _combined(batch: Packed, other: Packed | Array, arithmetic: _Arithmetic) -> 
                 "x.with_values(array) for all its rows, or use ops.add or ops.mul for a row an item"
             )
     elif not hasattr(other, "__float__"):
-        raise TypeError(f"a Packed has no arithmetic with a {type(other).__name__}; ops.pack it")
+        raise TypeError(f"a Packed has no arithmetic with {kind_of(other)}; ops.pack it")
     if is_compiling() and framework_of(batch.values) == "torch":
         return batch.with_values(_combined_in_graph(batch, other, arithmetic))
     operand = other.values if isinstance(other, Packed) else other

@@ -11,6 +11,7 @@ from ._arrays import framework_of, is_compiling, shared_framework
 from ._concatenation import Concatenation
 from ._frameworks import Array, framework_named
 from ._packed import Packed
+from ._wording import kind_of
 
 _NOT_INTEGERS = "from_offsets: offsets must be a vector of integers"
 
@@ -58,9 +59,7 @@ def _traced_offsets(offsets: Array | Sequence[int]) -> Array:
 def from_column(column: Any) -> Packed:
     """An Arrow or Awkward column of lists, as NumPy arrays. Each list is an item."""
     if not _columns.is_column(column):
-        raise TypeError(
-            f"from_column: column is a {type(column).__name__}; give an Arrow or Awkward array"
-        )
+        raise TypeError(f"from_column: column is {kind_of(column)}; give an Arrow or Awkward array")
     return _columns.packed_of(column, "from_column: column")
 
 
@@ -78,7 +77,7 @@ def unpack(batch: Packed) -> list[Array]:
     """The items, as views."""
     if not isinstance(batch, Packed):
         raise TypeError(
-            f"unpack: batch is a {type(batch).__name__}, not a Packed; "
+            f"unpack: batch is {kind_of(batch)}, not a Packed; "
             "a nested tensor has unbind(), and a Concatenation has members"
         )
     values, starts = batch.values, batch.offsets.tolist()

@@ -19,10 +19,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, Protocol, TypeVar, overload
 
 from ._call import call as _call
+from ._call import if_set as _if_set
 from ._concatenation import Concatenation
 from ._frameworks import Array
 from ._packed import Packed
 from ._packing import from_column, from_offsets, pack, unpack
+from ._wording import kind_of as _kind_of
 
 __all__ = [
     "adamw",
@@ -222,7 +224,7 @@ def to_padded(
     x: _Batch, *, value: float = 0, length: int | None = None, threads: int | None = None
 ) -> Array:
     """<L, D> to (B, length, D). `length` defaults to the longest L, and may not be less."""
-    return _call("to_padded", {"x": x}, threads, value=value, length=length)
+    return _call("to_padded", {"x": x}, threads, value=value, **_if_set(length=length))
 
 
 def from_padded(x: Array, lengths: Array, *, threads: int | None = None) -> Packed:
@@ -261,7 +263,7 @@ def attention(
     so many of those. `scale` defaults to 1 / sqrt(E).
     """
     inputs = {"q": q, "k": k, "v": v}
-    return _call("attention", inputs, threads, causal=causal, scale=scale, window=window)
+    return _call("attention", inputs, threads, causal=causal, **_if_set(scale=scale, window=window))
 
 
 def paged_attention(
@@ -287,7 +289,7 @@ def paged_attention(
         "pages": pages,
         "kv_lengths": kv_lengths,
     }
-    return _call("paged_attention", inputs, threads, causal=causal, scale=scale)
+    return _call("paged_attention", inputs, threads, causal=causal, **_if_set(scale=scale))
 
 
 def encoder_layer(
@@ -478,7 +480,7 @@ def conv2d(
     """
     # The other forms take their ragged dim for the first, which could swap H and W unnoticed.
     if not isinstance(image, list):
-        raise TypeError(f"conv2d: image is a {type(image).__name__}; give a list of images")
+        raise TypeError(f"conv2d: image is {_kind_of(image)}; give a list of images")
     inputs = {"image": image, "weight": weight, "bias": bias}
     return _call("conv2d", inputs, threads, stride=stride, padding=padding)
 

@@ -277,7 +277,7 @@ def only_whole(x):
     [
         ({"items": rows(3)}, ValueError, "give two or more"),
         ({"items": rows(3, 0)}, ValueError, "give two or more"),
-        ({"items": np.ones((2, 3))}, TypeError, "items is a ndarray; give a list"),
+        ({"items": np.ones((2, 3))}, TypeError, "items is an ndarray; give a list"),
         ({"items": [[1, 2], [3]]}, TypeError, r"items\[0\] is a list with no array"),
         ({"forward": rows(1, 2)}, TypeError, "forward is a list"),
         ({"forward": lambda _: None}, TypeError, "forward returned a NoneType"),

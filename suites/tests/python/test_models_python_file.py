@@ -42,7 +42,7 @@ def model(tmp_path):
 
 
 def test_it_describes_the_model_and_derives_a_loop(worker, model):
-    assert worker.ask("hello") == {"protocol": 3}
+    assert worker.ask("hello") == {}
     facts = worker.load(model("MAX_LENGTH = 50\nblock_masked = foreach"))
     assert {way["name"]: way["layout"] for way in facts["ways"]} == {
         "loop": "per-item",

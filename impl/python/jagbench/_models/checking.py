@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import framework_of
+from .._wording import kind_of
 from ..testing._isolation_calls import Caller
 from ..testing._isolation_rounding import GRADIENT_FACTOR, NOISE_FACTOR, TOLERANCES
 from ..testing._isolation_search import Leak, RandomError, Search, UnsuitedError
@@ -246,9 +247,7 @@ def _array(value: Any) -> Any:
     try:
         return np.array(value, dtype=np.float64)
     except (TypeError, ValueError):
-        raise WrongError(
-            f"a result is a {type(value).__name__}, not an array or a number"
-        ) from None
+        raise WrongError(f"a result is {kind_of(value)}, not an array or a number") from None
 
 
 def _item_errors(

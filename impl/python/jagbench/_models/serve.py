@@ -2,7 +2,7 @@
 
 | Request | With | Reply |
 |---|---|---|
-| hello | | protocol |
+| hello | | |
 | load model | model, device, dtype, pass, threads, seed | refusal, and what `loading.load` gives |
 | check way | way, lengths | status (ok, wrong, unsupported or skipped), reason |
 | time way | way, lengths, seconds, read_memory | status, reason, samples_ns, peak_bytes |
@@ -27,7 +27,6 @@ from .model import Priors, Request
 from .timing import Timer, Timing
 
 _SOCKET = 3
-_PROTOCOL = 3
 _LONGEST_REASON = 600
 _WARM_UP_ITEMS = 2
 _NO_FACTS: dict[str, Any] = {
@@ -47,7 +46,7 @@ class Session:
         return verb(request.get("with"))
 
     def _hello(self, _given: object) -> Reply:
-        return {"protocol": _PROTOCOL}
+        return {}
 
     def _load_model(self, given: dict[str, Any]) -> Reply:
         train, seed = given["pass"] == "train", given["seed"] % 2**62

@@ -12,6 +12,7 @@ from typing import Any
 from .._backend import DECLARED, Backend, function_backend
 from .._new_op import NewOp
 from .._problem import Problem
+from .._wording import kind_of
 
 Kernel = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 KnownFailures = Sequence[str | Mapping[str, Any]] | str | os.PathLike[str]
@@ -125,7 +126,7 @@ def _require_callable(function: object) -> None:
         raise TypeError("function is a Triton kernel; give a function that launches it on a grid")
     if not callable(function):
         raise TypeError(
-            f"function must be callable, not a {type(function).__name__}; "
+            f"function must be callable, not {kind_of(function)}; "
             "give the kernel itself, and not its result"
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .._arrays import framework_of
+from .._wording import kind_of
 from ._isolation_calls import Caller, can_have_gradient
 from ._isolation_items import arrays_of, copied, dtype_name, have_same_values
 from ._isolation_rounding import TOLERANCES, Tolerance
@@ -80,11 +81,11 @@ def assert_isolated(
 def _require_options(forward: Any, exact: Any, tolerance: Any, vary: Any, seed: Any) -> None:
     if not callable(forward):
         raise TypeError(
-            f"forward is a {type(forward).__name__}; give a function from a list of items to a "
+            f"forward is {kind_of(forward)}; give a function from a list of items to a "
             "list of results, and then the items"
         )
     if vary is not None and not callable(vary):
-        raise TypeError(f"vary is a {type(vary).__name__}; give a function from an item to an item")
+        raise TypeError(f"vary is {kind_of(vary)}; give a function from an item to an item")
     if not isinstance(exact, bool):
         raise TypeError(f"exact is {exact!r}; give True or False")
     if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**62:
@@ -102,12 +103,12 @@ def _require_options(forward: Any, exact: Any, tolerance: Any, vary: Any, seed: 
 def _filled_items(items: Any) -> list[int]:
     """The indices of those that have any values."""
     if not isinstance(items, list | tuple):
-        raise TypeError(f"items is a {type(items).__name__}; give a list, with one entry an item")
+        raise TypeError(f"items is {kind_of(items)}; give a list, with one entry an item")
     filled = []
     for index, item in enumerate(items):
         if not (arrays := arrays_of(item).values()):
             raise TypeError(
-                f"items[{index}] is a {type(item).__name__} with no array in it; give a NumPy "
+                f"items[{index}] is {kind_of(item)} with no array in it; give a NumPy "
                 "array or a PyTorch tensor, or a tuple or dict of them"
             )
         if any(getattr(x, "is_nested", False) or dtype_name(x) == "object" for x in arrays):

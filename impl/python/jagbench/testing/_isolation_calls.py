@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import framework_of
+from .._wording import kind_of
 from ._isolation_items import as_numpy, copied, dtype_name, is_real_valued, mapped, parts_of
 
 #: A parameter's gradient is summed down to this many numbers. A prime does not keep to columns.
@@ -95,7 +96,7 @@ def _listed(results: Any, count: int) -> list[Any]:
     remedy = "it must return a list with one result for each item"
     is_listable = hasattr(results, "__iter__") and getattr(results, "ndim", 1) > 0
     if not is_listable or isinstance(results, Mapping | str):
-        raise ResultsError(f"forward returned a {type(results).__name__}; {remedy}")
+        raise ResultsError(f"forward returned {kind_of(results)}; {remedy}")
     listed = list(results.unbind() if framework_of(results) == "torch" else results)
     if len(listed) != count:
         raise ResultsError(f"forward returned {len(listed)} results for {count} items; {remedy}")
@@ -114,7 +115,7 @@ def _output(part: Any) -> Output:
         array, dtype = np.asarray(None), ""
     if array.dtype.kind not in "biufc":
         raise ResultsError(
-            f"forward returned a {type(part).__name__} that holds no numbers; a result must be an "
+            f"forward returned {kind_of(part)} that holds no numbers; a result must be an "
             "array or a number, or a tuple, list or dict of them"
         )
     if array.dtype.kind == "c":
