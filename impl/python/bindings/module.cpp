@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -19,6 +20,7 @@
 #include "impl/backends/call.h"
 #include "impl/core/error.h"
 #include "impl/core/named.h"
+#include "impl/kernels/constant_weight.h"
 #include "impl/python/bindings/arrays.h"
 #include "impl/sampling/samplers.h"
 
@@ -81,13 +83,33 @@ Params params_of(const Op& op, const nb::dict& given) {
   return params;
 }
 
+// A capsule holds a constant weight, and not a class, since nanobind would report the instances
+// that are still alive at exit as leaks.
+using SharedWeight = std::shared_ptr<ConstantWeight>;
+constexpr const char* kWeightCapsule = "jagbench.constant_weight";
+
+nb::capsule new_constant() {
+  return {new SharedWeight(std::make_shared<ConstantWeight>()), kWeightCapsule,
+          [](void* held) noexcept { delete static_cast<SharedWeight*>(held); }};
+}
+
+const SharedWeight& constant_in(nb::handle capsule) {
+  const void* held = PyCapsule_GetPointer(capsule.ptr(), kWeightCapsule);
+  if (held == nullptr) throw nb::python_error();
+  return *static_cast<const SharedWeight*>(held);
+}
+
 nb::dict call_op(const std::string& backend, const std::string& name, const nb::dict& arrays,
                  const nb::dict& params, const std::set<std::string>& updated, bool torch,
-                 int threads, bool backward) {
+                 int threads, bool backward, const nb::dict& constants) {
   const Op& op = get_named(builtin_ops(), name, "op");
   CallOptions options{.params = params_of(op, params),
                       .pass = backward ? Pass::backward : Pass::forward};
   options.context.threads.count = threads;
+  for (const auto& [input, capsule] : constants) {
+    if (op.has_weights)
+      options.context.constants[nb::cast<std::string>(input)] = constant_in(capsule);
+  }
   Values inputs;
   for (const auto& entry : arrays) {
     const auto input = nb::cast<std::string>(entry.first);
@@ -159,6 +181,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   module.def("call", call_op);
+  module.def("new_constant", new_constant);
+  module.def("constant_bytes", [](nb::handle capsule) { return constant_in(capsule)->bytes(); });
   module.def("differentiable_ops", differentiable_ops);
   module.def("batches", batches_of_rank);
   module.def("takes_tokens", sampler_takes_tokens);

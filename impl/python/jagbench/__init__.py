@@ -8,6 +8,7 @@ from ._layouts import Batch, Padded
 from ._load import load
 from ._new_op import Integers, Size, op
 from ._packed import Packed
+from ._prepared import Prepared
 from ._problem import Operand, Problem
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Operand",
     "Packed",
     "Padded",
+    "Prepared",
     "Problem",
     "Size",
     "UnsupportedError",

@@ -10,6 +10,7 @@ from ._concatenation import Concatenation
 from ._extension import run
 from ._frameworks import Array
 from ._packed import Packed
+from ._prepared import Prepared
 
 
 def if_set(**params: Any) -> dict[str, Any]:
@@ -33,6 +34,8 @@ def call(
     for name, value in inputs.items():
         if value is not None:
             what = f"{op}: {name}"
+            if name in updated and isinstance(value, Prepared):
+                raise TypeError(f"{what} is prepared, and would be updated in place")
             given[name], arrays[name] = _with_arrays(value, what)
             frameworks.add(shared_framework(arrays[name], what))
     on_tensors = "torch" in frameworks
@@ -48,7 +51,12 @@ def call(
 
         return call_with_torch(op, given, params, threads, updated)
     lent = {name: _for_extension(value) for name, value in given.items()}
-    outputs = run(op, lent, params, threads, on_tensors=on_tensors, updated=updated)
+    constants = {
+        name: each._constant for name, each in inputs.items() if isinstance(each, Prepared)
+    }
+    outputs = run(
+        op, lent, params, threads, on_tensors=on_tensors, updated=updated, constants=constants
+    )
     for name in updated if on_tensors else ():
         # So that autograd notices if it has saved one of them.
         for tensor in arrays[name][:1] if isinstance(given[name], Packed) else arrays[name]:
@@ -62,6 +70,8 @@ def _with_arrays(value: object, what: str) -> tuple[object, list[Array]]:
     """The input in a form that we hold, and the arrays in it."""
     if isinstance(value, Packed):
         return value, [value.values, value.offsets]
+    if isinstance(value, Prepared):
+        return value._values, [value._values]
     if isinstance(value, list):
         items = list(value)
         return items, items

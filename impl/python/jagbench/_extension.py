@@ -3,7 +3,7 @@
 import operator
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ._frameworks import Array
@@ -22,6 +22,7 @@ def run(
     on_tensors: bool,
     updated: Collection[str] = (),
     backward: bool = False,
+    constants: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
     """Takes and gives the forms that `_native.call` describes. It records no gradient."""
     load_extension()
@@ -37,7 +38,15 @@ def run(
     first = next(iter(inputs.values()), None)
     backend = "foreach" if isinstance(first, tuple) and isinstance(first[0], list) else "jagged"
     return _native.call(
-        backend, op, inputs, params, set(updated), on_tensors, _thread_count(threads), backward
+        backend,
+        op,
+        inputs,
+        params,
+        set(updated),
+        on_tensors,
+        _thread_count(threads),
+        backward,
+        dict(constants or {}),
     )
 
 

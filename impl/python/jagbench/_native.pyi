@@ -9,13 +9,19 @@ def call(
     torch: bool,
     threads: int,
     backward: bool,
+    constants: dict[str, object],
     /,
 ) -> dict[str, Any]:
     """An input is an array, (values, offsets[, lengths]), or (a list of items, their ragged dim).
 
     An output is an array, (values, offsets, longest), or a list. Those in `updated` are left out.
+    `constants` has what `new_constant` gave, for each dense input whose elements never change.
     """
 
+def new_constant() -> object:
+    """Keeps what kernels make of one weight. Every call must give it the same elements."""
+
+def constant_bytes(constant: object, /) -> int: ...
 def differentiable_ops() -> set[str]: ...
 def default_threads() -> int: ...
 def takes_tokens(sampler: str, /) -> bool: ...

@@ -8,6 +8,8 @@ the items. Each op equals the dense op on each item alone.
 Every op works inside `torch.compile`. Those that have a backward pass work with autograd, and the
 others refuse a tensor that requires a gradient.
 
+A dense input may be what `prepare` made of it. A matrix is then packed only once.
+
 The GIL is released while a kernel runs. `threads` defaults to PyTorch's setting for its tensors,
 and otherwise to OpenMP's.
 """
@@ -24,6 +26,7 @@ from ._concatenation import Concatenation
 from ._frameworks import Array
 from ._packed import Packed
 from ._packing import from_column, from_offsets, pack, unpack
+from ._prepared import prepare
 from ._wording import kind_of as _kind_of
 
 __all__ = [
@@ -57,6 +60,7 @@ __all__ = [
     "mul",
     "pack",
     "paged_attention",
+    "prepare",
     "preprocess",
     "relu",
     "resize",

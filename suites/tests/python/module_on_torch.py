@@ -1,5 +1,6 @@
 """A script of checks for test_module_torch.py, since PyTorch's Python may have no pytest."""
 
+import copy
 import json
 import sys
 import traceback
@@ -93,6 +94,40 @@ def tensors_that_are_not_plain_memory_are_refused(torch, jb):
     freed = x.clone()
     freed.untyped_storage().resize_(0)
     assert "no memory" in refusal(lambda: jb.ops.sum([freed]))
+
+
+@check
+def a_prepared_weight_is_a_copy_in_each_dtype(torch, jb):
+    for dtype in (torch.float64, torch.float32, torch.bfloat16, torch.float16):
+        x, weight = [torch.randn(20, 40).to(dtype)], torch.randn(40, 24).to(dtype).T
+        wanted, prepared = jb.ops.linear(x, weight), jb.ops.prepare(weight)
+        assert (prepared.shape, prepared.dtype) == ((24, 40), dtype)
+        weight.zero_()
+        for each in (prepared, prepared, copy.deepcopy(prepared)):
+            torch.testing.assert_close(jb.ops.linear(x, each), wanted)
+    parameter = torch.nn.Parameter(torch.ones(2, 2))
+    assert "weight.detach()" in refusal(lambda: jb.ops.prepare(parameter))
+    assert "meta" in refusal(lambda: jb.ops.prepare(torch.ones(2, device="meta")))
+    assert "dense" in refusal(lambda: jb.ops.prepare(torch.ones(2, 2).to_sparse()))
+    assert "mixed" in refusal(lambda: jb.ops.linear([parameter.detach().numpy()], prepared))
+
+
+@check
+def a_prepared_weight_stays_packed_under_autograd_and_compile(torch, jb):
+    def total(x, weight):
+        return jb.ops.linear([x], weight)[0].sum()
+
+    for function in (total, torch.compile(total, fullgraph=True, backend="aot_eager")):
+        # The second weight must not find what was made of the first.
+        for _ in range(2):
+            x, weight = torch.randn(5, 8, requires_grad=True), torch.randn(6, 8)
+            with torch.inference_mode():
+                prepared = jb.ops.prepare(weight)
+            result = function(x, prepared)
+            result.backward()
+            torch.testing.assert_close(result, (x @ weight.T).sum())
+            torch.testing.assert_close(x.grad, weight.sum(0).expand(5, 8))
+            assert prepared.nbytes > weight.nbytes
 
 
 def failure_of(function):

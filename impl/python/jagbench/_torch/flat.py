@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .._extension import run
+from .._prepared import constant_of
 from .shapes import keeps_lengths
 
 
@@ -43,7 +44,20 @@ def forward(
     """A ragged output is its items, or values that the first input's offsets describe."""
     given = operands(call, tensors)
     lent = {name: _for_extension(operand) for name, operand in given.items()}
-    outputs = run(call.op, lent, call.params, call.threads, on_tensors=True, updated=updated)
+    constants = {
+        name: constant
+        for name, operand in given.items()
+        if operand.form == "dense" and (constant := constant_of(operand.tensors[0])) is not None
+    }
+    outputs = run(
+        call.op,
+        lent,
+        call.params,
+        call.threads,
+        on_tensors=True,
+        updated=updated,
+        constants=constants,
+    )
     first = given[call.inputs[0].name]
     results: list[torch.Tensor] = []
     for output in outputs.values():
