@@ -18,6 +18,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi>")
+# Where every CPU has a fused multiply-add, as on Arm, the compiler fuses what it likes. A seed could
+# then give other sizes and inputs than on x86. The kernels ask for each fusion that they want.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+endif()
 
 include(cmake/build_time.cmake)
 include(cmake/layers.cmake)
@@ -38,5 +43,9 @@ include(cmake/install.cmake)
 include(cmake/package.cmake)
 if(JAGBENCH_TESTS)
   enable_testing()
-  add_subdirectory(suites/tests)
+  if(CMAKE_CROSSCOMPILING)
+    add_subdirectory(suites/tests/emulated)
+  else()
+    add_subdirectory(suites/tests)
+  endif()
 endif()

@@ -44,7 +44,7 @@ target_compile_definitions(jagbench_impl PRIVATE "HWY_DISABLED_TARGETS=(~(${targ
 
 # On x86, GCC leaves independent chains of arithmetic one after another, and a polynomial's is too
 # long for the CPU to overlap with the next by itself.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(kernels/cpu/pointwise.cpp kernels/cpu/softmax.cpp
     kernels/cpu/attention_scores.cpp kernels/cpu/cross_entropy.cpp kernels/cpu/lstm_cell.cpp
     PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")

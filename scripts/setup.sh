@@ -37,6 +37,10 @@ venv="$root/build/venv"
     "slurmd|has_daemon slurmd|Slurm's node daemon"
     "slurm-client|has_command sbatch|Slurm's commands"
   )
+  arm_needs=(
+    "g++-aarch64-linux-gnu|has_command aarch64-linux-gnu-g++|a cross compiler for aarch64"
+    "qemu-user|has_command qemu-aarch64|QEMU's user-mode emulator"
+  )
   lint_needs=(
     "git|has_command git|git"
     "clang-22|has_command clang++-22|Clang 22"
@@ -113,8 +117,9 @@ ensure_packages() {
   if ((${#as_root[@]})); then sudo true || give_up "Installing them needs root."; fi
   # One unreachable repository fails the update, though the packages may be in another.
   "${as_root[@]}" apt-get update -qq >&2 || true
+  # A cross compiler conflicts with gcc-multilib, which apt would otherwise remove without asking.
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing_packages[@]}" >&2 ||
+    apt-get install -y -qq --no-install-recommends --no-remove "${missing_packages[@]}" >&2 ||
     give_up "apt-get could not install them. It takes Debian 12, Ubuntu 24.04 or newer."
   hash -r
   find_missing "$@"
@@ -192,6 +197,40 @@ ensure_actionlint() {
   say "Installing actionlint into $prefix"
   with_lock "$prefix" \
     "$installer" create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge actionlint >&2 || exit 2
+}
+
+# Unpacks into the folder $1 the arm64 builds of the libraries that are more than headers. apt works
+# on lists of its own, so this needs no root and the system gains no second architecture.
+unpack_arm_libraries() {
+  [[ -d $1 ]] && return
+  local work=$1.partial package
+  # A pattern, since the name of a shared library's package has its version in it.
+  local wanted='?source-package("^(highway|fmtlib|benchmark|googletest)$") ?name(^lib) ?architecture(arm64) !?name("-(doc|tools)$")'
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "APT::Sandbox::User=$(id -un)"
+    -o "Dir::State::Lists=$work/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$work"
+    -o Acquire::Languages=none)
+  say "Unpacking the arm64 libraries into $1"
+  rm -rf "$work"
+  mkdir -p "$work/lists/partial"
+  # As above, one unreachable repository need not matter.
+  "${apt[@]}" update >&2 || true
+  (cd "$work" && "${apt[@]}" download "$wanted" >&2) || true
+  if ! compgen -G "$work/libhwy-dev_*.deb" >/dev/null; then
+    say "apt could not fetch them. Its sources must have arm64 packages, as Debian's do."
+    exit 2
+  fi
+  for package in "$work"/*.deb; do dpkg-deb --extract "$package" "$work/root"; done
+  mv "$work/root" "$1"
+  rm -rf "$work"
+}
+
+# build/arm-libraries becomes a link to the cache's copy for this cross compiler.
+ensure_arm_libraries() {
+  local folder
+  folder=$(cache_folder)/arm-libraries-$(aarch64-linux-gnu-g++ -dumpfullversion)
+  with_lock "$folder" unpack_arm_libraries "$folder"
+  mkdir -p "$root/build"
+  ln -sfn "$folder" "$root/build/arm-libraries"
 }
 
 # $1 is a preset of CMakePresets.json.

@@ -19,7 +19,8 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     # Debian 12 has every package that .ci/run installs, clang-tidy 22 among them. It has no nvcc,
-    # so the CUDA kernels are compiled and tested only on the simulator.
+    # so the CUDA kernels are compiled and tested only on the simulator. Its mirrors also serve the
+    # arm64 libraries that the NEON kernels are cross-compiled against, and Ubuntu's do not.
     container:
       image: debian:12
       options: --init

@@ -41,6 +41,9 @@ add_library(plugin_example MODULE EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/exampl
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_include_directories(plugin_example PRIVATE "${PROJECT_SOURCE_DIR}/impl/plugins/include")
 target_link_libraries(plugin_example PRIVATE OpenMP::OpenMP_CXX)
+# Also only for the linter. It is built for another CPU.
+add_library(jagbench_emulated_tests OBJECT EXCLUDE_FROM_ALL emulated/conformance_test.cpp)
+target_link_libraries(jagbench_emulated_tests PRIVATE jagbench_harness GTest::gmock)
 
 add_executable(jagbench_faulty faulty/main.cpp)
 target_link_libraries(jagbench_faulty PRIVATE jagbench_bugs)
