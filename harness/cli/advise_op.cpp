@@ -112,6 +112,7 @@ class OpSubject final : public AdviceSubject {
     const std::string& plugin = catalog_.backend(backend).plugin;
     if (plugin.empty()) return "jagbench";
     if (is_users(plugin)) return std::filesystem::path(plugin).filename().string();
+    if (is_engine(plugin)) return backend;
     return is_torch_peer(backend) ? "PyTorch" : "FBGEMM";
   }
 

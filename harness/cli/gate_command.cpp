@@ -75,7 +75,10 @@ Spec asked_spec(const Catalog& catalog, const Invocation& invocation, const Spec
   const Overrides flags = invocation.flags(catalog);
   if (text.name.empty() && !flags.has("op") && invocation.plugins.empty())
     return parse_spec(catalog, read_spec("ci"), flags);
-  return parse_spec(catalog, text, flags);
+  Spec spec = parse_spec(catalog, text, flags);
+  for (const std::string& note : drop_missing_engines(catalog, text, flags, spec))
+    fmt::print(stderr, "note: {}\n", note);
+  return spec;
 }
 
 /// Empty if something of each plug-in ran, and one of their cells ran on both sides. The built-in

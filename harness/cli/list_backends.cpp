@@ -11,10 +11,11 @@ constexpr size_t kLineWidth = 100;
 
 const char* key_of(Device device) { return device == Device::cpu ? "ops" : "cuda_ops"; }
 
-/// The peers' names and summaries. Having no Python is as ordinary as having no PyTorch.
-Json installed_peers(Workers& workers, std::string& note) {
+/// The names and summaries of that worker's peers. Having no Python is as ordinary as having no
+/// PyTorch. `note` is for PyTorch's.
+Json installed_peers(Workers& workers, const std::string& file, std::string& note) {
   try {
-    Json peers = workers.of({{kPeers}}).declared().at(0).at("backends");
+    Json peers = workers.of({{file}}).declared().at(0).at("backends");
     if (peers.empty()) note = "The torch-* backends appear where PyTorch is installed.";
     return peers;
   } catch (const std::runtime_error& error) {
@@ -57,7 +58,7 @@ Json entry_of(const Catalog& catalog, const Backend& backend, Workers& workers) 
              {"cuda_note", backend.plugin.empty() ? kCudaCaveat : ""}};
   try {
     for (const Op& op : catalog.ops) {
-      if (backend.plugin == kPeers && !op.plugin.empty()) continue;
+      if (is_peers(backend.plugin) && !op.plugin.empty()) continue;
       for (const Device device : {Device::cpu, Device::cuda}) {
         const Json support = support_of(catalog, backend, op, device, workers);
         if (!support.is_null()) entry[key_of(device)][op.name] = support;
@@ -117,19 +118,25 @@ std::string support_lines(const Json& entry) {
 bool peers_are_installed() {
   Workers workers;
   std::string note;
-  return !installed_peers(workers, note).empty();
+  return !installed_peers(workers, kPeers, note).empty();
 }
 
 Listing list_backends(const Catalog& catalog, bool with_cuda) {
   Workers workers;
   std::string note;
-  const Json peers = installed_peers(workers, note);
+  Json peers = installed_peers(workers, kPeers, note);
+  for (const Plugin& plugin : catalog.plugins) {
+    if (!is_engine(plugin.file)) continue;
+    std::string unused;
+    for (const Json& engine : installed_peers(workers, plugin.file, unused))
+      peers.push_back(engine);
+  }
   Json entries = Json::array();
   Json built_in = Json::array();
   Table summaries({"backend", "strategy"}, "ll");
   std::string others;
   for (Backend backend : catalog.backends) {
-    if (backend.plugin == kPeers) {
+    if (is_peers(backend.plugin)) {
       const auto is_it = [&](const Json& peer) { return peer.at("name") == backend.name; };
       const auto peer = std::find_if(peers.begin(), peers.end(), is_it);
       if (peer == peers.end()) continue;

@@ -128,7 +128,10 @@ int sweep_command(const Catalog& built_in, const Invocation& invocation) {
   const std::string source = invocation.spec_source("sweep");
   const SpecText text = submitted ? SpecText{source, submitted->spec} : read_spec(source);
   require_no_overwrite(invocation, text);
-  const Spec spec = parse_spec(catalog, text, invocation.flags(catalog));
+  const Overrides flags = invocation.flags(catalog);
+  Spec spec = parse_spec(catalog, text, flags);
+  for (const std::string& note : drop_missing_engines(catalog, text, flags, spec))
+    fmt::print(stderr, "note: {}\n", note);
   Plan plan(catalog, spec,
             submitted ? StoredSizes(submitted->stored_sizes.begin(), submitted->stored_sizes.end())
                       : StoredSizes());

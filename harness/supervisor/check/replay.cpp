@@ -36,7 +36,7 @@ struct Failure {
     std::string text = fmt::format("{} check {} --backend {}", shell_word(program), selection,
                                    shell_word(backend));
     for (const Plugin& plugin : plugins) {
-      if (plugin.file != kPeers) text += " --plugin " + shell_word(plugin.file);
+      if (is_users(plugin.file)) text += " --plugin " + shell_word(plugin.file);
     }
     if (test.device != Device::cpu) text += fmt::format(" --device {}", name_of(test.device));
     if (test.weights == Weights::constant) text += " --weights constant";

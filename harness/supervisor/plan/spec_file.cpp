@@ -6,6 +6,7 @@
 #include "harness/model/text/json.h"
 #include "harness/model/text/text_file.h"
 #include "harness/supervisor/sizes/size_source.h"
+#include "harness/supervisor/workers/plugin_proxies.h"
 #include "suites/embedded.h"
 
 namespace jagbench {
@@ -308,6 +309,25 @@ Spec parse_spec(const Catalog& catalog, const SpecText& source, const Overrides&
   }
   drop_idle_size_settings(flags, spec);
   return spec;
+}
+
+Names drop_missing_engines(const Catalog& catalog, const SpecText& source, const Overrides& flags,
+                           Spec& spec) {
+  if (flags.has("backend") || find_named(embedded_sweeps(), source.name) == nullptr) return {};
+  std::set<std::string> missing;
+  for (const Grid& grid : spec.grids)
+    std::ranges::copy(grid.values(&Axes::backend), std::inserter(missing, missing.end()));
+  std::erase_if(missing, [&](const auto& name) { return !lacks_engine(catalog.backend(name)); });
+  if (missing.empty()) return {};
+  for (Grid& grid : spec.grids) {
+    Names kept = grid.values(&Axes::backend);
+    std::erase_if(kept, [&](const std::string& name) { return missing.contains(name); });
+    grid = grid.with(&Axes::backend, kept);
+  }
+  Names notes;
+  for (const std::string& name : missing)
+    notes.push_back("an engine is left out: " + what_peer_lacks(name));
+  return notes;
 }
 
 }  // namespace jagbench

@@ -19,5 +19,9 @@ SpecText read_spec(const std::string& source);
 std::vector<std::string> size_files_of(const SpecText& source);
 /// `flags` override the spec.
 Spec parse_spec(const Catalog& catalog, const SpecText& source, const Overrides& flags);
+/// A built-in sweep runs the engines only if they are installed, unless a flag names them. This
+/// takes the others out of `spec`, and gives a note for each.
+Names drop_missing_engines(const Catalog& catalog, const SpecText& source, const Overrides& flags,
+                           Spec& spec);
 
 }  // namespace jagbench

@@ -122,6 +122,12 @@ void Conversation::read_resident_memory(Cell& cell, const std::string& command) 
   workers.of(plugins_of(cell))
       .ask(request::PrepareMemory{},
            harness_seconds(catalog_.op(setup_.axes.op), settings_.timeout));
+  if (!is_users_cell(cell)) {
+    // An engine has no counter of its own to fall back on, so it gets no slack.
+    cell.resident_bytes =
+        fresh.ask(cell, request::ReadMemory{cell.backend, 2, kSecondsAWindow}).peak_bytes;
+    return;
+  }
   cell.leaked_bytes = find_leak([&](int64_t calls) {
     const auto reading = fresh.ask(cell, request::ReadMemory{cell.backend, calls, kSecondsAWindow});
     cell.resident_bytes = reading.peak_bytes;
@@ -131,7 +137,8 @@ void Conversation::read_resident_memory(Cell& cell, const std::string& command) 
 }
 
 void Conversation::audit_memory(Cell& cell, const std::string& command) const {
-  if (cell.is_out() || is_gpu(setup_.axes.device) || !is_users_cell(cell)) return;
+  const bool is_uncounted = is_users_cell(cell) || is_engine(catalog_.backend(cell.backend).plugin);
+  if (cell.is_out() || is_gpu(setup_.axes.device) || !is_uncounted) return;
   try {
     // A cell starts over when another crashes its worker, and need not be measured again.
     if (!cell.resident_bytes) read_resident_memory(cell, command);

@@ -58,7 +58,7 @@ class Conversation {
   /// Finds the cell's `needed_bytes` by a dry run.
   void size(Cell& cell) const;
 
-  /// Runs a user's backend on the cpu in a fresh worker, to see its resident memory and any leak.
+  /// Runs a user's backend or an engine in a fresh worker, to see its resident memory and any leak.
   /// `command` is as in WorkerOptions.
   void audit_memory(Cell& cell, const std::string& command = "") const;
 

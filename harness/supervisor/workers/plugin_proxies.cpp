@@ -21,6 +21,20 @@ constexpr std::array kPeerLayouts{std::pair("torch-padded", BatchLayout::padded)
                                   std::pair("torch-packed", BatchLayout::packed),
                                   std::pair("torch-block-masked", BatchLayout::block_masked),
                                   std::pair("fbgemm", BatchLayout::packed)};
+constexpr std::array kEngines{"onnxruntime", "openvino"};
+
+/// What a peer runs on, in words and as pip knows it.
+struct Requirement {
+  const char* title;
+  const char* packages;
+};
+
+Requirement requirement_of(const std::string& peer) {
+  if (peer == "fbgemm") return {"PyTorch and FBGEMM", "torch fbgemm-gpu"};
+  if (peer == "onnxruntime") return {"ONNX Runtime and ONNX", "onnxruntime onnx"};
+  if (peer == "openvino") return {"OpenVINO", "openvino"};
+  return {"PyTorch", "torch"};
+}
 
 /// Its reason becomes a refusal: the user gave a plug-in that cannot be used.
 template <class Body>
@@ -85,12 +99,7 @@ std::string summary_if_installed(const Worker& peers, const std::string& name) {
   for (const Json& peer : peers.declared().at(0).at("backends")) {
     if (peer.at("name") == name) return peer.at("summary");
   }
-  const bool fbgemm = name == "fbgemm";
-  refuse(
-      "{} needs {}, which {} lacks; run 'pip install {}' there, or set JAGBENCH_PYTHON to a Python "
-      "that has it",
-      name, fbgemm ? "PyTorch and FBGEMM" : "PyTorch", quote(find_python(PythonUse::backends)),
-      fbgemm ? "torch fbgemm-gpu" : "torch");
+  refuse("{}", what_peer_lacks(name));
 }
 
 Catalog with_files(Catalog catalog, const std::vector<std::string>& files,
@@ -120,7 +129,31 @@ Catalog with_plugins(Catalog catalog, const std::vector<std::string>& files) {
     add_proxy(catalog,
               {name, "", nullptr, nullptr, /*only_if_named=*/true, kPeers, nullptr, layout});
   }
+  for (const std::string name : kEngines) {
+    const std::string file = kEnginePrefix + name;
+    catalog.plugins.push_back({file});
+    add_proxy(catalog, {name, "", nullptr, nullptr, /*only_if_named=*/true, file, nullptr,
+                        BatchLayout::packed});
+  }
   return with_files(std::move(catalog), files, "--plugin");
+}
+
+std::string what_peer_lacks(const std::string& name) {
+  const Requirement needed = requirement_of(name);
+  return fmt::format(
+      "{} needs {}, which {} lacks; run 'pip install {}' there, or set JAGBENCH_PYTHON to a Python "
+      "that has it",
+      name, needed.title, quote(find_python(PythonUse::backends)), needed.packages);
+}
+
+bool lacks_engine(const Backend& backend) {
+  if (!is_engine(backend.plugin)) return false;
+  try {
+    return Worker(PluginSet{{backend.plugin}}).declared().at(0).at("backends").empty();
+  } catch (const WorkerFailure&) {
+    // There is no Python that could have it.
+    return true;
+  }
 }
 
 Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files) {
@@ -158,7 +191,7 @@ std::vector<PluginRecord> describe_plugins(const Catalog& catalog,
                   [&](const auto& name) { return catalog.backend(name).plugin != plugin.file; });
     const auto is_its_op = [&](const auto& name) { return catalog.op(name).plugin == plugin.file; };
     if (names.empty() && std::ranges::none_of(ops, is_its_op)) continue;
-    const bool peers = plugin.file == kPeers;
+    const bool peers = is_peers(plugin.file);
     PluginRecord& entry = described.emplace_back();
     if (!peers) std::tie(entry.file, entry.digest) = std::tie(plugin.file, plugin.digest);
     for (const std::string& name : names)
@@ -166,7 +199,10 @@ std::vector<PluginRecord> describe_plugins(const Catalog& catalog,
     std::ranges::copy_if(ops, std::back_inserter(entry.ops), is_its_op);
     if (!plugin.is_python()) continue;
     const auto worker = with_context(
-        peers ? names.front() + " needs a Python with PyTorch" : quote(plugin.file), [&] {
+        peers ? fmt::format("{} needs a Python with {}", names.front(),
+                            requirement_of(names.front()).title)
+              : quote(plugin.file),
+        [&] {
           return refusing_failure([&] { return std::make_unique<Worker>(PluginSet{plugin}); });
         });
     for (size_t i = 0; peers && i < names.size(); ++i)

@@ -17,6 +17,11 @@ Catalog with_base_plugins(Catalog catalog, const std::vector<std::string>& files
 /// `catalog`, and what `other` has under names that it lacks.
 Catalog merged(Catalog catalog, const Catalog& other);
 
+/// Says what to install for a peer that cannot run here.
+std::string what_peer_lacks(const std::string& name);
+/// Whether the backend is an engine that is not installed. It starts a worker to ask.
+bool lacks_engine(const Backend& backend);
+
 /// Refuses, saying what to install, any of `backends` that is a peer and cannot run here. Returns
 /// the file, digest, backends, ops and versions of each plug-in that these or `ops` come from.
 std::vector<PluginRecord> describe_plugins(const Catalog& catalog,

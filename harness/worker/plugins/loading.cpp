@@ -18,7 +18,7 @@ void add_or_replace(Catalog& catalog, Backend backend, const Plugin& plugin) {
 
 Json load_plugin(Catalog& catalog, const Plugin& plugin) {
   // Half of a run would otherwise be of another build.
-  if (plugin.file != kPeers && digest_of_file(plugin.file) != plugin.digest)
+  if (is_users(plugin.file) && digest_of_file(plugin.file) != plugin.digest)
     refuse("{} has changed since the command began", quote(plugin.file));
   if (plugin.is_python()) {
     Json declared = interpreter::ask({{"do", "describe"}, {"plugin", plugin.file}});

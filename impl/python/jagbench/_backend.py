@@ -38,6 +38,9 @@ class Backend:
     op_options: ClassVar[Sequence[str]] = ()
 
     _padding = 0.0
+    #: For the engines: bf16 comes and goes as NumPy's uint16, and lists cannot be timed.
+    _takes_bits: ClassVar[bool] = False
+    _why_not_end_to_end: ClassVar[str | None] = None
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -75,6 +78,10 @@ class Backend:
     @classmethod
     def _has_option(cls, name: str) -> bool:
         return name in cls.op_options
+
+    @classmethod
+    def _warm_up(cls, threads: int) -> None:
+        """For the engines, before resident memory is followed: start what every problem shares."""
 
     def _forget(self) -> None:
         """The inputs' elements have been replaced. For the peers, which keep a tape."""

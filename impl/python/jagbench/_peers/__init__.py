@@ -1,4 +1,4 @@
-"""PyTorch's own ways of batching, as backends. Importing this does not import PyTorch."""
+"""Other libraries' ways of batching, as backends. Importing this imports none of the libraries."""
 
 import importlib
 import importlib.util
@@ -6,6 +6,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .._backend import Backend
+
+#: What stands for a plug-in's file, as in harness/model/catalog.h. PyTorch's peers share a worker,
+#: and each engine has its own.
+IN_TORCH, _ENGINE_PREFIX = "peers", "peers:"
 
 
 class _Entry(NamedTuple):
@@ -15,6 +19,13 @@ class _Entry(NamedTuple):
     layout: str
     summary: str
     packages: tuple[str, ...] = ("torch",)
+    worker: str = IN_TORCH
+
+
+def _engine(name: str, module: str, title: str, *more_packages: str) -> dict[str, _Entry]:
+    summary = f"{title} on packed rows, with a graph that is compiled for the batch"
+    packages = (name, *more_packages, "numpy")
+    return {name: _Entry(f"engines.{module}", "packed", summary, packages, _ENGINE_PREFIX + name)}
 
 
 _PEERS = {
@@ -33,15 +44,18 @@ _PEERS = {
         "block_masked", "block-masked", "PyTorch on bin-packed rows, with a block-diagonal mask"
     ),
     "fbgemm": _Entry("fbgemm", "packed", "FBGEMM's jagged operators", ("torch", "fbgemm_gpu")),
+    **_engine("onnxruntime", "onnx_runtime", "ONNX Runtime", "onnx"),
+    **_engine("openvino", "open_vino", "OpenVINO"),
 }
+WORKERS = {entry.worker for entry in _PEERS.values()}
 
 
-def installed() -> dict[str, _Entry]:
-    """The peers whose packages are there."""
+def installed(worker: str = IN_TORCH) -> dict[str, _Entry]:
+    """That worker's peers whose packages are there."""
     return {
         name: entry
         for name, entry in _PEERS.items()
-        if all(map(importlib.util.find_spec, entry.packages))
+        if entry.worker == worker and all(map(importlib.util.find_spec, entry.packages))
     }
 
 

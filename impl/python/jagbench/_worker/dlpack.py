@@ -16,6 +16,12 @@ _UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"
 _USED = {_UNVERSIONED: b"used_dltensor", _VERSIONED: b"used_dltensor_versioned"}
 _CPU = 1
 
+#: In place of a framework: NumPy, with each bf16 as the uint16 of its bits.
+BITS = "bits"
+#: A DLDataType is a code, the bits and the lanes. This is where it lies in each description.
+_UINT16, _BF16 = b"\x01\x10\x01\x00", b"\x04\x10\x01\x00"
+_DTYPE_OFFSETS = {_UNVERSIONED: 20, _VERSIONED: 52}
+
 #: Each item of a batch needs its framework, and an import is slow even when it has been done.
 _module = functools.cache(importlib.import_module)
 
@@ -44,7 +50,17 @@ class _HostTensor:
         return _CPU, 0
 
 
+def _relabel(address: int, name: bytes, old: bytes, new: bytes) -> None:
+    dtype = address + _DTYPE_OFFSETS[name]
+    if ctypes.string_at(dtype, len(old)) == old:
+        ctypes.memmove(dtype, new, len(new))
+
+
 def borrow(framework: str, addresses: Addresses) -> Array:
+    if framework == BITS:
+        for address, name in zip(addresses, (_UNVERSIONED, _VERSIONED), strict=True):
+            _relabel(address, name, _BF16, _UINT16)
+        framework = "numpy"
     module = _module(framework)
     if framework == "torch":
         return module.from_dlpack(_new_capsule(addresses[0], _UNVERSIONED, None))
@@ -68,4 +84,6 @@ def lend(framework: str, array: Array) -> tuple[int, bool]:
     name = _name_of(capsule)
     address = _pointer_in(capsule, name)
     _rename(capsule, _USED[name])
+    if framework == BITS:
+        _relabel(address, name, _UINT16, _BF16)
     return address, name == _VERSIONED

@@ -35,6 +35,7 @@ class Execution:
         self._kind, self._problem = kind, problem
         self._measured, self._audited, self._poison_padding = measured, audited, poison_padding
         self._arrays = framework_named(kind.framework)
+        self._exchange = dlpack.BITS if kind._takes_bits else kind.framework
         self._new_outputs = [name for name in problem.outputs if name not in problem.inputs]
         self._backend: Backend
         self._held: dict[str, Any] = {}
@@ -151,7 +152,7 @@ class Execution:
 
     def _borrow(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         def borrow(addresses: dlpack.Addresses) -> Array:
-            return dlpack.borrow(self._kind.framework, addresses)
+            return dlpack.borrow(self._exchange, addresses)
 
         def value_of(name: str, lent: Mapping[str, Any]) -> Any:
             if "dense" in lent:
@@ -198,7 +199,7 @@ class Execution:
                 require_array(self._arrays, array, name)
         lent: Loans = {}
         for name, arrays in views.items():
-            loans = [dlpack.lend(self._kind.framework, array) for array in arrays]
+            loans = [dlpack.lend(self._exchange, array) for array in arrays]
             is_dense = self._problem.operand(name).lengths is None
             form = forms[name] if forms else "dense" if is_dense else "items"
             lent[name] = {form: loans if form == "items" else loans[0]}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import _peers
-from .._backend import Backend, FunctionBackend
+from .._backend import Backend, FunctionBackend, UnsupportedError
 from .._problem import Operand, Problem
 from .._recycling import recycle
 from . import dlpack, memory, new_ops
@@ -22,7 +22,6 @@ from .plugins import Declarations, digests_of_neighbours, import_plugin
 
 Json = Mapping[str, Any]
 
-_PEERS = "peers"
 _SYNCHRONIZE = 0
 _STEPS_OF_AN_EXECUTION = {
     *("plan", "forget", "measure", "inputs", "outputs", "run_watched", "late_work", "begin_turn")
@@ -38,7 +37,9 @@ class Requests:
         self._declared: dict[str, Declarations | RefusalError] = {}
         for file in plugins:
             try:
-                self._declared[file] = _import_torch() if file == _PEERS else load(file)
+                self._declared[file] = (
+                    _prepare_peers(file) if file in _peers.WORKERS else load(file)
+                )
             except RefusalError as refusal:
                 self._declared[file] = refusal
         loaded = [each for each in self._declared.values() if isinstance(each, Declarations)]
@@ -66,10 +67,10 @@ class Requests:
         declared = self._declared[request["plugin"]]
         if isinstance(declared, RefusalError):
             raise declared
-        if request["plugin"] == _PEERS:
+        if request["plugin"] in _peers.WORKERS:
             peers = [
                 {"name": name, "summary": peer.summary, "layout": peer.layout}
-                for name, peer in _peers.installed().items()
+                for name, peer in _peers.installed(request["plugin"]).items()
             ]
             return {"backends": peers, "ops": []}
         backends = [
@@ -88,7 +89,7 @@ class Requests:
 
     def _on_versions(self, request: Json) -> Json:
         versions = {"python": platform.python_version()}
-        if _PEERS in self._declared:
+        if _peers.WORKERS & self._declared.keys():
             for name in request["backends"]:
                 self._classes_named(name)
             return versions | _peers.versions(request["backends"])
@@ -154,6 +155,8 @@ class Requests:
     def _on_start(self, request: Json) -> int:
         kind = self._class_for(request)
         assert kind is not None
+        if request["from_lists"] and kind._why_not_end_to_end:
+            raise UnsupportedError(kind._why_not_end_to_end)
         recycle(request.get("recycled", False))
         number = next(self._numbers)
         self._executions[number] = execution = (EndToEnd if request["from_lists"] else Execution)(
@@ -173,6 +176,9 @@ class Requests:
         del self._executions[request["instance"]], self.timed[request["instance"]]
 
     def _on_warm_frameworks(self, request: Json) -> None:
+        for worker in (_peers.WORKERS - {_peers.IN_TORCH}) & self._declared.keys():
+            for engine in _peers.backends(_peers.installed(worker)):
+                engine._warm_up(request["threads"])
         memory.warm_frameworks(request["threads"])
 
     def _on_settle(self, request: Json) -> int:
@@ -196,8 +202,11 @@ class Requests:
         self._gpu.release(request["instance"])
 
 
-def _import_torch() -> Declarations:
+def _prepare_peers(worker: str) -> Declarations:
     """The peers' own modules wait until they are asked for."""
+    if worker != _peers.IN_TORCH:
+        importlib.import_module(".engines.threads", _peers.__name__).keep_openmp_out_of_the_way()
+        return Declarations()
     try:
         if _peers.installed():
             importlib.import_module("torch")
@@ -233,7 +242,8 @@ def _why_not_declared(kind: type[Backend], problem: Problem) -> str | None:
         return f"{kind.name} does not run on {problem.device}"
     if kind.framework != "numpy":
         return None
-    if any(each.dtype == "bf16" for each in (*problem.inputs.values(), *problem.outputs.values())):
+    operands = (*problem.inputs.values(), *problem.outputs.values())
+    if not kind._takes_bits and any(each.dtype == "bf16" for each in operands):
         return "NumPy has no bf16"
     return None if problem.device == "cpu" else "NumPy runs only on the cpu"
 
