@@ -17,15 +17,23 @@ def test_every_spec_is_listed_but_scripts_get_none_that_needs_a_missing_pytorch(
 
 def test_the_peers_sweep_has_the_reference_batches(jagbench):
     run = jagbench.sweep("peers", base=UNTIMED, backend="jagged")
-    assert len(run.records) == 2 * 26
+    assert len(run.records) == 2 * 26 + 24
     assert set(run.column("threads")) == {1, 2}
-    batches = set(run.column("sizes", "items", "rows"))
+    whole = [cell for cell in run.records if cell["batch"] == "all"]
+    batches = {(cell["sizes"], cell["items"], cell["rows"]) for cell in whole}
     assert batches == {
         ("ud-ewt-256", 256, 3149),
         ("wikipedia-bert-32", 32, 8193),
         ("proteins-nodes-256", 256, 10016),
         ("coco-images-32", 32, 8813584),
         ("resnet50-params", 161, 25557032),
+    }
+    layers = [cell for cell in run.records if cell["op"] == "encoder_layer" and cell not in whole]
+    keys = ("sizes", "items", "dim", "dtype", "weights")
+    assert {tuple(cell[key] for key in keys) for cell in layers} == {
+        (*batch, dtype, "constant")
+        for batch in (("ud-ewt", 128, 384), ("squad-bert", 8, 768), ("proteins-nodes", 96, 128))
+        for dtype in ("f32", "bf16")
     }
 
 
