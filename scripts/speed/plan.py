@@ -4,8 +4,6 @@ Usage: python scripts/speed/plan.py, with jagbench[models] installed in that Pyt
 It exits 1 unless the results agree and the plan is twice as fast.
 """
 
-import importlib
-import random
 import runpy
 import statistics
 import subprocess
@@ -22,23 +20,14 @@ import torch
 # After PyTorch, since conda's build of that needs a newer libstdc++ than pip's Arrow would load.
 import pyarrow as pa
 import pyarrow.parquet as pq
+from corpus import MODEL, corpus
 
 import jagbench
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 PARAGRAPHS = 1024
 ROUNDS = 3
 LEAST_GAIN = 2
 MOST_DIFFERENCE = 1e-4
-
-
-def corpus() -> list[str]:
-    """Paragraphs of the language reference, which comes with Python."""
-    topics = importlib.import_module("pydoc_data.topics").topics.values()
-    paragraphs = (" ".join(each.split()) for topic in topics for each in topic.split("\n\n"))
-    texts = list(dict.fromkeys(each for each in paragraphs if len(each) > 40))
-    random.Random(0).shuffle(texts)
-    return texts[:PARAGRAPHS]
 
 
 def advised_plan(texts: list[str]) -> dict[str, Any]:
@@ -59,7 +48,7 @@ def padded_forward(model: Any, items: list[Any]) -> list[Any]:
 
 
 def main() -> int:
-    plan = advised_plan(texts := corpus())
+    plan = advised_plan(texts := corpus(PARAGRAPHS))
     model, items = plan["load_model"](), plan["tokenize"](texts)
     lengths = [len(item) for item in items]
 
