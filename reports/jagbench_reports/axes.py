@@ -4,7 +4,6 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 from .ranking import RankedProblem
@@ -20,9 +19,6 @@ NEVER_POOLED = ("run", "host", "device", "timing", "weights", "l2", "launch")
 # Where one of these is null, the device or the sizes already say why. On any other axis, such as
 # one that older cells lack, null is a value like the rest.
 _IMPLIED_NULLS = ("l2", "launch", "threads", "target_fill", "target_rows")
-
-# What may stand before the source of the keys, as in harness/supervisor/sizes/serving.cpp.
-_QUERY_MIXES = ("decode:", "mixed:")
 
 # Any other axis is its name and then its value, as in "kv heads 2".
 _PHRASES = {
@@ -89,12 +85,6 @@ def fixed(problem: Problem) -> list[str]:
     return ["dim"] if problem.unit == "elements" else []
 
 
-def base_name(source: str) -> str:
-    """A source of sizes without its file's folder, as "decode:keys.csv" for "decode:a/keys.csv"."""
-    mix = next((each for each in _QUERY_MIXES if source.startswith(each)), "")
-    return mix + PurePosixPath(source.removeprefix(mix)).name
-
-
 def describe(problem: Problem, axes: Iterable[str]) -> str:
     """For example "dim 256, end-to-end timing"."""
     return ", ".join(
@@ -127,7 +117,7 @@ class OpLabels:
         if any(each["kv_heads"] != each["heads"] for each in problems):
             self._axes.append("kv_heads")
         self._axes += ["kv_sizes", "shape"]
-        names = {each.kv_sizes: base_name(each.kv_sizes) for each in problems if each.kv_sizes}
+        names = {each.kv_sizes: each.base_name("kv_sizes") for each in problems if each.kv_sizes}
         uses = Counter(names.values())
         self._short_names = {path: name for path, name in names.items() if name and uses[name] == 1}
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from . import text
-from .axes import base_name
 from .errors import InputError
 from .results import Axis, Cell, Run
 
@@ -27,7 +26,7 @@ class Filter:
         key, value = self.axis.key, cell.record[self.axis.key]
         found = [text.plain(value)]
         if key in ("sizes", "kv_sizes") and value:
-            found += [os.path.normpath(value), base_name(value)]
+            found += [os.path.normpath(value), cell.problem.base_name(key)]
         elif key == "shape" and value:
             found += value
         elif key == "target_fill" and cell.batch:

@@ -4,12 +4,13 @@ No sentence about time rests on an undecided problem. Those about memory may, as
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 from . import axes, text
 from .conversion import Conversion, conversions
+from .key_access import AgainstPlain, against_plain
 from .panels import Panel, fill_panels
 from .ranking import RankedProblem
 from .results import Problem
@@ -24,9 +25,12 @@ class Findings:
 
 def findings(study: Study) -> list[Findings]:
     scope = [axis for axis in study.varying if axis in axes.NEVER_POOLED]
-    pairs = conversions(study)
+    pairs, changes = conversions(study), against_plain(study)
     groups = (
-        Findings(axes.describe(group[0].problem, scope), _sentences(study, group, pairs))
+        Findings(
+            axes.describe(group[0].problem, scope),
+            _sentences(study, group, pairs) + _against_plain(study, group, changes),
+        )
         for group in axes.alike(study.rankings, axes.NEVER_POOLED)
     )
     return [group for group in groups if group.sentences]
@@ -117,12 +121,64 @@ def _against_limit(study: Study, rankings: Sequence[RankedProblem], backend: str
         f"There, {study.baseline} did {text.factor(geometric_mean(limits))} the work that was "
         "needed, so skipping its padding explains a speed-up of that much at most."
     )
-    if helped := sum(each.cache_favours(backend, study.baseline) for each in timed):
-        where = f"in {helped} of those problems, " if len(timed) > 1 else ""
-        sentence += (
-            f" The cache can add more: {where}{backend} fitted in it and {study.baseline} did not."
+    return " ".join([sentence, *_beyond_limit(study, timed, backend)])
+
+
+def _beyond_limit(study: Study, timed: Sequence[RankedProblem], backend: str) -> Iterator[str]:
+    """What else a speed-up may come from, and how often the results cannot say."""
+    baseline = study.baseline
+
+    def among(problems: Sequence[RankedProblem]) -> str:
+        return f"in {len(problems)} of those problems, " if len(timed) > 1 else ""
+
+    cached = [each for each in timed if each.cache_favours(backend, baseline)]
+    if cached:
+        yield (
+            f"The cache can add more: {among(cached)}{backend} fitted in it and {baseline} did not."
         )
-    return sentence
+    # What another backend does with its pages is its own affair.
+    gathered = [each for each in timed if each.problem.has_pages and baseline == "padded"]
+    if gathered:
+        yield f"Pages add more: {among(gathered)}{baseline} gathered them in every call."
+    explained = {each.problem for each in (*cached, *gathered)}
+    excesses = [
+        (excess, each)
+        for each in timed
+        if each.problem not in explained and (excess := each.beyond_limit(backend, baseline))
+    ]
+    if excesses:
+        most, worst = max(excesses, key=lambda entry: entry[0])
+        where = f"in {len(excesses)} of those problems " if len(timed) > 1 else ""
+        yield (
+            f"The speed-up passed its limit {where}for a reason that the results do not show, by "
+            f"{'up to ' if len(excesses) > 1 else ''}{text.factor(most)} "
+            f"({study.title(worst.problem, axes.NEVER_POOLED)})."
+        )
+
+
+def _against_plain(
+    study: Study, rankings: Sequence[RankedProblem], changes: Sequence[AgainstPlain]
+) -> list[str]:
+    """What pages cost, and what a window saves. All of a sentence's means are of the same pairs."""
+    decided = {each.problem for each in rankings if not each.undecided}
+    kinds = axes.grouped(
+        (pair for pair in changes if {pair.changed.problem, pair.plain.problem} <= decided),
+        lambda pair: "pages" if pair.changed.problem.has_pages else "a window",
+    )
+    sentences = []
+    for kind, pairs in kinds.items():
+        factors = []
+        for name in study.backends:
+            ratios = [ratio[0] for pair in pairs if (ratio := pair.ratio(name))]
+            if len(ratios) == len(pairs):
+                factors.append(f"{text.factor(geometric_mean(ratios))} for {name}")
+        basis = f"geometric means of {len(pairs)} problems" if len(pairs) > 1 else "one problem"
+        if factors:
+            sentences.append(
+                f"Against plain attention on the same batch, {kind} multiplied the time by "
+                f"{text.listed(factors)} ({basis})."
+            )
+    return sentences
 
 
 def _conversion(pairs: Sequence[Conversion]) -> str | None:

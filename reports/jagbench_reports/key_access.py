@@ -36,17 +36,15 @@ def against_plain(study: Study) -> list[AgainstPlain]:
     same = study.other_than("op", "page_size", "params")
 
     def without_change(problem: Problem) -> Hashable:
-        params = tuple(word for word in problem.params if not word.startswith("window="))
-        return axes.values(problem, same), params
+        return axes.values(problem, same), problem.params_without_window
 
     unpaged = study.ops.get("attention", [])
-    windowed = [
-        each for each in unpaged if any(word.startswith("window=") for word in each.problem.params)
-    ]
-    plain = {without_change(each.problem): each for each in unpaged if each not in windowed}
+    paged = [each for each in study.rankings if each.problem.has_pages]
+    windowed = [each for each in unpaged if each.problem.has_window]
+    plain = {without_change(each.problem): each for each in unpaged if not each.problem.has_window}
     pairs = (
         AgainstPlain(each, twin)
-        for each in [*study.ops.get("paged_attention", []), *windowed]
+        for each in [*paged, *windowed]
         if (twin := plain.get(without_change(each.problem)))
     )
     return [pair for pair in pairs if any(map(pair.ratio, study.backends))]

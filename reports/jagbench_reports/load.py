@@ -82,7 +82,7 @@ def _run(document: Json, run: Json, number: int, folder: Path) -> Run:
     cells = {}
     for entry in run["problems"]:
         records = {place: _record(document, run["results"][place]) for place in entry["results"]}
-        problem = _problem(records[entry["results"][0]], axes, number, entry["machine"])
+        problem = _problem(document, records[entry["results"][0]], number, entry["machine"])
         faster: dict[str, dict[str, Pair]] = {}
         for pair in entry["pairs"]:
             interval = None if pair["high"] is None else (pair["low"], pair["high"])
@@ -135,13 +135,15 @@ def _json(value: object) -> str:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
-def _problem(record: Json, axes: Sequence[Axis], run: int, machine: str) -> Problem:
-    values = {axis.key: record[axis.key] for axis in axes if axis.key != "backend"}
+def _problem(document: Json, record: Json, run: int, machine: str) -> Problem:
+    keys = (axis["key"] for axis in document["axes"])
+    values = {key: record[key] for key in keys if key != "backend"}
     return Problem(
         run=run,
         host=printable(machine),
         id=record["problem"],
         unit=record["unit"],
+        query_mix=next(filter(record["sizes"].startswith, document["query_mixes"]), ""),
         other_axes={key: value for key, value in values.items() if key not in _NAMED_AXES},
         **{key: value for key, value in values.items() if key in _NAMED_AXES},
     )

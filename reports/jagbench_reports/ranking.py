@@ -102,6 +102,14 @@ class RankedProblem:
         share = self.batch.fill if self.work_fill is None else self.work_fill
         return 1 / share if share else None
 
+    def beyond_limit(self, backend: str, baseline: str) -> float | None:
+        """The speed-up over `padding_limit`, if its whole interval lies more than a tie above."""
+        speedup, limit = self.speedup(backend, baseline), self.padding_limit(baseline)
+        interval = self.speedup_interval(backend, baseline)
+        if not (speedup and limit and interval) or interval[0] <= limit * self.tie_ratio:
+            return None
+        return speedup / limit
+
     def saving(self, backend: str, baseline: str) -> float | None:
         """The baseline's peak bytes over the backend's, when both are `ok`."""
         if not self.peaks.get(backend) or baseline not in self.peaks:

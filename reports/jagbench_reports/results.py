@@ -6,7 +6,7 @@ other is in `Problem.other_axes` and `Cell.record`, and needs no change here.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from .header import Header
@@ -44,6 +44,7 @@ class Problem:
     host: str  # Hosts that the run says are alike all go by the name of its machine.
     id: str
     unit: str  # What its rows are. It follows from the op and the sizes.
+    query_mix: str  # What `sizes` has before the source of its keys, such as "decode:", or "".
     op: str
     device: str
     dtype: str
@@ -69,6 +70,23 @@ class Problem:
     @property
     def on_gpu(self) -> bool:
         return self.device == "cuda"
+
+    @property
+    def has_pages(self) -> bool:
+        return self.op == "paged_attention"
+
+    @property
+    def params_without_window(self) -> tuple[str, ...]:
+        return tuple(word for word in self.params if not word.startswith("window="))
+
+    @property
+    def has_window(self) -> bool:
+        return self.params != self.params_without_window and "window=null" not in self.params
+
+    def base_name(self, axis: str = "sizes") -> str:
+        """A source of sizes without its folder, as "decode:keys.csv" for "decode:a/keys.csv"."""
+        mix = self.query_mix if axis == "sizes" else ""
+        return mix + PurePosixPath(self[axis].removeprefix(mix)).name
 
 
 @dataclass(frozen=True)

@@ -188,9 +188,7 @@ def _in_order(names: set[str]) -> list[str]:
 
 def _short_names(problems: Sequence[Problem]) -> dict[tuple[str, str], str]:
     """A file goes by its base name, unless another source has the same one."""
-    names = {
-        (problem.sizes, problem.sizes_kind): axes.base_name(problem.sizes) for problem in problems
-    }
+    names = {(problem.sizes, problem.sizes_kind): problem.base_name() for problem in problems}
     uses = Counter(names.values())
     return {
         (sizes, kind): name if name and uses[name] == 1 else f"{sizes} (file)"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from jagbench_reports.ranking import RankedProblem
-from jagbench_reports.results import Measurement
+from jagbench_reports.results import Measurement, Problem
 from target import (
     Figures,
     Target,
@@ -21,18 +21,21 @@ from target import (
 )
 
 
+def label(problem: Problem) -> str:
+    """The op, and what else tells the problems of the decode sweep apart."""
+    return f"{problem.op} {problem.sizes}" + (" window" if problem.has_window else "")
+
+
 def medians(problems: list[RankedProblem], figure: Callable[[Measurement], float]) -> Figures:
-    """Of `jagged`, over the rounds, by the op and what else tells these problems apart."""
+    """Of `jagged`, over the rounds, for each label."""
     figures = defaultdict(list)
     for each in problems:
-        window = " window" if any("window" in word for word in each.problem.params) else ""
-        name = f"{each.problem.op} {each.problem.sizes}{window}"
-        figures[name].append(figure(each.measured["jagged"]))
+        figures[label(each.problem)].append(figure(each.measured["jagged"]))
     return {name: statistics.median(rounds) for name, rounds in figures.items()}
 
 
 def serving(problems: list[RankedProblem]) -> Iterator[Target]:
-    paged = [each for each in problems if each.problem.op == "paged_attention"]
+    paged = [each for each in problems if each.problem.has_pages]
     shares = medians(paged, share_of_stream)
     yield Target("GB/s of paged decoding, over the read bandwidth", shares, least=0.8)
     times = medians(problems, lambda cell: cell.time_ns)
@@ -41,9 +44,9 @@ def serving(problems: list[RankedProblem]) -> Iterator[Target]:
     peaks = medians(paged, lambda cell: cell.peak_bytes / cell.useful_bytes)
     yield Target("Its peak memory, over its inputs and output", peaks, most=1.05)
     gains = {
-        name: times[name.removesuffix(" window")] / time_ns
-        for name, time_ns in times.items()
-        if name.endswith(" window")
+        label(each.problem): times[f"attention {each.problem.sizes}"] / times[label(each.problem)]
+        for each in problems
+        if each.problem.has_window
     }
     yield Target("The gain from a window of 256, on items of 4,096", gains, least=5)
 

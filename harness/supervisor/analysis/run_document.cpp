@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/supervisor/analysis/ranking.h"
+#include "harness/supervisor/sizes/serving.h"
 
 namespace jagbench {
 namespace {
@@ -86,6 +87,7 @@ Json run_document(const Catalog& catalog, const Names& folders) {
                                 {"swept", axis.level == Axis::Level::grid},
                                 {"of_some_ops", axis.scope == Axis::Scope::some_ops}});
   }
+  for (const QueryMix& mix : query_mixes()) document["query_mixes"].push_back(mix.name);
   for (const auto& field : result_fields()) document["result_keys"].push_back(field.key);
   for (const auto& field : measurement_fields()) document["measurement_keys"].push_back(field.key);
 

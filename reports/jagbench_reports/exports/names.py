@@ -3,7 +3,6 @@
 Names are keys in users' stored histories, so an existing cell's must never change.
 """
 
-from ..axes import base_name
 from ..results import Cell
 from ..text import plain
 
@@ -35,9 +34,9 @@ def benchmark_name(cell: Cell) -> str:
     """For example "softmax/jagged/ud-ewt/batch:64/dim:256/threads:2/5f0c1d2e3a4b6978"."""
     problem = cell.problem
     # A file's folder is no part of a cell, and differs from one checkout to the next.
-    parts = [problem.op, cell.backend, base_name(problem.sizes)]
+    parts = [problem.op, cell.backend, problem.base_name()]
     if problem.kv_sizes:
-        parts.append(f"kv_sizes:{base_name(problem.kv_sizes)}")
+        parts.append(f"kv_sizes:{problem.base_name('kv_sizes')}")
     parts += (
         form.format(value)
         for axis, form, unsaid in _SETTINGS

@@ -94,6 +94,40 @@ def test_pages_and_windows_are_held_against_plain_attention_on_the_same_batch(tm
     ]
 
 
+def test_the_summary_says_what_pages_cost_and_what_a_window_saves(tmp_path):
+    def both(padded, jagged, **problem):
+        return [cell("padded", padded, **problem), cell("jagged", jagged, **problem)]
+
+    paged = ATTENTION | {"op": "paged_attention", "page_size": 16}
+    windowed = ATTENTION | {"params": ATTENTION["params"] | {"window": 4.0}}
+    cells = [
+        *both(4000, 1000, **ATTENTION),
+        *both(8000, 1000, **paged),
+        *both(32000, 4000, **paged | {"page_size": 1}),
+        *both(2000, 250, **windowed),
+        # Its mean would be of other problems than the others'.
+        *(cell("loop", 2000, **each) for each in (ATTENTION, paged)),
+    ]
+    (group,) = findings(study_of(tmp_path, cells))
+    pages, window = (each for each in group.sentences if each.startswith("Against plain"))
+    assert pages.endswith(
+        "pages multiplied the time by 4.00× for padded and 2.00× for jagged "
+        "(geometric means of 2 problems)."
+    )
+    assert "a window multiplied the time by 0.500× for padded and 0.250× for jagged" in window
+    # Every limit is 4. Pages explain two speed-ups of 8, and nothing explains the window's.
+    (limit,) = (each for each in group.sentences if "the work that was needed" in each)
+    assert "in 2 of those problems, padded gathered them in every call" in limit
+    assert "limit in 1 of those problems for a reason that the results do not show" in limit
+    assert "by 2.00× (attention, window=4 on ud-ewt)" in limit
+
+
+def test_a_speed_up_within_a_tie_of_its_limit_needs_no_explanation(tmp_path):
+    (group,) = findings(study_of(tmp_path, [cell("padded", 4100), cell("jagged", 1000)]))
+    (limit,) = (each for each in group.sentences if "the work that was needed" in each)
+    assert limit.endswith("that much at most.")
+
+
 def test_conv2d_has_the_sweeps_dim_and_a_trend_of_its_own(tmp_path):
     conv = {"op": "conv2d", "unit": "pixels", "dim": 64}
     cells = [
