@@ -112,8 +112,12 @@ Operand& require_indices(Problem& problem, std::string_view name, int64_t limit,
                          std::optional<int64_t> allowed) {
   Operand& operand = problem.input(name);
   if (operand.has_no_items()) operand = {operand.name, Role::ragged, DType::i64, {}};
-  if (!operand.is_ragged() || operand.dtype != DType::i64 || operand.shape.rank() != 0 ||
-      operand.grids) {
+  // Servers keep their pages in a padded block table.
+  if (!operand.is_ragged() && operand.shape.rank() == 2)
+    refuse("{0} must be ragged, got {1}; give a list of its rows, as in list({0})", name,
+           shape_text(operand));
+  require_batch(problem, name);
+  if (operand.dtype != DType::i64 || operand.shape.rank() != 0 || operand.grids) {
     refuse("{} must have i64 items <L>, got {} {}", name, name_of(operand.dtype),
            shape_text(operand));
   }

@@ -379,6 +379,13 @@ def paged(pages, keys):
         ("paged_attention", paged([-1], 1), {}, "pages holds -1"),
         ("paged_attention", paged([0, 1], 5), {}, "kv_lengths holds 5"),
         ("paged_attention", paged([0, 1], -2), {}, "kv_lengths holds -2"),
+        (
+            "paged_attention",
+            ([HEADS], CACHE, CACHE, np.array([[0, 1]]), np.array([3])),
+            {},
+            r"\(1, 2\); give a list of its rows, as in list\(pages\)",
+        ),
+        ("embedding_bag", (np.zeros(3, "i8"), ONES), {}, "indices must be ragged.*with offsets"),
         ("rope", ([np.ones((3, 2, 7))],), {}, "even.* 7"),
         ("rope", ([HEADS], np.array([1, 2])), {}, r"start .*\(2\)"),
         ("rope", ([HEADS],), {"theta": 0}, "theta .* 0"),
