@@ -57,24 +57,31 @@ double draw_index(const IndexRange& range, const Pattern& pattern, Random& rando
   return static_cast<double>(range.first + index);
 }
 
-template <class Draw>
-void fill(const Tensor& tensor, int64_t item, const Site& site, const Draw& draw) {
-  constexpr int64_t kChunk = 4096;
+/// Sets each element of a contiguous tensor, in order, to `next(its index)`.
+template <class Next>
+void fill(const Tensor& tensor, Next next) {
+  constexpr int64_t kChunk = 1024;
+  double values[kChunk];
   const int64_t count = tensor.elements();
-  std::vector<double> values(static_cast<size_t>(std::min(count, kChunk)));
+  for (int64_t done = 0; done < count; done += kChunk) {
+    const int64_t size = std::min(kChunk, count - done);
+    for (int64_t i = 0; i < size; ++i) values[i] = next(done + i);
+    write_elements(values, size, tensor.dtype(), tensor.data() + done * size_of(tensor.dtype()), 1);
+  }
+}
+
+template <class Draw>
+void fill_by_position(const Tensor& tensor, int64_t item, const Site& site, const Draw& draw) {
+  const int64_t count = tensor.elements();
   // Counted up, since dividing the index would take longer than the rest of a draw.
   Dims places = site.shape;
   for (int dim = 0; dim < places.rank(); ++dim) places[dim] = 0;
-  for (int64_t done = 0; done < count; done += kChunk) {
-    const int64_t size = std::min(kChunk, count - done);
-    for (int64_t i = 0; i < size; ++i) {
-      values[static_cast<size_t>(i)] = draw(Position{item, done + i, count, &site, &places});
-      for (int dim = places.rank() - 1; dim >= 0 && ++places[dim] == site.shape[dim]; --dim)
-        places[dim] = 0;
-    }
-    write_elements(values.data(), size, tensor.dtype(),
-                   tensor.data() + done * size_of(tensor.dtype()), 1);
-  }
+  fill(tensor, [&](int64_t index) {
+    const double value = draw(Position{item, index, count, &site, &places});
+    for (int dim = places.rank() - 1; dim >= 0 && ++places[dim] == site.shape[dim]; --dim)
+      places[dim] = 0;
+    return value;
+  });
 }
 
 }  // namespace
@@ -137,8 +144,13 @@ Values make_inputs(const InputSpec& input_spec, const Problem& problem,
     };
     const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
     const int64_t items = plan.fill ? problem.batch() : value.tensor_count();
+    // Most elements are ordinary, as all weights are, and those need no position.
+    const bool is_plain =
+        &pattern == &patterns().front() && is_float(operand.dtype) && !plan.not_negative;
     const auto draw_item = [&](const Tensor& tensor, int64_t item) {
-      fill(tensor, item, {tensor.shape(), items, std::ssize(inputs) - 1}, draw);
+      if (is_plain)
+        return fill(tensor, [&](int64_t /*index*/) { return plan.scale * ordinary_value(random); });
+      fill_by_position(tensor, item, {tensor.shape(), items, std::ssize(inputs) - 1}, draw);
     };
     if (plan.fill) {
       plan.fill(value, {input_spec.seed, draw_item});

@@ -6,7 +6,7 @@
 namespace jagbench {
 namespace {
 
-double ordinary(Random& random, Position /*position*/) { return 4 * random.uniform() - 2; }
+double ordinary(Random& random, Position /*position*/) { return ordinary_value(random); }
 
 double whole_numbers(Random& random, Position /*position*/) {
   return static_cast<double>(random.below(7) - 3);

@@ -38,6 +38,9 @@ struct Pattern {
   int64_t (*draw_index)(Random& random, Position position, int64_t limit) = nullptr;
 };
 
+/// A draw of the pattern "ordinary", which is uniform in [-2, 2).
+inline double ordinary_value(Random& random) { return 4 * random.uniform() - 2; }
+
 /// Those that suit any batch of any op. "ordinary" is the first.
 const std::vector<Pattern>& patterns();
 /// Those that are made for one family of cases.

@@ -69,11 +69,9 @@ bool is_masked(int64_t line, int64_t at, int64_t extent) {
   }
 }
 
-double unmasked_logit(Random& random) { return 4 * random.uniform() - 2; }
-
 double masked_runs(Random& random, Position position) {
   const AlongLongest place(position);
-  return is_masked(place.line, place.at, place.extent) ? -HUGE_VAL : unmasked_logit(random);
+  return is_masked(place.line, place.at, place.extent) ? -HUGE_VAL : ordinary_value(random);
 }
 
 /// A target on a hidden logit would make the loss inf, and that would hide any other fault.
@@ -87,7 +85,7 @@ int64_t unmasked_index(Random& random, Position position, int64_t limit) {
 
 template <int64_t kFraction, int kExponent>
 double low_logits(Random& random, Position /*position*/) {
-  return unmasked_logit(random) - std::ldexp(kFraction, kExponent);
+  return ordinary_value(random) - std::ldexp(kFraction, kExponent);
 }
 
 /// The queries are positive and the keys negative, both near 2^kExponent. The values are at least

@@ -6,8 +6,10 @@ namespace jagbench::references {
 namespace {
 
 /// A cell's old error comes back to it through h, so its new error is partly alike. They add as
-/// this power: between 1, for errors that are the same, and 2, for independent ones.
-constexpr double kPartlyAlike = 1.5;
+/// the power 1.5: between 1, for errors that are the same, and 2, for independent ones.
+double sum_of_partly_alike(double a, double b) {
+  return std::pow(a * std::sqrt(a) + b * std::sqrt(b), 2.0 / 3);
+}
 
 /// A value and its error.
 struct Inexact {
@@ -15,8 +17,27 @@ struct Inexact {
   double error;
 };
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double hyperbolic_tangent(double x) { return std::tanh(x); }
+/// A gate's function, which is middle + scale tanh(scale x).
+struct Squashing {
+  double (*at)(double);
+  double middle;
+  double scale;
+
+  /// The most that it moves from `y`, its value at `x`, within `reach`. That is on the side of 0.
+  double chord(double x, double y, double reach) const {
+    // Below this, tanh(step) is step to seven digits, so the addition formula needs no call.
+    constexpr double kSmallStep = 5e-4;
+    const double step = scale * reach;
+    if (!(step < kSmallStep)) return std::abs(y - at(x - std::copysign(reach, x)));
+    const double height = std::abs(y - middle) / scale;
+    return scale * step * (1 - height * height) / (1 - height * step);
+  }
+};
+
+constexpr Squashing kSigmoid{[](double x) { return 1 / (1 + std::exp(-x)); }, 0.5, 0.5};
+constexpr Squashing kTanh{[](double x) { return std::tanh(x); }, 0, 1};
+
+double root_of_squares(double a, double b, double c) { return std::sqrt(a * a + b * b + c * c); }
 
 /// The state of one item's units, from step to step.
 class Cells {
@@ -32,24 +53,23 @@ class Cells {
   void step(const Staged& gates) {
     const Eigen::Index units = h.value.cols();
     for (Eigen::Index unit = 0; unit < units; ++unit) {
-      const auto gate = [&](int which, double (*function)(double)) {
+      const auto gate = [&](int which, const Squashing& function) {
         const Eigen::Index at = which * units + unit;
         return through(function, {gates.value(at), std::sqrt(gates.squared_error(at))});
       };
-      const Inexact forget = gate(1, sigmoid);
-      const Inexact added = product(gate(0, sigmoid), gate(2, hyperbolic_tangent));
+      const Inexact forget = gate(1, kSigmoid);
+      const Inexact added = product(gate(0, kSigmoid), gate(2, kTanh));
       const Inexact kept = product(forget, {c.value(unit), 0});
       const double value = kept.value + added.value;
       const double old_error = (forget.value + forget.error) * std::sqrt(c.squared_error(unit));
-      const double new_error = std::hypot(kept.error, added.error, one_rounding_of(value));
+      const double new_error = root_of_squares(kept.error, added.error, one_rounding_of(value));
       // A step that adds what the last one did errs as it did, and such errors add up in full.
       const bool steady = std::abs(added.value - std::exchange(last_added_(unit), added.value)) <=
                           kStagedMargin * added.error;
-      const double power = steady ? 1 : kPartlyAlike;
       const Inexact cell{
-          value, std::pow(std::pow(old_error, power) + std::pow(new_error, power), 1 / power)};
+          value, steady ? old_error + new_error : sum_of_partly_alike(old_error, new_error)};
       set(c, unit, cell);
-      set(h, unit, product(gate(3, sigmoid), through(hyperbolic_tangent, cell)));
+      set(h, unit, product(gate(3, kSigmoid), through(kTanh, cell)));
     }
   }
 
@@ -62,10 +82,9 @@ class Cells {
   }
 
   /// By a chord across the whole margin, since a saturated gate has no slope.
-  Inexact through(double (*function)(double), Inexact x) const {
-    const double y = function(x.value);
-    const double reach = kStagedMargin * x.error;
-    const double chord = std::max(function(x.value + reach) - y, y - function(x.value - reach));
+  Inexact through(const Squashing& function, Inexact x) const {
+    const double y = function.at(x.value);
+    const double chord = function.chord(x.value, y, kStagedMargin * x.error);
     return {y, std::isfinite(x.error)
                    ? chord / kStagedMargin + 4 * call_.limits.roundoff + one_rounding_of(y)
                    : HUGE_VAL};
@@ -73,7 +92,7 @@ class Cells {
 
   Inexact product(Inexact a, Inexact b) const {
     const double value = a.value * b.value;
-    return {value, std::hypot(a.value * b.error, b.value * a.error, one_rounding_of(value)) +
+    return {value, root_of_squares(a.value * b.error, b.value * a.error, one_rounding_of(value)) +
                        a.error * b.error};
   }
 
@@ -97,19 +116,25 @@ Expected hidden_state(const Staged& h, const OracleCall& call) {
 }
 
 std::vector<Expected> oracle(const OracleCall& call) {
-  const auto w_ih = array_of(call["w_ih"]);
+  // Their inputs are projected together, and then stay in the cache.
+  constexpr Eigen::Index kStepsAtOnce = 96;
+  const auto x = array_of(call["x"]);
   const auto w_hh = array_of(call["w_hh"]);
   const Array hh_squares = w_hh.square();
   const RowArray bias = row_or_zeros(call, "bias", w_hh.rows());
-  const Staged inputs =
-      rounded(projected(exact_stage(array_of(call["x"])), w_ih, w_ih.square(), call), call);
-  const double sum_error = (call.growth(w_ih.cols() + w_hh.cols()) + 2) * call.limits.roundoff;
+  const double sum_error = (call.growth(x.cols() + w_hh.cols()) + 2) * call.limits.roundoff;
   Cells cells(call, w_hh.cols());
   Staged y = exact_stage(Array::Zero(call["x"].rows, w_hh.cols()));
+  Staged inputs;
   for (Eigen::Index step = 0; step < y.value.rows(); ++step) {
+    const Eigen::Index row = step % kStepsAtOnce;
+    if (row == 0) {
+      const Staged rows = exact_stage(x.middleRows(step, std::min(kStepsAtOnce, x.rows() - step)));
+      inputs = rounded(projected(rows, call.tensor("w_ih"), call), call);
+    }
     Staged gates = rounded(projected(cells.h, w_hh, hh_squares, call), call);
-    gates.value += inputs.value.row(step) + bias;
-    gates.squared_error += inputs.squared_error.row(step) + (sum_error * bias).square();
+    gates.value += inputs.value.row(row) + bias;
+    gates.squared_error += inputs.squared_error.row(row) + (sum_error * bias).square();
     cells.step(rounded(std::move(gates), call));
     y.value.row(step) = cells.h.value;
     y.squared_error.row(step) = cells.h.squared_error;
@@ -131,20 +156,22 @@ std::vector<InputPlan> inputs(int64_t width, int64_t units, double bias_scale) {
 }  // namespace
 
 Reference lstm() {
-  return {"lstm",
-          Independent::neither,
-          oracle,
-          {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 0.25); }},
-           {"more units, no bias",
-            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, 0); }},
-           {"gates held open or shut",
-            [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 2); }},
-           {"three units", [](const Sizes& sizes) {
-              std::vector<InputPlan> plans = inputs(sizes.dim, 3, 0.25);
-              // Wide rows would otherwise hold every gate open or shut.
-              plans[1].scale = 0.5 / std::sqrt(static_cast<double>(sizes.dim + 1));
-              return plans;
-            }}}};
+  return {.name = "lstm",
+          .independent = Independent::neither,
+          .forward = oracle,
+          .variants = {{"", [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 0.25); }},
+                       {"more units, no bias",
+                        [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim + 2, 0); }},
+                       {"gates held open or shut",
+                        [](const Sizes& sizes) { return inputs(sizes.dim, sizes.dim, 2); }},
+                       {"three units",
+                        [](const Sizes& sizes) {
+                          std::vector<InputPlan> plans = inputs(sizes.dim, 3, 0.25);
+                          // Wide rows would otherwise hold every gate open or shut.
+                          plans[1].scale = 0.5 / std::sqrt(static_cast<double>(sizes.dim + 1));
+                          return plans;
+                        }}},
+          .read_in_place = {"w_ih"}};
 }
 
 }  // namespace jagbench::references
