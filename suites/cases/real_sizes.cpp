@@ -19,8 +19,6 @@ constexpr CostLimit kPluginCost{1e7, 6e8};
 constexpr CostLimit kDeclaredOpCost{7e5, 6e8};
 
 constexpr int64_t kSmallestLimit = 128;
-/// A CUDA grid has at most 65,535 blocks along y and z, and a 16-bit index counts as far.
-constexpr int64_t kLaunchLimit = 65536;
 /// Enough for each kind of line that the heavy tail has.
 constexpr int64_t kThin = 3;
 /// Some kernels take only whole vectors, or have a path of their own for them.

@@ -7,6 +7,10 @@
 
 namespace jagbench {
 
+std::string name_ending_of(const Variant& variant) {
+  return variant.name.empty() ? "" : ", " + variant.name;
+}
+
 GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,
                       InputSpec input_spec) {
   input_spec.op = reference.name;
@@ -21,9 +25,8 @@ GeneratedCase case_of(const Reference& reference, const Variant& variant, const 
   }
   input_spec.pattern = shape.pattern;
   input_spec.seed ^= stable_hash(shape.name);
-  return {fmt::format("{} {} {}: {}{}{}", reference.name, name_of(input_spec.dtype),
-                      name_of(input_spec.pass), shape.name, variant.name.empty() ? "" : ", ",
-                      variant.name),
+  return {fmt::format("{} {} {}: {}{}", reference.name, name_of(input_spec.dtype),
+                      name_of(input_spec.pass), shape.name, name_ending_of(variant)),
           std::move(input_spec)};
 }
 

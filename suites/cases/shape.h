@@ -17,6 +17,9 @@ struct Shape {
   std::optional<std::vector<int64_t>> widths{};
 };
 
+/// What the names of a variant's cases end with.
+std::string name_ending_of(const Variant& variant);
+
 /// The case of `shape` in `variant`. `input_spec` gives the dtype, the pass, the seed and the
 /// device.
 GeneratedCase case_of(const Reference& reference, const Variant& variant, const Shape& shape,

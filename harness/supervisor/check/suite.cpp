@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <future>
+#include <map>
 #include <mutex>
 #include <set>
 #include <variant>
@@ -14,6 +15,7 @@
 #include "harness/supervisor/check/case_runner.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 #include "harness/supervisor/workers/worker.h"
+#include "suites/cases/stand_ins.h"
 
 namespace jagbench {
 namespace {
@@ -202,6 +204,55 @@ void try_on_each(const Catalog& catalog, const SuiteRequest& request, SuiteCase&
     test.verdicts.push_back(foregone[i] ? *foregone[i] : runner.examine(backends[i], trials));
 }
 
+/// Finds the cases that plug-ins need not run, having passed one that stands in. A plug-in may lack
+/// any variant, so that is known only as the suite runs. Thread-safe.
+class StandIns {
+ public:
+  using Promise = std::promise<std::vector<Verdict>>;
+
+  StandIns(const Catalog& catalog, const std::vector<std::string>& backends)
+      : catalog_(catalog), backends_(backends) {}
+
+  /// To be called as each case is dealt, before the next one is. Its worker then keeps the promise.
+  Promise deal(const SuiteCase& test) {
+    Promise promise;
+    const std::lock_guard lock(mutex_);
+    dealt_[{test.stored.name, test.weights}] = promise.get_future();
+    return promise;
+  }
+
+  /// Stand-ins are dealt before their case, and this waits for their verdicts, so that the answer
+  /// does not depend on which worker was faster.
+  bool is_redundant(const GeneratedCase& test, Weights weights) {
+    const std::string& op = test.input_spec.op;
+    for (const std::string& name : stand_ins_for(test, catalog_.op(op), catalog_.reference(op))) {
+      std::unique_lock lock(mutex_);
+      const auto found = dealt_.find({name, weights});
+      if (found == dealt_.end()) continue;
+      const std::shared_future verdicts = found->second;
+      lock.unlock();
+      if (spares_every_backend(verdicts.get(), test)) return true;
+    }
+    return false;
+  }
+
+ private:
+  bool spares_every_backend(const std::vector<Verdict>& verdicts, const GeneratedCase& test) const {
+    for (size_t i = 0; i < verdicts.size(); ++i) {
+      const bool spared = is_of_plugin(catalog_, backends_[i])
+                              ? verdicts[i].outcome == Outcome::passed
+                              : test.plugins_only;
+      if (!spared) return false;
+    }
+    return !verdicts.empty();
+  }
+
+  const Catalog& catalog_;
+  const std::vector<std::string>& backends_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, Weights>, std::shared_future<std::vector<Verdict>>> dealt_;
+};
+
 void require_large_can_run(const SuiteRequest& request) {
   if (!request.case_files.empty()) refuse("--large and --case cannot both be given");
   if (std::ranges::count(request.devices, Device::cuda_sim) > 0)
@@ -250,19 +301,33 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   for (const Device device : request.devices) {
     CaseScheduler scheduler(suite.cases, device,
                             CaseScheduler::Seconds(request.timeout_seconds / 4));
-    const auto next_case = [&](std::optional<size_t>& held) -> SuiteCase* {
+    StandIns stand_ins(catalog, suite.backends);
+    const auto next_case = [&](std::optional<size_t>& held,
+                               StandIns::Promise& promise) -> SuiteCase* {
       const std::lock_guard lock(mutex);
       held = scheduler.next(held, CaseScheduler::Clock::now());
       if (!held) return nullptr;
       observer(started++, suite.cases.size(), suite.cases[*held].stored.op);
+      promise = stand_ins.deal(suite.cases[*held]);
       return &suite.cases[*held];
     };
     const auto work = [&] {
       CaseRunner runner(catalog, request.timeout_seconds, request.accuracy,
                         request.expects_crashes);
       std::optional<size_t> held;
-      while (SuiteCase* test = next_case(held))
-        try_on_each(catalog, request, *test, suite.backends, runner);
+      StandIns::Promise promise;
+      while (SuiteCase* test = next_case(held, promise)) {
+        try {
+          // A caller that picks the cases, as a gate does, compares each with another version's.
+          if (request.wanted || !test->generated ||
+              !stand_ins.is_redundant(*test->generated, test->weights))
+            try_on_each(catalog, request, *test, suite.backends, runner);
+        } catch (...) {
+          promise.set_exception(std::current_exception());
+          throw;
+        }
+        promise.set_value(test->verdicts);
+      }
     };
     std::vector<std::future<void>> helpers;
     for (int helper = 1; helper < workers_for(request, device, suite.cases.size()); ++helper)
@@ -271,6 +336,7 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
     for (std::future<void>& helper : helpers) helper.get();
   }
   observer(suite.cases.size(), suite.cases.size(), "");
+  std::erase_if(suite.cases, [](const SuiteCase& test) { return test.verdicts.empty(); });
   return suite;
 }
 

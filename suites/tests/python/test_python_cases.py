@@ -89,3 +89,61 @@ def test_a_kernel_for_one_dtype_and_variant_meets_the_limits(jagbench):
     assert (jagbench.folder / failure["saved"]).stat().st_size < 5e6
     assert "failed" not in found["jagged"]
     assert any("other lengths" in result["case"] for result in found["mine"]["passed"])
+
+
+#: It takes only the batches of many items. Those past 65,535 are lost if `loses(its params)`.
+PAST_THE_LIMIT = """
+    class Mine(jagbench.Backend):
+        name, ops, dtypes, passes = "mine", ("{op}",), ("f32",), ("forward",)
+
+        @classmethod
+        def why_unsupported(cls, problem):
+            p = problem.params
+            # The harness first asks with the last 8 of the items.
+            many = problem.inputs["x"].lengths[-8:] == (1, 1, 1, 1, 2, 2, 2, 2)
+            return None if many and ({takes}) else "declined"
+
+        def run(self, x, weight=None):
+            p, v = self.problem.params, x.values
+            if weight is None:
+                y = v.astype("float" + p["to"][1:])
+            else:
+                y = v / ((v * v).mean(1, keepdims=True) + p["eps"]) ** 0.5 * weight
+            if {loses}:
+                y[x.offsets[min(65535, len(x.offsets) - 1)] :] = 0
+            return y
+"""
+
+
+@pytest.mark.parametrize(
+    ("op", "takes", "loses", "expected"),
+    [
+        ("rms_norm", "True", "False", {"": "passed"}),
+        ("rms_norm", "True", "True", {"": "waived", ", a large eps": "waived"}),
+        ("rms_norm", "p['eps'] == 0.5", "True", {"": "unsupported", ", a large eps": "waived"}),
+        (
+            "cast",
+            "p['to'] in ('f32', 'f64')",
+            "p['to'] == 'f64'",
+            {
+                "": "unsupported",
+                ", to f16": "unsupported",
+                ", to f32": "passed",
+                ", to f64": "waived",
+            },
+        ),
+    ],
+)
+def test_a_limit_is_tried_until_the_same_kernel_has_passed_it(jagbench, op, takes, loses, expected):
+    plugin = jagbench.plugin(PAST_THE_LIMIT.format(op=op, takes=takes, loses=loses))
+    chosen = flags(plugin=plugin, backend="mine", op=op, dtype="f32", layout="packed")
+    # Failures are waived, since shrinking them would take most of the time.
+    (jagbench.folder / "known.json").write_text('[{"case": "*69633 items*"}]')
+    chosen += ["--pass", "forward", "--known-failures", "known.json"]
+    found = {
+        result["case"]: status
+        for status, results in jagbench.verdicts(*chosen)["mine"].items()
+        for result in results
+        if "69633 items" in result["case"]
+    }
+    assert found == {f"{op} f32 forward: 69633 items{end}": each for end, each in expected.items()}
