@@ -389,3 +389,41 @@ def test_an_ops_option_must_be_declared(conforms):
     assert "take a parameter approximate" in str(failure_of(conforms, by_tanh, "gelu", case=case))
     assert conforms(by_tanh, "gelu", case=case, op_options=["approximate"]).passed == 1
     assert conforms(lambda x, approximate: by_tanh(x), "gelu", case=case).passed == 1
+
+
+def test_the_oracles_never_call_glibcs_calloc(package):
+    """It returns poison if the function's thread turns that off meanwhile. No test could time that
+    race, so this one checks that the library cannot take part in it."""
+    listing = subprocess.check_output(
+        ["nm", "--dynamic", "--undefined-only", package / "lib/libjagbench_python_host.so"],
+        text=True,
+    )
+    imported = set(re.findall(r" U (\w+)", listing))
+    assert "mallopt" in imported
+    assert "calloc" not in imported
+
+
+def test_a_function_is_spared_only_the_layouts_that_packing_hides(jb, conforms):
+    def seen_by(declare):
+        seen = []
+
+        def recording(x):
+            seen.append(
+                ((x.values.tobytes(), x.offsets.tobytes()), (x.values.shape, x.values.strides))
+            )
+            return relu(x)
+
+        conforms(declare(recording), "relu", dtypes=["f32"], max_size=5)
+        return seen
+
+    def as_class(function):
+        class Mine(jb.Backend):
+            name, ops = "mine", ("relu",)
+            run = staticmethod(function)
+
+        return Mine
+
+    spared, every_layout = seen_by(lambda function: function), seen_by(as_class)
+    for part in range(2):
+        assert {call[part] for call in spared} == {call[part] for call in every_layout}
+    assert len(spared) < len(every_layout) / 2

@@ -52,10 +52,12 @@ def connect(
 ) -> None:
     """From now on, `requests` answers the library's calls, and `report` describes its errors."""
     timed = requests.timed
+    # With an option, json.dumps would make an encoder for each of a check's thousands of answers.
+    encode = json.JSONEncoder(allow_nan=False).encode
 
     def ask(request: bytes, reply: int) -> None:
         try:
-            answer = json.dumps(requests.answer(json.loads(request)), allow_nan=False)
+            answer = encode(requests.answer(json.loads(request.decode())))
         except BaseException as error:  # Even sys.exit: nothing can unwind through C++.
             answer = json.dumps(report(error))
         library.jagbench_reply(reply, answer.encode())

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._backend import FunctionBackend
 from .._package import FOLDER, NOT_INSTALLED, explain_loading
 from .._worker.plugins import Declarations
 from ._conforms_arguments import Check
@@ -119,7 +120,7 @@ def _flags(check: Check, folder: Path) -> list[str]:
         "device": ",".join(check.devices),
         "accuracy": check.accuracy,
         "seed": check.seed,
-        "threads": check.threads,
+        **_trial_flags(check),
         "save": os.fsdecode(folder if check.save is None else check.save),
         "known-failures": None if known is None else file_of("known_failures", known),
         "case": None if check.case is None else file_of("case", check.case),
@@ -130,6 +131,22 @@ def _flags(check: Check, folder: Path) -> list[str]:
         for name, value in _with_spelled_numbers(check.params).items():
             words.append(f"--param={name}={json_of('params', value)}")
     return words
+
+
+def _trial_flags(check: Check) -> dict[str, object]:
+    """Leaves out the input layouts and thread counts that a function could not tell apart."""
+    # A class may pack for itself, and the items of a list lie wherever the layout put them.
+    if check.case is not None or not all(
+        issubclass(kind, FunctionBackend) and kind.layout != "list" for kind in check.backends
+    ):
+        return {"threads": check.threads}
+    if check.threads is None and any(kind.framework != "numpy" for kind in check.backends):
+        # The harness pairs each layout with a thread count, so it takes all of them to vary that.
+        return {}
+    # The first is lent as it is, between guards. The second is packed anew, as the rest would be,
+    # and leaves odd strides on dims of size 1. The third has values of its own.
+    threads = 2 if check.threads is None else check.threads
+    return {"layout": "packed,transposed,expanded", "threads": threads}
 
 
 def _with_spelled_numbers(value: Any) -> Any:

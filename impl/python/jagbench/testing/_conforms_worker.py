@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import gc
-import json
 import selectors
 import socket
 import sys
@@ -26,6 +25,10 @@ from .._worker.requests import Json, Requests
 #: The library has one pair of callbacks, so checks take turns.
 _TURN = threading.RLock()
 _is_serving = False
+#: How that request starts. The rest may be a long list of lengths, which is slow to parse.
+_LOAD_CASE = b'{"do":"load case"'
+#: These make objects for each item, which would set off full collections of a large heap.
+_PER_ITEM = ("why unsupported", "start", "load", "inputs", "outputs")
 
 
 @functools.cache
@@ -68,8 +71,7 @@ class _CallersRequests(Requests):
         # An interrupted call may have looked like a success, and a case can have many more.
         if (interruption := self._interruption()) and request["do"] != "close":
             raise interruption
-        # These make an array for each item, which would set off full collections of a large heap.
-        pauses = request["do"] in ("load", "inputs", "outputs") and gc.isenabled()
+        pauses = request["do"] in _PER_ITEM and gc.isenabled()
         try:
             if pauses:
                 gc.disable()
@@ -205,7 +207,7 @@ class InProcessWorker:
         if not line:
             return False
         # A built-in op's oracle calls no Python, so it can work while the function does.
-        if not self._declared.ops and json.loads(line)["do"] == "load case":
+        if not self._declared.ops and line.startswith(_LOAD_CASE):
             submit(connection.respond, line)
         else:
             connection.respond(line)
