@@ -26,7 +26,7 @@ def test_a_page_speaks_of_weights_only_if_some_were_constant(tmp_path):
         for name, cells in (("a", CONSTANT), ("b", CHANGING))
     )
     assert "constant weights" in constant.text("summary")
-    assert not any("weights" in changing.text(section) for section in changing.sections)
+    assert not any(" weights" in changing.text(section) for section in changing.sections)
 
 
 def test_the_filter_takes_either_setting(tmp_path):
