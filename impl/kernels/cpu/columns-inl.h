@@ -66,8 +66,6 @@ struct Chunk {
   const A* streamed;
   /// If the fold keeps its terms, where.
   A* terms = nullptr;
-  /// A row at a time, with no prefetches.
-  bool in_order = false;
 };
 
 /// Where a chunk's fold goes, and whether that holds nothing yet.
@@ -82,11 +80,10 @@ HWY_NOINLINE void fold_tiles(const Chunk<A> chunk, FoldTarget<A> into, const Ter
   const int64_t width = chunk.width;
   // Very wide rows are long streams that need no help.
   const int64_t tile_bytes = kFoldRows * width * int64_t{sizeof(A)};
-  const bool fetch = chunk.streamed != nullptr && tile_bytes <= 32768 && !chunk.in_order;
-  const int64_t height = chunk.in_order && width > kStripVectors * kLanes<A> ? 1 : kFoldRows;
+  const bool fetch = chunk.streamed != nullptr && tile_bytes <= 32768;
   Lookahead ahead(chunk.streamed, std::max<int64_t>(tile_bytes, 2048));
-  for (int64_t top = 0; top < chunk.rows; top += height, into.fresh = false) {
-    const int64_t bottom = std::min(top + height, chunk.rows);
+  for (int64_t top = 0; top < chunk.rows; top += kFoldRows, into.fresh = false) {
+    const int64_t bottom = std::min(top + kFoldRows, chunk.rows);
     for_each_strip<A, kStripVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
       constexpr int kVectors = decltype(vectors)::value;
       Vec<A> running[kVectors];
@@ -112,6 +109,34 @@ HWY_NOINLINE void fold_tiles(const Chunk<A> chunk, FoldTarget<A> into, const Ter
       }
     });
   }
+}
+
+/// Folds rows from four parts of a chunk, a cache line of each in turn and with no prefetches. The
+/// CPU's own prefetcher then follows four streams, which keeps more lines in flight than one.
+template <class Fold, bool kMasked, class A>
+HWY_NOINLINE void fold_streams(const Chunk<A> chunk, const FoldTarget<A> into) {
+  constexpr int kLineVectors = std::min<int64_t>(kLineElements<A> / kLanes<A>, 4);
+  const int64_t width = chunk.width;
+  if (into.fresh)
+    std::fill_n(into.row, round_up(width, kLanes<A>), static_cast<A>(Fold::kIdentity));
+  const auto fold_rows = [&](auto streams, int64_t first, int64_t apart) HWY_ATTR {
+    for_each_strip<A, kLineVectors>(width, [&](int64_t column, auto vectors, auto span) HWY_ATTR {
+      unrolled<decltype(vectors)::value>([&](auto v) HWY_ATTR {
+        const int64_t at = column + v * kLanes<A>;
+        Vec<A> running = load(into.row + at);
+        unrolled<decltype(streams)::value>([&](auto stream) HWY_ATTR {
+          const int64_t row = first + stream * apart;
+          running = Fold::combine(
+              running, RowMask<A, kMasked>(chunk.mask, row)
+                           .select(load(chunk.streamed + row * width + at, span), Fold::kIdentity));
+        });
+        store(running, into.row + at);
+      });
+    });
+  };
+  const int64_t quarter = chunk.rows / 4;
+  for (int64_t row = 0; row < quarter; ++row) fold_rows(Count<4>{}, row, quarter);
+  for (int64_t row = 4 * quarter; row < chunk.rows; ++row) fold_rows(Count<1>{}, row, 0);
 }
 
 /// Folds `term(index in the chunk, column, span)` over a chunk's rows; padding counts as the
@@ -169,8 +194,11 @@ HWY_INLINE void fold_elements(const RowIO<A>& io, int part, const Piece& piece, 
   fold_piece<Fold>(
       io, piece, result, spare, [&](const Piece& chunk, const FoldTarget<A>& into) HWY_ATTR {
         const A* x = io.read(0, part, chunk);
-        Chunk<A> rows = chunk_of(io, chunk, 0, x);
-        rows.in_order = io.needs_ordered_reads() && io.in_place(0);
+        const Chunk<A> rows = chunk_of(io, chunk, 0, x);
+        if (io.folds_streams() && io.in_place(0) && rows.width >= kLineElements<A>) {
+          return rows.mask != nullptr ? fold_streams<Fold, true>(rows, into)
+                                      : fold_streams<Fold, false>(rows, into);
+        }
         fold_chunk<Fold, 8>(rows, into, [x](int64_t i, int64_t /*column*/, auto span) HWY_ATTR {
           return load(x + i, span);
         });

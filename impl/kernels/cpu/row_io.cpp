@@ -22,7 +22,10 @@ constexpr int64_t kGapBytes = 4096;
 template <class A>
 RowIO<A>::RowIO(const KernelSetup& setup, const std::vector<const char*>& names, Needs needs,
                 int64_t chunk_rows, bool never_streams)
-    : needs_(needs), threads_(setup.threads), ordered_reads_(reads_in_order(setup)) {
+    : needs_(needs),
+      threads_(setup.threads),
+      ordered_reads_(reads_in_order(setup)),
+      folds_streams_(reads_best_unaided(setup)) {
   const Problem& problem = setup.problem;
   const auto is_only_written = [&](const char* name) {
     return find_named(problem.outputs, name) != nullptr && !problem.has_input(name);

@@ -41,6 +41,7 @@ class RowIO {
   /// Whether the operands come from memory, on a CPU whose own prefetcher gives twice the rate of
   /// ours if they are read in order.
   bool needs_ordered_reads() const { return ordered_reads_; }
+  bool folds_streams() const { return folds_streams_; }
 
   Schedule schedule(Cost cost) const { return {segments(), cost, threads_}; }
   /// For a kernel that needs only elements, and spends `element_ns` on each.
@@ -121,6 +122,7 @@ class RowIO {
   Needs needs_;
   Threads threads_;
   bool ordered_reads_;
+  bool folds_streams_;
   int64_t chunk_bytes_ = 0;
   int64_t chunk_rows_ = 0;
   int64_t chunk_units_ = 0;

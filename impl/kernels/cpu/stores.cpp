@@ -50,8 +50,10 @@ constexpr int64_t kFewestStreamedBytes = 4 * kLineBytes;
 
 /// How a CPU deals with memory. Only those that have been measured are told apart.
 enum class MemorySystem : uint8_t {
-  /// Ice Lake, Zen 3 and Zen 5. Streaming stores pay, by up to a third of a copy's time.
+  /// Ice Lake and Zen 5. Streaming stores pay, by up to a third of a copy's time.
   needs_prefetches,
+  /// Zen 3. The same, but reads alone are half as fast again without prefetches.
+  needs_prefetches_beside_stores,
   /// Other Zens. Streaming stores are the only way to the limit, and prefetches halve reads' rate.
   hurt_by_prefetches,
   /// On Skylake, streaming stores halve the rate of a kernel that computes between them.
@@ -62,7 +64,7 @@ MemorySystem memory_system() {
 #ifdef __x86_64__
   // Zen 3. Zen 4 is of the same family, and has AVX-512.
   if (__builtin_cpu_is("amdfam19h") && !__builtin_cpu_supports("avx512f"))
-    return MemorySystem::needs_prefetches;
+    return MemorySystem::needs_prefetches_beside_stores;
   // GCC 12 has no name for Zen 5, which is AMD's first with this extension.
   if (__builtin_cpu_is("amd") && !__builtin_cpu_supports("avx512vp2intersect"))
     return MemorySystem::hurt_by_prefetches;
@@ -121,6 +123,11 @@ Stores stores_for(const KernelSetup& setup) {
 bool reads_in_order(const KernelSetup& setup) {
   return stores_for(setup) == Stores::streaming &&
          (setup.threads.cache_bytes || memory_system() == MemorySystem::hurt_by_prefetches);
+}
+
+bool reads_best_unaided(const KernelSetup& setup) {
+  return reads_in_order(setup) || (stores_for(setup) == Stores::streaming &&
+                                   memory_system() == MemorySystem::needs_prefetches_beside_stores);
 }
 
 void copy_bytes(const std::byte* from, int64_t bytes, std::byte* to, Stores stores) {

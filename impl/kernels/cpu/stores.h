@@ -25,6 +25,9 @@ Stores stores_for(const KernelSetup& setup);
 /// ours if they are read in order.
 bool reads_in_order(const KernelSetup& setup);
 
+/// The same for a kernel that writes next to nothing, where it holds on more CPUs.
+bool reads_best_unaided(const KernelSetup& setup);
+
 /// Then prefetches only cost time: a tenth, in a small product.
 bool stays_in_l2(const KernelSetup& setup);
 
