@@ -14,6 +14,10 @@ from jagbench_reports.study import Study
 #: Figures by the name of the problem that they are of.
 Figures = dict[str, float]
 
+#: What the names of backends start with.
+ENGINES = ("onnxruntime", "openvino")
+PEERS = ("torch-", *ENGINES)
+
 
 class Target(NamedTuple):
     measure: str
@@ -43,18 +47,18 @@ class Target(NamedTuple):
 def name_of(ranking: RankedProblem) -> str:
     problem = ranking.problem
     unusual = [word for word in (problem.dtype, problem["pass"]) if word not in ("f32", "forward")]
-    return " ".join([problem.op, *unusual, problem.sizes, f"t{problem.threads}"])
+    return " ".join(
+        [problem.op, *unusual, problem.sizes, f"d{problem['dim']}", f"t{problem.threads}"]
+    )
 
 
-def best_peer(ranking: RankedProblem) -> str | None:
-    return next((name for name in ranking.ranks if name.startswith("torch-")), None)
-
-
-def speedups(rankings: list[RankedProblem], upper_end: bool = False) -> Figures:
+def speedups(
+    rankings: list[RankedProblem], upper_end: bool = False, among: tuple[str, ...] = PEERS
+) -> Figures:
     """Of jagged over the fastest peer, or the top of that ratio's interval, round by round."""
     figures = {}
     for ranking in rankings:
-        if peer := best_peer(ranking):
+        if peer := next((name for name in ranking.ranks if name.startswith(among)), None):
             interval = ranking.speedup_interval("jagged", peer) if upper_end else None
             ratio = ranking.measured[peer].time_ns / ranking.measured["jagged"].time_ns
             figures[name_of(ranking)] = interval[1] if interval else ratio

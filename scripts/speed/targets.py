@@ -10,7 +10,6 @@ from jagbench_reports.ranking import RankedProblem
 from target import (
     Figures,
     Target,
-    against_streams,
     judge,
     name_of,
     share_of_fma,
@@ -41,16 +40,16 @@ def against_peers(peers: list[RankedProblem], others: list[RankedProblem]) -> It
 def against_gemm(peers: list[RankedProblem], gemm: list[RankedProblem]) -> Iterator[Target]:
     dense = {each.problem.threads: share_of_fma(each.measured["torch-packed"]) for each in gemm}
     shares: dict[tuple[str, str], Figures] = defaultdict(dict)
-    gains = {}
+    by_threads, gains = {}, {}
     for each in peers:
         op, sizes, threads = each.problem.op, each.problem.sizes, each.problem.threads
         if op in ("linear", "attention", "encoder_layer"):
             share = share_of_fma(each.measured["jagged"]) / dense[threads]
-            shares[op, sizes][name_of(each)] = share
+            shares[op, sizes][name_of(each)] = by_threads[op, sizes, threads] = share
     linear: Figures = {}
     models: Figures = {}
     for (op, sizes), figures in shares.items():
-        gains[f"{op} {sizes}"] = figures[f"{op} {sizes} t2"] / figures[f"{op} {sizes} t1"]
+        gains[f"{op} {sizes}"] = by_threads[op, sizes, 2] / by_threads[op, sizes, 1]
         if op == "linear":
             linear |= figures
         elif sizes.startswith("wikipedia"):
@@ -103,9 +102,9 @@ def targets(folder: Path) -> Iterator[Target]:
     def rounds(name: str) -> list[list[RankedProblem]]:
         return [sweep(f"{name}/{each.name}") for each in sorted(folder.glob(f"{name}/*"))]
 
-    peers = sweep("peers")
+    # The rest of that sweep is for the engines' targets.
+    peers = [each for each in sweep("peers") if each.problem.batch == "all"]
     yield from against_peers(peers, sweep("others"))
-    yield against_streams(sweep("streams"))
     yield from against_gemm(peers, sweep("gemm"))
     yield across_fills(rounds("fill"))
     yield tenfold(rounds("growth"))
