@@ -88,9 +88,9 @@ def in_onnx_runtime(model: Any) -> Forward:
 
 
 def in_jagbench(model: Any) -> Forward:
-    @torch.inference_mode()  # type: ignore[untyped-decorator]
     def forward(items: list[Any]) -> Any:
-        states = jagged.hidden_states(model, list(map(torch.from_numpy, items)))
+        with torch.inference_mode():
+            states = jagged.hidden_states(model, list(map(torch.from_numpy, items)))
         return [rows.numpy().sum(0) for rows in states]
 
     return forward
@@ -116,7 +116,7 @@ def fastest(what: str, epochs: Mapping[Any, Epoch]) -> Any:
     return min(seconds, key=seconds.__getitem__)
 
 
-def epoch_of(forward: Forward, items: list[Any], sampler: Any, **size: int) -> Epoch:
+def epoch_of(forward: Forward, items: list[Any], sampler: Any, **size: Any) -> Epoch:
     batches = list(jagbench.batches(map(len, items), sampler, **size))
     # The first call packs weights and grows pools.
     forward([items[i] for i in batches[0]])

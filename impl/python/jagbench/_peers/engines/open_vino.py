@@ -93,7 +93,8 @@ class VinoGraph(Graph):
             for index, (_, array) in enumerate(ports):
                 bind(index, openvino.Tensor(array, openvino.Shape(array.shape), self._type))
         # Python's wrapper would look over the inputs in every call. The outputs are not copied.
-        return functools.partial(super(openvino.InferRequest, request).infer, {}, True, False)
+        compiled_request: Any = super(openvino.InferRequest, request)
+        return functools.partial(compiled_request.infer, {}, True, False)
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
         return ops.reshape(x, list(shape), special_zero=False)
