@@ -69,9 +69,8 @@ int usable_cores() {
 Machine inspect() {
   utsname names{};
   uname(&names);
-  const std::string model = entry_of("/proc/cpuinfo", "model name");
   return {.host = names.nodename,
-          .cpu = model.empty() ? names.machine : model,
+          .cpu = cpu_name(names.machine),
           .cores = usable_cores(),
           .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
           .cache_bytes = cpu::last_level_caches({0}).bytes,
@@ -90,6 +89,18 @@ Resident resident_once_trimmed() {
 const Machine& this_machine() {
   static const Machine machine = inspect();
   return machine;
+}
+
+std::string cpu_name(const std::string& architecture, const fs::path& root) {
+  const fs::path file = root / "proc/cpuinfo";
+  // Linux gives an Arm core no name, or the same for all. These two numbers tell the designs apart.
+  const std::string implementer = entry_of(file, "CPU implementer");
+  if (!implementer.empty()) {
+    return fmt::format("{} (implementer {}, part {})", architecture, implementer,
+                       entry_of(file, "CPU part"));
+  }
+  const std::string model = entry_of(file, "model name");
+  return model.empty() ? architecture : model;
 }
 
 int cores_in_affinity_mask() {

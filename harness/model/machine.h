@@ -60,6 +60,10 @@ struct Machine {
 
 const Machine& this_machine();
 
+/// What `Machine::cpu` is. Runs are of one machine only if it is the same. `root` is the file
+/// system's.
+std::string cpu_name(const std::string& architecture, const std::filesystem::path& root = "/");
+
 /// The cores in this process's affinity mask.
 int cores_in_affinity_mask();
 

@@ -49,6 +49,22 @@ TEST_F(FreeMemory, RespectsAVersion1Cgroup) {
   EXPECT_EQ(free_memory_bytes(root_), 7000);
 }
 
+using CpuName = MadeUpSystem;
+
+TEST_F(CpuName, IsTheModelOrElseTheArchitecture) {
+  EXPECT_EQ(cpu_name("x86_64", root_), "x86_64");
+  write("proc/cpuinfo", "processor\t: 0\nmodel\t\t: 1\nmodel name\t: AMD EPYC 7B13\n");
+  EXPECT_EQ(cpu_name("x86_64", root_), "AMD EPYC 7B13");
+}
+
+TEST_F(CpuName, TellsArmCoresApart) {
+  write("proc/cpuinfo", "processor\t: 0\nCPU implementer\t: 0x41\nCPU part\t: 0xd0c\n");
+  EXPECT_EQ(cpu_name("aarch64", root_), "aarch64 (implementer 0x41, part 0xd0c)");
+  write("proc/cpuinfo",
+        "model name\t: ARMv8 Processor rev 1 (v8l)\nCPU implementer\t: 0x41\nCPU part\t: 0xd40\n");
+  EXPECT_EQ(cpu_name("aarch64", root_), "aarch64 (implementer 0x41, part 0xd40)");
+}
+
 using Caches = MadeUpSystem;
 
 TEST_F(Caches, AreTheLargestLevelAndCountedOnceForTheCoresThatShareOne) {
