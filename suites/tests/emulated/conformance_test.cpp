@@ -32,15 +32,18 @@ std::vector<GeneratedCase> sampled_cases(const Catalog& catalog, const std::stri
 
 /// The oracle is most of the time, so each case gets one call, on one backend and in one layout.
 void expect_conforming(const Catalog& catalog, const GeneratedCase& generated) {
-  const Case test = make_case(catalog, generated.input_spec, Judge::one_call);
+  const Weights weights = taken_in_turn(std::vector{Weights::changing, Weights::constant}, 1,
+                                        "weights of " + generated.name)
+                              .front();
+  const Case test = make_case(catalog, generated.input_spec, Judge::one_call, weights);
   std::vector<Trial> trials = trials_of(generated);
   std::erase_if(trials, [](const Trial& trial) { return trial.layout == Layout::expanded; });
   const std::string backend =
       taken_in_turn(catalog.usual_backends(), 1, "backend of " + generated.name).front();
   const Verdict verdict =
       try_case(test, catalog.backend(backend), taken_in_turn(trials, 1, generated.name));
-  EXPECT_EQ(verdict.outcome, Outcome::passed)
-      << generated.name << " on " << backend << ": " << verdict.reason;
+  EXPECT_EQ(verdict.outcome, Outcome::passed) << generated.name << " on " << backend << ", with "
+                                              << name_of(weights) << " weights: " << verdict.reason;
 }
 
 using EmulatedConformance = testing::TestWithParam<std::string>;
