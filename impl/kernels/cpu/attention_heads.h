@@ -81,14 +81,21 @@ struct Sight {
   int64_t lead;
   int64_t window;
 
-  static Sight of(const AttentionShape& shape, const AttentionInputs& inputs, int64_t segment) {
+  /// For the rows from `first_row` on.
+  static Sight of(const AttentionShape& shape, const AttentionInputs& inputs, int64_t segment,
+                  int64_t first_row = 0) {
     const Segments& q = inputs.q.segments;
     const Segments& k = inputs.k.segments;
     // Where a bin's items have other keys than queries, no one diagonal bounds them all.
     if (!shape.causal || q.key_blocks != q.blocks)
       return {k.rows(segment), k.rows(segment), kNoWindow};
-    // The ends that are aligned are those of the real rows.
-    return {k.rows(segment), 1 + k.real_rows(segment) - q.real_rows(segment), shape.window};
+    // The ends that are aligned are those of the real rows. Blocks of padding alone follow the
+    // padded diagonal, as they do in a dense kernel.
+    const int64_t queries = q.real_rows(segment);
+    const int64_t more_keys = first_row > 0 && first_row >= queries
+                                  ? k.rows(segment) - q.rows(segment)
+                                  : k.real_rows(segment) - queries;
+    return {k.rows(segment), 1 + more_keys, shape.window};
   }
 
   int64_t first_key(int64_t row) const { return end_key(row - window); }

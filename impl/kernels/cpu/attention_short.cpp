@@ -37,7 +37,9 @@ class HeadWalk {
     return {view(head).elements<float>(), first_.row_step};
   }
   ShortHead::Rows read(int64_t head) const {
-    if (!in_place_) sheets_.load(sheet_, view(head), rows_, size_, 0, mask_);
+    if (in_place_) return rows(head);
+    sheets_.clear_last_lines(sheet_, 0, rows_, size_);
+    sheets_.load(sheet_, view(head), rows_, size_, 0, mask_);
     return rows(head);
   }
   void write(int64_t head) const {

@@ -95,10 +95,15 @@ void AttentionTiling<A>::forward_block(const AttentionInputs& inputs, const Head
   const int part = block.part;
   const int64_t size = shape_.head_size;
   const int64_t rows = block.rows.size();
-  queries_.clear_last_lines(part, 0, size, queries_in(block));
-  for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
-    load_block(head.transposed(), size, rows, queries_.row(part) + query, queries_.step());
-  });
+  if (shape_.heads_a_group == 1) {
+    const MatrixView head = inputs.q.at(block.rows.segment, block.group, block.rows.begin);
+    queries_.load(part, head.transposed(), size, rows);
+  } else {
+    queries_.clear_last_lines(part, 0, size, queries_in(block));
+    for_each_head(block, inputs.q, [&](int64_t query, const MatrixView& head) {
+      load_block(head.transposed(), size, rows, queries_.row(part) + query, queries_.step());
+    });
+  }
   attend(inputs, block);
   if (may_have_leaked(inputs.k.segments, results_, part, 0, queries_in(block), shape_.value_size))
     return forward_items_alone(inputs, y, block);
@@ -135,7 +140,7 @@ FetchQueue AttentionTiling<A>::needs_after(const AttentionInputs& inputs, const 
   if (!next_group) return needs;
   inputs.q.at(rows.segment, head + shape_.heads_a_group, rows.begin)
       .queue(rows.size(), shape_.head_size * shape_.heads_a_group, needs);
-  const Sight sight = Sight::of(shape_, inputs, rows.segment);
+  const Sight sight = Sight::of(shape_, inputs, rows.segment, rows.begin);
   const int64_t first = sight.first_key(rows.begin);
   queue_keys(inputs, rows.segment, block.group + 1, first, std::min(kBlockKeys, sight.keys - first),
              needs);

@@ -102,7 +102,7 @@ class AttentionTiling {
   void for_each_tile(const AttentionInputs& inputs, const QueryBlock& block,
                      const Visit& visit) const {
     const int64_t segment = block.rows.segment;
-    const Sight sight = Sight::of(shape_, inputs, segment);
+    const Sight sight = Sight::of(shape_, inputs, segment, block.rows.begin);
     const int64_t queries = queries_in(block);
     const int64_t first = sight.first_key(block.rows.begin);
     const int64_t end = sight.end_key(block.rows.end - 1);

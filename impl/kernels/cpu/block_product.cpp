@@ -4,10 +4,11 @@ namespace jagbench::cpu {
 namespace {
 
 constexpr int64_t kDepth = 128;
+constexpr int64_t kFewColumns = 64;
 /// With no more rows than this, copying the right operand costs more than it saves.
-constexpr int64_t kFewRows = 4 * kTileRows;
-/// That operand is then read in slabs thin enough to be fetched in order and to stay in L1.
-constexpr int64_t kThinDepth = 16;
+constexpr int64_t kFewRows = kBlockRows;
+/// That operand is then read in slabs thin enough to be fetched in order.
+constexpr int64_t kThinDepth = 32;
 
 }  // namespace
 
@@ -32,17 +33,23 @@ void BlockProduct<A>::multiply(int part, const Factors& factors, const MatrixVie
     return multiply(part, {right.transposed(), left.transposed(), columns, depth, rows, mask},
                     out.transposed());
   }
+  // With both in place no sheet limits the columns, and whole rows are read in order.
+  const int64_t most_columns =
+      reads_right_in_place(factors) && out.has_plain_rows<A>() ? columns : kColumns;
   for (int64_t row = 0; row < rows; row += kRows) {
-    for (int64_t column = 0; column < columns; column += kColumns) {
+    for (int64_t column = 0; column < columns; column += most_columns) {
       const Factors block{left.at(row),
                           right.at(0, column),
                           std::min(kRows, rows - row),
                           depth,
-                          std::min(kColumns, columns - column),
+                          std::min(most_columns, columns - column),
                           mask};
       const MatrixView to = out.at(row, column);
-      if (to.has_plain_rows<A>()) {
-        multiply_block(part, block, to.elements<A>(), to.row_step);
+      // In a sheet, a few columns become whole vectors, which spares the micro-kernel a narrow
+      // pass.
+      const bool has_narrow_end = block.columns % gemm_.lanes != 0 && block.columns < kFewColumns;
+      if (to.has_plain_rows<A>() && !has_narrow_end) {
+        multiply_block(part, block, to.elements<A>(), to.row_step, block.columns);
       } else {
         multiply_into_result(part, block);
         store_block(result_.row(part), result_.step(), block.rows, block.columns, to);
@@ -52,18 +59,24 @@ void BlockProduct<A>::multiply(int part, const Factors& factors, const MatrixVie
 }
 
 template <class A>
-void BlockProduct<A>::multiply_into_result(int part, const Factors& factors) const {
-  multiply_block(part, factors, result_.row(part), result_.step());
+bool BlockProduct<A>::reads_right_in_place(const Factors& factors) {
+  return factors.right.has_plain_rows<A>() && factors.mask == nullptr && factors.rows <= kFewRows &&
+         factors.columns % kLineElements<A> == 0;
 }
 
 template <class A>
-void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
-                                     int64_t out_step) const {
+void BlockProduct<A>::multiply_into_result(int part, const Factors& factors) const {
+  multiply_block(part, factors, result_.row(part), result_.step(),
+                 round_up(factors.columns, gemm_.lanes));
+}
+
+template <class A>
+void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out, int64_t out_step,
+                                     int64_t out_columns) const {
   if constexpr (std::is_same_v<A, float>) {
     if (pairs_ != nullptr) return multiply_in_pairs(part, factors, out, out_step);
   }
-  const bool right_in_place = factors.right.has_plain_rows<A>() && factors.mask == nullptr &&
-                              factors.rows <= kFewRows && factors.columns % kLineElements<A> == 0;
+  const bool right_in_place = reads_right_in_place(factors);
   const int64_t step = right_in_place ? kThinDepth : kDepth;
   int64_t k = 0;
   do {
@@ -74,17 +87,17 @@ void BlockProduct<A>::multiply_block(int part, const Factors& factors, A* out,
     if (!right_in_place)
       right = view_of(right_.load(part, right, depth, factors.columns, 0, mask), right_.step());
     if (!left.has_plain_rows<A>() || mask != nullptr) {
-      load_block(left, factors.rows, depth, left_.row(part), left_.step());
-      left = view_of(left_.row(part), left_.step());
+      left = view_of(left_.load(part, left, factors.rows, depth), left_.step());
     }
     // In both operands, since 0 times the NaN in either would spoil every sum.
     for (int64_t i = 0; mask != nullptr && i < depth; ++i) {
       for (int64_t row = 0; mask[i] == 0 && row < factors.rows; ++row) left_.row(part, row)[i] = 0;
     }
+
     const Product<A> product{.right = right.elements<A>(),
                              .right_step = right.row_step,
                              .depth = depth,
-                             .columns = factors.columns,
+                             .columns = out_columns,
                              .accumulate = k > 0,
                              .fetch_next = right_in_place && right.row_step == factors.columns};
     gemm_.multiply(left.elements<A>(), left.row_step, factors.rows, product, out, out_step);

@@ -35,7 +35,10 @@ class BlockProduct {
   const Sheets<A>& result() const { return result_; }
 
  private:
-  void multiply_block(int part, const Factors& factors, A* out, int64_t out_step) const;
+  static bool reads_right_in_place(const Factors& factors);
+  /// `out_columns` may be the factors' columns rounded up to whole vectors.
+  void multiply_block(int part, const Factors& factors, A* out, int64_t out_step,
+                      int64_t out_columns) const;
   void multiply_in_pairs(int part, const Factors& factors, float* out,
                          int64_t out_step) const requires std::is_same_v<A, float>;
 

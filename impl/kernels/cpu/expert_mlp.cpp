@@ -168,6 +168,7 @@ class ExpertMlpKernel final : public Kernel {
     if constexpr (std::is_same_v<A, float>) {
       if (pairs_ != nullptr) return pack_pairs(from, depth, tokens, to, columns);
     }
+    if (load_transposed(from, depth, tokens, to, columns)) return false;
     if (tokens < columns) std::fill_n(to, depth * columns, 0);
     load_block(from, depth, tokens, to, columns);
     return false;

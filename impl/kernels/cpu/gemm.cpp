@@ -1,6 +1,6 @@
 #include "impl/kernels/cpu/gemm.h"
 
-#include "impl/kernels/cpu/lookahead.h"
+#include "impl/kernels/cpu/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/gemm.cpp"
@@ -16,6 +16,8 @@ namespace {
 constexpr int kPanelVectors = kVectorRegisters * 3 / 4 / kTileRows;
 /// About 200 cycles, which is what a line takes to come from memory.
 constexpr int64_t kStepsBetweenFetches = 64 / kPanelVectors;
+
+constexpr int64_t kMostBytesInL1 = int64_t{20} << 10;
 
 /// Returns whether there was anything to fetch.
 HWY_INLINE bool fetch_some(FetchQueue* upcoming) {
@@ -66,22 +68,53 @@ struct TileSums {
   Vec<T> sums[kRows * kVectors];
 };
 
-/// `tiles` tiles of kRows rows by the kVectors whole vectors from `column`.
+/// Memory that all the tiles of a product fetch between them, some at each step of the depth.
+struct Following {
+  /// Null for none.
+  const std::byte* next = nullptr;
+  /// For each row of a tile, at each step.
+  int64_t bytes_a_row = 0;
+};
+
+/// Columns [first, end).
+struct Columns {
+  int64_t first;
+  int64_t end;
+};
+
+/// `tiles` tiles of kRows rows, each by all of `columns`, kVectors whole vectors at a time.
 template <int kRows, int kVectors, bool kPairs, class T>
-HWY_NOINLINE void multiply_tiles(const T* const* rows, int64_t tiles, const Product<T>& product,
-                                 int64_t column, T* const* out) {
-  for (; tiles > 0; --tiles, rows += kRows, out += kRows) {
-    TileSums<kRows, kVectors, kPairs, T> tile;
-    const T* right = product.right + column;
-    const int64_t right_step = product.right_step;
-    const int64_t left_step = product.left_step;
-    const int64_t end = product.left_first + product.depth * left_step;
-    for (int64_t k = product.left_first; k < end;) {
-      const int64_t pause =
-          fetch_some(product.upcoming) ? std::min(end, k + kStepsBetweenFetches * left_step) : end;
-      for (; k < pause; k += left_step, right += right_step) tile.add(rows, k, right);
+HWY_NOINLINE void multiply_tiles(const T* const* all_rows, int64_t tiles, const Product<T>& product,
+                                 Columns columns, T* const* out, Following& following) {
+  constexpr int64_t kWidth = kVectors * kLanes<T>;
+  const int64_t right_step = product.right_step;
+  const int64_t left_step = product.left_step;
+  const int64_t end = product.depth * left_step;
+  for (; tiles > 0; --tiles, all_rows += kRows, out += kRows) {
+    const T* rows[kRows];
+    unrolled<kRows>([&](auto row) { rows[row] = all_rows[row] + product.left_first; });
+    for (int64_t column = columns.first; column < columns.end; column += kWidth) {
+      TileSums<kRows, kVectors, kPairs, T> tile;
+      const T* right = product.right + column;
+      int64_t k = 0;
+      if (following.next != nullptr) {
+        const int64_t share = following.bytes_a_row * kRows;
+        const std::byte* next = following.next;
+        for (; k < end; k += left_step, right += right_step, next += share) {
+          for (int64_t line = 0; line < kWidth * int64_t{sizeof(T)}; line += kLineBytes)
+            __builtin_prefetch(next + line, 0, 2);
+          tile.add(rows, k, right);
+        }
+        following.next = next;
+      }
+      while (k < end) {
+        const int64_t pause = fetch_some(product.upcoming)
+                                  ? std::min(end, k + kStepsBetweenFetches * left_step)
+                                  : end;
+        for (; k < pause; k += left_step, right += right_step) tile.add(rows, k, right);
+      }
+      tile.write(product, column, out);
     }
-    tile.write(product, column, out);
   }
 }
 
@@ -124,33 +157,45 @@ HWY_NOINLINE void multiply_packed_tiles(const T* const* rows, int64_t tiles,
 }
 
 template <int kVectors, bool kPairs, class T>
-void multiply_panel(const T* const* rows, int64_t count, const Product<T>& product, int64_t column,
+void multiply_panel(const T* const* rows, int64_t count, const Product<T>& product, Columns columns,
                     T* const* out) {
+  Following following;
+  if (product.fetch_next) {
+    const T* next = product.right + product.depth * (product.right_step + columns.first);
+    following = {reinterpret_cast<const std::byte*>(next),
+                 ceil_div(kVectors * kLanes<T> * int64_t{sizeof(T)}, count)};
+  }
   // Seven or eight rows go as two tiles of three or four: a smaller tile waits on its own sums.
   int64_t tiles = count / kTileRows;
   if (tiles > 0 && (count % kTileRows == 1 || count % kTileRows == 2)) --tiles;
   if (kVectors == kPanelVectors && product.right_step == kVectors * kLanes<T> &&
-      product.left_step == 1 && column == 0) {
+      product.left_step == 1 && columns.first == 0 && !product.fetch_next) {
     multiply_packed_tiles<kPairs>(rows, tiles, product, out);
   } else {
-    multiply_tiles<kTileRows, kVectors, kPairs>(rows, tiles, product, column, out);
+    multiply_tiles<kTileRows, kVectors, kPairs>(rows, tiles, product, columns, out, following);
   }
   for (int64_t done = tiles * kTileRows, tile = 0; done < count; done += tile) {
     tile = count - done > kTileRows ? 4 : count - done;
     switch (tile) {
       case 1:
-        multiply_tiles<1, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        multiply_tiles<1, kVectors, kPairs>(rows + done, 1, product, columns, out + done,
+                                            following);
         break;
       case 2:
-        multiply_tiles<2, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        multiply_tiles<2, kVectors, kPairs>(rows + done, 1, product, columns, out + done,
+                                            following);
         break;
       case 3:
-        multiply_tiles<3, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        multiply_tiles<3, kVectors, kPairs>(rows + done, 1, product, columns, out + done,
+                                            following);
         break;
       case 4:
-        multiply_tiles<4, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+        multiply_tiles<4, kVectors, kPairs>(rows + done, 1, product, columns, out + done,
+                                            following);
         break;
-      default: multiply_tiles<5, kVectors, kPairs>(rows + done, 1, product, column, out + done);
+      default:
+        multiply_tiles<5, kVectors, kPairs>(rows + done, 1, product, columns, out + done,
+                                            following);
     }
   }
 }
@@ -165,7 +210,7 @@ void multiply_tail(const T* const* rows, int64_t count, const Product<T>& produc
   Product<T> whole = product;
   whole.accumulate = false;
   whole.out_first = -column;
-  multiply_panel<1, kPairs>(rows, count, whole, column, buffered);
+  multiply_panel<1, kPairs>(rows, count, whole, {column, column + kLanes<T>}, buffered);
   const Partial span{product.columns - column};
   for (int64_t r = 0; r < count; ++r) {
     T* to = out[r] + product.out_first + column;
@@ -177,12 +222,17 @@ void multiply_tail(const T* const* rows, int64_t count, const Product<T>& produc
 template <bool kPairs, class T>
 void multiply_rows(const T* const* rows, int64_t count, const Product<T>& product, T* const* out) {
   int64_t column = 0;
-  Lookahead next(product.right, product.depth * product.right_step * int64_t{sizeof(T)});
+  if (count == 0) return;
+  // A right operand that stays in L1 is passed over whole, which takes fewer calls and writes the
+  // output in order.
+  const bool whole = product.depth * product.columns * int64_t{sizeof(T)} <= kMostBytesInL1;
   const auto while_there_are = [&](auto vectors) HWY_ATTR {
-    for (; product.columns - column >= vectors * kLanes<T>; column += vectors * kLanes<T>) {
-      if (product.fetch_next)
-        next.advance(product.depth * vectors * kLanes<T> * int64_t{sizeof(T)});
-      multiply_panel<decltype(vectors)::value, kPairs>(rows, count, product, column, out);
+    constexpr int64_t kWidth = vectors * kLanes<T>;
+    while (product.columns - column >= kWidth) {
+      const int64_t width = whole ? (product.columns - column) / kWidth * kWidth : kWidth;
+      multiply_panel<decltype(vectors)::value, kPairs>(rows, count, product,
+                                                       {column, column + width}, out);
+      column += width;
     }
   };
   while_there_are(Count<kPanelVectors>{});

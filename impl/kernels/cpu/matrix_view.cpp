@@ -23,6 +23,13 @@ void for_each_square(int64_t rows, int64_t columns, DType dtype, const Visit& vi
 
 void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const MatrixView& to) {
   if (rows == 0 || columns == 0) return;
+  if (from.column_step == 1 && to.column_step != 1 && to.row_step == 1)
+    return copy_block(from.transposed(), columns, rows, to.transposed());
+  // Whole lines of floats have a faster way, which would write past a part of one.
+  const int64_t lines = columns - columns % kLineElements<float>;
+  if (to.has_plain_rows<float>() && lines > 0 &&
+      load_transposed(from, rows, lines, to.elements<float>(), to.row_step))
+    return copy_block(from.at(0, lines), rows, columns - lines, to.at(0, lines));
   if (from.column_step != 1 || to.column_step != 1) {
     return copy_strided({rows, columns}, from.dtype, from.data, {from.row_step, from.column_step},
                         to.data, {to.row_step, to.column_step});

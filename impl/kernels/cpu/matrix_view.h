@@ -8,6 +8,7 @@
 #include "impl/kernels/cpu/fetch_queue.h"
 #include "impl/kernels/cpu/lookahead.h"
 #include "impl/kernels/cpu/scratch.h"
+#include "impl/kernels/cpu/transposes.h"
 #include "impl/kernels/segments.h"
 
 // For kernels that work on blocks of a matrix, where RowIO gives whole rows.
@@ -62,6 +63,20 @@ void copy_block(const MatrixView& from, int64_t rows, int64_t columns, const Mat
 
 template <class A>
 void load_block(const MatrixView& from, int64_t rows, int64_t columns, A* to, int64_t to_step);
+/// For a transposed view of floats, a faster `load_block` that also fills each row with zeros up to
+/// a whole vector. Returns false, having done nothing, for any other view.
+template <class A>
+bool load_transposed(const MatrixView& from, int64_t rows, int64_t columns, A* to,
+                     int64_t to_step) {
+  if constexpr (std::is_same_v<A, float>) {
+    if (from.dtype != DType::f32 || from.row_step != 1 || from.column_step == 1 || rows < 4)
+      return false;
+    transpose_to_vectors(from.elements<A>(), from.column_step, columns, rows, to, to_step);
+    return true;
+  }
+  return false;
+}
+
 /// Rounds once.
 template <class A>
 void store_block(const A* from, int64_t from_step, int64_t rows, int64_t columns,
@@ -79,11 +94,14 @@ class Sheets {
   int64_t step() const { return step_; }
   A* row(int64_t sheet, int64_t row = 0) const { return sheets_[sheet] + row * step_; }
 
-  /// Into the rows from `place` on. Rows that `mask` does not mark become zeros.
+  /// Into the rows from `place` on, with zeros up to a whole vector. Rows that `mask` does not mark
+  /// become zeros.
   A* load(int64_t sheet, const MatrixView& from, int64_t rows, int64_t columns, int64_t place = 0,
           const uint8_t* mask = nullptr) const {
-    clear_last_lines(sheet, place, rows, columns);
-    load_block(from, rows, columns, row(sheet, place), step_);
+    if (!load_transposed(from, rows, columns, row(sheet, place), step_)) {
+      clear_last_lines(sheet, place, rows, columns);
+      load_block(from, rows, columns, row(sheet, place), step_);
+    }
     for (int64_t i = 0; mask != nullptr && i < rows; ++i) {
       if (mask[i] == 0) std::fill_n(row(sheet, place + i), columns, 0);
     }

@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "impl/kernels/cpu/bf16_pairs-inl.h"
+#include "impl/kernels/cpu/blocks-inl.h"
 #include "impl/kernels/cpu/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,8 +21,7 @@ AttendShort make_short_head() { return nullptr; }
 #else
 
 using V = Vec<float>;
-constexpr int64_t kBlock = 4;
-constexpr int64_t kQueriesAVector = kLanes<float> / kBlock;
+constexpr int64_t kQueriesAVector = kBlocksAVector;
 constexpr int64_t kLine = kLineElements<float>;
 /// Sums in a tile, which take three quarters of the registers.
 constexpr int kSums = kVectorRegisters * 3 / 4;
@@ -39,19 +39,6 @@ HWY_INLINE void fetch_some(NextItem& next) {
         [&](auto i) { __builtin_prefetch(operand + next.fetched + i * kLineBytes, 0, 2); });
   }
   next.fetched += kLines * kLineBytes;
-}
-
-/// Four elements from `column` of each row.
-template <class D>
-HWY_INLINE hn::Vec<D> blocks_of(D tag, const float* const* rows, int64_t column) {
-  constexpr size_t kBlocks = hn::MaxLanes(D{}) / kBlock;
-  if constexpr (kBlocks == 1) {
-    return hn::LoadU(tag, rows[0] + column);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(tag, blocks_of(half, rows + kBlocks / 2, column),
-                       blocks_of(half, rows, column));
-  }
 }
 
 /// In each block, lane i gets the sum of that block of vector i.
