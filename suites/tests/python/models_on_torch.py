@@ -138,29 +138,6 @@ def the_code_takes_a_head_odd_batches_and_changed_weights(torch, transformers):
 
 
 @check
-def jagged_prepares_a_layer_again_only_when_it_has_changed(torch, transformers):
-    plan = importlib.import_module("roberta_jagged")
-    model = transformers.AutoModel.from_pretrained("models/roberta")
-    first, second = model.encoder.layer
-    items, dense = [torch.tensor([4, 5, 6])], first.output.dense
-    changes = [
-        lambda: dense.weight[3, 5].add_(9),
-        lambda: dense.weight.data[7].add_(1),
-        lambda: dense.weight.data[:, 7].normal_(),
-        lambda: setattr(dense, "weight", torch.nn.Parameter(dense.weight.flip(0))),
-    ]
-    plan.forward(model, items)
-    for change in changes:
-        before = dict(plan.PREPARED)
-        with torch.no_grad():
-            change()
-        assert_as_alone(torch, plan, model, items)
-        assert plan.PREPARED[first] is not before[first]
-        assert plan.PREPARED[second] is before[second]
-    assert_as_alone(torch, plan, model.double(), items)
-
-
-@check
 def weights_at_odd_addresses_stay_trainable(torch, transformers):
     model = transformers.AutoModel.from_pretrained("models/roberta")
     for weight in model.encoder.parameters():

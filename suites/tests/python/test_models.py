@@ -90,14 +90,6 @@ def test_real_models_pass_and_are_timed(worker, name, limit, ways):
         assert way != "padding-free" or timed["peak_bytes"] >= facts["weight_bytes"]
 
 
-def test_the_peak_of_jagged_has_its_prepared_weights(worker):
-    facts = worker.load(MINILM)
-    assert worker.check("jagged", [2, 14, 5])["status"] == "ok"
-    peak = worker.time("jagged", [3, 8], read_memory=True)["peak_bytes"]
-    # Six layers of 12 * 384 * 384 floats, each as a copy and in its packed form.
-    assert peak - facts["weight_bytes"] == pytest.approx(2 * 6 * 12 * 384 * 384 * 4, rel=0.1)
-
-
 def test_the_peak_of_training_has_the_gradients(worker):
     facts = worker.load(MINILM, train=True)
     assert worker.check("padding-free", [2, 14, 5])["status"] == "ok"

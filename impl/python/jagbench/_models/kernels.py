@@ -35,8 +35,6 @@ def _why_no_kernels(package: ModuleType) -> str | None:
     if importlib.util.find_spec(f"{package.__name__}._native") is None:
         return ""
     try:
-        if not hasattr(package.ops, "prepare"):
-            return "the one that is installed is too old"
         package.ops.relu([torch.zeros(1, 1)])
     except ImportError as error:
         return headline(error)

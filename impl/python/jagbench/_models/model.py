@@ -85,10 +85,6 @@ class Model(ABC):
     def explain(self, error: BaseException) -> str:
         """In one line."""
 
-    def kept_bytes(self, way: str) -> int:
-        """What that way has made of the weights so far, and keeps between its calls."""
-        return 0
-
     def jittered(self) -> contextlib.AbstractContextManager[None]:
         """Meanwhile the inputs are off by a rounding, which shows how far that carries."""
         return contextlib.nullcontext()

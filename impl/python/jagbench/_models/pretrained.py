@@ -62,8 +62,7 @@ class Pretrained(Model):
             for way, layout in _LAYOUTS.items()
         }
         self.packings = usual_packings(self._model, request.train)
-        #: By way, what its code has defined.
-        self._names: dict[str, dict[str, Any]] = {}
+        self._forwards: dict[str, Forward] = {}
 
     def items(self, lengths: Sequence[int], seed: int) -> list[Any]:
         words = len(self._model.get_input_embeddings().weight)
@@ -76,15 +75,12 @@ class Pretrained(Model):
     def forward_of(self, way: str) -> Forward:
         if way in self.packings:
             return self.packings[way].forward
-        if way not in self._names:
-            names = self._names[way] = self.ways[way].source.run()
+        if way not in self._forwards:
+            names = self.ways[way].source.run()
             if "jagbench" in names:
                 names["jagbench"] = self._kernels
-        return functools.partial(self._names[way]["forward"], self._model)
-
-    def kept_bytes(self, way: str) -> int:
-        layers = self._names.get(way, {}).get("PREPARED", {}).values()
-        return bytes_of([weight for layer in layers for weight in layer.weights.values()])
+            self._forwards[way] = functools.partial(names["forward"], self._model)
+        return self._forwards[way]
 
     def alone(self, items: list[Any]) -> list[Any]:
         with torch.set_grad_enabled(self.request.train):

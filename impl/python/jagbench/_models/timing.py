@@ -52,7 +52,7 @@ class Timer:
         meter: CpuPeak | GpuPeak | None = None
         if read_memory:
             on_gpu = model.request.device == "cuda"
-            meter = GpuPeak() if on_gpu else CpuPeak(model.weight_bytes + model.kept_bytes(way))
+            meter = GpuPeak() if on_gpu else CpuPeak(model.weight_bytes)
         try:
             _wait_for_gpu()
             start = time.perf_counter_ns()
