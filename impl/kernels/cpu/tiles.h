@@ -54,18 +54,24 @@ class Tiles {
       : segments_(segments), shape_(shape), threads_(threads) {
     double total = 0;
     double dearest = 0;
+    int64_t longest = 0;
     for (int64_t segment = 0; segment < segments.count; ++segment) {
       const double cost = segments.rows(segment) > 0 ? row_ns(segment) : 0;
       total += cost * static_cast<double>(segments.rows(segment));
       dearest = std::max(dearest, cost);
+      longest = std::max(longest, segments.rows(segment));
     }
     parts_ = parts_for(threads, total);
     // Tasks are as large as leaves the threads finishing nearly together.
     const double rows = parts_ > 1 ? total / dearest / (kTasksAPart * parts_) : HUGE_VAL;
-    by_slices_ = rows < static_cast<double>(shape.most_rows);
-    if (!by_slices_) return;
-    const auto grains =
-        static_cast<int64_t>(rows * static_cast<double>(shape.slices)) / shape.grain;
+    if (rows >= static_cast<double>(shape.most_rows)) return;
+    // Whole rows are read in order, so they are sliced only if a segment would be far too large a
+    // task.
+    by_slices_ = 2 * rows < static_cast<double>(std::max(longest, shape.grain));
+    const auto task_rows =
+        static_cast<int64_t>(rows * static_cast<double>(by_slices_ ? shape.slices : 1));
+    const int64_t grains =
+        by_slices_ ? task_rows / shape.grain : ceil_div(std::max(task_rows, longest), shape.grain);
     shape_.most_rows = std::clamp(grains * shape.grain, shape.grain, shape.most_rows);
   }
 
@@ -100,7 +106,7 @@ class Tiles {
   Shape shape_;
   Threads threads_;
   int parts_;
-  bool by_slices_;
+  bool by_slices_ = false;
 };
 
 }  // namespace jagbench::cpu
