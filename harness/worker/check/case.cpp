@@ -125,6 +125,14 @@ class Sitting {
     return !assessment_.fault;
   }
 
+  bool passes_with_new_values(BackendInstance& instance, const Question& question,
+                              const std::string& occasion) {
+    if (passes(instance, question, occasion)) return true;
+    assessment_.fault = assessment_.fault.value_or("") +
+                        kept_weights_hint(backend_, problem_, test_.weights == Weights::constant);
+    return false;
+  }
+
   bool passes_execution() {
     const Layout layout = trial_.layout;
     const Question& first = is_expanded() ? test_.expanded.value() : test_.given.value();
@@ -133,7 +141,8 @@ class Sitting {
     // One list and one packed layout are enough to catch a backend that keeps a result.
     if (test_.renewed && (layout == Layout::contiguous || layout == Layout::transposed)) {
       instance.replace_inputs(test_.renewed->inputs);
-      if (!passes(instance, *test_.renewed, "on a second call, with new values, ")) return false;
+      if (!passes_with_new_values(instance, *test_.renewed, "on a second call, with new values, "))
+        return false;
     }
     return is_expanded() || passes_repeats(instance);
   }

@@ -1,5 +1,7 @@
 #include "harness/worker/measure/timed_backend.h"
 
+#include "harness/worker/check/constants.h"
+
 #include <chrono>
 
 #include <benchmark/benchmark.h>
@@ -90,6 +92,7 @@ TimedBackend::TimedBackend(const Backend& backend, const Problem& problem, const
       instance_(backend, problem, context, timing, layout, pair.inputs(0)),
       least_(least_for(backend, asked)),
       threads_(context.threads.count),
+      later_hint_(kept_weights_hint(backend, problem, !context.constants.empty())),
       updates_inputs_(std::ranges::any_of(problem.outputs, [&](const Operand& output) {
         return problem.updates_in_place(output.name);
       })) {
@@ -105,7 +108,8 @@ BackendInstance::Assessor TimedBackend::assessor(InputPair& pair) const {
 
 void TimedBackend::note(Assessment found, const char* occasion) {
   ++checked_calls_;
-  if (found.fault && !found.late) found.fault = occasion + *found.fault;
+  if (found.fault && !found.late)
+    found.fault = occasion + *found.fault + (checked_calls_ > 1 ? later_hint_ : "");
   assessment_.add(found);
 }
 

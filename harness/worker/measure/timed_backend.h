@@ -53,6 +53,7 @@ class TimedBackend {
   Accuracy least_;
   int threads_;
   /// The outputs of a timed call are unknown if earlier calls have updated its inputs.
+  std::string later_hint_;
   bool updates_inputs_;
   std::optional<InputSwitch> switch_;
   Assessment assessment_;

@@ -41,9 +41,15 @@ def call(
     on_tensors = "torch" in frameworks
     if on_tensors and "numpy" in frameworks:
         name = next(each for each in arrays if shared_framework(arrays[each], op) == "numpy")
+        is_prepared = isinstance(inputs[name], Prepared)
+        remedy = (
+            "convert it before you prepare it"
+            if is_prepared
+            else "convert its values with torch.tensor"
+        )
         raise TypeError(
             f"{op}: NumPy arrays and PyTorch tensors cannot be mixed, and {name} is read as "
-            "NumPy's; convert its values with torch.tensor, or the tensors with .numpy()"
+            f"NumPy's; {remedy}, or the tensors with .numpy()"
         )
     if on_tensors and _involves_torch(op, arrays):
         # Imported here because it imports PyTorch.

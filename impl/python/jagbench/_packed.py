@@ -152,7 +152,8 @@ def _combined(batch: Packed, other: Packed | Array, arithmetic: _Arithmetic) -> 
                 "x.with_values(array) for all its rows, or use ops.add or ops.mul for a row an item"
             )
     elif not hasattr(other, "__float__"):
-        raise TypeError(f"a Packed has no arithmetic with {kind_of(other)}; ops.pack it")
+        remedy = "ops.pack it" if isinstance(other, list) else "use ops.add or ops.mul"
+        raise TypeError(f"a Packed has no arithmetic with {kind_of(other)}; {remedy}")
     if is_compiling() and framework_of(batch.values) == "torch":
         return batch.with_values(_combined_in_graph(batch, other, arithmetic))
     operand = other.values if isinstance(other, Packed) else other

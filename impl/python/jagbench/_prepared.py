@@ -46,6 +46,10 @@ class Prepared:
 
         return int(self._values.nbytes) + _native.constant_bytes(self._constant)
 
+    def __array__(self, *_: object, **__: object) -> Any:
+        # NumPy would otherwise make an array of this one object.
+        raise TypeError("a Prepared does not give its values back; keep the weight if you need it")
+
     def __repr__(self) -> str:
         return f"Prepared(shape={self.shape}, dtype={self.dtype})"
 

@@ -110,6 +110,8 @@ def test_a_sweep_leaves_constant_weights_alone_and_changes_all_else(jagbench):
     assert [cells[name]["status"] for name in names] == ["ok", "ok", "wrong", "invalid"]
     usual = jagbench.sweep(plugin=plugin, backend="keeps,declines", **SMALL)
     assert usual.column("backend", "status") == [("keeps", "wrong"), ("declines", "unsupported")]
+    assert usual.by_backend["keeps"]["reason"].endswith("give --weights constant")
+    assert "--weights" not in cells["stale"]["reason"]
 
 
 def test_what_is_prepared_outlasts_a_call_from_end_to_end_and_is_counted(jagbench):

@@ -91,5 +91,7 @@ def test_bad_weights_are_refused_by_name(jb, random):
     prepared = jb.ops.prepare(random(F, D))
     with pytest.raises(ValueError, match=r"linear: .*weight"):
         jb.ops.linear([random(2, D + 1)], prepared)
+    with pytest.raises(TypeError, match="does not give its values back"):
+        np.asarray(prepared)
     with pytest.raises(TypeError, match="adamw: param is prepared"):
         jb.ops.adamw(prepared, prepared, prepared, prepared, step=1)
