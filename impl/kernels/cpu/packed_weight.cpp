@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include <fmt/format.h>
+
 #include "impl/kernels/cpu/tiles.h"
 
 // The depth is cut into even slabs. A slab's panels follow one another in memory, so that a block
