@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/bf16_pairs-inl.h"
+#include "impl/kernels/cpu/products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/plain_loops.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/bf16_pairs-inl.h"
+#include "impl/kernels/cpu/products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {

@@ -6,9 +6,9 @@
 #define HWY_TARGET_INCLUDE "impl/kernels/cpu/short_head.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/kernels/cpu/bf16_pairs-inl.h"
 #include "impl/kernels/cpu/blocks-inl.h"
 #include "impl/kernels/cpu/math-inl.h"
+#include "impl/kernels/cpu/products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {

@@ -1,14 +1,15 @@
 // Compiled once for each instruction set, hence the toggling guard.
-#if defined(JAGBENCH_BF16_PAIRS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef JAGBENCH_BF16_PAIRS_INL_H
-#undef JAGBENCH_BF16_PAIRS_INL_H
+#if defined(JAGBENCH_PRODUCTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef JAGBENCH_PRODUCTS_INL_H
+#undef JAGBENCH_PRODUCTS_INL_H
 #else
-#define JAGBENCH_BF16_PAIRS_INL_H
+#define JAGBENCH_PRODUCTS_INL_H
 #endif
 
 #include "impl/kernels/cpu/vectors-inl.h"
 
-// Multiplying lanes that each hold the bits of two bf16 numbers, at twice the rate of floats.
+// The multiply-add of every product, on lanes that each hold one number or, at twice the rate, the
+// bits of two bf16 numbers.
 HWY_BEFORE_NAMESPACE();
 namespace jagbench::cpu::HWY_NAMESPACE {
 
