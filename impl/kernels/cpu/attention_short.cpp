@@ -38,7 +38,9 @@ class HeadWalk {
   }
   ShortHead::Rows read(int64_t head) const {
     if (in_place_) return rows(head);
-    sheets_.clear_last_lines(sheet_, 0, rows_, size_);
+    // The routine reads whole lines, and a transposed head is given zeros only up to a whole
+    // vector.
+    if (first_.column_step != 1) sheets_.clear_last_lines(sheet_, 0, rows_, size_);
     sheets_.load(sheet_, view(head), rows_, size_, 0, mask_);
     return rows(head);
   }
