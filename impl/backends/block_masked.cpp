@@ -9,6 +9,7 @@
 #include "impl/backends/bins.h"
 #include "impl/backends/strategy.h"
 #include "impl/core/bin_packing.h"
+#include "impl/kernels/gpu_limits.h"
 
 namespace jagbench {
 namespace {
@@ -113,13 +114,14 @@ std::optional<std::string> why_not_in_bins(const Problem& problem) {
     return operand.is_ragged() &&
            (operand.planar || operand.lengths.values() != problem.lengths.values());
   };
+  const int64_t most = is_gpu(problem.device) ? kMostAttentionRows : INT32_MAX;
   // A bin of queries may have all the keys.
   const auto is_too_long = [&](const Operand& operand) {
     return (has_other_lengths(operand) ? operand.lengths.total() : operand.lengths.longest()) >
-           INT32_MAX;
+           most;
   };
   if (problem.op->row_mixing == RowMixing::attention && any_operand(problem, is_too_long))
-    return fmt::format("the mask of block-masked takes bins of at most {} rows", INT32_MAX);
+    return fmt::format("the mask of block-masked takes bins of at most {} rows", most);
   return std::nullopt;
 }
 

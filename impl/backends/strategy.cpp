@@ -3,6 +3,7 @@
 #include "impl/backends/item_copies.h"
 #include "impl/core/named.h"
 #include "impl/kernels/cpu/stores.h"
+#include "impl/kernels/gpu_limits.h"
 
 namespace jagbench {
 namespace {
@@ -128,19 +129,29 @@ class StrategyExecution final : public Execution {
   int64_t launches_ = 0;
 };
 
-std::optional<std::string> why_not_on_gpu(const Problem& problem) {
+/// The rows that a layout's largest launch has at the least, padding included.
+int64_t known_launch_rows(const Lengths& lengths, BatchLayout layout) {
+  // Capped so that the product cannot overflow. An item that long is past the limit by itself.
+  const int64_t longest = std::min<int64_t>(lengths.longest(), kLongestMatrixSide);
+  if (layout == BatchLayout::padded) return std::max(lengths.total(), lengths.size() * longest);
+  const bool one_launch = layout == BatchLayout::packed || layout == BatchLayout::block_masked;
+  return one_launch ? lengths.total() : lengths.longest();
+}
+
+std::optional<std::string> why_not_on_gpu(const Problem& problem, BatchLayout layout) {
   const Op& op = *problem.op;
   if (op.on_gpu == OnGpu::none) return op.name + " has no CUDA kernel";
   if (op.on_gpu == OnGpu::forward && problem.pass != Pass::forward)
     return fmt::format("the backward pass of {} has no CUDA kernel", op.name);
   if (problem.dtype() == DType::f64) return "there are no CUDA kernels for f64";
-  return std::nullopt;
+  return why_too_large_for_gpu(problem, known_launch_rows(problem.lengths, layout));
 }
 
-std::optional<std::string> why_unsupported(const Problem& problem) {
+std::optional<std::string> why_unsupported(const Problem& problem, BatchLayout layout) {
   if (!problem.op->cpu_kernel)
     return problem.op->name + " is a plug-in's op, with no built-in kernel";
-  if (auto reason = is_gpu(problem.device) ? why_not_on_gpu(problem) : std::nullopt) return reason;
+  if (auto reason = is_gpu(problem.device) ? why_not_on_gpu(problem, layout) : std::nullopt)
+    return reason;
   return problem.op->why_unsupported ? problem.op->why_unsupported(problem) : std::nullopt;
 }
 
@@ -150,7 +161,8 @@ Backend strategy_backend(std::string name, std::string summary, BatchLayout layo
                          StrategyFactory make_strategy, KernelSet kernels) {
   return {.name = std::move(name),
           .summary = std::move(summary),
-          .why_unsupported = why_unsupported,
+          .why_unsupported =
+              [layout](const Problem& problem) { return why_unsupported(problem, layout); },
           .start =
               [make = std::move(make_strategy), kernels](const Problem& problem,
                                                          const Context& context) {

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "impl/core/error.h"
 #include "impl/kernels/cuda/attention_launches.h"
 #include "impl/kernels/cuda/attention_split.h"
 #include "impl/ops/attention.h"
@@ -72,20 +71,14 @@ int64_t key_groups_of(const Problem& problem) {
   return problem.has_input("k") ? problem.input("k").shape[0] : problem.input("k_cache").shape[2];
 }
 
-int head_number(int64_t number) {
-  if (number > kMostAttentionRows)
-    refuse("on a GPU, attention takes at most {} heads, of as many elements", kMostAttentionRows);
-  return static_cast<int>(number);
-}
-
 }  // namespace
 
 Heads::Heads(int64_t heads, int64_t key_groups, int64_t head_size, bool is_causal,
              double given_scale)
-    : count(head_number(heads)),
-      groups(head_number(key_groups)),
+    : count(static_cast<int>(heads)),
+      groups(static_cast<int>(key_groups)),
       in_group(count / groups),
-      size(head_number(head_size)),
+      size(static_cast<int>(head_size)),
       value_size(size),
       causal(is_causal),
       scale(static_cast<float>(std::clamp<double>(given_scale, -FLT_MAX, FLT_MAX))),
@@ -98,24 +91,13 @@ Heads::Heads(int64_t heads, int64_t key_groups, int64_t head_size, bool is_causa
 Heads::Heads(const Problem& problem)
     : Heads(problem.input("q").shape[0], key_groups_of(problem), problem.input("q").shape[1],
             problem.param<bool>("causal"), scale_of_scores(problem)) {
-  if (problem.has_input("v")) value_size = head_number(problem.input("v").shape[1]);
+  if (problem.has_input("v")) value_size = static_cast<int>(problem.input("v").shape[1]);
   if (window_of(problem) < kMostAttentionRows) window = static_cast<int>(window_of(problem));
-}
-
-void require_attention_rows(const Segments& segments) {
-  if (segments.row_bytes > kMostAttentionRows)
-    refuse("on a GPU, attention takes rows of at most {} bytes", kMostAttentionRows);
-  if (segments.total_rows() <= kMostAttentionRows) return;
-  for (int64_t segment = 0; segment < segments.count; ++segment) {
-    if (segments.rows(segment) > kMostAttentionRows)
-      refuse("on a GPU, attention takes at most {} queries or keys an item", kMostAttentionRows);
-  }
 }
 
 void attend(DType dtype, const Heads& heads, const AttentionOperands& operands,
             const AttentionExtras& extras) {
   const auto& [q, k, v, y] = operands;
-  std::ranges::for_each(operands, require_attention_rows);
   const ForwardPlan plan{
       heads, {q.blocks, q.key_blocks}, extras.paging, extras.split, extras.statistics};
   const ForwardOperands all{q, k, v, y, extras.pages};

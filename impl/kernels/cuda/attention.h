@@ -1,12 +1,9 @@
 #pragma once
 
 #include "impl/kernels/cuda/kernels.h"
+#include "impl/kernels/gpu_limits.h"
 
 namespace jagbench::cuda {
-
-/// The most queries or keys in a segment, and the most bytes in a row. Sums of a few such numbers
-/// still fit the 32 bits that the kernels count in.
-inline constexpr int kMostAttentionRows = 1 << 29;
 
 struct Heads {
   /// `given_scale` is the op's.
@@ -87,8 +84,5 @@ struct AttentionExtras {
 
 void attend(DType dtype, const Heads& heads, const AttentionOperands& operands,
             const AttentionExtras& extras = {});
-
-/// Refuses what is past kMostAttentionRows.
-void require_attention_rows(const Segments& segments);
 
 }  // namespace jagbench::cuda

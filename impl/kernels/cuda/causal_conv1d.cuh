@@ -13,9 +13,9 @@ inline constexpr int kHeldTaps = 4;
 /// For a filter of more taps than that: y from x, or else grad_x from grad_y.
 KernelPtr long_filter(const KernelSetup& setup, bool backward);
 
-/// A count of rows or lags as an int. No filter reaches as far as the limit.
+/// A count of rows or lags as an int. No filter has a lag as large as the limit.
 JAGBENCH_DEVICE int capped(int64_t count) {
-  return static_cast<int>(greatest<int64_t>(least<int64_t>(count, kMostInRun), -kMostInRun));
+  return static_cast<int>(greatest<int64_t>(least<int64_t>(count, kMostInFilter), -kMostInFilter));
 }
 
 /// One thread's columns of a segment, row by row in either direction. Rows are counted from the

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <numbers>
-#include <stdexcept>
 
 #include "impl/kernels/cuda/launch.cuh"
 #include "impl/kernels/cuda/states.cuh"
@@ -37,17 +36,14 @@ struct LogitTeams {
   /// the cache, so wide ones get the largest block. That also fills the GPU with fewer rows.
   static constexpr int kSmallBlock = 256;
   static constexpr int kLargeBlock = 1024;
-  /// Columns are counted in 32 bits, which saves registers.
-  static constexpr int kMostClasses = 1 << 30;
 
   int64_t rows;
+  /// At most kMostClasses.
   int width;
   int lane_bits;
 
   LogitTeams(int64_t row_count, int64_t classes, int pack)
       : rows(row_count), width(static_cast<int>(classes)) {
-    if (rows > 0 && classes > kMostClasses)
-      throw std::length_error("a GPU takes at most 2^30 classes");
     // A thread gets four packs, to have them all in flight, or eight if it must pay for a barrier.
     const int64_t lanes =
         std::clamp<int64_t>(ceil_div(width, 8 * pack),

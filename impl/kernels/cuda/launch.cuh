@@ -103,8 +103,6 @@ struct OnTable {
 };
 
 inline Rows rows_of(const Segments& segments) {
-  if (segments.count > INT32_MAX || segments.shift > INT32_MAX)
-    throw std::length_error("a launch on a GPU takes at most 2,147,483,647 items");
   return {.base = segments.base,
           .starts = nullptr,
           .offsets = segments.gpu_offsets,

@@ -67,7 +67,6 @@ class PagedAttention {
         offsets_(offsets_of_keys(setup.problem)),
         gpu_offsets_(table_of(offsets_, setup.allocator)),
         gathers_(setup.masked) {
-    require_attention_rows({.count = setup.problem.batch(), .offsets = offsets_.data()});
     if (!gathers_) return;
     const int64_t rows = setup.largest_launch.padded_widths;
     for (Tensor& room : gathered_) room = workspace(setup, {rows, row_bytes_}, DType::u8);

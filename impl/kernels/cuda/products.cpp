@@ -3,12 +3,15 @@
 #include "impl/core/error.h"
 #include "impl/kernels/cuda/driver.h"
 #include "impl/kernels/cuda/stages.h"
+#include "impl/kernels/gpu_limits.h"
 
 namespace jagbench::cuda {
 namespace {
 
+/// `why_too_large_for_gpu` cannot foresee the rows that buckets, bins or lists bring together.
 int as_int(int64_t size) {
-  if (size > INT32_MAX) refuse("a matrix side of {} is more than cuBLAS takes", size);
+  if (size > kLongestMatrixSide)
+    refuse("on a GPU, a matrix has at most {} rows or columns, got {}", kLongestMatrixSide, size);
   return static_cast<int>(size);
 }
 

@@ -2,8 +2,6 @@
 // warp filters down the columns that the part needs, for one line, into shared memory. Each thread
 // then filters along them for one element of all the lines, which share its window and its weights.
 #include <cmath>
-#include <stdexcept>
-#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -14,10 +12,8 @@
 namespace jagbench::cuda {
 namespace {
 
-/// Places along a side, and among a line's elements, are counted in 32 bits with room to spare.
-constexpr int64_t kLongestSide = int64_t{1} << 28;
-
 /// The source pixels [first, end) of one output. They may pass the edge, and then mean the edge.
+/// Here and below, kLongestImageSide leaves 32 bits room to spare.
 struct Window {
   int first;
   int end;
@@ -289,12 +285,6 @@ struct Resize {
   }
 };
 
-void require_countable(Extent size, int64_t channels) {
-  if (size.rows > kLongestSide || size.width * channels > kLongestSide)
-    throw std::length_error("on a GPU, an image may have at most " + std::to_string(kLongestSide) +
-                            " lines, and as many elements in a line");
-}
-
 std::vector<Image> images_of(const Problem& problem, const Resampling& how) {
   std::vector<Image> images;
   images.reserve(problem.extents.size());
@@ -319,8 +309,6 @@ KernelPtr make_resize(const KernelSetup& setup) {
   using Body = Resize<In, Out>;
   const Resampling how = resampling_of(setup.problem);
   const int64_t channels = width_of(setup, "image");
-  require_countable({how.height, how.width}, channels);
-  for (const Extent size : setup.problem.extents) require_countable(size, channels);
   const std::array tables{table_of(images_of(setup.problem, how), setup.allocator),
                           table_of(normalisations_of(setup.problem), setup.allocator)};
   const Body body{tables[0].data_as<const Image>(),

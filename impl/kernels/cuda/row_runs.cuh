@@ -1,10 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
-#include <stdexcept>
 
 #include "impl/kernels/cuda/launch.cuh"
 #include "impl/kernels/cuda/pack.cuh"
+#include "impl/kernels/gpu_limits.h"
 
 // The schedule of kernels that slide a window along each item's rows. Items lie end to end on a
 // path, which is cut into runs of equal length. A thread goes through one run in order, in one pack
@@ -18,10 +19,6 @@ struct Stretch {
   int64_t length;
   int rows;
 };
-
-/// A thread counts rows, and the bytes in a row, in 32 bits, which saves a third of its
-/// instructions. This leaves room to add a few such counts.
-inline constexpr int kMostInRun = 1 << 29;
 
 /// A worker is some lanes across a strip of columns, and takes one run. A block's runs are a tile.
 /// Each tile has a block for every strip in every pass, which is whatever the kernel makes of it.
@@ -79,8 +76,6 @@ class RunPlanner {
   RunPlanner(const KernelSetup& setup, int64_t width, int blocks_a_multiprocessor,
              int64_t passes = 1)
       : shortest_(setup.split_finely ? kFineRun : kShortestRun) {
-    if (width >= kMostInRun)
-      throw std::length_error("on a GPU, a row may have at most 2^29 - 1 elements");
     const int64_t packs = ceil_div(width, kPackOf<T>);
     // A whole warp on one run never diverges, unless that would leave many lanes without columns.
     int64_t lanes = std::min<int64_t>(kWarp, std::bit_ceil(static_cast<uint64_t>(packs)));
@@ -94,8 +89,11 @@ class RunPlanner {
     const int64_t blocks =
         int64_t{blocks_a_multiprocessor} * gpu_of(setup.allocator)->properties().multiprocessors;
     const int64_t path = path_of(setup.largest_launch.segments, setup.largest_launch.rows);
-    base_.tiles = std::max<int64_t>(
-        std::min(blocks / (base_.strips * passes), ceil_div(path, shortest_ * base_.workers())), 1);
+    const int64_t wanted =
+        std::min(blocks / (base_.strips * passes), ceil_div(path, shortest_ * base_.workers()));
+    // A thread counts its run's rows in 32 bits, which saves a third of its instructions.
+    const int64_t fewest = ceil_div(path, int64_t{kMostInFilter} * base_.workers());
+    base_.tiles = std::max({wanted, fewest, int64_t{1}});
   }
 
   /// No launch has more tiles than this.
@@ -106,7 +104,6 @@ class RunPlanner {
     const int64_t rows = segments.total_rows();
     const int64_t path = rows > 0 ? path_of(segments.count, rows) : 0;
     runs.run = std::max(shortest_, ceil_div(path, base_.tiles * runs.workers()));
-    if (runs.run > kMostInRun) throw std::length_error("a thread's run of rows is too long");
     runs.tiles = ceil_div(path, runs.run * runs.workers());
     return runs;
   }
