@@ -31,11 +31,11 @@ struct LaunchSide {
   }
 
   /// A causal item's last queries and its first keys have the most work, so they start first.
-  JAGBENCH_DEVICE Tile tile(int64_t tiles, unsigned block) const {
+  JAGBENCH_DEVICE Tile tile(const TileNumbers<kTileRows>& tiles, unsigned block) const {
     const int64_t number = block / static_cast<unsigned>(plan.heads.groups);
-    return Tile::of<kTileRows>(batch[0], own_heads(),
-                               side == Side::keys ? number : tiles - 1 - number,
-                               static_cast<int>(block - number * plan.heads.groups));
+    return Tile::of(batch[0], tiles, own_heads(),
+                    side == Side::keys ? number : tiles.count - 1 - number,
+                    static_cast<int>(block - number * plan.heads.groups));
   }
 
   /// It takes the whole warp.
@@ -66,7 +66,7 @@ struct LaunchSide {
       const Packs<T, 2> both{{load(grad_y + first, count), load(y + first, count)}};
       each<kPackOf<T>>([&](int i) { dot += both[0][i] * both[1][i]; });
     }
-    dot = sums_across<kLanes>(Floats<1>::all(dot))[0] * plan.heads.scale;
+    dot = sum_across(dot, kLanes) * plan.heads.scale;
     if (!exists) return {};
     Statistic& kept = tile.statistic(plan.statistics, batch[0], index);
     if (writes && lane_index() % kLanes == 0) kept.dot = dot;
@@ -78,8 +78,8 @@ struct LaunchSide {
 template <class Body>
 void run_backward(const BackwardPlan& plan, const BackwardOperands& operands, int64_t slices = 1) {
   const int heads = Body::kSide == Side::keys ? 1 : plan.heads.in_group;
-  const int64_t tiles = Tile::numbers<kTileRows>(operands[0], heads);
-  run(Body{plan, tiles}, tiles * plan.heads.groups * slices, Launch{}, operands);
+  const TileNumbers<kTileRows> tiles(operands[0], heads);
+  run(Body{plan, tiles}, tiles.count * plan.heads.groups * slices, Launch{}, operands);
 }
 
 }  // namespace jagbench::cuda

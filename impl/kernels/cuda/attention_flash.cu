@@ -30,12 +30,12 @@ struct Flash {
   };
 
   ForwardPlan plan;
-  int64_t tiles;
+  TileNumbers<kQueries> tiles;
 
   JAGBENCH_DEVICE void operator()(const Batch<5>& batch) const {
     const LaunchKeys all{batch, plan};
     const Heads& heads = plan.heads;
-    const QueryTile tile = QueryTile::of<kQueries>(all, tiles, blockIdx.x);
+    const QueryTile tile = QueryTile::of(all, tiles, blockIdx.x);
     if (tile.count == 0) return;
     Shared& shared = shared_as<Shared>();
     start_rows<kQueries>(shared.q, heads.size, tile.count, tile.in<const T>(batch[0], heads.size));
@@ -128,11 +128,12 @@ struct Flash {
   /// Turns scores into weights, and brings the sums to their scale.
   JAGBENCH_DEVICE void weigh(Scores& scores, Softmax& softmax, Sums& sums) const {
     const float factor = plan.heads.factor;
-    const auto peaks = peaks_across<4>(Floats<2 * kStrips>::of([&](int row) {
+    const auto own_peaks = Floats<2 * kStrips>::of([&](int row) {
       float peak = -INFINITY;
       scores.along_row(row, [&](float score, int /*number*/) { peak = fmaxf(peak, score); });
       return peak;
-    }));
+    });
+    const auto peaks = peak_across(own_peaks, 4);
     each<2 * kStrips>([&](int row) {
       sums.scale_row(row, softmax[row].raise_peak(peaks[row], factor));
       scores.along_row(row, [&](float& score, int /*number*/) {

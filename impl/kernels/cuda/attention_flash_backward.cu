@@ -65,7 +65,7 @@ struct FlashBackward {
   };
 
   BackwardPlan plan;
-  int64_t tiles;
+  TileNumbers<kTileRows> tiles;
 
   JAGBENCH_DEVICE void operator()(const Batch<6>& batch) const {
     const LaunchSide all{kSide, batch, plan};
@@ -169,12 +169,13 @@ struct FlashBackward {
   }
 
   static JAGBENCH_DEVICE void apply_gains(Scores& weights, Own& own) {
-    const Floats<2> largest = peaks_across<4>(Floats<2>::of([&](int row) {
+    const auto own_largest = Floats<2>::of([&](int row) {
       float peak = 0;
       weights.along_row(row,
                         [&](float weight, int /*number*/) { peak = fmaxf(peak, fabsf(weight)); });
       return peak;
-    }));
+    });
+    const Floats<2> largest = peak_across(own_largest, 4);
     each<2>([&](int row) {
       own.gradients[0].scale_row(row, own.gains[row].fit(largest[row]));
       weights.scale_row(row, own.gains[row].value);

@@ -33,7 +33,7 @@ struct RunningSoftmax {
 
 template <int kLanes, int kCount>
 JAGBENCH_DEVICE Floats<kCount> totals_across(const RunningSoftmax (&softmax)[kCount]) {
-  return sums_across<kLanes>(Floats<kCount>::of([&](int i) { return softmax[i].total; }));
+  return sum_across(Floats<kCount>::of([&](int i) { return softmax[i].total; }), kLanes);
 }
 
 /// A query that saw no key gives 0, even if a key that it could not see spoilt its sum.
@@ -98,7 +98,7 @@ struct LaunchKeys {
     // A segment that is split holds the last key of its first cell, and the first of the others.
     const int64_t key = is_first ? ((cell + 1) << plan.split.shift) - 1 : cell << plan.split.shift;
     const int64_t segment =
-        last_where(0, batch[0].count, [&](int64_t s) { return before(s) <= key; });
+        last_segment_where(0, batch[0].count, [&](int64_t s) { return before(s) <= key; });
     const int place = static_cast<int>(cell - (before(segment) >> plan.split.shift));
     const int pieces = pieces_in(segment);
     return {segment, place, is_first == (place == 0) && place < pieces ? pieces : 0};
@@ -121,24 +121,25 @@ struct QueryTile : Tile {
   /// For a piece, `LaunchKeys::first_result`. Otherwise -1.
   int64_t first_result;
 
-  /// `tiles` is the numbers that tiles may have. They are taken from the last, since a causal
-  /// item's last have the most work. The pieces follow.
+  /// Tiles are taken from the last, since a causal item's last have the most work. The pieces
+  /// follow.
   template <int kCount>
-  static JAGBENCH_DEVICE QueryTile of(const LaunchKeys& keys, int64_t tiles, unsigned block) {
+  static JAGBENCH_DEVICE QueryTile of(const LaunchKeys& keys, const TileNumbers<kCount>& tiles,
+                                      unsigned block) {
     const Heads& heads = keys.plan.heads;
     const int64_t number = block / static_cast<unsigned>(heads.groups);
     const int group = static_cast<int>(block - number * heads.groups);
-    if (number < tiles) {
-      Tile tile = Tile::of<kCount>(keys.batch[0], heads.in_group, tiles - 1 - number, group);
+    if (number < tiles.count) {
+      Tile tile = Tile::of(keys.batch[0], tiles, heads.in_group, tiles.count - 1 - number, group);
       if (keys.pieces_in(tile.segment) > 0) tile.count = 0;
       return {tile, {0, kMostAttentionRows}, -1};
     }
-    const LaunchKeys::Piece piece = keys.piece(number - tiles);
+    const LaunchKeys::Piece piece = keys.piece(number - tiles.count);
     if (piece.pieces == 0) return {};
     const int shift = keys.plan.split.shift;
     return {keys.tile_of(piece.segment, group),
             {piece.place << shift, (piece.place + 1) << shift},
-            keys.first_result(number - tiles, group)};
+            keys.first_result(number - tiles.count, group)};
   }
 
   JAGBENCH_DEVICE bool is_piece() const { return first_result >= 0; }
@@ -163,8 +164,8 @@ struct QueryTile : Tile {
 /// Runs a `Body` that has the plan and the numbers of its tiles of `Body::kQueries`.
 template <class Body>
 void run_forward(const ForwardPlan& plan, const ForwardOperands& operands, int64_t slices = 1) {
-  const int64_t tiles = Tile::numbers<Body::kQueries>(operands[0], plan.heads.in_group);
-  run(Body{plan, tiles}, (tiles + plan.split.pieces) * plan.heads.groups * slices, Launch{},
+  const TileNumbers<Body::kQueries> tiles(operands[0], plan.heads.in_group);
+  run(Body{plan, tiles}, (tiles.count + plan.split.pieces) * plan.heads.groups * slices, Launch{},
       operands);
 }
 

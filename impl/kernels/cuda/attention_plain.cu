@@ -20,14 +20,14 @@ struct Plain {
   };
 
   ForwardPlan plan;
-  int64_t tiles;
+  TileNumbers<kQueries> tiles;
 
   JAGBENCH_DEVICE void operator()(const Batch<5>& batch) const {
     const LaunchKeys all{batch, plan};
     const Heads& heads = plan.heads;
     const auto slices = static_cast<unsigned>(squares_in(heads.value_size));
     const int slice = static_cast<int>(blockIdx.x % slices);
-    const QueryTile tile = QueryTile::of<kQueries>(all, tiles, blockIdx.x / slices);
+    const QueryTile tile = QueryTile::of(all, tiles, blockIdx.x / slices);
     if (tile.count == 0) return;
     Shared& shared = shared_as<Shared>();
     const Sight sight = all.sight(tile.segment);
@@ -76,9 +76,10 @@ struct Plain {
 
   /// Turns scores into weights, and brings the sums to their scale.
   JAGBENCH_DEVICE void weigh(Patch& scores, RunningSoftmax (&softmax)[4], Patch& sums) const {
-    const Floats<4> peaks = peaks_across<kLanesAcross>(Floats<4>::of([&](int i) {
+    const auto own_peaks = Floats<4>::of([&](int i) {
       return fmaxf(fmaxf(scores[i][0], scores[i][1]), fmaxf(scores[i][2], scores[i][3]));
-    }));
+    });
+    const Floats<4> peaks = peak_across(own_peaks, kLanesAcross);
     each<4>([&](int i) {
       const float correction = softmax[i].raise_peak(peaks[i], plan.heads.factor);
       each<4>([&](int j) {

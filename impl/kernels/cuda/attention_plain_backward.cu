@@ -29,7 +29,7 @@ struct PlainBackward {
   };
 
   BackwardPlan plan;
-  int64_t tiles;
+  TileNumbers<kTileRows> tiles;
 
   JAGBENCH_DEVICE void operator()(const Batch<6>& batch) const {
     const LaunchSide all{kSide, batch, plan};

@@ -87,7 +87,7 @@ struct RepairOutput {
       for (int first = seen.begin; first < seen.end; first += kWarp) {
         const int key = first + lane_index();
         const float score = key < seen.end ? heads.sign * dot_of(q, k(key), heads.size) : -INFINITY;
-        sum *= softmax[0].raise_peak(peaks_across<kWarp>(Floats<1>::all(score))[0], heads.factor);
+        sum *= softmax[0].raise_peak(peak_across(score, kWarp), heads.factor);
         sum += weighted_column(softmax[0].weight_of(score, heads.factor), v, first, seen.end,
                                column, heads.value_size);
       }

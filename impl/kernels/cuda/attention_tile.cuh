@@ -4,6 +4,7 @@
 
 #include "impl/kernels/cuda/attention_launches.h"
 #include "impl/kernels/cuda/chunks.cuh"
+#include "impl/kernels/cuda/lanes.cuh"
 
 // The rows that a block of an attention kernel keeps, and which rows of the other side they see.
 namespace jagbench::cuda {
@@ -28,6 +29,22 @@ struct HeadRows {
   }
 };
 
+/// The numbers that a launch's tiles of `kCount` indices may have, and what a block divides by to
+/// find its own.
+template <int kCount>
+struct TileNumbers {
+  int64_t count;
+  /// Of a launch that has no offsets.
+  Denominator in_segment;
+  /// The heads that a row has in a group.
+  Denominator heads;
+
+  TileNumbers(const Segments& rows, int heads_in_row)
+      : count(Chunks<kCount>{heads_in_row}.count(rows)),
+        in_segment(Chunks<kCount>{heads_in_row}.in_each(rows.uniform_rows)),
+        heads(heads_in_row) {}
+};
+
 /// Some queries or keys of one group of one segment. The tile has an index for each head of each
 /// row, so the heads of a group share one reading of its keys, and one query can fill a tile.
 struct Tile {
@@ -40,14 +57,12 @@ struct Tile {
   /// Of its indices. 0 for a spare block.
   int count;
 
+  /// `heads` are those of `numbers`, given again since for keys they are a constant.
   template <int kCount>
-  static int64_t numbers(const Segments& rows, int heads) {
-    return Chunks<kCount>{heads}.count(rows);
-  }
-  template <int kCount>
-  static JAGBENCH_DEVICE Tile of(const Rows& rows, int heads, int64_t number, int group) {
-    const Chunk chunk = Chunks<kCount>{heads}.find(rows, number, 0, rows.count);
-    const int64_t row = heads == 1 ? chunk.first : chunk.first / heads;
+  static JAGBENCH_DEVICE Tile of(const Rows& rows, const TileNumbers<kCount>& numbers, int heads,
+                                 int64_t number, int group) {
+    const Chunk chunk = Chunks<kCount>{heads}.find(rows, number, 0, rows.count, numbers.in_segment);
+    const int64_t row = heads == 1 ? chunk.first : chunk.first / numbers.heads;
     return {chunk.segment,
             group,
             heads,
@@ -169,26 +184,5 @@ class Sight {
   /// What a row sees, counted from the other side's row that is level with it.
   RowSpan band_{};
 };
-
-/// Merges each of `values` over `kLanes` neighbouring lanes.
-template <int kLanes, int kCount, class Merge>
-JAGBENCH_DEVICE Floats<kCount> across_lanes(Floats<kCount> values, Merge merge) {
-#pragma unroll
-  for (int step = 1; step < kLanes; step *= 2) {
-    const Floats<kCount> other = shuffle(values, lane_index() ^ step);
-    each<kCount>([&](int i) { values[i] = merge(values[i], other[i]); });
-  }
-  return values;
-}
-
-template <int kLanes, int kCount>
-JAGBENCH_DEVICE Floats<kCount> peaks_across(const Floats<kCount>& peaks) {
-  return across_lanes<kLanes>(peaks, [](float a, float b) { return fmaxf(a, b); });
-}
-
-template <int kLanes, int kCount>
-JAGBENCH_DEVICE Floats<kCount> sums_across(const Floats<kCount>& sums) {
-  return across_lanes<kLanes>(sums, [](float a, float b) { return a + b; });
-}
 
 }  // namespace jagbench::cuda

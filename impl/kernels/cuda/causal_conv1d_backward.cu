@@ -1,6 +1,7 @@
 // One reading of x and grad_y gives all three gradients, if the taps fit in registers. A longer
 // filter takes a pass for each group of taps, and leaves grad_x to `long_filter`.
 #include "impl/kernels/cuda/causal_conv1d.cuh"
+#include "impl/kernels/cuda/lanes.cuh"
 #include "impl/kernels/cuda/real_lengths.h"
 
 namespace jagbench::cuda {
@@ -142,10 +143,7 @@ struct FinishFilterGradients {
       const auto part = widen(load_whole<float>(totals.row(tile, pass, sum) + column));
       each<kColumns>([&](int i) { total[i] += part[i]; });
     }
-    for (int step = 1; step < kWarp; step *= 2) {
-      const auto other = shuffle(total, lane_index() ^ step);
-      each<kColumns>([&](int i) { total[i] += other[i]; });
-    }
+    total = sum_across(total, kWarp);
     each<kColumns>([&](int i) {
       if (lane_index() != i || column + i >= width) return;
       is_bias ? store_one(total[i], grad_bias, column + i)

@@ -12,21 +12,15 @@ struct alignas(kPackBytes) Tally {
   }
 };
 
-/// Of the lanes that are multiples of `first_step`.
-JAGBENCH_DEVICE Tally sum_over_warp(Tally tally, int first_step) {
-  for (int step = first_step; step < kWarp; step *= 2)
-    tally = tally + shuffle(tally, lane_index() ^ step);
-  return tally;
-}
-
-/// The same over the block, for its first thread alone, through shared memory for each warp.
+/// Of the threads that are multiples of `first_step`, for the block's first thread alone, through
+/// shared memory for each warp.
 template <int kThreads>
 JAGBENCH_DEVICE Tally sum_over_block(Tally tally, int first_step, Tally* of_warps) {
-  tally = sum_over_warp(tally, first_step);
+  tally = sum_across(tally, kWarp, first_step);
   if (lane_index() == 0) of_warps[thread_index() / kWarp] = tally;
   __syncthreads();
   if (thread_index() >= kWarp) return {};
-  return sum_over_warp(lane_index() < kThreads / kWarp ? of_warps[lane_index()] : Tally{}, 1);
+  return sum_across(lane_index() < kThreads / kWarp ? of_warps[lane_index()] : Tally{}, kWarp);
 }
 
 /// A tally for each block of a launch, which the same block of the next launch adds to. The order

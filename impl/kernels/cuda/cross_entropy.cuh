@@ -1,8 +1,8 @@
 #pragma once
 
-#include <bit>
 #include <numbers>
 
+#include "impl/kernels/cuda/lanes.cuh"
 #include "impl/kernels/cuda/launch.cuh"
 #include "impl/kernels/cuda/states.cuh"
 
@@ -36,6 +36,8 @@ struct LogitTeams {
   /// the cache, so wide ones get the largest block. That also fills the GPU with fewer rows.
   static constexpr int kSmallBlock = 256;
   static constexpr int kLargeBlock = 1024;
+  /// That a thread takes before its team grows past a warp.
+  static constexpr int kMostPacks = 8;
 
   int64_t rows;
   /// At most kMostClasses.
@@ -43,13 +45,9 @@ struct LogitTeams {
   int lane_bits;
 
   LogitTeams(int64_t row_count, int64_t classes, int pack)
-      : rows(row_count), width(static_cast<int>(classes)) {
-    // A thread gets four packs, to have them all in flight, or eight if it must pay for a barrier.
-    const int64_t lanes =
-        std::clamp<int64_t>(ceil_div(width, 8 * pack),
-                            std::clamp<int64_t>(ceil_div(width, 4 * pack), 1, kWarp), kLargeBlock);
-    lane_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(lanes - 1)));
-  }
+      : rows(row_count),
+        width(static_cast<int>(classes)),
+        lane_bits(team_bits_for(ceil_div(classes, pack), kMostPacks, kLargeBlock)) {}
 
   __host__ JAGBENCH_DEVICE int lanes() const { return 1 << lane_bits; }
   int block_threads() const { return lanes() > kSmallBlock ? kLargeBlock : kSmallBlock; }
@@ -144,13 +142,11 @@ class LogitRow {
       each<kPack>([&](int i) { terms += relative(x[i], peak); });
       seen.total += terms;
     });
-    seen = across_lanes(seen, least(lanes_, kWarp));
-    if (lanes_ <= kWarp) return seen;
-    const int warp = thread_index() / kWarp;
-    if (lane_index() == 0) of_warps[warp] = seen;
-    __syncthreads();
-    const int warps = lanes_ / kWarp;
-    return across_lanes(of_warps[(warp & -warps) + (lane_index() & (warps - 1))], warps);
+    return across_team(seen, lanes_, of_warps, [](Exponentials own, int lanes) {
+      // The lanes agree on their peak first, so that each rescales only once.
+      const float peak = peak_across(own.peak, lanes);
+      return Exponentials{peak, sum_across(own.total * relative(own.peak, peak), lanes)};
+    });
   }
 
  private:
@@ -159,16 +155,6 @@ class LogitRow {
   /// The quick exponential errs more the smaller it is, which cannot show in a total.
   static JAGBENCH_DEVICE float relative(float logit, float peak) {
     return quick_exp2((logit - peak) * std::numbers::log2e_v<float>);
-  }
-
-  /// Each group of `lanes` agrees on its peak first, so that a thread rescales only once.
-  static JAGBENCH_DEVICE Exponentials across_lanes(Exponentials own, int lanes) {
-    float peak = own.peak;
-    for (int step = 1; step < lanes; step *= 2)
-      peak = fmaxf(peak, shuffle(peak, lane_index() ^ step));
-    float total = own.total * relative(own.peak, peak);
-    for (int step = 1; step < lanes; step *= 2) total += shuffle(total, lane_index() ^ step);
-    return {peak, total};
   }
 
   int lanes_;

@@ -30,7 +30,7 @@ struct CountTargets {
     each<kRowsAThread>([&](int i) { loaded[i] = own[i] != nullptr ? at(own[i]) : -1; });
     int count = 0;
     each<kRowsAThread>([&](int i) { count += targets.counts(loaded[i]) ? 1 : 0; });
-    for (int step = 1; step < kWarp; step *= 2) count += shuffle(count, lane_index() ^ step);
+    count = sum_across(count, kWarp);
     if (lane_index() == 0 && count > 0) atomicAdd(&at(counted), static_cast<RowCount>(count));
   }
 };

@@ -38,7 +38,7 @@ struct Forward {
     Values x;
 
     static JAGBENCH_DEVICE Value of(const Packs<T, kRows>& packs) {
-      return {kResidual ? plus(packs[0], packs[kRows - 1]) : packs[0]};
+      return {kResidual ? packs[0] + packs[kRows - 1] : packs[0]};
     }
   };
 

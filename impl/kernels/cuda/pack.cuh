@@ -37,6 +37,10 @@ struct Floats {
   static JAGBENCH_DEVICE Floats all(float value) {
     return of([&](int /*i*/) { return value; });
   }
+
+  JAGBENCH_DEVICE Floats operator+(const Floats& other) const {
+    return of([&](int i) { return values[i] + other[i]; });
+  }
 };
 
 template <class T, int kCount = kPackOf<T>>

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <bit>
-
 #include "impl/kernels/cuda/fold.cuh"
 
 // The schedule of kernels that work across each row. All rows cost the same, so they are dealt out
-// in order, whatever their items, each to a warp or to part of one. wide_rows.cuh has larger teams.
+// in order, whatever their items, each to a team of threads. wide_rows.cuh chooses its size.
 namespace jagbench::cuda {
 
 /// One thread's part in one row. Every thread of the warp must make the same calls.
@@ -58,29 +56,18 @@ struct RowTeam {
                     use(first, count_before<kPackOf<T>>(first, width), packs);
                   });
   }
-
-  /// The values of the team's threads in this warp, merged by `merge(a, b)`.
-  template <class Value, class Merge>
-  JAGBENCH_DEVICE Value combine(Value value, Merge merge) const {
-    for (int step = 1; step < least(lanes, kWarp); step *= 2)
-      value = merge(value, shuffle(value, lane_index() ^ step));
-    return value;
-  }
-  JAGBENCH_DEVICE float sum(float value) const {
-    return combine(value, [](float a, float b) { return a + b; });
-  }
 };
 
 /// Calls `job(batch, team)` on every row.
 template <class T, class Job>
 struct OverRows {
   static constexpr int kThreads = 256;
-  static constexpr int kResident = 3;
+  static constexpr int kResident = Job::kResident;
 
   Job job;
-  int64_t rows = 0;
-  int64_t width = 0;
-  int lane_bits = 0;
+  int64_t rows;
+  int64_t width;
+  int lane_bits;
 
   template <size_t kOperands>
   JAGBENCH_DEVICE void operator()(const Batch<kOperands>& batch) const {
@@ -92,29 +79,5 @@ struct OverRows {
     job(batch, RowTeam<T>{least(row, rows - 1), row < rows ? width : 0, 1 << lane_bits});
   }
 };
-
-/// The threads that a row is worth within one warp. Each gets four packs, so that even narrow rows
-/// have several loads in flight.
-template <class T>
-int64_t lanes_in_warp(int64_t width) {
-  return std::clamp<int64_t>(ceil_div(width, 4 * kPackOf<T>), 1, kWarp);
-}
-
-/// Runs an `OverRows` with teams of `lanes` threads, rounded up to a power of two.
-template <class Body, size_t kOperands>
-void run_teams(Body body, int64_t width, int64_t lanes,
-               const std::array<Segments, kOperands>& operands) {
-  body.rows = operands[0].total_rows();
-  body.width = width;
-  body.lane_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(lanes - 1)));
-  run(body, ceil_div(body.rows, Body::kThreads >> body.lane_bits), Launch{}, merged(operands));
-}
-
-/// Across the rows of operand 0.
-template <class T, class Job, size_t kOperands>
-void run_over_rows(const Job& job, const std::array<Segments, kOperands>& operands) {
-  const int64_t width = operands[0].row_bytes / int64_t{sizeof(T)};
-  run_teams(OverRows<T, Job>{job}, width, lanes_in_warp<T>(width), operands);
-}
 
 }  // namespace jagbench::cuda

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 
+#include "impl/kernels/cuda/lanes.cuh"
 #include "impl/kernels/cuda/row_teams.cuh"
 
 // Row teams of up to a whole block, for kernels that make several passes over each row. A job is
@@ -24,11 +25,6 @@ bool can_hold_rows(const std::array<Segments, kOperands>& operands,
   return operands[0].row_bytes <= int64_t{sizeof(T)} * kWidestTeam * kHeldElements &&
          std::ranges::all_of(operands, has_whole_packs) &&
          std::ranges::all_of(others, starts_a_pack);
-}
-
-template <int kCount>
-JAGBENCH_DEVICE Floats<kCount> plus(const Floats<kCount>& a, const Floats<kCount>& b) {
-  return Floats<kCount>::of([&](int i) { return a[i] + b[i]; });
 }
 
 template <class T, class Value>
@@ -55,7 +51,7 @@ class HeldRow {
     decltype(terms(values_[0], 0)) total{};
     each<kHeld>([&](int held) {
       auto with_pack = total;
-      each<kPack>([&](int i) { with_pack = plus(with_pack, terms(values_[held], i)); });
+      each<kPack>([&](int i) { with_pack = with_pack + terms(values_[held], i); });
       if (column(held) < width_) total = with_pack;
     });
     return total;
@@ -104,7 +100,7 @@ class RereadRow {
     team_.for_each_pack(cursor_, [&](int64_t /*first*/, int count, const Loaded& packs) {
       const Value value = Value::of(packs);
       each<kPackOf<T>>([&](int i) {
-        if (i < count) total = plus(total, terms(value, i));
+        if (i < count) total = total + terms(value, i);
       });
     });
     return total;
@@ -130,7 +126,7 @@ struct PassMemory {
   static constexpr int kPasses = 3;
   static constexpr int kSums = 2;
 
-  float sums[kPasses][kSums][kWidestTeam / kWarp];
+  float sums[kPasses][kSums * kWidestTeam / kWarp];
 };
 
 /// The means across a row, from each thread's sums. Every thread of the block must call it, and
@@ -138,25 +134,15 @@ struct PassMemory {
 template <int kPass, class T, int kCount>
 JAGBENCH_DEVICE Floats<kCount> means_across(const RowTeam<T>& team, Floats<kCount> sums) {
   static_assert(kPass < PassMemory::kPasses && kCount <= PassMemory::kSums);
-  sums = team.combine(sums, [](const auto& a, const auto& b) { return plus(a, b); });
-  if (team.lanes > kWarp) {
-    auto& of_warps = shared_as<PassMemory>().sums[kPass];
-    const int warp = thread_index() / kWarp;
-    if (lane_index() == 0) each<kCount>([&](int i) { of_warps[i][warp] = sums[i]; });
-    __syncthreads();
-    const int warps = team.lanes / kWarp;
-    const int source = (warp & -warps) + (lane_index() & (warps - 1));
-    each<kCount>([&](int i) { sums[i] = of_warps[i][source]; });
-    for (int step = 1; step < warps; step *= 2)
-      sums = plus(sums, shuffle(sums, lane_index() ^ step));
-  }
+  auto* of_warps = reinterpret_cast<Floats<kCount>*>(shared_as<PassMemory>().sums[kPass]);
+  sums = across_team(sums, team.lanes, of_warps,
+                     [](const Floats<kCount>& own, int lanes) { return sum_across(own, lanes); });
   return Floats<kCount>::of([&](int i) { return sums[i] / static_cast<float>(team.width); });
 }
 
 template <class T, class Job>
 struct OverWideRows : OverRows<T, Job> {
   static_assert(OverRows<T, Job>::kThreads == kWidestTeam);
-  static constexpr int kResident = Job::kResident;
   using Shared = PassMemory;
 };
 
@@ -164,9 +150,11 @@ struct OverWideRows : OverRows<T, Job> {
 template <class T, class Job, size_t kOperands>
 void run_over_wide_rows(const Job& job, const std::array<Segments, kOperands>& operands) {
   const int64_t width = operands[0].row_bytes / int64_t{sizeof(T)};
-  const int64_t lanes =
-      std::clamp<int64_t>(ceil_div(width, kHeldElements), lanes_in_warp<T>(width), kWidestTeam);
-  run_teams(OverWideRows<T, Job>{{job}}, width, lanes, operands);
+  const int64_t rows = operands[0].total_rows();
+  const int lane_bits =
+      team_bits_for(ceil_div(width, kPackOf<T>), kHeldElements / kPackOf<T>, kWidestTeam);
+  run(OverWideRows<T, Job>{{job, rows, width, lane_bits}}, ceil_div(rows, kWidestTeam >> lane_bits),
+      Launch{}, merged(operands));
 }
 
 }  // namespace jagbench::cuda
