@@ -284,6 +284,8 @@ std::vector<GeneratedCase> large_cases(const Reference& reference, uint64_t seed
   const Shape many{"items that start past 2^31 elements", lengths, kDim};
   const Shape one{
       "one item of more than 2^31 elements", {(int64_t{1} << 21) + 3}, kDim, "whole numbers"};
+  const Shape queries{"queries that start past 2^31 elements", lengths, kDim, "ordinary",
+                      std::vector<int64_t>(lengths.size(), 3)};
   struct Choice {
     const char* op;
     const char* variant;
@@ -296,7 +298,11 @@ std::vector<GeneratedCase> large_cases(const Reference& reference, uint64_t seed
                             {"softmax", "", many},
                             {"cumsum", "", many},
                             {"layer_norm", "", many},
+                            {"rope", "", many},
+                            {"causal_conv1d", "", many},
                             {"linear", "one column", many},
+                            {"attention", "", queries},
+                            {"cross_entropy", "a loss for each row", many},
                             {"to_padded", "", many}};
   std::vector<GeneratedCase> cases;
   for (const Choice& choice : choices) {
