@@ -2,9 +2,10 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("driver")
+pytest.register_assert_rewrite("driver", "gpu_node")
 
 from driver import UNTIMED, Program, hanging_sweep  # noqa: E402
+from gpu_node import Node  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +60,15 @@ def three_items(write):
 def stuck_sweep(faulty):
     with hanging_sweep(faulty) as processes:
         yield processes
+
+
+@pytest.fixture(scope="session")
+def example_run(tmp_path_factory):
+    """A real run's folder, which the fakes of a GPU node take as their model."""
+    return str(Program("jagbench", tmp_path_factory.mktemp("example")).sweep().folder)
+
+
+@pytest.fixture
+def node(tmp_path, example_run):
+    """Runs scripts/gpu-check."""
+    return Node(tmp_path, example_run)
