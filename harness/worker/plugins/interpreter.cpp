@@ -52,6 +52,11 @@ uintptr_t offer(Loan* loan, Managed& managed) {
   return reinterpret_cast<uintptr_t>(&managed);
 }
 
+std::pair<uintptr_t, uintptr_t> offer(const Tensor& tensor) {
+  auto* loan = new Loan{tensor};
+  return {offer(loan, loan->unversioned), offer(loan, loan->versioned)};
+}
+
 template <class Managed>
 Tensor take_over(uintptr_t address, Device device) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -61,6 +66,11 @@ Tensor take_over(uintptr_t address, Device device) {
   if (managed->dl_tensor.device.device_type != device_type_of(device))
     refuse("it is not on {}", name_of(device));
   return from_dlpack(managed->dl_tensor, managed, gpu_if_any(device));
+}
+
+Tensor take_over(const Json& address, const Json& is_versioned, Device device) {
+  return is_versioned.get<bool>() ? take_over<Versioned>(address, device)
+                                  : take_over<DLManagedTensor>(address, device);
 }
 
 }  // namespace
@@ -90,10 +100,7 @@ void tell(const char* verb, int64_t instance) noexcept {
   }
 }
 
-Json lend(const Tensor& tensor) {
-  auto* loan = new Loan{tensor};
-  return {offer(loan, loan->unversioned), offer(loan, loan->versioned)};
-}
+Json lend(const Tensor& tensor) { return offer(tensor); }
 
 Json lend(const Value& value) {
   if (!value.is_ragged()) return {{"dense", lend(value.dense())}};
@@ -103,14 +110,21 @@ Json lend(const Value& value) {
     return {{"values", lend(batch.values())},
             {"offsets", std::vector(offsets, offsets + batch.size() + 1)}};
   }
-  Json loans{{"items", Json::array()}};
-  for (const Tensor& item : batch.members()) loans["items"].push_back(lend(item));
-  return loans;
+  std::vector<uintptr_t> unversioned;
+  std::vector<uintptr_t> versioned;
+  for (const Tensor& item : batch.members())
+    std::tie(unversioned.emplace_back(), versioned.emplace_back()) = offer(item);
+  return {{"items", Json::array({unversioned, versioned})}};
 }
 
-Tensor borrow(const Json& loan, Device device) {
-  return loan.at(1) == true ? take_over<Versioned>(loan[0], device)
-                            : take_over<DLManagedTensor>(loan[0], device);
+Tensor borrow(const Json& loan, Device device) { return take_over(loan.at(0), loan.at(1), device); }
+
+std::vector<Tensor> borrow_each(const Json& loans, Device device) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(loans.at(0).size());
+  for (const Json& address : loans.at(0))
+    tensors.push_back(take_over(address, loans.at(1).at(tensors.size()), device));
+  return tensors;
 }
 
 void set_gpu_device_type(int type) { gpu_device_type = static_cast<DLDeviceType>(type); }

@@ -43,10 +43,13 @@ inline std::byte* address_in(const Json& number) {
 Json lend(const Tensor& tensor);
 
 /// {"dense": loan}, {"items": loans}, or for a packed batch {"values": loan, "offsets": numbers}.
+/// Many loans go as two columns, since JSON is slow with a small array for each of 70,000 items.
 Json lend(const Value& value);
 
 /// Takes over [address, whether it is versioned]. Refuses one that is not on `device`.
 Tensor borrow(const Json& loan, Device device);
+/// The same for [addresses, whether each is versioned].
+std::vector<Tensor> borrow_each(const Json& loans, Device device);
 
 /// Which of DLPack's device types a GPU's tensors are lent as, and must be borrowed from.
 void set_gpu_device_type(int type);

@@ -16,6 +16,15 @@ namespace {
 
 std::vector<int64_t> list_of_dims(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
+/// For each ragged dim, every item's size in it. A few long arrays are far quicker than many short.
+std::vector<std::vector<int64_t>> sides_of(std::span<const Dims> grids) {
+  std::vector<std::vector<int64_t>> sides(grids.empty() ? 0 : grids.front().rank());
+  for (const Dims& grid : grids) {
+    for (int dim = 0; dim < grid.rank(); ++dim) sides.at(dim).push_back(grid[dim]);
+  }
+  return sides;
+}
+
 Json operands_to_json(const std::vector<Operand>& operands) {
   Json all = Json::array();
   for (const Operand& operand : operands) {
@@ -24,9 +33,7 @@ Json operands_to_json(const std::vector<Operand>& operands) {
                                         {"shape", list_of_dims(operand.shape)}});
     if (operand.is_ragged()) entry["lengths"] = operand.lengths.values();
     if (!operand.is_ragged() && operand.indices) entry["indices"] = *operand.indices;
-    if (!operand.grids) continue;
-    entry["grids"] = Json::array();
-    for (const Dims& grid : *operand.grids) entry["grids"].push_back(list_of_dims(grid));
+    if (operand.grids) entry["grid_sides"] = sides_of(*operand.grids);
   }
   return all;
 }
@@ -50,6 +57,16 @@ Json request_about(const char* verb, const std::string& backend, const Problem& 
             {"params", params_to_json(problem.params)},
             {"inputs", operands_to_json(problem.inputs)},
             {"outputs", operands_to_json(problem.outputs)}}}};
+}
+
+/// Images that lie back to back go as {"pixels": loan}, which saves a loan for each.
+Json lend_input(const Value& value, const Operand& operand) {
+  if (!operand.grids || operand.elements() == 0 || value.tensor(0).elements() == 0 ||
+      value.tensor_count() == 1 || !value.ragged().is_contiguous())
+    return interpreter::lend(value);
+  const Dims shape = operand.shape.with_front(operand.elements() / operand.shape.product());
+  return {
+      {"pixels", interpreter::lend(value.tensor(0).as_strided(shape, shape.contiguous_strides()))}};
 }
 
 /// While it lives, and if the allocator poisons, so does malloc: a framework's `empty` must not
@@ -90,9 +107,9 @@ class PythonExecution final : public Execution {
     for (const Operand& operand : problem_.inputs) {
       Value value = get_named(inputs, operand.name, "input");
       if (!value.is_ragged()) value.data = contiguous(value.dense(), context_.allocator);
-      loans[operand.name] = interpreter::lend(value);
+      loans[operand.name] = lend_input(value, operand);
     }
-    ask("load", {{"inputs", loans}});
+    ask("load", {{"inputs", std::move(loans)}});
   }
 
   void plan() override {
@@ -164,7 +181,7 @@ class PythonExecution final : public Execution {
       for (const int64_t length : operand.lengths.values())
         items.push_back(padded.select(0, std::ssize(items)).narrow(0, 0, length));
     } else {
-      std::ranges::transform(lent.at("items"), std::back_inserter(items), borrow);
+      items = interpreter::borrow_each(lent.at("items"), problem_.device);
     }
     return {operand.name, Ragged::list(std::move(items))};
   }

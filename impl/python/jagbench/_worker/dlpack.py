@@ -3,7 +3,8 @@
 import ctypes
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 from .._frameworks import Array
@@ -22,7 +23,7 @@ BITS = "bits"
 _UINT16, _BF16 = b"\x01\x10\x01\x00", b"\x04\x10\x01\x00"
 _DTYPE_OFFSETS = {_UNVERSIONED: 20, _VERSIONED: 52}
 
-#: Each item of a batch needs its framework, and an import is slow even when it has been done.
+#: An import is slow even when it has been done.
 _module = functools.cache(importlib.import_module)
 
 
@@ -38,52 +39,69 @@ _rename = _python_api("PyCapsule_SetName", ctypes.c_int, _capsule, _text)
 
 
 class _HostTensor:
-    def __init__(self, addresses: Addresses) -> None:
-        self._addresses = addresses
+    __slots__ = ("_unversioned", "_versioned")
+
+    def __init__(self, unversioned: int, versioned: int) -> None:
+        self._unversioned, self._versioned = unversioned, versioned
 
     def __dlpack__(self, max_version: tuple[int, int] | None = None, **_: object) -> object:
         if max_version is not None and max_version[0] >= 1:
-            return _new_capsule(self._addresses[1], _VERSIONED, None)
-        return _new_capsule(self._addresses[0], _UNVERSIONED, None)
+            return _new_capsule(self._versioned, _VERSIONED, None)
+        return _new_capsule(self._unversioned, _UNVERSIONED, None)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU, 0
 
 
-def _relabel(address: int, name: bytes, old: bytes, new: bytes) -> None:
-    dtype = address + _DTYPE_OFFSETS[name]
-    if ctypes.string_at(dtype, len(old)) == old:
-        ctypes.memmove(dtype, new, len(new))
+def _relabel(addresses: Iterable[int], names: Iterable[bytes], old: bytes, new: bytes) -> None:
+    for address, name in zip(addresses, names, strict=False):
+        dtype = address + _DTYPE_OFFSETS[name]
+        if ctypes.string_at(dtype, len(old)) == old:
+            ctypes.memmove(dtype, new, len(new))
+
+
+def borrow_each(
+    framework: str, unversioned: Sequence[int], versioned: Sequence[int]
+) -> list[Array]:
+    """A batch may have 70,000 items, so each step goes over all of them in one `map`."""
+    if framework == BITS:
+        _relabel(unversioned, repeat(_UNVERSIONED), _BF16, _UINT16)
+        _relabel(versioned, repeat(_VERSIONED), _BF16, _UINT16)
+    if framework == "torch":
+        offers = map(_new_capsule, unversioned, repeat(_UNVERSIONED), repeat(None))
+        return list(map(_module("torch").from_dlpack, offers))
+    return list(map(_module("numpy").from_dlpack, map(_HostTensor, unversioned, versioned)))
 
 
 def borrow(framework: str, addresses: Addresses) -> Array:
-    if framework == BITS:
-        for address, name in zip(addresses, (_UNVERSIONED, _VERSIONED), strict=True):
-            _relabel(address, name, _BF16, _UINT16)
-        framework = "numpy"
-    module = _module(framework)
-    if framework == "torch":
-        return module.from_dlpack(_new_capsule(addresses[0], _UNVERSIONED, None))
-    return module.from_dlpack(_HostTensor(addresses))
+    return borrow_each(framework, addresses[:1], addresses[1:])[0]
 
 
-def _numpy_capsule(value: Array) -> object:
-    array = _module("numpy").asarray(value)
+def _numpy_capsule(array: Array) -> object:
+    flags = array.flags
     # The C++ tensor has no negative strides, and the unversioned description no read-only flag.
-    if not array.flags.writeable or min(array.strides, default=0) < 0:
+    if not flags.writeable or (not flags.c_contiguous and min(array.strides) < 0):
         array = array.copy()
     return array.__dlpack__()
 
 
-def lend(framework: str, array: Array) -> tuple[int, bool]:
-    """The address, and whether it is versioned. Whoever gets it must delete it."""
+def lend_each(framework: str, arrays: Sequence[Array]) -> tuple[list[int], list[bool]]:
+    """The addresses, and whether each is versioned. Whoever gets them must delete them."""
     if framework == "torch":
-        capsule = _module("torch.utils.dlpack").to_dlpack(array.detach())
+        to_capsule = _module("torch.utils.dlpack").to_dlpack
+        capsules = [to_capsule(array.detach()) for array in arrays]
     else:
-        capsule = _numpy_capsule(array)
-    name = _name_of(capsule)
-    address = _pointer_in(capsule, name)
-    _rename(capsule, _USED[name])
+        capsules = list(map(_numpy_capsule, map(_module("numpy").asarray, arrays)))
+    # One exporter made them all.
+    name = _name_of(capsules[0]) if capsules else _UNVERSIONED
+    addresses = list(map(_pointer_in, capsules, repeat(name)))
+    for capsule in capsules:
+        _rename(capsule, _USED[name])
     if framework == BITS:
-        _relabel(address, name, _UINT16, _BF16)
-    return address, name == _VERSIONED
+        _relabel(addresses, repeat(name), _UINT16, _BF16)
+    return addresses, [name == _VERSIONED] * len(addresses)
+
+
+def lend(framework: str, array: Array) -> tuple[int, bool]:
+    (address,), (is_versioned,) = lend_each(framework, [array])
+    return address, is_versioned

@@ -8,7 +8,14 @@ from typing import Any
 
 from .._backend import Backend
 from .._frameworks import Array, framework_named
-from .._layouts import Batch, WrongShapeError, packed_offsets, require_array, whole_array
+from .._layouts import (
+    Batch,
+    WrongShapeError,
+    from_packed,
+    packed_offsets,
+    require_array,
+    whole_array,
+)
 from .._problem import Problem
 from . import dlpack, gpu_cache
 from .memory import growth_during
@@ -167,7 +174,10 @@ class Execution:
             if "dense" in lent:
                 return borrow(lent["dense"])
             if "items" in lent:
-                return Batch(map(borrow, lent["items"]))
+                return Batch(dlpack.borrow_each(self._exchange, *lent["items"]))
+            if "pixels" in lent:
+                operand = self._problem.inputs[name]
+                return Batch(from_packed(self._arrays, borrow(lent["pixels"]), operand))
             return self._batch_in(name, borrow(lent["values"]), tuple(lent["offsets"]))
 
         given = {name: value_of(name, lent) for name, lent in inputs.items()}
@@ -205,14 +215,16 @@ class Execution:
         """Without `forms`, a batch's views are its items."""
         # All first, as nobody would delete a loan that was made before a refusal.
         for name, arrays in views.items():
-            for array in arrays:
+            for array in {type(each): each for each in arrays}.values():
                 require_array(self._arrays, array, name)
         lent: Loans = {}
         for name, arrays in views.items():
-            loans = [dlpack.lend(self._exchange, array) for array in arrays]
             is_dense = self._problem.operand(name).lengths is None
             form = forms[name] if forms else "dense" if is_dense else "items"
-            lent[name] = {form: loans if form == "items" else loans[0]}
+            if form == "items":
+                lent[name] = {form: dlpack.lend_each(self._exchange, arrays)}
+            else:
+                lent[name] = {form: dlpack.lend(self._exchange, arrays[0])}
         return lent
 
     def _pack(self, given: Mapping[str, Any]) -> None:

@@ -235,13 +235,13 @@ def _param(value: Any) -> Any:
 
 
 def _operand(given: Json) -> Operand:
-    lengths, grids = given.get("lengths"), given.get("grids")
+    lengths, sides = given.get("lengths"), given.get("grid_sides")
     return Operand(
         given["name"],
         given["dtype"],
         tuple(given["shape"]),
         None if lengths is None else tuple(lengths),
-        None if grids is None else tuple(map(tuple, grids)),
+        None if sides is None else tuple(zip(*sides, strict=True)),
         tuple(given["indices"]) if "indices" in given else None,
     )
 
