@@ -14,6 +14,7 @@
 #include "harness/model/text/numbers.h"
 #include "harness/supervisor/check/case_runner.h"
 #include "harness/supervisor/check/journal.h"
+#include "harness/supervisor/check/shifts.h"
 #include "harness/supervisor/workers/plugin_proxies.h"
 #include "harness/supervisor/workers/worker.h"
 #include "suites/cases/stand_ins.h"
@@ -25,8 +26,6 @@ namespace {
 /// spare.
 constexpr int64_t kLargeCaseBytes = 16'000'000'000;
 constexpr int kMostWorkers = 16;
-constexpr size_t kLongList = 4096;
-constexpr int64_t kFewItems = 8;
 
 bool allows(const std::vector<std::string>& chosen, const std::string& value) {
   return chosen.empty() || std::ranges::count(chosen, value) > 0;
@@ -47,10 +46,6 @@ std::vector<SuiteCase> stored_cases(const Catalog& catalog, const SuiteRequest& 
     }
   }
   return cases;
-}
-
-bool is_of_plugin(const Catalog& catalog, const std::string& backend) {
-  return is_users(catalog.backend(backend).plugin);
 }
 
 void add_made_up_cases(const Catalog& catalog, const SuiteRequest& request, Device device,
@@ -148,127 +143,6 @@ int workers_for(const SuiteRequest& request, Device device, size_t cases) {
   return std::min({2 * this_machine().cores, kMostWorkers, 1 + static_cast<int>(cases / 8)});
 }
 
-std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request) {
-  if (request.large) {
-    // On a GPU, more than one would mean tiny tiles, and not those that real sizes get.
-    const int threads = is_gpu(test.device) ? 1 : std::max(2, this_machine().cores);
-    return all_trials(request.layouts.empty() ? std::vector{Layout::contiguous} : request.layouts,
-                      request.threads.empty() ? std::vector{threads} : request.threads,
-                      test.device);
-  }
-  return test.generated ? trials_of(*test.generated, request.layouts, request.threads)
-                        : all_trials(request.layouts, request.threads, test.device);
-}
-
-bool is_wanted(const SuiteRequest& request, const SuiteCase& test, const std::string& backend) {
-  return !request.wanted || request.wanted(test, backend);
-}
-
-/// The verdicts that are known without putting `test` itself to a backend.
-std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog,
-                                                      const SuiteRequest& request,
-                                                      const SuiteCase& test,
-                                                      const std::vector<std::string>& backends,
-                                                      const Trial& trial, CaseRunner& runner) {
-  std::vector<std::optional<Verdict>> verdicts(backends.size());
-  for (size_t i = 0; i < backends.size(); ++i) {
-    if (!is_wanted(request, test, backends[i])) verdicts[i] = {Outcome::unsupported};
-  }
-  if (!test.generated || !test.generated->has_one_layout()) return verdicts;
-  // Most plug-ins have few of the ops and dtypes, and even describing a long list to them is slow.
-  const std::vector<int64_t>& lengths = test.generated->input_spec.lengths.values();
-  const bool long_list = lengths.size() > kLongList;
-  if (long_list) {
-    GeneratedCase few = *test.generated;
-    few.input_spec.lengths = Lengths({lengths.end() - kFewItems, lengths.end()});
-    runner.take(few, test.weights);
-  }
-  for (size_t i = 0; i < backends.size(); ++i) {
-    if (verdicts[i]) continue;
-    if (test.generated->plugins_only && !is_of_plugin(catalog, backends[i])) {
-      verdicts[i] = {Outcome::unsupported, "this case is only for plug-ins"};
-    } else if (long_list && !catalog.backend(backends[i]).plugin.empty()) {
-      const Verdict verdict = runner.examine(backends[i], {trial});
-      if (verdict.outcome == Outcome::unsupported) verdicts[i] = verdict;
-    }
-  }
-  return verdicts;
-}
-
-std::vector<Verdict> try_on_each(const Catalog& catalog, const SuiteRequest& request,
-                                 const SuiteCase& test, const std::vector<std::string>& backends,
-                                 CaseRunner& runner) {
-  const std::vector<Trial> trials = trials_for(test, request);
-  const auto foregone = foregone_verdicts(catalog, request, test, backends, trials.front(), runner);
-  test.generated ? runner.take(*test.generated, test.weights)
-                 : runner.take_stored(test.stored.op, test.stored.json, test.weights, test.device);
-  std::vector<Verdict> verdicts;
-  verdicts.reserve(backends.size());
-  for (size_t i = 0; i < backends.size(); ++i)
-    verdicts.push_back(foregone[i] ? *foregone[i] : runner.examine(backends[i], trials));
-  return verdicts;
-}
-
-/// Puts a device's cases to all the backends. A GPU that admits one process would need a new worker
-/// for each verdict, so there the backends of every worker but the last take all their cases first.
-class Shifts {
- public:
-  Shifts(const Catalog& catalog, const SuiteRequest& request, const Suite& suite, Device device)
-      : catalog_(catalog), request_(request), backends_(suite.backends), last_(suite.backends) {
-    std::map<std::string, Names> by_plugin;
-    for (const std::string& name : backends_)
-      by_plugin[catalog.backend(name).plugin].push_back(name);
-    // A plug-in's op has a worker of its own too.
-    const bool several_workers =
-        by_plugin.size() > 1 ||
-        std::ranges::any_of(catalog.ops, [](const Op& op) { return !op.plugin.empty(); });
-    one_at_a_time_ =
-        device == Device::cuda && several_workers && gpu_admits_one_process(catalog, backends_);
-    if (!one_at_a_time_) return;
-    for (auto& [plugin, names] : by_plugin) earlier_.push_back(std::move(names));
-    last_ = std::move(earlier_.back());
-    earlier_.pop_back();
-  }
-
-  CaseRunner make_runner() const {
-    return {catalog_, request_.timeout_seconds, request_.accuracy, request_.expects_crashes,
-            one_at_a_time_};
-  }
-
-  /// Before any call of `verdicts_on`, with the cases that it will be given.
-  void run_earlier(const std::vector<const SuiteCase*>& cases) {
-    for (const Names& names : earlier_) {
-      CaseRunner runner = make_runner();
-      for (const SuiteCase* test : cases) add(*test, names, runner, known_[test]);
-    }
-  }
-
-  std::vector<Verdict> verdicts_on(const SuiteCase& test, CaseRunner& runner) const {
-    ByBackend found = earlier_.empty() ? ByBackend() : known_.at(&test);
-    add(test, last_, runner, found);
-    std::vector<Verdict> verdicts;
-    verdicts.reserve(backends_.size());
-    for (const std::string& name : backends_) verdicts.push_back(found.at(name));
-    return verdicts;
-  }
-
- private:
-  using ByBackend = std::map<std::string, Verdict>;
-
-  void add(const SuiteCase& test, const Names& names, CaseRunner& runner, ByBackend& to) const {
-    std::vector<Verdict> verdicts = try_on_each(catalog_, request_, test, names, runner);
-    for (size_t i = 0; i < names.size(); ++i) to[names[i]] = std::move(verdicts[i]);
-  }
-
-  const Catalog& catalog_;
-  const SuiteRequest& request_;
-  const Names& backends_;
-  std::vector<Names> earlier_;
-  Names last_;
-  bool one_at_a_time_ = false;
-  std::map<const SuiteCase*, ByBackend> known_;
-};
-
 /// Finds the cases that plug-ins need not run, having passed one that stands in. A plug-in may lack
 /// any variant, so that is known only as the suite runs. Thread-safe.
 class StandIns {
@@ -304,7 +178,7 @@ class StandIns {
  private:
   bool spares_every_backend(const std::vector<Verdict>& verdicts, const GeneratedCase& test) const {
     for (size_t i = 0; i < verdicts.size(); ++i) {
-      const bool spared = is_of_plugin(catalog_, backends_[i])
+      const bool spared = is_users(catalog_.backend(backends_[i]).plugin)
                               ? verdicts[i].outcome == Outcome::passed
                               : test.plugins_only;
       if (!spared) return false;
@@ -367,7 +241,7 @@ Suite run_suite(const Catalog& catalog, const SuiteRequest& request,
   suite.cases = under_each(catalog, request.weights, cases_of(catalog, request));
   std::erase_if(suite.cases, [&](const SuiteCase& test) {
     return std::ranges::none_of(suite.backends,
-                                std::bind_front(is_wanted, std::cref(request), std::cref(test)));
+                                [&](const std::string& name) { return request.wants(test, name); });
   });
   std::optional<Journal> journal;
   if (!request.journal.empty() && !suite.cases.empty())

@@ -40,6 +40,10 @@ struct SuiteRequest {
   bool expects_crashes = false;
   /// If not empty, the file of a `Journal`. The cases that it holds are not tried again.
   std::string journal{};
+
+  bool wants(const SuiteCase& test, const std::string& backend) const {
+    return !wanted || wanted(test, backend);
+  }
 };
 
 /// A case of the suite, from a file or generated.
