@@ -51,6 +51,24 @@ def test_each_layout_passes_every_case_that_numpy_has_a_dtype_for(jagbench):
         assert {result["reason"] for result in found[name]["unsupported"]} == {"NumPy has no bf16"}
 
 
+@pytest.mark.parametrize(("layout", "verdict"), [("packed", "passed"), ("contiguous", "failed")])
+def test_packed_images_lie_back_to_back_and_others_do_not(jagbench, layout, verdict):
+    source = """
+    @jagbench.backend("adjacent", op="to_padded", layout="list", dtypes=["f32"])
+    def adjacent(x, value, length):
+        if len(x) < 2 or x[0].ndim != 3 or length is not None or not all(each.size for each in x):
+            raise jagbench.UnsupportedError("only images")
+        assert x[0].ctypes.data + x[0].nbytes == x[1].ctypes.data
+        y = np.full((len(x), *np.max([each.shape for each in x], 0)), value, "float32")
+        for padded, each in zip(y, x):
+            padded[: each.shape[0], : each.shape[1]] = each
+        return y
+    """
+    chosen = flags(plugin=jagbench.plugin(source), backend="adjacent", op="to_padded")
+    found = jagbench.verdicts(*chosen, "--layout", layout, "--dtype", "f32")
+    assert found["adjacent"].keys() == {verdict, "unsupported"}
+
+
 @pytest.mark.parametrize("timing", ["op", "end-to-end"])
 def test_its_memory_is_measured(jagbench, timing):
     (jagbench.folder / "sizes.txt").write_text("200\n300\n1000\n")
@@ -71,7 +89,8 @@ def test_a_peak_that_only_running_shows_is_held_to_max_memory(jagbench):
     )
     run = jagbench.sweep(plugin=plugin, backend="sound,big", max_memory="1M")
     assert run.column("status") == ["ok", "skipped"]
-    assert run.by_backend["big"]["needed_bytes"] > 8e6
+    # It is read from the process's resident size, which the kernel counts in batches of pages.
+    assert run.by_backend["big"]["needed_bytes"] == pytest.approx(8e6, abs=2**20)
 
 
 def test_a_bad_one_costs_only_its_own_cells(jagbench):
