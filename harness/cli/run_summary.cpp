@@ -235,6 +235,14 @@ std::string caution_about_noise(const Results& results, const Problems& problems
   if (noisy > 0)
     text += fmt::format("\nThe machine was noisy: {} of the intervals span more than 1.5 times.",
                         noisy);
+  const auto preempted = std::ranges::count_if(
+      results, [](const Result& cell) { return cell.measured.preempted_share > kBusyShare; });
+  if (preempted > 0) {
+    text += fmt::format(
+        "\nThe machine was busy: other programs took over {:g}% of the time from {} of the cells, "
+        "so their times are too long.",
+        100 * kBusyShare, preempted);
+  }
   return text;
 }
 

@@ -80,6 +80,8 @@ const std::vector<Field<Measurement>>& measurement_fields() {
        defaulted},
       {"error_ulps", &M::error_ulps, not_negative(),
        "Their largest error, in units of the last place"},
+      {"preempted_share", &M::preempted_share, not_negative(),
+       "What other programs took of a typical turn"},
       {"calls_per_sample", &M::calls_per_sample, whole(), "The calls that each round timed"},
       {"samples_ns", &M::samples_ns, domains::list_of(positive(), 1),
        "Each round's mean time of a call"},

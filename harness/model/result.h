@@ -54,6 +54,7 @@ struct Measurement {
   std::optional<int64_t> checked_calls;
   Accuracy accuracy = Accuracy::tight;
   std::optional<double> error_ulps;
+  std::optional<double> preempted_share;
   int64_t calls_per_sample = 0;
   std::vector<double> samples_ns;
 };

@@ -20,6 +20,9 @@ inline constexpr double kTieRatio = 1.05;
 /// that, close medians may be luck.
 inline constexpr double kWidestTieInterval = 1.2;
 
+/// Tables and reports warn of a cell from which other programs took more than this of a turn.
+inline constexpr double kBusyShare = 0.1;
+
 struct Estimate {
   double median = 0;
   double low = 0;

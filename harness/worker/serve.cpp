@@ -199,6 +199,7 @@ class Server {
     findings.measured.accuracy = timed.assessment().accuracy;
     findings.measured.error_ulps = timed.assessment().error_ulps;
     findings.measured.checked_calls = timed.checked_calls();
+    findings.measured.preempted_share = timed.preempted_share();
     return findings;
   }
 

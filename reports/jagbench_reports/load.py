@@ -98,6 +98,7 @@ def _run(document: Json, run: Json, number: int, folder: Path) -> Run:
         spec_json=json.dumps(spec, ensure_ascii=False) if spec else "",
         axes=axes,
         tie_ratio=document["tie_ratio"],
+        busy_share=document["busy_share"],
         cells=tuple(cells[place] for place in sorted(cells)),
         warnings=tuple(run["warnings"]),
         stored_advice=run["header"].get("advice"),

@@ -126,6 +126,7 @@ class Measurement:
     error_ulps: float | None  # The largest, in units of the last place.
     compared_share: float  # Of the output, that was held to any bound.
     checked_calls: int | None  # Those whose whole output was checked.
+    preempted_share: float | None  # What other programs took of a typical turn.
     fits_in_cache: bool | None
 
 
@@ -169,6 +170,7 @@ class Run(Header):
     spec_json: str
     axes: tuple[Axis, ...]
     tie_ratio: float  # Times, or peaks, within this factor of the least may tie with it.
+    busy_share: float  # A cell from which other programs took more than this is warned of.
     cells: tuple[Cell, ...]
     warnings: tuple[str, ...]
     stored_advice: object  # As in run.json, and unchecked. None unless `advise` made the run.

@@ -5,8 +5,16 @@
 namespace jagbench {
 
 Estimate time_ratio(const Result& reference, const Result& other) {
-  return estimate_ratio(other.measured.time_ns / reference.measured.time_ns,
-                        reference.measured.samples_ns, other.measured.samples_ns);
+  const auto own_share = [](const Result& cell) {
+    return std::max(1 - cell.measured.preempted_share.value_or(0), 0.0);
+  };
+  Estimate ratio = estimate_ratio(other.measured.time_ns / reference.measured.time_ns,
+                                  reference.measured.samples_ns, other.measured.samples_ns);
+  // Other programs can hold up one backend in every round, which pairing the rounds does not
+  // cancel.
+  ratio.low *= own_share(other);
+  ratio.high /= own_share(reference);
+  return ratio;
 }
 
 const Result* RankedProblem::find(const std::string& backend) const {

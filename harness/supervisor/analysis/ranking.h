@@ -8,7 +8,8 @@
 
 namespace jagbench {
 
-/// `other`'s time over `reference`'s. Both are ok, and of one problem.
+/// `other`'s time over `reference`'s. Both are ok, and of one problem. The interval allows for the
+/// time that other programs took from either.
 Estimate time_ratio(const Result& reference, const Result& other);
 
 /// The cells of one problem on one machine. Only those that are ok are ever compared.

@@ -80,7 +80,7 @@ Json problems_of(const std::vector<StoredResult>& results) {
 }  // namespace
 
 Json run_document(const Catalog& catalog, const Names& folders) {
-  Json document{{"tie_ratio", kTieRatio}, {"runs", Json::array()}};
+  Json document{{"tie_ratio", kTieRatio}, {"busy_share", kBusyShare}, {"runs", Json::array()}};
   for (const Axis& axis : all_axes()) {
     document["axes"].push_back({{"key", axis.key},
                                 {"name", axis.name},

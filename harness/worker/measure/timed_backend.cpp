@@ -3,13 +3,16 @@
 #include "harness/worker/check/constants.h"
 
 #include <chrono>
+#include <cmath>
 
 #include <benchmark/benchmark.h>
 #include <exception>
 #include <stdexcept>
 #include "harness/model/catalog.h"
+#include "harness/model/statistics.h"
 #include "harness/worker/measure/core_limit.h"
 #include "harness/worker/measure/gpu_timing.h"
+#include "harness/worker/measure/preemption.h"
 #include "impl/core/named.h"
 
 namespace jagbench {
@@ -131,10 +134,14 @@ request::Sample::Reply TimedBackend::time_turn(InputPair& pair, int64_t warm_up,
   };
   std::optional<CoreLimit> limit;
   if (!backend_.plugin.empty() && gpu_ == nullptr) limit.emplace(threads_);
+  // Before the warm-up, since a pause just before the timed calls would put idle threads to sleep.
+  const SchedulerReading before = SchedulerReading::now();
   for (int64_t left = warm_up; left > 0; --left) call();
   const request::Sample::Reply times =
       gpu_ != nullptr ? time_on_gpu(*gpu_, instance_, calls, cold, [this] { switch_->flip(); })
                       : request::Sample::Reply{time_calls(call, calls)};
+  const auto share = jagbench::preempted_share(before, SchedulerReading::now(), threads_);
+  if (share && gpu_ == nullptr) preempted_shares_.push_back(*share);
   limit.reset();
 
   turns_ns_ += times.ns * static_cast<double>(warm_up + calls);
@@ -145,6 +152,11 @@ request::Sample::Reply TimedBackend::time_turn(InputPair& pair, int64_t warm_up,
         nanoseconds_of([&] { note(instance_.assess_last_call(assessor(pair)), kOnARepeat); });
   }
   return times;
+}
+
+std::optional<double> TimedBackend::preempted_share() const {
+  if (preempted_shares_.empty()) return std::nullopt;
+  return std::round(median_of(preempted_shares_) * 1000) / 1000;
 }
 
 void TimedBackend::check_repeats(InputPair& pair, int64_t calls, double seconds) {

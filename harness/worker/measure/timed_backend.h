@@ -28,6 +28,8 @@ class TimedBackend {
   /// The worst of all its checked calls.
   const Assessment& assessment() const { return assessment_; }
   int64_t checked_calls() const { return checked_calls_; }
+  /// The median of its turns so far. Empty on a GPU, and where the scheduler does not say.
+  std::optional<double> preempted_share() const;
   bool updates_inputs() const { return updates_inputs_; }
 
   /// Checks a call on the first set, before there has been any on the second. `occasion` begins the
@@ -63,6 +65,7 @@ class TimedBackend {
   int64_t turns_ = 0;
   double turns_ns_ = 0;
   double checks_ns_ = 0;
+  std::vector<double> preempted_shares_;
   Random random_{0, "timed backend"};
 };
 

@@ -118,5 +118,11 @@ def _cautions(study: Study) -> list[str]:
                 f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its "
                 "speed-ups say little; repeat it on an idle machine, or with a longer --min-time."
             )
+        if preempted := sum((each.preempted_share or 0) > run.busy_share for each in timed):
+            cautions.append(
+                f"{name} shared its cores: other programs took over {text.share(run.busy_share)} "
+                f"of the time from {preempted:,} of {text.counted(len(timed), 'measured cell')}. "
+                "Their times are too long; repeat it on an idle machine."
+            )
     cautions.extend(warning for run in study.given_runs for warning in run.warnings)
     return cautions

@@ -30,6 +30,7 @@ def reprint(jagbench):
 
 
 def set_samples(record, samples):
+    record["preempted_share"] = 0
     times = {"time_ns": median(samples), "time_low_ns": min(samples), "time_high_ns": max(samples)}
     record.update(times, samples_ns=samples)
 
@@ -67,6 +68,37 @@ def test_the_compact_table_names_no_gain_for_an_undecided_problem(reprint):
     assert unclear.endswith("833 us ? 263 us * undecided -")
     assert "833 us 263 us * 3.17x" in clear
     assert "1 of 9 problems has no winner" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("slow_ns", "shares", "mark", "warned"),
+    [
+        (2e5, (0, 0), "", False),
+        (2e5, (None, None), "", False),
+        (2e5, (0.6, 0), "?", True),
+        (2e5, (0, 0.6), "", True),
+        (9e5, (0.6, 0), "", True),
+        (9e5, (1, 1), "?", True),
+        (1e5, (0.01, 0.01), "*", False),
+        (1e5, (0, 0.3), "?", True),
+    ],
+)
+def test_a_gap_that_other_programs_could_have_caused_names_no_winner(
+    reprint, jagbench, monkeypatch, slow_ns, shares, mark, warned
+):
+    monkeypatch.setenv("JAGBENCH_PROGRAM", str(BIN / "jagbench"))
+
+    def edit(records):
+        for record, time, share in zip(records, (slow_ns + 1, 1e5), shares, strict=True):
+            set_samples(record, [time] * 10)
+            record["preempted_share"] = share
+
+    run = reprint(edit, backend="padded,jagged")
+    row = next(line.split() for line in run.stdout.splitlines() if line.startswith("padded"))
+    assert MARKS.get(row[3], "slower") == MARKS.get(mark, "slower")
+    assert ("other programs took over 10%" in run.stdout) == warned
+    (ranking,) = Study(load_runs([run.folder]), None).rankings
+    assert ranking.ranks["padded"] == MARKS.get(mark, "slower")
 
 
 @pytest.mark.parametrize(("dims", "mark"), [("1", "ordinary, 2.50 ulp"), (MANY_DIMS, "(o)")])
