@@ -1,5 +1,7 @@
 #include "harness/cli/commands.h"
 
+#include <fmt/ranges.h>
+
 #include <map>
 #include <string>
 #include <vector>
@@ -235,13 +237,19 @@ std::string caution_about_noise(const Results& results, const Problems& problems
   if (noisy > 0)
     text += fmt::format("\nThe machine was noisy: {} of the intervals span more than 1.5 times.",
                         noisy);
-  const auto preempted = std::ranges::count_if(
-      results, [](const Result& cell) { return cell.measured.preempted_share > kBusyShare; });
-  if (preempted > 0) {
+  std::map<std::string, double> most_taken;
+  for (const Result& cell : results) {
+    const double share = cell.measured.preempted_share.value_or(0);
+    if (share > kBusyShare)
+      most_taken[cell.axes.backend] = std::max(most_taken[cell.axes.backend], share);
+  }
+  Names losses;
+  for (const auto& [backend, share] : most_taken)
+    losses.push_back(fmt::format("{:.0f}% from {}", 100 * share, backend));
+  if (!losses.empty()) {
     text += fmt::format(
-        "\nThe machine was busy: other programs took over {:g}% of the time from {} of the cells, "
-        "so their times are too long.",
-        100 * kBusyShare, preempted);
+        "\nThe machine was busy, so some times are too long. Other programs took up to {}.",
+        fmt::join(losses, ", "));
   }
   return text;
 }

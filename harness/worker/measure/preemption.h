@@ -15,9 +15,10 @@ struct ThreadTimes {
   double waiting_ns = 0;
   /// How often it was put on a core.
   double slices = 0;
+  int last_core = 0;
 };
 
-/// This process's threads at one moment.
+/// The threads of this process and of its descendants, at one moment.
 struct SchedulerReading {
   std::chrono::steady_clock::time_point time;
   /// Empty where the kernel keeps no such counts.
@@ -28,9 +29,10 @@ struct SchedulerReading {
   static SchedulerReading now();
 };
 
-/// The share of the time between two readings in which other programs kept one of this process's
-/// threads from a core. Waits do not count while it has all the cores that it may use, up to
-/// `most_cores`, for it has then caused them itself.
+/// The share of the time between two readings in which other programs kept one of those threads
+/// from a core. A wait is the process's own doing, and does not count, while another of its threads
+/// has that core or while it has `most_cores`. Empty if there are fewer cores than that, as the two
+/// kinds of wait then cannot be told apart.
 std::optional<double> preempted_share(const SchedulerReading& before, const SchedulerReading& after,
                                       int most_cores);
 

@@ -71,6 +71,16 @@ def build_cautions(run: Run, name: str) -> list[str]:
     return [f"{name} used a debug build, whose times say little about real use."] if debug else []
 
 
+def _losses_to_other_programs(run: Run) -> str:
+    """For example "43% from jagged, 12% from loop". Empty if none is worth a caution."""
+    most: dict[str, float] = {}
+    for cell in run.cells:
+        share = (cell.measured and cell.measured.preempted_share) or 0
+        if share > run.busy_share:
+            most[cell.backend] = max(most.get(cell.backend, 0), share)
+    return ", ".join(f"{share:.0%} from {backend}" for backend, share in sorted(most.items()))
+
+
 def _cautions(study: Study) -> list[str]:
     cautions = []
     failed = Counter((cell.backend, cell.status) for cell in study.cells if cell.status in FAILURES)
@@ -118,11 +128,10 @@ def _cautions(study: Study) -> list[str]:
                 f"95% interval of the time spans more than {_NOISY_FACTOR:g}×. Its "
                 "speed-ups say little; repeat it on an idle machine, or with a longer --min-time."
             )
-        if preempted := sum((each.preempted_share or 0) > run.busy_share for each in timed):
+        if losses := _losses_to_other_programs(run):
             cautions.append(
-                f"{name} shared its cores: other programs took over {text.share(run.busy_share)} "
-                f"of the time from {preempted:,} of {text.counted(len(timed), 'measured cell')}. "
-                "Their times are too long; repeat it on an idle machine."
+                f"{name} was on a busy machine, so some times are too long. Other programs took "
+                f"up to {losses}. The CSV export has each cell's preempted_share."
             )
     cautions.extend(warning for run in study.given_runs for warning in run.warnings)
     return cautions

@@ -96,7 +96,8 @@ def test_a_gap_that_other_programs_could_have_caused_names_no_winner(
     run = reprint(edit, backend="padded,jagged")
     row = next(line.split() for line in run.stdout.splitlines() if line.startswith("padded"))
     assert MARKS.get(row[3], "slower") == MARKS.get(mark, "slower")
-    assert ("other programs took over 10%" in run.stdout) == warned
+    assert ("Other programs took up to" in run.stdout) == warned
+    assert ("60% from padded" in run.stdout) == (shares[0] == 0.6)
     (ranking,) = Study(load_runs([run.folder]), None).rankings
     assert ranking.ranks["padded"] == MARKS.get(mark, "slower")
 

@@ -108,9 +108,9 @@ def test_wide_intervals_bring_a_caution(tmp_path):
 
 def test_cells_that_lost_time_to_other_programs_bring_a_caution(tmp_path):
     calm = page_of(tmp_path, [cell("padded", preempted_share=0.05), cell()])
-    assert "other programs" not in calm.text("summary")
+    assert "Other programs" not in calm.text("summary")
     busy = page_of(tmp_path, [cell("padded", preempted_share=0.3), cell()])
-    assert "took over 10% of the time from 1 of 2 measured cells" in busy.text("summary")
+    assert "Other programs took up to 30% from padded." in busy.text("summary")
 
 
 def test_run_with_no_ok_cell(tmp_path):
