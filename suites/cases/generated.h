@@ -29,6 +29,8 @@ struct GeneratedCase {
   /// The built-in strategies and the peers have one code for all dtypes and variants, so they are
   /// spared some costly cases that a plug-in, which may have only one of those, needs.
   bool plugins_only = false;
+  /// If not empty, the name of a case that leaves this one nothing to show once it has passed.
+  std::string fallback_for{};
 
   bool has_one_layout() const { return judge == Judge::one_call || judge == Judge::many_calls; }
 };

@@ -23,6 +23,8 @@ constexpr int64_t kSmallestLimit = 128;
 constexpr int64_t kThin = 3;
 /// Some kernels take only whole vectors, or have a path of their own for them.
 constexpr int64_t kAligned = 64;
+/// Describing a batch of many items would itself be slow, so this many stand for it.
+constexpr int64_t kFew = 64;
 
 /// Where the built-in strategies and the peers run a case. A plug-in runs it everywhere.
 enum class BuiltIn : uint8_t {
@@ -73,6 +75,7 @@ class RealSizes {
     if (variant_.params.contains("window")) add_windows();
     if (depends_on({.dim = 1, .table_rows = 1})) add_table_rows();
     add_items();
+    if (op_.plugin.empty() && !images && depends_on({.dim = 2})) add_aligned_items();
     add_repeats();
     return std::move(cases_);
   }
@@ -347,17 +350,31 @@ class RealSizes {
     });
   }
 
+  GeneratedCase many_items(int64_t items, int64_t dim) const {
+    std::vector<int64_t> lengths(static_cast<size_t>(items), 1);
+    // Of one row, a variance and the gradient of a softmax are 0, as a dropped result may be.
+    std::fill(lengths.end() - 4, lengths.end(), 2);
+    const std::string width = dim == kThin ? "" : fmt::format(" at width {}", dim);
+    return with_output(make({fmt::format("{} items{}", items, width), std::move(lengths), dim,
+                             pattern_along_rows()}),
+                       1, 2);
+  }
+
+  /// For a kernel that declines the thin case, as it takes only whole vectors.
+  void add_aligned_items() {
+    const int64_t items = past(kLaunchLimit) + 1;
+    for (int64_t dim = kAligned; dim >= 8; dim /= 2) {
+      if (!is_within(kPluginCost, many_items(kFew, dim).input_spec,
+                     static_cast<double>(items) / kFew))
+        continue;
+      GeneratedCase test = many_items(items, dim);
+      test.fallback_for = many_items(items, kThin).name;
+      return keep(std::move(test), Judge::one_call, true);
+    }
+  }
+
   void add_items() {
-    const auto make_at = [&](int64_t items) {
-      std::vector<int64_t> lengths(static_cast<size_t>(items), 1);
-      // Of one row, a variance and the gradient of a softmax are 0, as a dropped result may be.
-      std::fill(lengths.end() - 4, lengths.end(), 2);
-      return with_output(
-          make({fmt::format("{} items", items), std::move(lengths), kThin, pattern_along_rows()}),
-          1, 2);
-    };
-    // Describing the whole batch would itself be slow, so a few items stand for it.
-    constexpr int64_t kFew = 64;
+    const auto make_at = [&](int64_t items) { return many_items(items, kThin); };
     const InputSpec few = make_at(kFew).input_spec;
     // On the cpu our launches have no such limit, and the case is the costliest of all.
     const BuiltIn at_launch_limit = is_gpu(base_.device) ? BuiltIn::once : BuiltIn::never;

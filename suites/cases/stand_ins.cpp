@@ -50,12 +50,16 @@ std::vector<std::string> stand_ins_for(const GeneratedCase& test, const Op& op,
   // What the parameters of a plug-in's op choose is unknown.
   if (!op.plugin.empty() || !tests_only_the_launch(test)) return {};
   const Variant& own = get_named(reference.variants, test.input_spec.variant, "variant");
-  const std::string stem = test.name.substr(0, test.name.size() - name_ending_of(own).size());
+  const auto renamed = [&](const std::string& name, const Variant& variant) {
+    return name.substr(0, name.size() - name_ending_of(own).size()) + name_ending_of(variant);
+  };
   std::vector<std::string> names;
+  if (!test.fallback_for.empty()) names.push_back(test.fallback_for);
   for (const Variant& earlier : reference.variants) {
     if (&earlier == &own) break;
-    if (chooses_same_kernel(op, earlier, own) && has_inputs_of(earlier, own))
-      names.push_back(stem + name_ending_of(earlier));
+    if (!chooses_same_kernel(op, earlier, own) || !has_inputs_of(earlier, own)) continue;
+    names.push_back(renamed(test.name, earlier));
+    if (!test.fallback_for.empty()) names.push_back(renamed(test.fallback_for, earlier));
   }
   return names;
 }

@@ -9,8 +9,10 @@
 namespace jagbench {
 namespace {
 
-constexpr size_t kLongList = 4096;
-constexpr int64_t kFewItems = 8;
+constexpr size_t kLongList = 16384;
+/// A plug-in that declines this many of a long list's items is taken to decline the list. With far
+/// fewer, one that has a least batch would never get it.
+constexpr int64_t kProbeItems = 2048;
 
 std::vector<Trial> trials_for(const SuiteCase& test, const SuiteRequest& request) {
   if (request.large) {
@@ -40,7 +42,7 @@ std::vector<std::optional<Verdict>> foregone_verdicts(const Catalog& catalog,
   const bool long_list = lengths.size() > kLongList;
   if (long_list) {
     GeneratedCase few = *test.generated;
-    few.input_spec.lengths = Lengths({lengths.end() - kFewItems, lengths.end()});
+    few.input_spec.lengths = Lengths({lengths.end() - kProbeItems, lengths.end()});
     runner.take(few, test.weights);
   }
   for (size_t i = 0; i < backends.size(); ++i) {

@@ -84,14 +84,15 @@ def test_a_kernel_for_one_dtype_and_variant_meets_the_limits(jagbench):
     """)
     chosen = flags(plugin=plugin, backend="mine,jagged", op="cast", dtype="f16", layout="packed")
     found = jagbench.verdicts(*chosen)
-    (failure,) = found["mine"]["failed"]
+    failure, wide = found["mine"]["failed"]
     assert failure["case"] == "cast f16 forward: 69633 items, to f64"
+    assert wide["case"] == "cast f16 forward: 69633 items at width 64, to f64"
     assert (jagbench.folder / failure["saved"]).stat().st_size < 5e6
     assert "failed" not in found["jagged"]
     assert any("other lengths" in result["case"] for result in found["mine"]["passed"])
 
 
-#: It takes only the batches of many items. Those past 65,535 are lost if `loses(its params)`.
+#: It takes only the thin batches of many items. Those past 65,535 are lost if `loses(its params)`.
 PAST_THE_LIMIT = """
     class Mine(jagbench.Backend):
         name, ops, dtypes, passes = "mine", ("{op}",), ("f32",), ("forward",)
@@ -99,8 +100,8 @@ PAST_THE_LIMIT = """
         @classmethod
         def why_unsupported(cls, problem):
             p = problem.params
-            # The harness first asks with the last 8 of the items.
-            many = problem.inputs["x"].lengths[-8:] == (1, 1, 1, 1, 2, 2, 2, 2)
+            x = problem.inputs["x"]
+            many = len(x.lengths) > 2000 and x.shape == (3,)
             return None if many and ({takes}) else "declined"
 
         def run(self, x, weight=None):
@@ -144,6 +145,6 @@ def test_a_limit_is_tried_until_the_same_kernel_has_passed_it(jagbench, op, take
         result["case"]: status
         for status, results in jagbench.verdicts(*chosen)["mine"].items()
         for result in results
-        if "69633 items" in result["case"]
+        if "69633 items" in result["case"] and "at width" not in result["case"]
     }
     assert found == {f"{op} f32 forward: 69633 items{end}": each for end, each in expected.items()}
