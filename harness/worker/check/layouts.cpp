@@ -54,19 +54,6 @@ Ragged empty_packed(const Operand& operand, Layout layout, const Allocator& allo
   return batch;
 }
 
-/// Items that are ragged in several dims have no offsets, but they can lie back to back.
-Value empty_back_to_back(const Operand& operand, const Allocator& allocator) {
-  const Tensor all = Tensor::empty({operand.elements()}, operand.dtype, allocator);
-  std::vector<Tensor> items;
-  items.reserve(operand.lengths.values().size());
-  for (int64_t item = 0, start = 0; item < operand.lengths.size(); ++item) {
-    const Dims shape = operand.item_shape(item);
-    items.push_back(all.narrow(0, start, shape.product()).reshape(shape));
-    start += shape.product();
-  }
-  return {operand.name, Ragged::list(std::move(items), allocator)};
-}
-
 /// In turn: some of a wider tensor's columns, every second column, and columns stored one by one.
 Tensor empty_slice(const Dims& shape, DType dtype, int64_t turn, const Allocator& allocator) {
   if (shape.rank() == 0) return Tensor::empty(shape, dtype, allocator);
@@ -121,13 +108,26 @@ Value empty_in(const Operand& operand, Layout layout, const Allocator& allocator
                              layout == Layout::strided && operand.is_ragged() ? i : 2, allocator);
         });
   }
-  if (operand.grids && layout == Layout::packed) return empty_back_to_back(operand, allocator);
+  if (operand.grids && layout == Layout::packed) {
+    return cut_into_items(Tensor::empty({operand.elements()}, operand.dtype, allocator), operand,
+                          allocator);
+  }
   if (layout == Layout::contiguous || !operand.is_ragged() || operand.grids)
     return allocate_as_list(operand, allocator);
   return {operand.name, empty_packed(operand, layout, allocator)};
 }
 
 }  // namespace
+
+Value cut_into_items(const Tensor& whole, const Operand& operand, const Allocator& allocator) {
+  const Tensor flat = whole.reshape({operand.elements()});
+  int64_t end = 0;
+  return value_of(operand.name, true, operand.lengths.size(), allocator, [&](int64_t item) {
+    const Dims shape = operand.item_shape(item);
+    end += shape.product();
+    return flat.narrow(0, end - shape.product(), shape.product()).reshape(shape);
+  });
+}
 
 Value present(const Operand& operand, const Value* source, Layout layout,
               const Allocator& allocator) {

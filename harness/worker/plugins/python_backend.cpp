@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "harness/worker/check/constants.h"
+#include "harness/worker/check/layouts.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/backends/block_masked.h"
 #include "impl/backends/item_copies.h"
@@ -165,12 +166,14 @@ class PythonExecution final : public Execution {
   }
 
   /// `lent` has one key, which says whether it is a dense tensor, a batch's items, or all of them
-  /// in one packed or padded tensor. Python has checked the shapes of the last two.
+  /// in one tensor: as pixels, packed or padded. Python has checked the shapes of the last two.
   Value borrowed(const Json& lent, const Operand& operand) const {
     const auto borrow = [&](const Json& loan) {
       return interpreter::borrow(loan, problem_.device);
     };
     if (lent.contains("dense")) return {operand.name, borrow(lent["dense"])};
+    if (lent.contains("pixels"))
+      return cut_into_items(borrow(lent["pixels"]), operand, default_allocator());
     if (lent.contains("packed")) {
       return {operand.name, Ragged::packed(borrow(lent["packed"]),
                                            offsets_of(operand.lengths, default_allocator()))};

@@ -21,6 +21,9 @@ _DTYPES = {
 
 
 class Framework(Protocol):
+    #: What messages call one of its arrays.
+    array_noun: str
+
     def is_array(self, value: object) -> bool: ...
     def full(self, shape: Sequence[int], value: float, dtype: str, device: str) -> Array: ...
     def index(self, values: Sequence[int], device: str) -> Array: ...
@@ -32,6 +35,8 @@ class Framework(Protocol):
 
 
 class NumPy:
+    array_noun = "a NumPy array"
+
     def __init__(self) -> None:
         self.module = importlib.import_module("numpy")
 
@@ -65,6 +70,8 @@ class NumPy:
 
 
 class Torch:
+    array_noun = "a PyTorch tensor"
+
     def __init__(self) -> None:
         self.module = importlib.import_module("torch")
 

@@ -1,7 +1,7 @@
 """The forms in which a backend can ask for its ragged inputs, and give its ragged outputs."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ._frameworks import Array, Framework
@@ -128,7 +128,15 @@ def from_list(held: object, operand: Operand) -> list[Array]:
 
 def require_array(arrays: Framework, value: object, name: str) -> None:
     if not arrays.is_array(value):
-        raise WrongShapeError(f"{name} is {kind_of(value)}, not an array")
+        remedy = "; `framework` says which it must be" if hasattr(value, "__dlpack__") else ""
+        raise WrongShapeError(f"{name} is {kind_of(value)}, not {arrays.array_noun}{remedy}")
+
+
+def require_items(arrays: Framework, items: Sequence[object], name: str) -> None:
+    # One of each type is enough, and a list can be long.
+    kinds = list(map(type, items))
+    for index in sorted(map(kinds.index, set(kinds))):
+        require_array(arrays, items[index], f"{name}, item {index},")
 
 
 def _require_shape(

@@ -79,6 +79,13 @@ def main():
     assert assert_conforms(Sine(), "chain", framework="torch", case=case).passed == 1
     assert torch.is_grad_enabled()
 
+    def lazily_negated(values):
+        return torch.complex(values, values).conj().imag
+
+    relu = {"framework": "torch", "case": {"op": "relu", "inputs": {"x": ITEMS}}}
+    assert assert_conforms(lambda x: lazily_negated(-x.values.relu()), "relu", **relu).passed == 1
+    assert shrunk_case_of(lambda x: lazily_negated(x.values.relu()), "relu", **relu) is not None
+
     backward = {"framework": "torch", "dtypes": ["bf16"], "passes": ["backward"], "max_size": 130}
     with torch.no_grad():
         assert assert_conforms(gradient_of(torch.sin), "sin", **backward).passed > 40

@@ -59,6 +59,82 @@ def failure_of(conforms, *arguments, **keywords):
     return caught.value
 
 
+@pytest.mark.parametrize("bug", [False, True])
+@pytest.mark.parametrize(
+    "takes",
+    [lambda x: len(x.offsets) > 1000, lambda x: x.values.shape[1] % 32 == 0],
+    ids=["large batches", "whole vectors"],
+)
+def test_a_kernel_that_declines_some_sizes_still_meets_the_launch_limit(conforms, jb, takes, bug):
+    batches = []
+
+    def kernel(x):
+        if len(x.offsets) < 2 or x.values.ndim != 2 or not takes(x):
+            raise jb.UnsupportedError("declined")
+        batches.append(len(x.offsets) - 1)
+        y = relu(x)
+        y[x.offsets[min(65535, batches[-1]) if bug else -1] :] = 0
+        return y
+
+    if bug:
+        known = conforms(kernel, "relu", dtypes=["f32"], known_failures=["*69633 items*"])
+        assert known.waived > 0
+    else:
+        conforms(kernel, "relu", dtypes=["f32"])
+        assert batches.count(69633) == 1
+
+
+def test_a_function_may_change_its_list_but_not_the_items(conforms):
+    def rebinding(x):
+        for index, item in enumerate(x):
+            x[index] = np.maximum(item, 0)
+        return x
+
+    def draining(x):
+        return [np.maximum(x.pop(0), 0) for _ in range(len(x))]
+
+    def overwriting(x):
+        return [np.maximum(item, 0, out=item) for item in x]
+
+    assert conforms(rebinding, "relu", layout="list", **F32).passed > 50
+    assert conforms(draining, "relu", layout="list", **F32).passed > 50
+    assert "x was overwritten" in str(
+        failure_of(conforms, overwriting, "relu", layout="list", **F32)
+    )
+
+
+def test_a_write_to_a_packed_image_is_seen(conforms, jb):
+    def spoiling(x, value, length):
+        # Only in the packed layout are the items cut from one array.
+        is_packed = len(x) > 1 and x[0].base is not None and x[0].base is x[1].base
+        if not is_packed or x[0].ndim != 3 or length is not None:
+            raise jb.UnsupportedError("declined")
+        y = np.full((len(x), *np.max([each.shape for each in x], 0)), value, "float32")
+        for padded, each in zip(y, x, strict=True):
+            padded[: each.shape[0], : each.shape[1]] = each
+        x[1][...] = 77
+        return y
+
+    error = failure_of(conforms, spoiling, "to_padded", layout="list", **F32)
+    assert "input layout packed" in str(error)
+    assert "x was overwritten in item 1" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda item: None, "y, item 1, is a NoneType, not a NumPy array"),
+        (lambda item: item.astype(">f4"), "y is not a plain array in memory"),
+    ],
+)
+def test_an_item_that_is_no_plain_array_is_named(conforms, spoil, reason):
+    case = {"op": "relu", "inputs": {"x": {"items": TINY["inputs"]["x"]["items"] * 2}}}
+    error = failure_of(
+        conforms, lambda x: [*x[:1], *map(spoil, x[1:])], "relu", layout="list", case=case
+    )
+    assert reason in str(error)
+
+
 def shapes_in(error):
     return [item["shape"] for item in error.case["inputs"]["x"]["items"]]
 

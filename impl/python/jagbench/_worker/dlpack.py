@@ -88,8 +88,9 @@ def _numpy_capsule(array: Array) -> object:
 def lend_each(framework: str, arrays: Sequence[Array]) -> tuple[list[int], list[bool]]:
     """The addresses, and whether each is versioned. Whoever gets them must delete them."""
     if framework == "torch":
+        # DLPack would drop a negation that PyTorch has only noted.
         to_capsule = _module("torch.utils.dlpack").to_dlpack
-        capsules = [to_capsule(array.detach()) for array in arrays]
+        capsules = [to_capsule(array.detach().resolve_neg()) for array in arrays]
     else:
         capsules = list(map(_numpy_capsule, map(_module("numpy").asarray, arrays)))
     # One exporter made them all.

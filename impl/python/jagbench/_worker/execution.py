@@ -14,6 +14,7 @@ from .._layouts import (
     from_packed,
     packed_offsets,
     require_array,
+    require_items,
     whole_array,
 )
 from .._problem import Problem
@@ -46,6 +47,15 @@ class Execution:
         self._new_outputs = [name for name in problem.outputs if name not in problem.inputs]
         self._backend: Backend
         self._held: dict[str, Any] = {}
+        #: A call may rebind or drop the items of these lists, which writes to no input.
+        self._lists_to_copy = [
+            name
+            for name, operand in problem.inputs.items()
+            if kind.layout == "list" and kind.pack is Backend.pack
+            if operand.lengths is not None and name not in problem.outputs
+        ]
+        #: Of those, the images that were cut from one array, and can be lent back as that.
+        self._pixels: dict[str, Array] = {}
         self._result: Any = None
         #: The outputs, if unpacking them is on the clock.
         self._lists: dict[str, list[Array]] = {}
@@ -81,7 +91,10 @@ class Execution:
         self._result = None
         if self._unpacks_on_clock:
             self._lists = {}
-        self._result = self._backend.run(**self._held)
+        held = self._held
+        if self._lists_to_copy:
+            held = held | {name: held[name].copy() for name in self._lists_to_copy}
+        self._result = self._backend.run(**held)
         if self._unpacks_on_clock:
             self._lists = self._unpacked_outputs()
 
@@ -135,7 +148,9 @@ class Execution:
         return {"bytes": self._kept_bytes + uncounted + growth.peak, "method": growth.method}
 
     def inputs(self) -> Loans:
-        return self._lend_held(self._held)
+        others = {name: held for name, held in self._held.items() if name not in self._pixels}
+        whole = {name: self._loan(name, "pixels", [each]) for name, each in self._pixels.items()}
+        return self._lend_held(others) | whole
 
     def outputs(self) -> Loans:
         if not self._lists and self._watch is None:
@@ -176,12 +191,17 @@ class Execution:
             if "items" in lent:
                 return Batch(dlpack.borrow_each(self._exchange, *lent["items"]))
             if "pixels" in lent:
-                operand = self._problem.inputs[name]
-                return Batch(from_packed(self._arrays, borrow(lent["pixels"]), operand))
+                return self._images_in(name, borrow(lent["pixels"]))
             return self._batch_in(name, borrow(lent["values"]), tuple(lent["offsets"]))
 
         given = {name: value_of(name, lent) for name, lent in inputs.items()}
         return self._kind._place(self._problem, given)
+
+    def _images_in(self, name: str, pixels: Array) -> Batch:
+        # A call could point a tensor at other memory, which it cannot do to a NumPy array.
+        if name in self._lists_to_copy and self._kind.framework == "numpy":
+            self._pixels[name] = pixels
+        return Batch(from_packed(self._arrays, pixels, self._problem.inputs[name]))
 
     def _batch_in(self, name: str, values: Array, offsets: tuple[int, ...]) -> Batch:
         operand = self._problem.inputs[name]
@@ -213,19 +233,25 @@ class Execution:
         self, views: Mapping[str, list[Array]], forms: Mapping[str, str] | None = None
     ) -> Loans:
         """Without `forms`, a batch's views are its items."""
+        forms = forms or {
+            name: "dense" if self._problem.operand(name).lengths is None else "items"
+            for name in views
+        }
         # All first, as nobody would delete a loan that was made before a refusal.
         for name, arrays in views.items():
-            for array in {type(each): each for each in arrays}.values():
-                require_array(self._arrays, array, name)
-        lent: Loans = {}
-        for name, arrays in views.items():
-            is_dense = self._problem.operand(name).lengths is None
-            form = forms[name] if forms else "dense" if is_dense else "items"
-            if form == "items":
-                lent[name] = {form: dlpack.lend_each(self._exchange, arrays)}
+            if forms[name] == "items":
+                require_items(self._arrays, arrays, name)
             else:
-                lent[name] = {form: dlpack.lend(self._exchange, arrays[0])}
-        return lent
+                require_array(self._arrays, arrays[0], name)
+        return {name: self._loan(name, forms[name], arrays) for name, arrays in views.items()}
+
+    def _loan(self, name: str, form: str, arrays: list[Array]) -> dict[str, object]:
+        try:
+            if form == "items":
+                return {form: dlpack.lend_each(self._exchange, arrays)}
+            return {form: dlpack.lend(self._exchange, arrays[0])}
+        except (BufferError, RuntimeError) as error:
+            raise WrongShapeError(f"{name} is not a plain array in memory: {error}") from error
 
     def _pack(self, given: Mapping[str, Any]) -> None:
         self._backend = backend = self._kind(self._problem)
