@@ -46,7 +46,7 @@ const Pattern& pattern_of(const InputSpec& input_spec) {
 }
 
 double draw_index(const IndexRange& range, const Pattern& pattern, Random& random,
-                  Position position) {
+                  const Position& position) {
   const bool other = range.limit == 0 || random.uniform() < range.other_share;
   if (other) return static_cast<double>(range.other);
   const bool at_end = range.end_share > 0 && random.uniform() < range.end_share;
@@ -76,8 +76,10 @@ void fill_by_position(const Tensor& tensor, int64_t item, const Site& site, cons
   // Counted up, since dividing the index would take longer than the rest of a draw.
   Dims places = site.shape;
   for (int dim = 0; dim < places.rank(); ++dim) places[dim] = 0;
+  Position position{item, 0, count, &site, &places};
   fill(tensor, [&](int64_t index) {
-    const double value = draw(Position{item, index, count, &site, &places});
+    position.index = index;
+    const double value = draw(position);
     for (int dim = places.rank() - 1; dim >= 0 && ++places[dim] == site.shape[dim]; --dim)
       places[dim] = 0;
     return value;
@@ -135,7 +137,7 @@ Values make_inputs(const InputSpec& input_spec, const Problem& problem,
                                : operand.is_ragged() || plan.fill || found == &*first_values;
     const Pattern& pattern = patterned ? chosen : patterns().front();
     Random random(input_spec.seed, operand.name);
-    const auto draw = [&](Position position) {
+    const auto draw = [&](const Position& position) {
       if (plan.index_range) return draw_index(*plan.index_range, pattern, random, position);
       const double value = plan.scale * pattern.draw(random, position);
       return operand.dtype == DType::u8 ? as_byte(value)

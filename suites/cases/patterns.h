@@ -31,11 +31,11 @@ struct Position {
 /// A kind of element values. Sweeps use "ordinary"; the others each provoke a kind of fault.
 struct Pattern {
   std::string name;
-  double (*draw)(Random& random, Position position);
+  double (*draw)(Random& random, const Position& position);
   /// Whether grad_y takes it too, and is not left ordinary.
   bool suits_gradients = false;
   /// Gives indices below `limit`. Without it they are uniform.
-  int64_t (*draw_index)(Random& random, Position position, int64_t limit) = nullptr;
+  int64_t (*draw_index)(Random& random, const Position& position, int64_t limit) = nullptr;
 };
 
 /// A draw of the pattern "ordinary", which is uniform in [-2, 2).

@@ -12,7 +12,7 @@ struct AlongLongest {
   /// The sum of its places along the other dims, so that neighbouring lines can differ in kind.
   int64_t line = 0;
 
-  explicit AlongLongest(Position position) : at(position.item), extent(position.site->items) {
+  explicit AlongLongest(const Position& position) : at(position.item), extent(position.site->items) {
     const Dims& shape = position.site->shape;
     for (int dim = shape.rank() - 1; dim >= 0; --dim) {
       int64_t place = (*position.places)[dim];
@@ -30,13 +30,13 @@ struct AlongLongest {
 };
 
 /// Whole numbers add up exactly, so the bound of their sum is 0 however long it is.
-double raised_tail(Random& random, Position position) {
+double raised_tail(Random& random, const Position& position) {
   return static_cast<double>(random.below(5) - 2 + (AlongLongest(position).in_tail() ? 3 : 0));
 }
 
 /// In turn, a line has both a raised tail and a spike at its end, only the spike, and only the
 /// tail. The spike shows in a 16-bit sum of 70,000 terms, and its square still fits f16.
-double heavy_tail(Random& random, Position position) {
+double heavy_tail(Random& random, const Position& position) {
   constexpr double kSpike = 192;
   const AlongLongest place(position);
   if (place.has_tail() && place.is_last() && place.line % 3 != 2) return kSpike;
@@ -46,7 +46,7 @@ double heavy_tail(Random& random, Position position) {
 
 /// Only the tail of the indices, and the last one, point into the tail of what they index. Among a
 /// few classes they pick the one whose logit is not raised, so that the tail has a large loss.
-int64_t index_by_tail(Random& random, Position position, int64_t limit) {
+int64_t index_by_tail(Random& random, const Position& position, int64_t limit) {
   const AlongLongest place(position);
   if (limit <= kTailFraction) return place.in_tail() ? 1 % limit : random.below(limit);
   const int64_t start = tail_start(limit);
@@ -69,13 +69,13 @@ bool is_masked(int64_t line, int64_t at, int64_t extent) {
   }
 }
 
-double masked_runs(Random& random, Position position) {
+double masked_runs(Random& random, const Position& position) {
   const AlongLongest place(position);
   return is_masked(place.line, place.at, place.extent) ? -HUGE_VAL : ordinary_value(random);
 }
 
 /// A target on a hidden logit would make the loss inf, and that would hide any other fault.
-int64_t unmasked_index(Random& random, Position position, int64_t limit) {
+int64_t unmasked_index(Random& random, const Position& position, int64_t limit) {
   int64_t index = random.below(limit);
   for (int64_t left = limit; left > 0 && is_masked(position.item + position.index, index, limit);
        --left)
@@ -84,14 +84,14 @@ int64_t unmasked_index(Random& random, Position position, int64_t limit) {
 }
 
 template <int64_t kFraction, int kExponent>
-double low_logits(Random& random, Position /*position*/) {
+double low_logits(Random& random, const Position& /*position*/) {
   return ordinary_value(random) - std::ldexp(kFraction, kExponent);
 }
 
 /// The queries are positive and the keys negative, both near 2^kExponent. The values are at least
 /// 1, so that no mean of them is taken for the 0 of a row whose weights have all vanished.
 template <int kExponent>
-double low_scores(Random& random, Position position) {
+double low_scores(Random& random, const Position& position) {
   const int64_t input = position.site->input;
   if (input >= 2) return 1 + random.uniform();
   return std::ldexp(1 + random.uniform() / 64, kExponent) * (input == 0 ? 1 : -1);

@@ -17,6 +17,14 @@ inline Eigen::Map<const Array> array_of(const Matrix& matrix) {
   return {matrix.values.data(), matrix.rows, matrix.columns};
 }
 
+inline Eigen::Map<Array> writable(Matrix& matrix) {
+  return {matrix.values.data(), matrix.rows, matrix.columns};
+}
+
+inline Matrix zeros_like(const Matrix& matrix) {
+  return {matrix.rows, matrix.columns, std::vector<double>(matrix.values.size())};
+}
+
 inline Eigen::Map<const RowArray> row_of(const Matrix& matrix) {
   return {matrix.values.data(), matrix.columns};
 }
@@ -32,6 +40,15 @@ inline Matrix matrix_of(const Array& array) {
 
 inline Expected expected(const Array& value, const Array& bound) {
   return {matrix_of(value), matrix_of(bound)};
+}
+
+/// Takes temporaries, which a list in braces would copy.
+template <class... Outputs>
+std::vector<Expected> outputs_of(Outputs... outputs) {
+  std::vector<Expected> all;
+  all.reserve(sizeof...(outputs));
+  (all.push_back(std::move(outputs)), ...);
+  return all;
 }
 
 /// What rounding a step with these results may cost a kernel of the ordinary grade.

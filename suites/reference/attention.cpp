@@ -1,3 +1,5 @@
+#include <array>
+
 #include "impl/core/error.h"
 #include "suites/reference/attention_head.h"
 #include "suites/reference/tensor_cores.h"
@@ -18,89 +20,97 @@ KeyGroup group_at(const OracleCall& call, int64_t group) {
 }
 
 std::vector<Expected> oracle(const OracleCall& call) {
-  return {attention_output(call, groups_of(call),
-                           [&](int64_t group) { return group_at(call, group); })};
+  return outputs_of(attention_output(call, groups_of(call),
+                                     [&](int64_t group) { return group_at(call, group); }));
 }
 
-/// A gradient and its error, which is inf where nothing can be asked.
-struct Gradient {
-  Array value;
-  Array error;
-  /// The summed squares of what rounding the steps may add to its terms.
-  Array squared_steps;
-  /// Of one head.
-  int64_t size;
-
+/// A gradient and its error, which is inf where nothing can be asked. Both are summed in the
+/// matrices of the result, since with many keys each further copy costs as much as the products.
+class Gradient {
+ public:
   Gradient(const OracleCall& call, const char* name)
-      : value(Array::Zero(call[name].rows, call[name].columns)),
-        error(value),
-        squared_steps(value),
-        size(call.problem.input(name).shape[1]) {}
+      : sum_{zeros_like(call[name]), zeros_like(call[name])},
+        squared_steps_(Array::Zero(call.step ? call[name].rows : 0, call[name].columns)),
+        size_(call.problem.input(name).shape[1]) {}
 
-  /// Adds to the rows from `row`, in the columns of `head`.
-  void add(int64_t row, int64_t head, const Array& part, const Array& part_error) {
-    value.block(row, head * size, part.rows(), size) += part;
-    error.block(row, head * size, part.rows(), size) += part_error;
+  /// Of `rows` rows from `first`, in the columns of `head`.
+  Eigen::Ref<Array> value(int64_t first, int64_t rows, int64_t head) {
+    return writable(sum_.value).block(first, head * size_, rows, size_);
   }
-  /// The same for the steps of the product `left right`.
-  void add_steps(int64_t row, int64_t head, const Array& left_steps, const Array& right) {
-    squared_steps.block(row, head * size, left_steps.rows(), size) +=
+  Eigen::Ref<Array> error(int64_t first, int64_t rows, int64_t head) {
+    return writable(sum_.bound).block(first, head * size_, rows, size_);
+  }
+  /// Adds the steps of the product `left right` to the rows from `first`.
+  void add_steps(int64_t first, int64_t head, const Array& left_steps, const Array& right) {
+    squared_steps_.block(first, head * size_, left_steps.rows(), size_) +=
         term_norms(left_steps, right).square();
   }
-  void give_up(int64_t head) { error.middleCols(head * size, size) = HUGE_VAL; }
+  void give_up(int64_t head) { error(0, sum_.bound.rows, head) = HUGE_VAL; }
 
   /// Each element is a sum of at most `terms` products.
-  Expected result(int64_t terms, const OracleCall& call) const {
-    const Array bound = error + static_cast<double>(terms) * call.limits.smallest_normal +
-                        product_error(call, terms).of_value * call.limits.roundoff * value.abs();
-    return with_steps(
-        expected(value, bound.isFinite().select(bound, kUnconstrained)), call, [&]() -> Array {
-          const Array steps = kScatter * squared_steps.sqrt() + 4 * one_step(value, call);
-          return steps.isFinite().select(steps, kUnconstrained);
-        });
+  Expected result(int64_t terms, const OracleCall& call) && {
+    const double least = static_cast<double>(terms) * call.limits.smallest_normal;
+    const double relative = product_error(call, terms).of_value * call.limits.roundoff;
+    for (size_t i = 0; i < sum_.bound.values.size(); ++i) {
+      const double bound = sum_.bound.values[i] + least + relative * std::abs(sum_.value.values[i]);
+      sum_.bound.values[i] = std::isfinite(bound) ? bound : kUnconstrained;
+    }
+    if (call.step) {
+      const Array steps =
+          kScatter * squared_steps_.sqrt() + 4 * one_step(array_of(sum_.value), call);
+      sum_.steps = matrix_of(steps.isFinite().select(steps, kUnconstrained));
+    }
+    return std::move(sum_);
   }
+
+ private:
+  Expected sum_;
+  /// The summed squares of what rounding the steps may add to its terms.
+  Array squared_steps_;
+  /// Of one head.
+  int64_t size_;
 };
 
 /// With g = grad_y v', the gradient of a chunk's scores is p (g - sum(p g)).
 struct ScoreGradient {
   /// `sum_error` is the relative error of the sums that the results go into.
-  ScoreGradient(const Head& head, const Chunk& chunk, const Array& grad_y, double sum_error)
-      : g(times_transpose(grad_y, chunk.key_rows(head.group.v()))),
-        value(Array::Zero(g.rows(), g.cols())),
-        error(value),
-        p_error(value) {
+  ScoreGradient(const Head& head, const Chunk& chunk, const ArrayRef& grad_y,
+                const ArrayRef& grad_y_size, double sum_error, std::array<Scratch, 3>& scratch)
+      : value(scratch[0].times_transpose(grad_y, chunk.key_rows(head.group.v()))),
+        error(scratch[1].times_transpose(grad_y_size, chunk.key_rows(head.group.v_size()))),
+        p_error(scratch[2].array(value.rows(), value.cols())) {
     const OracleCall& call = head.call;
     const double dot_error =
         (product_error(call, grad_y.cols()).at_most() + call.growth(head.terms) + 8) *
         head.roundoff;
-    const Array g_size = times_transpose(grad_y.abs(), chunk.key_rows(head.group.v_size()));
     // The sum may be taken as grad_y . y, from a y that was rounded to the dtype.
-    ColumnArray y_shift = ColumnArray::Zero(g.rows());
-    if (head.rounding > 0) {
-      const Array y = times(chunk.p, chunk.key_rows(head.group.v()));
-      y_shift = (grad_y.abs() * (head.rounding * y.abs() + head.least)).rowwise().sum();
-    }
-    for (int64_t row = 0; row < g.rows(); ++row) {
+    const Array y = head.rounding > 0 ? times(chunk.p, chunk.key_rows(head.group.v())) : Array();
+    for (int64_t row = 0; row < value.rows(); ++row) {
       const KeyRange seen = chunk.seen(head.sight, row);
+      for (auto* each : {&value, &error, &p_error}) zero_outside(seen, each->row(row));
       const auto part = [&](auto& all) { return all.row(row).segment(seen.begin, seen.size()); };
       const auto p = part(chunk.p);
+      // Until they are overwritten below, the results hold g and its terms' summed magnitudes.
+      const auto g = part(value);
+      const auto g_size = part(error);
       const auto own_error = p * head.drift(chunk.first_row + row) + head.least;
-      const auto gap = part(g) - (p * part(g)).sum();
-      const double sum_shift = (own_error * part(g).abs()).sum() + y_shift(row);
-      const auto gap_error = dot_error * (part(g_size) + (p * part(g_size)).sum()) + sum_shift;
+      const auto gap = g - (p * g).sum();
+      double sum_shift = (own_error * g.abs()).sum();
+      if (head.rounding > 0)
+        sum_shift += (grad_y_size.row(row) * (head.rounding * y.row(row).abs() + head.least)).sum();
+      const auto gap_error = dot_error * (g_size + (p * g_size).sum()) + sum_shift;
       part(p_error) = own_error + sum_error * p;
-      part(value) = head.scale * p * gap;
       part(error) =
           std::abs(head.scale) * (part(p_error) * gap.abs() + (p + own_error) * gap_error) +
           head.least;
+      part(value) = head.scale * p * gap;
     }
   }
 
-  Array g;
-  Array value;
-  Array error;
+  Eigen::Map<Array> value;
+  Eigen::Map<Array> error;
   /// Of the probabilities, as terms of a sum.
-  Array p_error;
+  Eigen::Map<Array> p_error;
 };
 
 class Backward {
@@ -117,61 +127,75 @@ class Backward {
     const int64_t groups = groups_of(call_);
     for (int64_t group = 0, number = 0; call_["q"].rows > 0 && group < groups; ++group) {
       const KeyGroup keys = group_at(call_, group);
+      const Array k_size = keys.k.abs();
       for (; number < (group + 1) * (heads_ / groups); ++number)
-        add_head(Head(call_, keys, number), number, group);
+        add_head(Head(call_, keys, number), k_size, number, group);
     }
-    return {grad_q_.result(terms_, call_), grad_k_.result(terms_, call_),
-            grad_v_.result(terms_, call_)};
+    return outputs_of(std::move(grad_q_).result(terms_, call_),
+                      std::move(grad_k_).result(terms_, call_),
+                      std::move(grad_v_).result(terms_, call_));
   }
 
  private:
-  void add_head(const Head& head, int64_t number, int64_t group) {
+  void add_head(const Head& head, const Array& k_size, int64_t number, int64_t group) {
     const ArrayRef given = part_of(call_, "grad_y", number);
     const Array all_grad_y = finite_part(given);
-    const Array k_size = head.group.k.abs();
+    const Array all_grad_y_size = all_grad_y.abs();
+    const Array all_q_size = head.q.abs();
     const double sum_error =
         (product_error(call_, terms_).of_magnitude + 4) * head.roundoff + head.rounding;
     head.for_each_chunk([&](const Chunk& chunk) {
-      const Array grad_y = chunk.own_rows(all_grad_y);
-      const Array q = chunk.own_rows(head.q);
-      const ScoreGradient scores(head, chunk, grad_y, sum_error);
-      grad_q_.add(chunk.first_row, number, times(scores.value, chunk.key_rows(head.group.k)),
-                  times(scores.error, chunk.key_rows(k_size)));
-      grad_k_.add(chunk.keys.begin, group, transpose_times(scores.value, q),
-                  transpose_times(scores.error, q.abs()));
-      grad_v_.add(chunk.keys.begin, group, transpose_times(chunk.p, grad_y),
-                  transpose_times(scores.p_error, grad_y.abs()));
-      if (!call_.step) return;
-      const Array& p = chunk.p;
-      const Array& g = scores.g;
-      const ColumnArray mean = (p * g).rowwise().sum();
-      const Array own_steps = head.probability_steps(chunk);
-      const Array p_steps = own_steps + p.colwise() * own_steps.rowwise().sum();
-      const ColumnArray sum_steps =
-          kScatter * (p_steps * g).square().rowwise().sum().sqrt() + 2 * one_step(mean, call_);
-      const Array score_steps =
-          std::abs(head.scale) * (p_steps * (g.colwise() - mean).abs() +
-                                  p * (one_step(g, call_).colwise() + sum_steps)) +
-          one_step(scores.value, call_);
-      grad_q_.add_steps(chunk.first_row, number, score_steps, chunk.key_rows(head.group.k));
-      grad_k_.add_steps(chunk.keys.begin, group, score_steps.transpose(), q);
-      grad_v_.add_steps(chunk.keys.begin, group, p_steps.transpose(), grad_y);
+      const ArrayRef grad_y = chunk.own_rows(all_grad_y);
+      const ArrayRef grad_y_size = chunk.own_rows(all_grad_y_size);
+      const ScoreGradient scores(head, chunk, grad_y, grad_y_size, sum_error, scratch_);
+      const int64_t row = chunk.first_row;
+      add_times(scores.value, chunk.key_rows(head.group.k),
+                grad_q_.value(row, chunk.rows(), number));
+      add_times(scores.error, chunk.key_rows(k_size), grad_q_.error(row, chunk.rows(), number));
+      const int64_t key = chunk.keys.begin;
+      const int64_t keys = chunk.keys.size();
+      add_transpose_times(scores.value, chunk.own_rows(head.q), grad_k_.value(key, keys, group));
+      add_transpose_times(scores.error, chunk.own_rows(all_q_size),
+                          grad_k_.error(key, keys, group));
+      add_transpose_times(chunk.p, grad_y, grad_v_.value(key, keys, group));
+      add_transpose_times(scores.p_error, grad_y_size, grad_v_.error(key, keys, group));
+      if (call_.step) add_steps(head, chunk, grad_y, scores.value, number, group);
     });
-    if (is_finite(given) && stays_finite(head, all_grad_y)) return;
+    if (is_finite(given) && stays_finite(head, all_grad_y_size, all_q_size.sum() + k_size.sum()))
+      return;
     grad_q_.give_up(number);
     grad_k_.give_up(group);
     grad_v_.give_up(group);
   }
 
-  /// Whether a kernel does so on every step, also for the keys that it only masks.
-  static bool stays_finite(const Head& head, const Array& grad_y) {
+  void add_steps(const Head& head, const Chunk& chunk, const Array& grad_y,
+                 const Array& grad_scores, int64_t number, int64_t group) {
+    const auto& p = chunk.p;
+    const Array g = times_transpose(grad_y, chunk.key_rows(head.group.v()));
+    const ColumnArray mean = (p * g).rowwise().sum();
+    const Array own_steps = head.probability_steps(chunk);
+    const Array p_steps = own_steps + p.colwise() * own_steps.rowwise().sum();
+    const ColumnArray sum_steps =
+        kScatter * (p_steps * g).square().rowwise().sum().sqrt() + 2 * one_step(mean, call_);
+    const Array score_steps =
+        std::abs(head.scale) * (p_steps * (g.colwise() - mean).abs() +
+                                p * (one_step(g, call_).colwise() + sum_steps)) +
+        one_step(grad_scores, call_);
+    grad_q_.add_steps(chunk.first_row, number, score_steps, chunk.key_rows(head.group.k));
+    grad_k_.add_steps(chunk.keys.begin, group, score_steps.transpose(), chunk.own_rows(head.q));
+    grad_v_.add_steps(chunk.keys.begin, group, p_steps.transpose(), grad_y);
+  }
+
+  /// Whether a kernel does so on every step, also for the keys that it only masks. `total_size` is
+  /// the summed magnitudes of the queries and the keys.
+  static bool stays_finite(const Head& head, const Array& grad_y_size, double total_size) {
     const KeyGroup& keys = head.group;
     const double largest_gap =
-        2 * (grad_y.abs().rowwise() * keys.v_largest).rowwise().sum().maxCoeff();
-    const double reach = head.q.abs().sum() + keys.k.abs().sum() + 1;
+        2 * (grad_y_size.rowwise() * keys.v_largest).rowwise().sum().maxCoeff();
     return is_finite(head.given_q) && keys.finite_keys && !head.overflows.any() &&
            (head.drift <= 1).all() &&
-           largest_gap * reach * std::max(std::abs(head.scale), 1.0) + keys.v_total.sum() <
+           largest_gap * (total_size + 1) * std::max(std::abs(head.scale), 1.0) +
+                   keys.v_total.sum() <
                head.call.limits.largest;
   }
 
@@ -181,6 +205,7 @@ class Backward {
   Gradient grad_q_;
   Gradient grad_k_;
   Gradient grad_v_;
+  std::array<Scratch, 3> scratch_;
 };
 
 std::vector<Expected> backward(const OracleCall& call) { return Backward(call).gradients(); }

@@ -159,15 +159,15 @@ void for_each_chunk(const ArrayRef& q, const ArrayRef& k, double scale, const Si
                     const std::function<void(const Chunk&)>& visit) {
   // With fewer rows, reading the keys again for each chunk would cost more than the cache saves.
   const int64_t step =
-      std::clamp<int64_t>((int64_t{1} << 16) / std::max<int64_t>(sight.window, 1), 12, 48);
+      12 * std::clamp<int64_t>(2048 / std::max<int64_t>(sight.window, 1), 1, 4);
+  Scratch scores;
   for (int64_t first = 0; first < q.rows(); first += step) {
     const int64_t rows = std::min(step, q.rows() - first);
-    Chunk chunk{first, {sight.of(first).begin, sight.of(first + rows - 1).end}, {}};
-    chunk.p = times_transpose(q.middleRows(first, rows), chunk.key_rows(k));
+    const KeyRange keys{sight.of(first).begin, sight.of(first + rows - 1).end};
+    Chunk chunk{first, keys, scores.times_transpose(q.middleRows(first, rows), k.middleRows(keys.begin, keys.size()))};
     for (int64_t row = 0; row < rows; ++row) {
       const KeyRange seen = chunk.seen(sight, row);
-      chunk.p.row(row).head(seen.begin) = 0;
-      chunk.p.row(row).tail(chunk.keys.size() - seen.end) = 0;
+      zero_outside(seen, chunk.p.row(row));
       softmax_in_place(chunk.p.row(row).data() + seen.begin, seen.size(), scale);
     }
     visit(chunk);
@@ -222,7 +222,7 @@ Head::Head(const OracleCall& oracle_call, const KeyGroup& its_group, int64_t num
 /// The steps are the scaled query, the score, its distance from the peak, the exponential and the
 /// probability.
 Array Head::probability_steps(const Chunk& chunk) const {
-  const Array& p = chunk.p;
+  const auto& p = chunk.p;
   if (p.size() == 0) return p;
   const auto rows = chunk.own_rows(q);
   const auto keys = chunk.key_rows(group.k);

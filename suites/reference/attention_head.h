@@ -15,6 +15,11 @@ struct KeyRange {
   int64_t size() const { return end - begin; }
 };
 
+inline void zero_outside(const KeyRange& seen, Eigen::Ref<RowArray> row) {
+  row.head(seen.begin) = 0;
+  row.tail(row.cols() - seen.end) = 0;
+}
+
 /// Which keys each of some queries sees. Neither end of the range ever moves back.
 struct Sight {
   int64_t keys;
@@ -33,7 +38,7 @@ struct Sight {
 struct Chunk {
   int64_t first_row;
   KeyRange keys;
-  Array p;
+  Eigen::Map<Array> p;
 
   int64_t rows() const { return p.rows(); }
   /// Those of `all`'s rows that belong to these queries, and to these keys.

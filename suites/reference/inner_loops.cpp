@@ -35,59 +35,93 @@ template <class V>
   }
 }
 
-/// Adds to `kRows` rows of `sums` their products with a strip, whose rows are two vectors each.
-template <class V, int kRows>
+template <class V>
+[[gnu::always_inline]] inline void add_lanes(V lanes, double* to, int64_t count) {
+  if (count >= kLanesOf<V>) return store_lanes(load_lanes<V>(to, count) + lanes, to, count);
+  // Unrolled, the lanes never go through memory, where reading them as a vector would stall.
+#pragma GCC unroll 3
+  for (int lane = 0; lane < kLanesOf<V> - 1; ++lane) {
+    if (lane < count) to[lane] += lanes[lane];
+  }
+}
+
+/// Adds to `kRows` rows of `sums` their products with a strip, whose rows are `kVectors` each.
+template <class V, int kVectors, int kRows>
 [[gnu::always_inline]] inline void add_tile(const Factor& left, const V* strip, double* sums,
                                             int64_t step, int64_t columns) {
-  V tile[kRows][2] = {};
+  V tile[kRows][kVectors] = {};
   for (int64_t depth = 0; depth < left.columns; ++depth) {
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) {
-      tile[row][0] += left.at(row, depth) * strip[2 * depth];
-      tile[row][1] += left.at(row, depth) * strip[2 * depth + 1];
+#pragma GCC unroll 2
+      for (int part = 0; part < kVectors; ++part)
+        tile[row][part] += left.at(row, depth) * strip[kVectors * depth + part];
     }
   }
-#pragma GCC unroll 6
+#pragma GCC unroll 12
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half) {
-      const int64_t count = columns - half * kLanesOf<V>;
-      if (count <= 0) continue;
-      double* to = sums + row * step + half * kLanesOf<V>;
-      store_lanes(load_lanes<V>(to, count) + tile[row][half], to, count);
-    }
+    for (int part = 0; part < kVectors; ++part)
+      add_lanes(tile[row][part], sums + row * step + part * kLanesOf<V>,
+                columns - part * kLanesOf<V>);
   }
+}
+
+/// The same for all the rows of `left`. Those that are left over go in ever smaller tiles.
+template <class V, int kVectors, int kRows>
+[[gnu::always_inline]] inline void add_tiles(Factor left, const V* strip, double* sums,
+                                             int64_t step, int64_t columns) {
+  for (; left.rows >= kRows; left.rows -= kRows) {
+    add_tile<V, kVectors, kRows>(left, strip, sums, step, columns);
+    if (left.rows == kRows) return;
+    left.data += kRows * left.row_step;
+    sums += kRows * step;
+  }
+  if constexpr (kRows > 1) add_tiles<V, kVectors, kRows / 2>(left, strip, sums, step, columns);
+}
+
+constexpr int64_t kStripDepth = 128;
+
+/// For a `right` of at most `kVectors` vectors of columns and `kStripDepth` rows.
+template <class V, int kVectors>
+[[gnu::always_inline]] inline void add_strip(const Factor& left, const Factor& right, double* sums,
+                                             int64_t step) {
+  constexpr int64_t kWidth = kVectors * kLanesOf<V>;
+  alignas(64) V strip[kVectors * kStripDepth];
+  for (int64_t row = 0; row < right.rows; ++row) {
+    V parts[kVectors] = {};
+    if (right.columns == kWidth && right.column_step == 1) {
+      std::memcpy(parts, &right.at(row, 0), sizeof(parts));
+    } else {
+#pragma GCC unroll 8
+      for (int lane = 0; lane < kWidth; ++lane) {
+        if (lane < right.columns)
+          parts[lane / kLanesOf<V>][lane % kLanesOf<V>] = right.at(row, lane);
+      }
+    }
+#pragma GCC unroll 2
+    for (int part = 0; part < kVectors; ++part) strip[kVectors * row + part] = parts[part];
+  }
+  // A tile takes 12 of the 16 registers.
+  add_tiles<V, kVectors, 12 / kVectors>(left, strip, sums, step, right.columns);
 }
 
 template <class V>
 [[gnu::always_inline]] inline void add_product_in(const Factor& left, const Factor& right,
-                                                  double* sums) {
+                                                  double* sums, int64_t step) {
   // A block of `left` stays in the second cache while a strip of `right` stays in the first.
   constexpr int64_t kBlockRows = 192;
-  constexpr int64_t kBlockDepth = 128;
-  constexpr int kTileRows = 6;
   constexpr int64_t kStripWidth = 2 * kLanesOf<V>;
-  alignas(64) V strip[2 * kBlockDepth];
   for (int64_t top = 0; top < left.rows; top += kBlockRows) {
-    const int64_t bottom = std::min(top + kBlockRows, left.rows);
-    for (int64_t first = 0; first < left.columns; first += kBlockDepth) {
-      const int64_t depth = std::min(kBlockDepth, left.columns - first);
+    for (int64_t first = 0; first < left.columns; first += kStripDepth) {
+      const Factor block = left.block(top, first, kBlockRows, kStripDepth);
       for (int64_t column = 0; column < right.columns; column += kStripWidth) {
-        const int64_t width = std::min(kStripWidth, right.columns - column);
-        if (width < kStripWidth) std::fill_n(strip, 2 * depth, V{});
-        for (int64_t lane = 0; lane < width; ++lane) {
-          for (int64_t i = 0; i < depth; ++i)
-            strip[2 * i + lane / kLanesOf<V>][lane % kLanesOf<V>] =
-                right.at(first + i, column + lane);
-        }
-        for (int64_t row = top; row < bottom;) {
-          const int64_t rows = bottom - row >= kTileRows ? kTileRows : bottom - row >= 2 ? 2 : 1;
-          const Factor part{&left.at(row, first), rows, depth, left.row_step, left.column_step};
-          double* to = sums + row * right.columns + column;
-          if (rows == kTileRows) add_tile<V, kTileRows>(part, strip, to, right.columns, width);
-          if (rows == 2) add_tile<V, 2>(part, strip, to, right.columns, width);
-          if (rows == 1) add_tile<V, 1>(part, strip, to, right.columns, width);
-          row += rows;
+        const Factor strip = right.block(first, column, kStripDepth, kStripWidth);
+        double* to = sums + top * step + column;
+        if (strip.columns > kLanesOf<V>) {
+          add_strip<V, 2>(block, strip, to, step);
+        } else {
+          add_strip<V, 1>(block, strip, to, step);
         }
       }
     }
@@ -158,8 +192,8 @@ using FourLanes = double __attribute__((vector_size(32)));
 bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
 [[gnu::target("avx2,fma")]] void add_product_in_avx2(const Factor& left, const Factor& right,
-                                                     double* sums) {
-  add_product_in<FourLanes>(left, right, sums);
+                                                     double* sums, int64_t step) {
+  add_product_in<FourLanes>(left, right, sums, step);
 }
 
 [[gnu::target("avx2,fma")]] void softmax_in_avx2(double* scores, int64_t count, double scale) {
@@ -169,11 +203,11 @@ bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_support
 
 }  // namespace
 
-void add_product(const Factor& left, const Factor& right, double* sums) {
+void add_product(const Factor& left, const Factor& right, double* sums, int64_t step) {
 #ifdef __x86_64__
-  if (has_avx2()) return add_product_in_avx2(left, right, sums);
+  if (has_avx2()) return add_product_in_avx2(left, right, sums, step);
 #endif
-  add_product_in<TwoLanes>(left, right, sums);
+  add_product_in<TwoLanes>(left, right, sums, step);
 }
 
 void softmax_in_place(double* scores, int64_t count, double scale) {

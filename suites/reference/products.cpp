@@ -12,7 +12,7 @@ Factor factor_of(const ArrayRef& array) {
 
 Array product_of(const Factor& left, const Factor& right) {
   Array product = Array::Zero(left.rows, right.columns);
-  add_product(left, right, product.data());
+  add_product(left, right, product.data(), right.columns);
   return product;
 }
 
@@ -31,6 +31,30 @@ Array times_transpose(const ArrayRef& left, const ArrayRef& right) {
 
 Array transpose_times(const ArrayRef& left, const ArrayRef& right) {
   return product_of(factor_of(left).transposed(), factor_of(right));
+}
+
+Eigen::Map<Array> Scratch::array(int64_t rows, int64_t columns) {
+  if (rows * columns > memory_.size()) memory_.resize(std::max(rows * columns, 2 * memory_.size()));
+  return {memory_.data(), rows, columns};
+}
+
+Eigen::Map<Array> Scratch::times_transpose(const ArrayRef& left, const ArrayRef& right) {
+  Eigen::Map<Array> product = array(left.rows(), right.rows());
+  if (left.rows() == 1) {
+    product.row(0).matrix().noalias() = left.row(0).matrix() * right.matrix().transpose();
+    return product;
+  }
+  std::fill_n(product.data(), product.size(), 0.0);
+  add_product(factor_of(left), factor_of(right).transposed(), product.data(), right.rows());
+  return product;
+}
+
+void add_times(const ArrayRef& left, const ArrayRef& right, Eigen::Ref<Array> sums) {
+  add_product(factor_of(left), factor_of(right), sums.data(), sums.outerStride());
+}
+
+void add_transpose_times(const ArrayRef& left, const ArrayRef& right, Eigen::Ref<Array> sums) {
+  add_product(factor_of(left).transposed(), factor_of(right), sums.data(), sums.outerStride());
 }
 
 Array term_norms(const ArrayRef& left, const ArrayRef& right) {

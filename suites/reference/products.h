@@ -11,6 +11,23 @@ Array times(const ArrayRef& left, const ArrayRef& right);
 Array times_transpose(const ArrayRef& left, const ArrayRef& right);
 Array transpose_times(const ArrayRef& left, const ArrayRef& right);
 
+/// Memory for one array after another. A new array for each step of a loop would have malloc give
+/// its pages back and take them again.
+class Scratch {
+ public:
+  /// Its elements are unset, and it lasts until the next call.
+  Eigen::Map<Array> array(int64_t rows, int64_t columns);
+  /// The same, with `left right'` in it.
+  Eigen::Map<Array> times_transpose(const ArrayRef& left, const ArrayRef& right);
+
+ private:
+  ColumnArray memory_;
+};
+
+/// These add the product to `sums`, which saves an array of that size.
+void add_times(const ArrayRef& left, const ArrayRef& right, Eigen::Ref<Array> sums);
+void add_transpose_times(const ArrayRef& left, const ArrayRef& right, Eigen::Ref<Array> sums);
+
 /// For each element of `left right`, the root of the summed squares of its terms.
 Array term_norms(const ArrayRef& left, const ArrayRef& right);
 

@@ -102,14 +102,17 @@ std::vector<Expected> OracleRunner::run(const Block& block) {
       matrices_[i] = matrix_of(part, operand.is_ragged());
     }
   }
-  std::vector<Expected> outputs;
-  if (problem_.pass != Pass::backward) outputs = reference_.forward(call_);
-  if (problem_.pass != Pass::forward)
+  if (problem_.pass == Pass::backward) return reference_.backward(call_);
+  std::vector<Expected> outputs = reference_.forward(call_);
+  if (problem_.pass == Pass::train)
     std::ranges::move(reference_.backward(call_), std::back_inserter(outputs));
   return outputs;
 }
 
 void OracleRunner::collect(const std::vector<Block>& blocks, bool keep, bool sum, Probes& probes) {
+  for (size_t output = 0; keep && output < probes.size(); ++output) {
+    if (!is_summed(problem_.outputs[output], independent_)) probes[output].reserve(blocks.size());
+  }
   for (const Block& block : blocks) {
     std::vector<Expected> outputs = run(block);
     for (size_t output = 0; output < probes.size(); ++output) {

@@ -32,7 +32,7 @@ TEST(InnerLoops, AProductIsExactAcrossEveryTileAndStride) {
         for (int64_t i = 0; i < depth; ++i)
           wanted[static_cast<size_t>(at)] += left.at(at / columns, i) * right.at(i, at % columns);
       }
-      add_product(left, right, got.data());
+      add_product(left, right, got.data(), columns);
       EXPECT_EQ(got, wanted) << to_string(sizes);
     }
   }

@@ -97,11 +97,22 @@ class _CallersRequests(Requests):
             torch = sys.modules["torch"]
             self._undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
             self._undo.callback(torch.set_num_threads, torch.get_num_threads())
+            self._stop_idle_threads_spinning()
         if "torch._dynamo" in unsaved:
             # Past these limits a compiled function runs eagerly, and would pass unchecked.
             limits = ("cache_size_limit", "accumulated_cache_size_limit")
             config = sys.modules["torch._dynamo"].config
             self._undo.enter_context(config.patch(dict.fromkeys(limits, sys.maxsize)))
+
+    def _stop_idle_threads_spinning(self) -> None:
+        """They would take the oracles' cores: LLVM's and Intel's OpenMP spin for 200 ms.
+
+        GNU's has no such setting, and spins only briefly.
+        """
+        process = ctypes.CDLL(None)
+        if hasattr(process, "kmp_set_blocktime"):
+            self._undo.callback(process.kmp_set_blocktime, process.kmp_get_blocktime())
+            process.kmp_set_blocktime(0)
 
 
 class _Connection:
