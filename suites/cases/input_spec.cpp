@@ -1,6 +1,7 @@
 #include "suites/cases/input_spec.h"
 
 #include "impl/core/named.h"
+#include "impl/ops/item_views.h"
 #include "suites/cases/patterns.h"
 
 namespace jagbench {
@@ -55,6 +56,13 @@ double draw_index(const IndexRange& range, const Pattern& pattern, Random& rando
                             ? pattern.draw_index(random, position, range.limit)
                             : random.below(range.limit);
   return static_cast<double>(range.first + index);
+}
+
+/// A batch may have 70,000 items, and allocating each would take longer than filling it.
+Value allocate_at_once(const Operand& operand) {
+  if (!operand.is_ragged()) return allocate_as_list(operand, default_allocator());
+  return cut_into_items(Tensor::empty({operand.elements()}, operand.dtype), operand,
+                        default_allocator());
 }
 
 /// Sets each element of a contiguous tensor, in order, to `next(its index)`.
@@ -144,7 +152,7 @@ Values make_inputs(const InputSpec& input_spec, const Problem& problem,
              : plan.not_negative        ? std::abs(value)
                                         : value;
     };
-    const Value& value = inputs.emplace_back(allocate_as_list(operand, default_allocator()));
+    const Value& value = inputs.emplace_back(allocate_at_once(operand));
     const int64_t items = plan.fill ? problem.batch() : value.tensor_count();
     // Most elements are ordinary, as all weights are, and those need no position.
     const bool is_plain =

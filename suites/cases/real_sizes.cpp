@@ -350,12 +350,15 @@ class RealSizes {
     });
   }
 
+  static std::string many_items_label(int64_t items, int64_t dim) {
+    return fmt::format("{} items{}", items, dim == kThin ? "" : fmt::format(" at width {}", dim));
+  }
+
   GeneratedCase many_items(int64_t items, int64_t dim) const {
     std::vector<int64_t> lengths(static_cast<size_t>(items), 1);
     // Of one row, a variance and the gradient of a softmax are 0, as a dropped result may be.
     std::fill(lengths.end() - 4, lengths.end(), 2);
-    const std::string width = dim == kThin ? "" : fmt::format(" at width {}", dim);
-    return with_output(make({fmt::format("{} items{}", items, width), std::move(lengths), dim,
+    return with_output(make({many_items_label(items, dim), std::move(lengths), dim,
                              pattern_along_rows()}),
                        1, 2);
   }
@@ -368,7 +371,7 @@ class RealSizes {
                      static_cast<double>(items) / kFew))
         continue;
       GeneratedCase test = many_items(items, dim);
-      test.fallback_for = many_items(items, kThin).name;
+      test.fallback_for = make({many_items_label(items, kThin), {1}, kThin}).name;
       return keep(std::move(test), Judge::one_call, true);
     }
   }

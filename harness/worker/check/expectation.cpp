@@ -221,7 +221,9 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
   for (size_t i = 0; i < got.size(); ++i) {
     const double wanted = want.value.values[i];
     const double tight = want.bound.values[i];
-    if (!is_acceptable(got[i], wanted, tight, dtype)) {
+    const double error = std::abs(got[i] - wanted);
+    // The first test settles nearly every element, and saves it a call.
+    if (!(error < tight) && !is_acceptable(got[i], wanted, tight, dtype)) {
       const double bound = ordinary ? bound_with_steps(want, i, dtype) : tight;
       if (!ordinary || !is_acceptable(got[i], wanted, bound, dtype)) {
         assessment.fault = fault_at(output, probe, i, got[i], bound);
@@ -229,7 +231,6 @@ void Expectation::assess_probe(const Value& value, size_t output, const Probe& p
       }
       assessment.accuracy = Accuracy::ordinary;
     }
-    const double error = std::abs(got[i] - wanted);
     const double size = std::max(std::abs(wanted), typical);
     // A last place is at least a roundoff, so most elements need no closer look.
     if (error > assessment.error_ulps * roundoff * size && std::isfinite(error) &&

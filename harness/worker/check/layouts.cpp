@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "impl/core/error.h"
+#include "impl/ops/item_views.h"
 
 namespace jagbench {
 namespace {
@@ -118,16 +119,6 @@ Value empty_in(const Operand& operand, Layout layout, const Allocator& allocator
 }
 
 }  // namespace
-
-Value cut_into_items(const Tensor& whole, const Operand& operand, const Allocator& allocator) {
-  const Tensor flat = whole.reshape({operand.elements()});
-  int64_t end = 0;
-  return value_of(operand.name, true, operand.lengths.size(), allocator, [&](int64_t item) {
-    const Dims shape = operand.item_shape(item);
-    end += shape.product();
-    return flat.narrow(0, end - shape.product(), shape.product()).reshape(shape);
-  });
-}
 
 Value present(const Operand& operand, const Value* source, Layout layout,
               const Allocator& allocator) {

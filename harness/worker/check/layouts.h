@@ -14,8 +14,4 @@ Value present(const Operand& operand, const Value* source, Layout layout,
 /// 0.
 Values repeated(const Values& inputs);
 
-/// Views of the items that lie back to back in a contiguous tensor. Items that are ragged in
-/// several dims have no offsets, so this is as near as they come to being packed.
-Value cut_into_items(const Tensor& whole, const Operand& operand, const Allocator& allocator);
-
 }  // namespace jagbench

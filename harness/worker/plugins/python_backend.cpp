@@ -3,13 +3,13 @@
 #include <malloc.h>
 
 #include "harness/worker/check/constants.h"
-#include "harness/worker/check/layouts.h"
 #include "harness/worker/plugins/interpreter.h"
 #include "impl/backends/block_masked.h"
 #include "impl/backends/item_copies.h"
 #include "impl/core/named.h"
 #include "impl/core/recycler.h"
 #include "impl/kernels/gpu.h"
+#include "impl/ops/item_views.h"
 #include "impl/plugins/op_options.h"
 
 namespace jagbench {
@@ -26,38 +26,52 @@ std::vector<std::vector<int64_t>> sides_of(std::span<const Dims> grids) {
   return sides;
 }
 
-Json operands_to_json(const std::vector<Operand>& operands) {
+/// Operands mostly have the same lengths, which may be many. So each list is sent once, in `lists`,
+/// and an operand has its place there.
+Json operands_to_json(const std::vector<Operand>& operands,
+                      std::vector<std::vector<int64_t>>& lists) {
   Json all = Json::array();
   for (const Operand& operand : operands) {
     Json& entry = all.emplace_back(Json{{"name", operand.name},
                                         {"dtype", name_of(operand.dtype)},
                                         {"shape", list_of_dims(operand.shape)}});
-    if (operand.is_ragged()) entry["lengths"] = operand.lengths.values();
+    if (operand.is_ragged()) {
+      const auto found = std::ranges::find(lists, operand.lengths.values());
+      entry["lengths"] = found - lists.begin();
+      if (found == lists.end()) lists.push_back(operand.lengths.values());
+    }
     if (!operand.is_ragged() && operand.indices) entry["indices"] = *operand.indices;
     if (operand.grids) entry["grid_sides"] = sides_of(*operand.grids);
   }
   return all;
 }
 
-Json request_about(const char* verb, const std::string& backend, const Problem& problem,
-                   const Context& context) {
+Json problem_to_json(const Problem& problem, const Context& context) {
   Names constants;
   for (const auto& entry : context.constants) constants.push_back(entry.first);
-  return {{"do", verb},
-          {"backend", backend},
-          {"op_options", names_of(problem.op->options)},
-          {"op_options_used", problem.options_used()},
-          {"problem",
-           {{"op", problem.op->name},
-            {"pass", name_of(problem.pass)},
-            {"dtype", name_of(problem.dtype())},
-            {"device", name_of(problem.device)},
-            {"threads", context.threads.count},
-            {"buckets", context.buckets},
-            {"constants", constants},
-            {"params", params_to_json(problem.params)},
-            {"inputs", operands_to_json(problem.inputs)},
-            {"outputs", operands_to_json(problem.outputs)}}}};
+  std::vector<std::vector<int64_t>> lists;
+  return {{"op", problem.op->name},
+          {"pass", name_of(problem.pass)},
+          {"dtype", name_of(problem.dtype())},
+          {"device", name_of(problem.device)},
+          {"threads", context.threads.count},
+          {"buckets", context.buckets},
+          {"constants", constants},
+          {"params", params_to_json(problem.params)},
+          {"inputs", operands_to_json(problem.inputs, lists)},
+          {"outputs", operands_to_json(problem.outputs, lists)},
+          {"length_lists", lists}};
+}
+
+/// An ordered JSON object copies all that it holds when it grows, so the largest part comes last.
+Json request_about(const char* verb, const std::string& backend, const Problem& problem,
+                   const Context& context, Json request = Json::object()) {
+  request["do"] = verb;
+  request["backend"] = backend;
+  request["op_options"] = names_of(problem.op->options);
+  request["op_options_used"] = problem.options_used();
+  request["problem"] = problem_to_json(problem, context);
+  return request;
 }
 
 /// Images that lie back to back go as {"pixels": loan}, which saves a loan for each.
@@ -92,12 +106,10 @@ class PythonExecution final : public Execution {
  public:
   PythonExecution(const std::string& backend, Problem problem, Context context)
       : problem_(std::move(problem)), context_(std::move(context)) {
-    Json request = request_about("start", backend, problem_, context_);
-    request.update({{"from_lists", context_.from_lists},
+    number_ = interpreter::ask(request_about("start", backend, problem_, context_, {{"from_lists", context_.from_lists},
                     {"measured", context_.measured},
                     {"recycled", Recycler::of(context_.allocator.options()) != nullptr},
-                    {"poison_padding", context_.padding_byte != 0}});
-    number_ = interpreter::ask(request);
+                    {"poison_padding", context_.padding_byte != 0}}));
   }
   PythonExecution(const PythonExecution&) = delete;
   PythonExecution& operator=(const PythonExecution&) = delete;
@@ -110,7 +122,7 @@ class PythonExecution final : public Execution {
       if (!value.is_ragged()) value.data = contiguous(value.dense(), context_.allocator);
       loans[operand.name] = lend_input(value, operand);
     }
-    ask("load", {{"inputs", std::move(loans)}});
+    interpreter::ask({{"do", "load"}, {"instance", number_}, {"inputs", std::move(loans)}});
   }
 
   void plan() override {
@@ -150,9 +162,8 @@ class PythonExecution final : public Execution {
   }
 
  private:
-  Json ask(const char* verb, Json request = Json::object()) const {
-    request.update({{"do", verb}, {"instance", number_}});
-    return interpreter::ask(request);
+  Json ask(const char* verb) const {
+    return interpreter::ask({{"do", verb}, {"instance", number_}});
   }
 
   /// If the allocator poisons. PyTorch's memory on a GPU does not come from malloc, and its `empty`

@@ -53,8 +53,8 @@ class _HostTensor:
         return _CPU, 0
 
 
-def _relabel(addresses: Iterable[int], names: Iterable[bytes], old: bytes, new: bytes) -> None:
-    for address, name in zip(addresses, names, strict=False):
+def _relabel(addresses: Iterable[int], name: bytes, old: bytes, new: bytes) -> None:
+    for address in addresses:
         dtype = address + _DTYPE_OFFSETS[name]
         if ctypes.string_at(dtype, len(old)) == old:
             ctypes.memmove(dtype, new, len(new))
@@ -65,8 +65,8 @@ def borrow_each(
 ) -> list[Array]:
     """A batch may have 70,000 items, so each step goes over all of them in one `map`."""
     if framework == BITS:
-        _relabel(unversioned, repeat(_UNVERSIONED), _BF16, _UINT16)
-        _relabel(versioned, repeat(_VERSIONED), _BF16, _UINT16)
+        _relabel(unversioned, _UNVERSIONED, _BF16, _UINT16)
+        _relabel(versioned, _VERSIONED, _BF16, _UINT16)
     if framework == "torch":
         offers = map(_new_capsule, unversioned, repeat(_UNVERSIONED), repeat(None))
         return list(map(_module("torch").from_dlpack, offers))
@@ -99,7 +99,7 @@ def lend_each(framework: str, arrays: Sequence[Array]) -> tuple[list[int], list[
     for capsule in capsules:
         _rename(capsule, _USED[name])
     if framework == BITS:
-        _relabel(addresses, repeat(name), _UINT16, _BF16)
+        _relabel(addresses, name, _UINT16, _BF16)
     return addresses, [name == _VERSIONED] * len(addresses)
 
 

@@ -129,6 +129,7 @@ class Requests:
         given = request["problem"]
         hidden = [name for name in request["op_options"] if not kind._has_option(name)]
         params = {name: value for name, value in given["params"].items() if name not in hidden}
+        lists = list(map(tuple, given["length_lists"]))
         return Problem(
             op=given["op"],
             pass_=given["pass"],
@@ -137,8 +138,8 @@ class Requests:
             threads=given["threads"],
             buckets=given["buckets"],
             params=self._params(given["op"], params),
-            inputs={each["name"]: _operand(each) for each in given["inputs"]},
-            outputs={each["name"]: _operand(each) for each in given["outputs"]},
+            inputs={each["name"]: _operand(each, lists) for each in given["inputs"]},
+            outputs={each["name"]: _operand(each, lists) for each in given["outputs"]},
             constants=frozenset(given["constants"]),
         )
 
@@ -234,13 +235,13 @@ def _param(value: Any) -> Any:
     return float(value) if value in _NOT_FINITE else value
 
 
-def _operand(given: Json) -> Operand:
-    lengths, sides = given.get("lengths"), given.get("grid_sides")
+def _operand(given: Json, length_lists: Sequence[tuple[int, ...]]) -> Operand:
+    sides = given.get("grid_sides")
     return Operand(
         given["name"],
         given["dtype"],
         tuple(given["shape"]),
-        None if lengths is None else tuple(lengths),
+        length_lists[given["lengths"]] if "lengths" in given else None,
         None if sides is None else tuple(zip(*sides, strict=True)),
         tuple(given["indices"]) if "indices" in given else None,
     )

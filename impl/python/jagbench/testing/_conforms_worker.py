@@ -88,7 +88,7 @@ class _CallersRequests(Requests):
 
     def _adapt_frameworks(self) -> None:
         # The function itself may be the first to import a framework.
-        unsaved = {"numpy", "torch", "torch._dynamo"} & sys.modules.keys() - self._saved
+        unsaved = ({"numpy", "torch", "torch._dynamo"} - self._saved) & sys.modules.keys()
         self._saved |= unsaved
         if "numpy" in unsaved:
             numpy = sys.modules["numpy"]
