@@ -18,14 +18,18 @@ double negative(Random& random, const Position& /*position*/) { return -1 - 4 * 
 /// Every addition rounds the same way, so the errors of a long sum do not cancel.
 double constant(Random& /*random*/, const Position& /*position*/) { return 0.1; }
 
-double large_mean(Random& random, const Position& /*position*/) { return 1000 + 8 * random.uniform(); }
+double large_mean(Random& random, const Position& /*position*/) {
+  return 1000 + 8 * random.uniform();
+}
 
 /// Each fits f16, and the sum of any two does not.
 double large_sums(Random& random, const Position& /*position*/) {
   return 33000 + 30000 * random.uniform();
 }
 
-double large_logits(Random& random, const Position& /*position*/) { return 400 * random.uniform() - 200; }
+double large_logits(Random& random, const Position& /*position*/) {
+  return 400 * random.uniform() - 200;
+}
 
 double every_magnitude(Random& random, const Position& position) {
   const double fraction = ordinary(random, position);

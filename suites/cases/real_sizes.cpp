@@ -358,9 +358,8 @@ class RealSizes {
     std::vector<int64_t> lengths(static_cast<size_t>(items), 1);
     // Of one row, a variance and the gradient of a softmax are 0, as a dropped result may be.
     std::fill(lengths.end() - 4, lengths.end(), 2);
-    return with_output(make({many_items_label(items, dim), std::move(lengths), dim,
-                             pattern_along_rows()}),
-                       1, 2);
+    return with_output(
+        make({many_items_label(items, dim), std::move(lengths), dim, pattern_along_rows()}), 1, 2);
   }
 
   /// For a kernel that declines the thin case, as it takes only whole vectors.

@@ -12,7 +12,8 @@ struct AlongLongest {
   /// The sum of its places along the other dims, so that neighbouring lines can differ in kind.
   int64_t line = 0;
 
-  explicit AlongLongest(const Position& position) : at(position.item), extent(position.site->items) {
+  explicit AlongLongest(const Position& position)
+      : at(position.item), extent(position.site->items) {
     const Dims& shape = position.site->shape;
     for (int dim = shape.rank() - 1; dim >= 0; --dim) {
       int64_t place = (*position.places)[dim];

@@ -158,13 +158,14 @@ HeadOutput output_of(const Head& head) {
 void for_each_chunk(const ArrayRef& q, const ArrayRef& k, double scale, const Sight& sight,
                     const std::function<void(const Chunk&)>& visit) {
   // With fewer rows, reading the keys again for each chunk would cost more than the cache saves.
-  const int64_t step =
-      12 * std::clamp<int64_t>(2048 / std::max<int64_t>(sight.window, 1), 1, 4);
+  const int64_t step = 12 * std::clamp<int64_t>(2048 / std::max<int64_t>(sight.window, 1), 1, 4);
   Scratch scores;
   for (int64_t first = 0; first < q.rows(); first += step) {
     const int64_t rows = std::min(step, q.rows() - first);
     const KeyRange keys{sight.of(first).begin, sight.of(first + rows - 1).end};
-    Chunk chunk{first, keys, scores.times_transpose(q.middleRows(first, rows), k.middleRows(keys.begin, keys.size()))};
+    Chunk chunk{
+        first, keys,
+        scores.times_transpose(q.middleRows(first, rows), k.middleRows(keys.begin, keys.size()))};
     for (int64_t row = 0; row < rows; ++row) {
       const KeyRange seen = chunk.seen(sight, row);
       zero_outside(seen, chunk.p.row(row));

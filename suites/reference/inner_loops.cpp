@@ -38,7 +38,7 @@ template <class V>
 template <class V>
 [[gnu::always_inline]] inline void add_lanes(V lanes, double* to, int64_t count) {
   if (count >= kLanesOf<V>) return store_lanes(load_lanes<V>(to, count) + lanes, to, count);
-  // Unrolled, the lanes never go through memory, where reading them as a vector would stall.
+    // Unrolled, the lanes never go through memory, where reading them as a vector would stall.
 #pragma GCC unroll 3
   for (int lane = 0; lane < kLanesOf<V> - 1; ++lane) {
     if (lane < count) to[lane] += lanes[lane];

@@ -63,9 +63,9 @@ bool is_summed(const Operand& output, Independent independent) {
 }
 
 double typical_size(const std::vector<double>& values) {
-  const double total =
-      std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
-                            [](double value) { return std::isfinite(value) ? std::abs(value) : 0; });
+  const double total = std::transform_reduce(
+      values.begin(), values.end(), 0.0, std::plus(),
+      [](double value) { return std::isfinite(value) ? std::abs(value) : 0; });
   return total / static_cast<double>(std::max<size_t>(values.size(), 1));
 }
 

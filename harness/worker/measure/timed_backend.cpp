@@ -135,13 +135,14 @@ request::Sample::Reply TimedBackend::time_turn(InputPair& pair, int64_t warm_up,
   std::optional<CoreLimit> limit;
   if (!backend_.plugin.empty() && gpu_ == nullptr) limit.emplace(threads_);
   // Before the warm-up, since a pause just before the timed calls would put idle threads to sleep.
-  const SchedulerReading before = SchedulerReading::now();
+  const auto before = gpu_ == nullptr ? std::optional(SchedulerReading::now()) : std::nullopt;
   for (int64_t left = warm_up; left > 0; --left) call();
   const request::Sample::Reply times =
       gpu_ != nullptr ? time_on_gpu(*gpu_, instance_, calls, cold, [this] { switch_->flip(); })
                       : request::Sample::Reply{time_calls(call, calls)};
-  const auto share = jagbench::preempted_share(before, SchedulerReading::now(), threads_);
-  if (share && gpu_ == nullptr) preempted_shares_.push_back(*share);
+  const auto share =
+      before ? jagbench::preempted_share(*before, SchedulerReading::now(), threads_) : std::nullopt;
+  if (share) preempted_shares_.push_back(*share);
   limit.reset();
 
   turns_ns_ += times.ns * static_cast<double>(warm_up + calls);

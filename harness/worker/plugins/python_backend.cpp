@@ -106,10 +106,12 @@ class PythonExecution final : public Execution {
  public:
   PythonExecution(const std::string& backend, Problem problem, Context context)
       : problem_(std::move(problem)), context_(std::move(context)) {
-    number_ = interpreter::ask(request_about("start", backend, problem_, context_, {{"from_lists", context_.from_lists},
-                    {"measured", context_.measured},
-                    {"recycled", Recycler::of(context_.allocator.options()) != nullptr},
-                    {"poison_padding", context_.padding_byte != 0}}));
+    number_ = interpreter::ask(
+        request_about("start", backend, problem_, context_,
+                      {{"from_lists", context_.from_lists},
+                       {"measured", context_.measured},
+                       {"recycled", Recycler::of(context_.allocator.options()) != nullptr},
+                       {"poison_padding", context_.padding_byte != 0}}));
   }
   PythonExecution(const PythonExecution&) = delete;
   PythonExecution& operator=(const PythonExecution&) = delete;

@@ -15,7 +15,11 @@ TEST(InnerLoops, AProductIsExactAcrossEveryTileAndStride) {
     for (double& value : values) value = static_cast<double>(random.below(19) - 9);
     return values;
   };
-  for (const Dims& sizes : {Dims{1, 1, 1}, {9, 0, 3}, {11, 5, 8}, {7, 129, 13}, {201, 3, 22}}) {
+  std::vector<Dims> all_sizes{{9, 0, 3}, {7, 129, 13}, {201, 3, 22}};
+  for (int64_t rows = 1; rows <= 25; ++rows) {
+    for (int64_t columns = 1; columns <= 9; ++columns) all_sizes.push_back({rows, 5, columns});
+  }
+  for (const Dims& sizes : all_sizes) {
     const int64_t rows = sizes[0];
     const int64_t depth = sizes[1];
     const int64_t columns = sizes[2];
@@ -26,13 +30,15 @@ TEST(InnerLoops, AProductIsExactAcrossEveryTileAndStride) {
                                   : Factor{a.data(), rows, depth, depth};
       const Factor right = flipped ? Factor{b.data(), columns, depth, depth}.transposed()
                                    : Factor{b.data(), depth, columns, columns};
-      std::vector<double> got = whole_numbers(rows * columns);
+      // What lies between the rows must stay as it is.
+      const int64_t step = columns + (flipped ? 0 : 2);
+      std::vector<double> got = whole_numbers(rows * step);
       std::vector<double> wanted = got;
-      for (int64_t at = 0; at < rows * columns; ++at) {
-        for (int64_t i = 0; i < depth; ++i)
-          wanted[static_cast<size_t>(at)] += left.at(at / columns, i) * right.at(i, at % columns);
+      for (int64_t at = 0; at < rows * step; ++at) {
+        for (int64_t i = 0; at % step < columns && i < depth; ++i)
+          wanted[static_cast<size_t>(at)] += left.at(at / step, i) * right.at(i, at % step);
       }
-      add_product(left, right, got.data(), columns);
+      add_product(left, right, got.data(), step);
       EXPECT_EQ(got, wanted) << to_string(sizes);
     }
   }

@@ -1,5 +1,7 @@
 """`assert_conforms` on PyTorch's tensors. test_module_conforms.py runs this as a script."""
 
+import ctypes
+
 import torch
 from torch.nn import functional
 
@@ -70,6 +72,41 @@ def shrunk_case_of(*arguments, **keywords):
     return None
 
 
+def check_that_idle_threads_sleep(case):
+    """Only LLVM's and Intel's OpenMP have the setting."""
+    process = ctypes.CDLL(None)
+    if not hasattr(process, "kmp_set_blocktime"):
+        return
+    process.kmp_set_blocktime(7)
+    seen = set()
+
+    def sine(x):
+        seen.add(process.kmp_get_blocktime())
+        return x.values.sin()
+
+    assert_conforms(sine, "chain", framework="torch", case=case)
+    assert seen == {0}
+    assert process.kmp_get_blocktime() == 7
+
+
+def check_that_a_changed_image_is_seen():
+    def padding_then(spoil):
+        def kernel(x, value):
+            y = torch.full((2, 2, 2, 1), value)
+            y[0, :1], y[1, :, :1] = x
+            spoil(x[1])
+            return y
+
+        return kernel
+
+    images = [{"shape": [1, 2, 1], "data": [1, 2]}, {"shape": [2, 1, 1], "data": [3, 4]}]
+    case = {"op": "to_padded", "inputs": {"x": {"items": images}}}
+    options = {"framework": "torch", "layout": "list", "case": case}
+    assert assert_conforms(padding_then(torch.neg), "to_padded", **options).passed == 1
+    for spoil in (torch.neg_, lambda image: image.set_(-image)):
+        assert shrunk_case_of(padding_then(spoil), "to_padded", **options) is not None
+
+
 def main():
     # A process that has used its threads, and so could not safely fork.
     torch.set_num_threads(3)
@@ -78,6 +115,8 @@ def main():
     case = {"op": "chain", "params": {"fns": ["sin"]}, "inputs": {"x": ITEMS}}
     assert assert_conforms(Sine(), "chain", framework="torch", case=case).passed == 1
     assert torch.is_grad_enabled()
+    check_that_idle_threads_sleep(case)
+    check_that_a_changed_image_is_seen()
 
     def lazily_negated(values):
         return torch.complex(values, values).conj().imag
