@@ -66,6 +66,9 @@ class RealSizes {
       return std::move(cases_);
     images ? add_image_sides() : add_lengths();
     if (variant_.sizes.second_batch) add_keys();
+    if (reference_.softmax == Softmax::of_scores && !variant_.params.contains("window"))
+      add_equal_terms();
+    if (!images && !variant_.sizes.second_batch) add_steady_sums();
     if (!op_.plugin.empty()) {
       add_default_sizes();
     } else if (variant_.sizes.has_axis("heads")) {
@@ -222,6 +225,11 @@ class RealSizes {
     };
     add_each({{1024, BuiltIn::once}, {16384, BuiltIn::never}}, aligned);
     if (is_main_variant()) add_each({{kLaunchLimit, BuiltIn::never}}, aligned);
+    // The gradient of a weight is a sum over rows, where one ordinary row is lost in 16 bits.
+    if (base_.pass != Pass::backward || !has_weights() || !op_.plugin.empty()) return;
+    add_each({{4096, BuiltIn::widely}}, [&](int64_t rows) {
+      return make({fmt::format("{} rows with a heavy tail", rows), {rows}, kThin, "heavy tail"});
+    });
   }
 
   void add_keys() {
@@ -252,6 +260,58 @@ class RealSizes {
     add_each({{kLaunchLimit, BuiltIn::once}}, [&](int64_t rows) {
       return make({fmt::format("{} rows against 5", rows), {rows}, kThin, "ordinary", {{5}}});
     });
+  }
+
+  /// On random terms the roundings of a 16-bit accumulator fall either way, and can stay within the
+  /// ordinary bound of an op that divides by the sum. Products with weights show them anyway.
+  void add_steady_sums() {
+    if (size_of(base_.dtype) != 2 || has_weights() || !op_.plugin.empty()) return;
+    constexpr int64_t kLines = 8;
+    const bool over_rows = reference_.independent == Independent::columns;
+    if (!over_rows && (!depends_on({.dim = 2}) || variant_.sizes.has_axis("heads"))) return;
+    add_each({{16384, BuiltIn::widely, true}}, [&](int64_t terms) {
+      return make({fmt::format("{} terms of two values", terms),
+                   {over_rows ? terms : kLines},
+                   over_rows ? kLines : terms,
+                   "two values"});
+    });
+  }
+
+  /// Attention's bound allows for 16-bit weights, so on terms that cancel it would also excuse a
+  /// 16-bit accumulator. That shows only on equal terms, and after some dozens of tiles.
+  void add_equal_terms() {
+    const bool backward = base_.pass == Pass::backward;
+    const bool narrow = size_of(base_.dtype) == 2;
+    const bool causal = variant_.params.contains("causal");
+    const auto equal_terms = [&](int64_t rows, int64_t keys, int64_t dim) {
+      return make({fmt::format("equal terms in {} rows against {}, at width {}", rows, keys, dim),
+                   {rows},
+                   dim,
+                   causal && rows == keys ? "equal terms under a causal mask" : "equal terms",
+                   {{keys}}});
+    };
+    const int64_t side = past(4096) + 1;
+    const bool affords_square =
+        is_within(kPluginCost, equal_terms(side, side, kThin).input_spec, 1);
+    for (const int64_t dim : {kThin, kAligned}) {
+      // In a wider type they show a small error, for which the bound of a longer sum is too wide.
+      if (!narrow && dim == kAligned) return;
+      const int64_t terms = past(!narrow ? 4096 : dim == kThin ? 16384 : 8192) + 1;
+      const bool plugins_only = dim == kAligned || skips_built_ins(BuiltIn::widely);
+      const GeneratedCase many_keys = equal_terms(9, terms, dim);
+      keep(many_keys, Judge::one_call, plugins_only);
+      if (backward && !causal) keep(equal_terms(terms, 5, dim), Judge::one_call, plugins_only);
+      if (!narrow || !affords_square) continue;
+      // A square is costly. It is for a kernel that takes only as many keys as queries, and for a
+      // causal mask, under which many queries see a key only if there are as many keys.
+      GeneratedCase square = equal_terms(side, side, dim);
+      if (!backward || !causal) {
+        square.fallback_for = many_keys.name;
+      } else if (dim == kAligned) {
+        square.fallback_for = equal_terms(side, side, kThin).name;
+      }
+      keep(std::move(square), Judge::one_call, true);
+    }
   }
 
   void add_heads() {

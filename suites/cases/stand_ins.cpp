@@ -47,14 +47,14 @@ bool tests_only_the_launch(const GeneratedCase& test) {
 
 std::vector<std::string> stand_ins_for(const GeneratedCase& test, const Op& op,
                                        const Reference& reference) {
+  std::vector<std::string> names;
+  if (!test.fallback_for.empty()) names.push_back(test.fallback_for);
   // What the parameters of a plug-in's op choose is unknown.
-  if (!op.plugin.empty() || !tests_only_the_launch(test)) return {};
+  if (!op.plugin.empty() || !tests_only_the_launch(test)) return names;
   const Variant& own = get_named(reference.variants, test.input_spec.variant, "variant");
   const auto renamed = [&](const std::string& name, const Variant& variant) {
     return name.substr(0, name.size() - name_ending_of(own).size()) + name_ending_of(variant);
   };
-  std::vector<std::string> names;
-  if (!test.fallback_for.empty()) names.push_back(test.fallback_for);
   for (const Variant& earlier : reference.variants) {
     if (&earlier == &own) break;
     if (!chooses_same_kernel(op, earlier, own) || !has_inputs_of(earlier, own)) continue;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "suites/cases/patterns.h"
 
@@ -98,12 +99,56 @@ double low_scores(Random& random, const Position& position) {
   return std::ldexp(1 + random.uniform() / 64, kExponent) * (input == 0 ? 1 : -1);
 }
 
+/// In [0.5, 1). Some numbers happen to add up with little rounding, so each `turn` has another. The
+/// golden ratio spreads them.
+double term_size(int64_t turn) {
+  const double turns = std::numbers::phi * static_cast<double>(turn + 1);
+  return 0.5 + (turns - static_cast<double>(static_cast<int64_t>(turns))) / 2;
+}
+
+/// Two values in turn. Their sum, that of their squares and that of their exponentials all grow
+/// steadily, so that a 16-bit accumulator rounds the same way at every tile.
+double two_values(Random& /*random*/, const Position& position) {
+  const AlongLongest place(position);
+  return term_size(place.line) * (place.at % 2 == 0 ? 1 : -0.5);
+}
+
+/// For a row of grad_y under `equal_terms`.
+double gradient_scale(int64_t row, int64_t rows, bool causal) {
+  // A few queries have many keys, and the gradients of their scores would be subnormal in f16.
+  if (!causal) return rows < 64 ? 16 : 1;
+  // A row's weights fall as 1 / row, which this makes up for. Before that, the first rows give each
+  // of the first keys another total. Some key then loses every tile, whatever the size of those.
+  return row < 64 ? 32 : static_cast<double>(row + 1) / static_cast<double>(rows);
+}
+
+/// The same for attention's sums over the keys and over the queries. Queries and keys use different
+/// columns, which makes the scores exactly 0 and leaves a right kernel few steps to round. Only the
+/// first key has a score, or the other keys' weights would be 1 and would add up exactly.
+template <bool kCausal>
+double equal_terms(Random& /*random*/, const Position& position) {
+  const Dims& places = *position.places;
+  const int64_t row = places[0];
+  const int64_t column = places[places.rank() - 1];
+  const double by_row = term_size(column + row % 16);
+  const double in_odd_rows = row % 2 == 1 ? term_size(column) : 0;
+  switch (position.site->input) {
+    case 0: return column % 2 == 0 ? by_row / 8 : 0;
+    case 1: return position.index == 0 ? 8 : column % 2 == 1 ? in_odd_rows : 0;
+    case 2: return in_odd_rows;
+    default: return by_row * gradient_scale(row, position.site->shape[0], kCausal);
+  }
+}
+
 }  // namespace
 
 const std::vector<Pattern>& targeted_patterns() {
   static const std::vector<Pattern> all{
       {"raised tail", raised_tail, true, index_by_tail},
       {"heavy tail", heavy_tail, true, index_by_tail},
+      {"two values", two_values, true},
+      {"equal terms", equal_terms<false>, true},
+      {"equal terms under a causal mask", equal_terms<true>, true},
       {"masked runs", masked_runs, false, unmasked_index},
       {"logits below -5e4", low_logits<15, 12>},
       {"logits below -1e9", low_logits<1, 31>},

@@ -266,7 +266,12 @@ Assessment BackendInstance::checked_call(const Values& inputs, const Expectation
 Assessment BackendInstance::checked_call(const Values& inputs, bool poison,
                                          const Assessor& assess) {
   Assessment assessment = watched_call(inputs, poison, assess);
-  if (!assessment.fault) assessment.fault = changed_input(problem_, inputs, on_host(input_views()));
+  if (assessment.fault) return assessment;
+  try {
+    assessment.fault = changed_input(problem_, inputs, on_host(input_views()));
+  } catch (const MalformedOutput& error) {
+    assessment.fault = fmt::format("the call changed the form of an input: {}", error.what());
+  }
   return assessment;
 }
 

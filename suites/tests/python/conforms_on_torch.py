@@ -105,6 +105,11 @@ def check_that_a_changed_image_is_seen():
     assert assert_conforms(padding_then(torch.neg), "to_padded", **options).passed == 1
     for spoil in (torch.neg_, lambda image: image.set_(-image)):
         assert shrunk_case_of(padding_then(spoil), "to_padded", **options) is not None
+    try:
+        assert_conforms(padding_then(lambda image: image.unsqueeze_(0)), "to_padded", **options)
+    except ConformanceError as error:
+        reason = error.failures[0]["reason"]
+    assert reason.startswith("the call changed the form of an input: x: item 1 has 4 dims")
 
 
 def main():
