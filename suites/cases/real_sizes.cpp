@@ -1,47 +1,15 @@
 #include "suites/cases/real_sizes.h"
 
-#include "impl/core/error.h"
 #include "impl/ops/shape_rules.h"
+#include "suites/cases/long_sums.h"
 #include "suites/cases/patterns.h"
-#include "suites/cases/shape.h"
+#include "suites/cases/sized_cases.h"
 
 namespace jagbench {
 namespace {
 
-/// The most that one case may cost. Elements are those of all its inputs and outputs.
-struct CostLimit {
-  double elements;
-  double flops;
-};
-constexpr CostLimit kBuiltInCost{1.3e6, 1.5e8};
-constexpr CostLimit kPluginCost{1e7, 6e8};
-/// The reference of a plug-in's op runs in Python, and up to 26 times for its bounds.
-constexpr CostLimit kDeclaredOpCost{7e5, 6e8};
-
-constexpr int64_t kSmallestLimit = 128;
-/// Enough for each kind of line that the heavy tail has.
-constexpr int64_t kThin = 3;
-/// Some kernels take only whole vectors, or have a path of their own for them.
-constexpr int64_t kAligned = 64;
 /// Describing a batch of many items would itself be slow, so this many stand for it.
 constexpr int64_t kFew = 64;
-
-/// Where the built-in strategies and the peers run a case. A plug-in runs it everywhere.
-enum class BuiltIn : uint8_t {
-  /// In every dtype of the main variant, and in the main dtype of every variant.
-  widely,
-  /// In the main dtype of the main variant.
-  once,
-  never,
-};
-
-/// A power of two that a case goes past, if the op's cost allows, and otherwise a smaller one.
-struct Limit {
-  int64_t size;
-  BuiltIn built_in;
-  /// Whether the case ends in a whole vector, and not in one more element.
-  bool aligned = false;
-};
 
 bool has_same_arguments(const Variant& a, const Variant& b) {
   const auto argument = [](const InputPlan& plan) {
@@ -51,10 +19,9 @@ bool has_same_arguments(const Variant& a, const Variant& b) {
          std::ranges::equal(a.inputs({.dim = 1}), b.inputs({.dim = 1}), {}, argument, argument);
 }
 
-class RealSizes {
+class RealSizes : SizedCases {
  public:
-  RealSizes(const Op& op, const Reference& reference, const Variant& variant, const InputSpec& base)
-      : op_(op), reference_(reference), variant_(variant), base_(base) {}
+  using SizedCases::SizedCases;
 
   std::vector<GeneratedCase> cases() && {
     if (!variant_.real_sizes) return {};
@@ -66,9 +33,9 @@ class RealSizes {
       return std::move(cases_);
     images ? add_image_sides() : add_lengths();
     if (variant_.sizes.second_batch) add_keys();
-    if (reference_.softmax == Softmax::of_scores && !variant_.params.contains("window"))
-      add_equal_terms();
-    if (!images && !variant_.sizes.second_batch) add_steady_sums();
+    if (!images)
+      std::ranges::move(long_sum_cases(op_, reference_, variant_, base_),
+                        std::back_inserter(cases_));
     if (!op_.plugin.empty()) {
       add_default_sizes();
     } else if (variant_.sizes.has_axis("heads")) {
@@ -84,44 +51,10 @@ class RealSizes {
   }
 
  private:
-  using Make = std::function<GeneratedCase(int64_t size)>;
-
-  bool is_main_variant() const { return &variant_ == &reference_.variants.front(); }
-
-  bool skips_built_ins(BuiltIn built_in) const {
-    const bool main_dtype = base_.dtype == variant_.dtype_for(DType::f32);
-    return built_in == BuiltIn::widely ? !is_main_variant() && !main_dtype
-           : built_in == BuiltIn::once ? !is_main_variant() || !main_dtype
-                                       : true;
-  }
-
-  /// Whether the inputs' shapes at `sizes` differ from those at a dim of 1.
-  bool depends_on(const Sizes& sizes) const {
-    return !std::ranges::equal(variant_.inputs(sizes), variant_.inputs({.dim = 1}), {},
-                               &InputPlan::shape, &InputPlan::shape);
-  }
-
-  /// Weights stay ordinary, so a heavy tail cancels in a product with them. The tighter bound of
-  /// random terms then shows a lost tail better.
-  bool has_weights() const {
-    const std::vector<InputPlan> plans = variant_.inputs({.dim = 1});
-    const auto first = std::ranges::find_if(plans, [](const auto& p) { return !p.index_range; });
-    return std::any_of(std::next(first), plans.end(), [](const InputPlan& plan) {
-      return !plan.ragged && !plan.fill && plan.shape.rank() > 1;
-    });
-  }
-
   const char* pattern_along_rows() const {
     if (!has_weights()) return "heavy tail";
     // In an op of several stages, a spike would leave nothing to ask of a 16-bit result.
     return reference_.independent == Independent::neither ? "raised tail" : "ordinary";
-  }
-
-  GeneratedCase make(const Shape& shape) const {
-    InputSpec input_spec = base_;
-    // A table must be long enough to have a tail, and its rows must be its longest dim.
-    if (shape.dim <= kAligned) input_spec.table_rows = past(256);
-    return case_of(reference_, variant_, shape, input_spec);
   }
 
   /// Asks an op that resizes for this size. One that crops gives a square.
@@ -133,67 +66,6 @@ class RealSizes {
     if (variant_.params.contains("crop"))
       test.input_spec.params = {{"short", side}, {"crop", side}};
     return test;
-  }
-
-  /// A window spares only a kernel that skips what it hides. Others take every score, and mask it.
-  double flops_of(const Problem& problem) const {
-    double scores = 0;
-    for (int64_t item = 0; reference_.softmax == Softmax::of_scores && item < problem.batch();
-         ++item)
-      scores += product_of(problem.extent(item).rows, problem.extent(item).width);
-    return std::max(work_of(problem).flops,
-                    product_of(2, scores, problem.inputs.front().shape.product()));
-  }
-
-  bool is_within(const CostLimit& most, const InputSpec& input_spec, double copies) const {
-    try {
-      const Problem problem = problem_of(input_spec, op_, reference_);
-      double elements = 0;
-      for (const auto* operands : {&problem.inputs, &problem.outputs}) {
-        for (const Operand& operand : *operands) {
-          elements +=
-              static_cast<double>(operand.elements()) * (operand.role == Role::shared ? 1 : copies);
-        }
-      }
-      // Products of wide rows run at several times the rate of thin ones.
-      const double rate = input_spec.dim >= kAligned ? 4 : 1;
-      return elements <= most.elements && flops_of(problem) * copies <= most.flops * rate;
-    } catch (const InputError&) {
-      // The variant's parameters rule out this size, as a set length does for padding.
-      return false;
-    }
-  }
-
-  void keep(GeneratedCase test, Judge judge, bool plugins_only) {
-    if (std::ranges::count(cases_, test.name, &GeneratedCase::name) > 0) return;
-    test.judge = judge;
-    test.plugins_only = plugins_only;
-    cases_.push_back(std::move(test));
-  }
-
-  /// Adds the largest case up to `limit` that the built-in strategies can afford, and the largest
-  /// that a plug-in can.
-  void add_largest(const Limit& limit, const Make& make_at,
-                   const std::function<bool(const CostLimit&, int64_t)>& affords) {
-    const auto add = [&](const CostLimit& most, bool plugins_only) {
-      for (int64_t power = limit.size; power >= kSmallestLimit; power /= 2) {
-        const int64_t size = past(power) + (limit.aligned ? 0 : 1);
-        if (affords(most, size)) return keep(make_at(size), Judge::one_call, plugins_only);
-      }
-    };
-    if (!op_.plugin.empty()) return add(kDeclaredOpCost, true);
-    if (!skips_built_ins(limit.built_in)) add(kBuiltInCost, false);
-    add(kPluginCost, true);
-  }
-
-  /// A kernel may refuse the largest size and be wrong below it, so a dim has several limits. The
-  /// smaller come first, since the first failure is the one that is shrunk.
-  void add_each(std::initializer_list<Limit> limits, const Make& make_at) {
-    for (const Limit& limit : limits) {
-      add_largest(limit, make_at, [&](const CostLimit& most, int64_t size) {
-        return is_within(most, make_at(size).input_spec, 1);
-      });
-    }
   }
 
   void add_widths() {
@@ -225,11 +97,6 @@ class RealSizes {
     };
     add_each({{1024, BuiltIn::once}, {16384, BuiltIn::never}}, aligned);
     if (is_main_variant()) add_each({{kLaunchLimit, BuiltIn::never}}, aligned);
-    // The gradient of a weight is a sum over rows, where one ordinary row is lost in 16 bits.
-    if (base_.pass != Pass::backward || !has_weights() || !op_.plugin.empty()) return;
-    add_each({{4096, BuiltIn::widely}}, [&](int64_t rows) {
-      return make({fmt::format("{} rows with a heavy tail", rows), {rows}, kThin, "heavy tail"});
-    });
   }
 
   void add_keys() {
@@ -260,58 +127,6 @@ class RealSizes {
     add_each({{kLaunchLimit, BuiltIn::once}}, [&](int64_t rows) {
       return make({fmt::format("{} rows against 5", rows), {rows}, kThin, "ordinary", {{5}}});
     });
-  }
-
-  /// On random terms the roundings of a 16-bit accumulator fall either way, and can stay within the
-  /// ordinary bound of an op that divides by the sum. Products with weights show them anyway.
-  void add_steady_sums() {
-    if (size_of(base_.dtype) != 2 || has_weights() || !op_.plugin.empty()) return;
-    constexpr int64_t kLines = 8;
-    const bool over_rows = reference_.independent == Independent::columns;
-    if (!over_rows && (!depends_on({.dim = 2}) || variant_.sizes.has_axis("heads"))) return;
-    add_each({{16384, BuiltIn::widely, true}}, [&](int64_t terms) {
-      return make({fmt::format("{} terms of two values", terms),
-                   {over_rows ? terms : kLines},
-                   over_rows ? kLines : terms,
-                   "two values"});
-    });
-  }
-
-  /// Attention's bound allows for 16-bit weights, so on terms that cancel it would also excuse a
-  /// 16-bit accumulator. That shows only on equal terms, and after some dozens of tiles.
-  void add_equal_terms() {
-    const bool backward = base_.pass == Pass::backward;
-    const bool narrow = size_of(base_.dtype) == 2;
-    const bool causal = variant_.params.contains("causal");
-    const auto equal_terms = [&](int64_t rows, int64_t keys, int64_t dim) {
-      return make({fmt::format("equal terms in {} rows against {}, at width {}", rows, keys, dim),
-                   {rows},
-                   dim,
-                   causal && rows == keys ? "equal terms under a causal mask" : "equal terms",
-                   {{keys}}});
-    };
-    const int64_t side = past(4096) + 1;
-    const bool affords_square =
-        is_within(kPluginCost, equal_terms(side, side, kThin).input_spec, 1);
-    for (const int64_t dim : {kThin, kAligned}) {
-      // In a wider type they show a small error, for which the bound of a longer sum is too wide.
-      if (!narrow && dim == kAligned) return;
-      const int64_t terms = past(!narrow ? 4096 : dim == kThin ? 16384 : 8192) + 1;
-      const bool plugins_only = dim == kAligned || skips_built_ins(BuiltIn::widely);
-      const GeneratedCase many_keys = equal_terms(9, terms, dim);
-      keep(many_keys, Judge::one_call, plugins_only);
-      if (backward && !causal) keep(equal_terms(terms, 5, dim), Judge::one_call, plugins_only);
-      if (!narrow || !affords_square) continue;
-      // A square is costly. It is for a kernel that takes only as many keys as queries, and for a
-      // causal mask, under which many queries see a key only if there are as many keys.
-      GeneratedCase square = equal_terms(side, side, dim);
-      if (!backward || !causal) {
-        square.fallback_for = many_keys.name;
-      } else if (dim == kAligned) {
-        square.fallback_for = equal_terms(side, side, kThin).name;
-      }
-      keep(std::move(square), Judge::one_call, true);
-    }
   }
 
   void add_heads() {
@@ -456,12 +271,6 @@ class RealSizes {
     keep(make({"many calls", lengths, 8}), Judge::many_calls,
          skips_built_ins(base_.pass == Pass::forward ? BuiltIn::once : BuiltIn::never));
   }
-
-  const Op& op_;
-  const Reference& reference_;
-  const Variant& variant_;
-  const InputSpec& base_;
-  std::vector<GeneratedCase> cases_;
 };
 
 }  // namespace
