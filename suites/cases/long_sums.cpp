@@ -6,6 +6,9 @@
 namespace jagbench {
 namespace {
 
+/// Each line has terms of another size.
+constexpr int64_t kLines = 8;
+
 class LongSums : SizedCases {
  public:
   using SizedCases::SizedCases;
@@ -21,6 +24,7 @@ class LongSums : SizedCases {
     } else if (size_of(base_.dtype) == 2 && !variant_.sizes.second_batch) {
       add_steady_sums();
     }
+    if (size_of(base_.dtype) == 2 && base_.pass == Pass::backward) add_steady_gradients();
     return std::move(cases_);
   }
 
@@ -36,7 +40,6 @@ class LongSums : SizedCases {
   /// On random terms the roundings of a 16-bit accumulator fall either way, and can stay within the
   /// ordinary bound of an op that divides by the sum.
   void add_steady_sums() {
-    constexpr int64_t kLines = 8;
     const bool over_rows = reference_.independent == Independent::columns;
     if (!over_rows && (!depends_on({.dim = 2}) || variant_.sizes.has_axis("heads"))) return;
     add_each({{16384, BuiltIn::widely, true}}, [&](int64_t terms) {
@@ -44,6 +47,24 @@ class LongSums : SizedCases {
                    {over_rows ? terms : kLines},
                    over_rows ? kLines : terms,
                    "two values"});
+    });
+    if (reference_.softmax != Softmax::over_columns) return;
+    add_each({{16384, BuiltIn::widely, true}}, [&](int64_t terms) {
+      return make({fmt::format("a peak and a crowd in {} terms", terms),
+                   {kLines},
+                   terms,
+                   "a peak and a crowd"});
+    });
+  }
+
+  /// The gradient of a dense input is a sum over rows.
+  void add_steady_gradients() {
+    if (std::ranges::all_of(variant_.inputs({.dim = 1}), &InputPlan::ragged)) return;
+    add_each({{16384, BuiltIn::widely, true}}, [&](int64_t rows) {
+      return make({fmt::format("{} rows that are alike in all inputs", rows),
+                   {rows},
+                   kLines,
+                   "alike in all inputs"});
     });
   }
 

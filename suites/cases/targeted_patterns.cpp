@@ -113,6 +113,24 @@ double two_values(Random& /*random*/, const Position& position) {
   return term_size(place.line) * (place.at % 2 == 0 ? 1 : -0.5);
 }
 
+/// Random, but the same in every input, so that the terms of a weight's gradient have one sign.
+double alike_in_all_inputs(Random& /*random*/, const Position& position) {
+  Random own(static_cast<uint64_t>(position.index), "");
+  return ordinary_value(own);
+}
+
+/// A logit of 0, and then a crowd that a 16-bit total loses tile by tile. Its size differs by line,
+/// and its exponentials are powers of two, which even a subnormal f16 holds.
+double peak_and_crowd(Random& /*random*/, const Position& position) {
+  const AlongLongest place(position);
+  return place.at == 0 ? 0 : -std::numbers::ln2 * static_cast<double>(14 + place.line % 8);
+}
+
+/// The loss is then small enough for an error in the total to show.
+int64_t index_of_peak(Random& /*random*/, const Position& /*position*/, int64_t /*limit*/) {
+  return 0;
+}
+
 /// For a row of grad_y under `equal_terms`.
 double gradient_scale(int64_t row, int64_t rows, bool causal) {
   // A few queries have many keys, and the gradients of their scores would be subnormal in f16.
@@ -122,9 +140,10 @@ double gradient_scale(int64_t row, int64_t rows, bool causal) {
   return row < 64 ? 32 : static_cast<double>(row + 1) / static_cast<double>(rows);
 }
 
-/// The same for attention's sums over the keys and over the queries. Queries and keys use different
-/// columns, which makes the scores exactly 0 and leaves a right kernel few steps to round. Only the
-/// first key has a score, or the other keys' weights would be 1 and would add up exactly.
+/// Steady terms for attention's sums over the keys and over the queries. Queries and keys use
+/// different columns, which makes the scores exactly 0 and leaves a right kernel few steps to
+/// round. Only the first key has a score, or the other keys' weights would be 1 and would add up
+/// exactly.
 template <bool kCausal>
 double equal_terms(Random& /*random*/, const Position& position) {
   const Dims& places = *position.places;
@@ -147,6 +166,8 @@ const std::vector<Pattern>& targeted_patterns() {
       {"raised tail", raised_tail, true, index_by_tail},
       {"heavy tail", heavy_tail, true, index_by_tail},
       {"two values", two_values, true},
+      {"alike in all inputs", alike_in_all_inputs, true},
+      {"a peak and a crowd", peak_and_crowd, false, index_of_peak},
       {"equal terms", equal_terms<false>, true},
       {"equal terms under a causal mask", equal_terms<true>, true},
       {"masked runs", masked_runs, false, unmasked_index},

@@ -1,10 +1,15 @@
 #include "suites/reference/attention_head.h"
 
+#include <map>
+
 #include "suites/reference/inner_loops.h"
 #include "suites/reference/tensor_cores.h"
 
 namespace jagbench::references {
 namespace {
+
+/// A probability's steps that do not grow with its score: the exponential and the division.
+constexpr double kOwnSteps = 1.5;
 
 /// Null for a parameter that is unset, or that the op does not have.
 const double* number_if_set(const Problem& problem, const char* name) {
@@ -125,6 +130,21 @@ void limit_to_range_of_values(const Head& head, const Array& y, Array& steps) {
   }
 }
 
+/// For each key, the root of how many are equal to it. The scores of those round alike, so their
+/// errors add up in full and do not scatter.
+RowArray roots_of_repeats(const Head& head) {
+  const Array& k = head.group.k;
+  const auto key_at = [&](int64_t row) {
+    return std::vector(k.row(row).begin(), k.row(row).end());
+  };
+  std::map<std::vector<double>, int64_t> counts;
+  for (int64_t row = 0; row < k.rows(); ++row) ++counts[key_at(row)];
+  RowArray roots(k.rows());
+  for (int64_t row = 0; row < k.rows(); ++row)
+    roots(row) = std::sqrt(static_cast<double>(std::min(counts[key_at(row)], head.terms)));
+  return roots;
+}
+
 struct HeadOutput {
   Array value, bound, steps;
 };
@@ -136,6 +156,7 @@ HeadOutput output_of(const Head& head) {
   const ProductError error = product_error(call, head.terms);
   const double sum_error = (error.of_magnitude + 4) * head.roundoff;
   HeadOutput y{Array(rows, size), Array(rows, size), Array(call.step ? rows : 0, size)};
+  const RowArray repeats = call.step ? roots_of_repeats(head) : RowArray();
   head.for_each_chunk([&](const Chunk& chunk) {
     const Array means = times(chunk.p, chunk.key_rows(head.group.v_and_size));
     chunk.own_rows(y.value) = means.leftCols(size);
@@ -144,7 +165,11 @@ HeadOutput output_of(const Head& head) {
         error.of_value * head.roundoff * means.leftCols(size).abs();
     if (!call.step) return;
     const Array p_steps = head.probability_steps(chunk);
-    chunk.own_rows(y.steps) = kScatter * term_norms(p_steps, chunk.key_rows(head.group.v())) +
+    // The tight bound already takes the rounding of the probabilities themselves in full.
+    const Array own = one_step(kOwnSteps * chunk.p, call);
+    const Array scattered =
+        own + (p_steps - own).rowwise() * repeats.segment(chunk.keys.begin, chunk.keys.size());
+    chunk.own_rows(y.steps) = kScatter * term_norms(scattered, chunk.key_rows(head.group.v())) +
                               means.leftCols(size).abs().colwise() * p_steps.rowwise().sum();
   });
   add_least_errors(head, y.bound);
@@ -231,7 +256,7 @@ Array Head::probability_steps(const Chunk& chunk) const {
   const Array score_steps =
       one_step(scores.abs() + std::abs(scale) * term_norms(rows, Array(keys.transpose())), call);
   const Array below_peak = (p > 0).select(-(p.colwise() / p.rowwise().maxCoeff()).log(), 0);
-  Array steps = one_step(p * (below_peak / 2 + 1.5), call);
+  Array steps = one_step(p * (below_peak / 2 + kOwnSteps), call);
   for (int64_t row = 0; row < p.rows(); ++row) {
     const KeyRange seen = chunk.seen(sight, row);
     if (seen.size() == 0) continue;

@@ -109,6 +109,7 @@ Value empty_in(const Operand& operand, Layout layout, const Allocator& allocator
                              layout == Layout::strided && operand.is_ragged() ? i : 2, allocator);
         });
   }
+  // Such items have no offsets, so lying back to back is as near as they come to being packed.
   if (operand.grids && layout == Layout::packed) {
     return cut_into_items(Tensor::empty({operand.elements()}, operand.dtype, allocator), operand,
                           allocator);

@@ -34,6 +34,23 @@ def linear(faulty, x, weight, grad_y, bias=None):
     return [grad_y @ weight, grad_y.T @ x] + ([] if bias is None else [summed.sum(0)])
 
 
+def cross_entropy(faulty, logits, target, ignore_index):
+    shifted = logits - logits.max(1, keepdims=True)
+    totals = row_sums(np.exp(shifted), faulty == "total")[:, 0]
+    losses = np.log(totals) - shifted[np.arange(len(target)), target.astype(int)]
+    return [losses[target != ignore_index].mean()]
+
+
+def layer_norm(faulty, x, grad_y, eps, weight=None, bias=None):
+    deviation = np.sqrt(x.var(1, keepdims=True) + eps)
+    unit = (x - x.mean(1, keepdims=True)) / deviation
+    g = grad_y if weight is None else grad_y * weight
+    grad_x = (g - g.mean(1, keepdims=True) - unit * (g * unit).mean(1, keepdims=True)) / deviation
+    grad_weight = row_sums((grad_y * unit).T, faulty == "grad_weight")[:, 0]
+    optional = [(weight, grad_weight), (bias, grad_y.sum(0))]
+    return [grad_x] + [gradient for given, gradient in optional if given is not None]
+
+
 def head(faulty, q, k, v, grad_y, causal):
     scale = q.shape[1] ** -0.5
     scores = q @ k.T * scale
@@ -81,8 +98,7 @@ def failures_of(jb, kernel, faulty, pass_, takes):
     try:
         jb.testing.assert_conforms(Kernel, kernel.__name__)
     except jb.testing.ConformanceError as error:
-        assert error.failures, error
-        return [failure["reason"] for failure in error.failures]
+        return [failure["reason"] for failure in error.failures] or [str(error)]
     return []
 
 
@@ -103,6 +119,8 @@ def causal_square(q, k, *others):
     [
         (softmax, "forward", lambda x: x == (17408, 8), ["total"]),
         (rms_norm, "forward", lambda x: x == (8, 17408), ["total"]),
+        (cross_entropy, "forward", lambda logits, target: logits == (8, 17408), ["total"]),
+        (layer_norm, "backward", lambda x, grad_y: x == (17408, 8), ["grad_weight"]),
         (linear, "backward", lambda x, grad_y: x == grad_y == (4353, 3), ["last row"]),
         (attention, "forward", many_keys, ["y", "total"]),
         (attention, "backward", many_keys, ["grad_q"]),
@@ -114,4 +132,23 @@ def test_only_the_faulty_sums_fail(jb, kernel, pass_, takes, faults):
     assert failures_of(jb, kernel, None, pass_, takes) == []
     for fault in faults:
         reasons = failures_of(jb, kernel, fault, pass_, takes)
-        assert reasons and all("expected" in reason for reason in reasons), fault
+        assert reasons, fault
+        assert all("expected" in reason for reason in reasons), reasons
+
+
+def test_scores_of_repeated_keys_may_round_alike(jb):
+    def rounding_scores(q, k, v):
+        queries, keys, values = (each.values[:, 0].astype("float32") for each in (q, k, v))
+        scores = (queries @ keys.T).astype("float16").astype("float32")
+        weights = np.exp(scores - scores.max(1, keepdims=True))
+        return (weights @ values / weights.sum(1, keepdims=True)).astype("float16")[:, None]
+
+    def item(column):
+        return {"items": [{"shape": [len(column), 1, 1], "data": column}]}
+
+    # One score rounds up by nearly half a last place, and the other down. The values cancel.
+    inputs = {"q": item([1.5]), "k": item([21.390625, 21.421875] * 500), "v": item([1, -1] * 500)}
+    case = {"op": "attention", "dtype": "f16", "inputs": inputs}
+    assert (
+        jb.testing.assert_conforms(rounding_scores, "attention", case=case).accuracy == "ordinary"
+    )
