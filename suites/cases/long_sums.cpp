@@ -1,5 +1,7 @@
 #include "suites/cases/long_sums.h"
 
+#include <fmt/core.h>
+
 #include "suites/cases/patterns.h"
 #include "suites/cases/sized_cases.h"
 

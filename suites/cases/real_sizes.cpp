@@ -1,5 +1,7 @@
 #include "suites/cases/real_sizes.h"
 
+#include <fmt/core.h>
+
 #include "impl/ops/shape_rules.h"
 #include "suites/cases/long_sums.h"
 #include "suites/cases/patterns.h"
