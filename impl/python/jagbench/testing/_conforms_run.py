@@ -177,5 +177,8 @@ def _error_for(status: int, errors: str) -> Exception:
     elif text.startswith("there is already a backend"):
         text += "; give another name"
     elif text.endswith("no case matches the flags"):
-        text = "nothing was checked: the op lacks these dtypes or passes; see `jagbench list ops`"
+        text = (
+            "nothing was checked: no case has this op with these dtypes and passes; give others. "
+            "`jagbench list ops` says which ops have a backward pass"
+        )
     return ValueError(text)
