@@ -198,8 +198,8 @@ class Execution:
         return self._kind._place(self._problem, given)
 
     def _images_in(self, name: str, pixels: Array) -> Batch:
-        # This hides a call that points a tensor at other memory. The other layouts show it.
-        if name in self._lists_to_copy:
+        # A call could point a tensor at other memory, which it cannot do to a NumPy array.
+        if name in self._lists_to_copy and self._kind.framework == "numpy":
             self._pixels[name] = pixels
         return Batch(from_packed(self._arrays, pixels, self._problem.inputs[name]))
 
